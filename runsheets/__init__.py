@@ -1,0 +1,1 @@
+"""Markdown runbooks, run with a true record."""

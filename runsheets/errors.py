@@ -1,0 +1,54 @@
+"""Every error that runsheets raises on purpose. Its text is one line, fit to show an operator."""
+
+from collections.abc import Sequence
+
+
+class Error(Exception):
+    """The base of them all."""
+
+
+class RunbookError(Error):
+    """A runbook or library cannot be loaded, or has no such part."""
+
+
+class ConfigError(Error):
+    """A setting is wrong."""
+
+
+class RecordError(Error):
+    """A stored record cannot be found or read."""
+
+
+class RunError(Error):
+    """An action was refused, and nothing happened."""
+
+
+class InputError(RunError):
+    """A value is not one that its input accepts."""
+
+
+class ValuesNeeded(RunError):
+    """A block uses inputs or placeholders that are still blank."""
+
+    def __init__(self, message: str, names: Sequence[str]) -> None:
+        super().__init__(message)
+        self.names = tuple(names)
+
+
+class ReviewRequired(RunError):
+    """An adopted block runs only once the operator has seen its script and agreed."""
+
+
+class ConfirmationRequired(RunError):
+    """A destructive block runs only when `challenge` is given back."""
+
+    def __init__(self, block_id: str, challenge: str) -> None:
+        super().__init__(f"destructive block {block_id} needs confirmation: type {challenge}")
+        self.block_id = block_id
+        self.challenge = challenge
+
+
+def cause(error: OSError) -> str:
+    """An operating system error in words, without Python's `[Errno N]`."""
+    reason = error.strerror or str(error)
+    return f"{reason}: {error.filename}" if error.filename else reason

@@ -1,0 +1,53 @@
+"""What to start, who hears from it, and how it ended."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple, Protocol
+
+from runsheets.process.shell_state import ShellChange, ShellState
+
+
+class WindowSize(NamedTuple):
+    rows: int
+    columns: int
+
+
+@dataclass(frozen=True)
+class Request:
+    command: Sequence[str]
+    script: Path
+    cwd: Path
+    env: Mapping[str, str] = field(repr=False)
+    timeout: float | None = None
+    window: WindowSize | None = None  # Run on a PTY of this size.
+    split_stdout: bool = False  # Give stdout a pipe of its own.
+    restore: ShellState | None = field(default=None, repr=False)  # bash only: start from this state.
+    report_state: bool = False  # With `restore`: say what the script changed.
+
+
+@dataclass(frozen=True)
+class Outcome:
+    state: Literal["finished", "timed_out", "stopped"]
+    exit_status: int | None  # None only when the process could not be ended.
+    signal: int | None
+    duration: float  # By the monotonic clock.
+    change: ShellChange | None = field(default=None, repr=False)  # None when no state came back.
+
+
+class Listener(Protocol):
+    """Called on the watching thread, in order. `ended` comes once, after all the output."""
+
+    def output(self, data: bytes) -> None:
+        """Raw bytes from stdout and stderr, or from stderr alone with `split_stdout`."""
+
+    def stdout(self, data: bytes) -> None:
+        """Raw bytes from stdout, with `split_stdout`."""
+
+    def echo_changed(self) -> None:
+        """The program on the PTY turned echo on or off."""
+
+    def notice(self, text: str) -> None:
+        """Something for the log, such as a leftover process. It may come after `ended`."""
+
+    def ended(self, outcome: Outcome) -> None: ...

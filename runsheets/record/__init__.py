@@ -1,0 +1,1 @@
+"""The files that a session leaves on disk, and reading them back."""

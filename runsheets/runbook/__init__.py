@@ -1,0 +1,1 @@
+"""Markdown in, frozen model out."""

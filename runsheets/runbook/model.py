@@ -1,0 +1,246 @@
+"""A loaded runbook. Everything here is frozen: an edit on disk gives a new Runbook."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from runsheets.errors import RunbookError
+
+DEFAULT_TIMEOUT = 600
+PLACEHOLDER_PREFIX = "RUNSHEETS_VALUE_"
+
+_VARIABLE = re.compile(r"\$\{?([A-Za-z_][A-Za-z0-9_]*)")
+
+
+def _short_hash(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode(errors="surrogateescape")).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    prompt: str
+    default: str | None = field(default=None, repr=False)  # A secret's default is a secret.
+    secret: bool = False
+    choices: tuple[str, ...] = ()
+    pattern: str | None = None
+
+    def problem(self, value: str) -> str | None:
+        """Why a value is refused, in words that never repeat it. A blank one is refused only when used."""
+        if value and self.choices and value not in self.choices:
+            allowed = "its choices" if self.secret else ", ".join(self.choices)
+            return f"{self.name} must be one of {allowed}"
+        if value and self.pattern and not re.fullmatch(self.pattern, value):
+            return f"{self.name} must match the pattern {self.pattern}"
+        return None
+
+
+@dataclass(frozen=True)
+class Placeholder:
+    text: str  # As written: <pod name>
+    name: str  # As the operator gives it: POD_NAME
+
+    @property
+    def variable(self) -> str:
+        return PLACEHOLDER_PREFIX + self.name
+
+
+@dataclass(frozen=True)
+class Adoption:
+    """What is known of a block that its author did not mark."""
+
+    fence: str  # The text as written; Block.code is the script made from it.
+    placeholders: tuple[Placeholder, ...] = ()
+    elsewhere: str | None = None  # Why it belongs in the operator's terminal, when it does.
+    danger: str | None = None  # The command that looks destructive, when one does.
+    name: str | None = None
+    in_run_all: bool = True
+
+
+@dataclass(frozen=True)
+class Block:
+    id: str
+    step: str
+    lang: str
+    flags: tuple[str, ...]
+    kind: str  # display, run, destructive, background, terminal or expect
+    code: str
+    line: int  # Of the opening fence, in the file, from 1.
+    command: tuple[str, ...] = ()  # The interpreter; empty when the language has none.
+    disabled: str | None = None  # Why it can never run or be confirmed, when it cannot.
+    expect_for: str | None = None
+    warnings: tuple[str, ...] = ()
+    attempts: int = 1
+    delay: float = 0
+    capture: str | None = None
+    capture_secret: bool = False
+    interactive: bool = False
+    cwd: str | None = None
+    adoption: Adoption | None = None
+
+    @property
+    def executable(self) -> bool:
+        return self.kind in ("run", "destructive", "background") and bool(self.command) and not self.disabled
+
+    @property
+    def destructive(self) -> bool:
+        return self.kind == "destructive" or bool(self.adoption and self.adoption.danger)
+
+    @property
+    def label(self) -> str:
+        return " ".join((self.lang, *self.flags))
+
+    @property
+    def fence(self) -> str:
+        """The text between the fences, as the author wrote it."""
+        return self.adoption.fence if self.adoption else self.code
+
+    @property
+    def placeholders(self) -> tuple[Placeholder, ...]:
+        return self.adoption.placeholders if self.adoption else ()
+
+    @cached_property
+    def digest(self) -> str:
+        return _short_hash(self.label, self.code)
+
+    @cached_property
+    def referenced_variables(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(_VARIABLE.findall(self.code)))
+
+
+@dataclass(frozen=True)
+class Step:
+    """A document of a runbook: a numbered step, the preamble, `verify` or `rollback`."""
+
+    slug: str
+    title: str
+    kind: str
+    path: Path
+    body: str
+    body_line: int  # The line of `path`, from 1, on which `body` starts.
+    blocks: tuple[Block, ...] = ()
+    position: int | None = None
+    number: str | None = None
+    timeout: int = DEFAULT_TIMEOUT
+    cwd: str | None = None
+    destructive: bool = False
+    backup: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return step_name(self.slug)
+
+    def expected_output(self, block_id: str) -> str | None:
+        return next((block.code for block in self.blocks if block.expect_for == block_id), None)
+
+
+def step_name(slug: str) -> str:
+    """A step's slug less its number."""
+    return re.sub(r"^[0-9]+[-_]?", "", slug)
+
+
+@dataclass(frozen=True)
+class Runbook:
+    slug: str
+    title: str
+    dir: Path
+    main_path: Path
+    single_file: bool
+    landing: Step
+    steps: tuple[Step, ...] = ()
+    verify: Step | None = None
+    rollback: Step | None = None
+    when_to_use: str | None = None
+    blast_radius: str | None = None
+    escalation: str | None = None
+    prerequisites: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    inputs: tuple[Input, ...] = ()
+    interpreters: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    carry: bool = False
+    adopted: bool = False
+    warnings: tuple[str, ...] = ()
+    # The markdown as a record may keep it, by path under `dir`: secret defaults are blanked.
+    sources: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], *, adopt: bool = False) -> Runbook:
+        from runsheets.runbook.loader import load_runbook  # The loader builds these classes.
+
+        return load_runbook(Path(path), adopt=adopt)
+
+    @property
+    def path(self) -> Path:
+        """What `load` takes to read this runbook again."""
+        return self.main_path if self.single_file else self.dir
+
+    @property
+    def destructive(self) -> bool:
+        return bool(self.blast_radius) or any(step.destructive for step in self.steps)
+
+    @cached_property
+    def version(self) -> str:
+        """A digest of all the markdown."""
+        return _short_hash(
+            *(f"{name}\0{hashlib.sha256(text).hexdigest()}" for name, text in self.sources.items())
+        )
+
+    @cached_property
+    def documents(self) -> dict[str, Step]:
+        in_order = (self.landing, *self.steps, self.verify, self.rollback)
+        return {step.slug: step for step in in_order if step}
+
+    @cached_property
+    def blocks(self) -> dict[str, Block]:
+        return {block.id: block for step in self.documents.values() for block in step.blocks}
+
+    @property
+    def verify_documents(self) -> list[Step]:
+        checks = [step for step in self.steps if step.kind == "verify"]
+        return [*checks, self.verify] if self.verify else checks
+
+    @property
+    def runnable_checks(self) -> list[Block]:
+        """What Run all starts: the plain `run` blocks of the verify documents."""
+        blocks = (block for step in self.verify_documents for block in step.blocks)
+        return [block for block in blocks if block.kind == "run" and block.executable and not block.adoption]
+
+    def step(self, slug: str) -> Step | None:
+        return self.documents.get(slug)
+
+    def find_block(self, block_id: str) -> Block | None:
+        return self.blocks.get(block_id)
+
+    def choose_step(self, name: str) -> Step:
+        """The document that an operator means by a slug, or by a slug less its number."""
+        if name in self.documents:
+            return self.documents[name]
+        if name.isdigit():
+            raise RunbookError(
+                f'"{name}" is a number; name the step by its slug or name, '
+                "or leave STEP out to choose from a numbered list"
+            )
+        found = [step for step in self.documents.values() if step.name == name]
+        if len(found) == 1:
+            return found[0]
+        slugs = ", ".join(step.slug for step in found)
+        problem = f'"{name}" matches {slugs}' if found else f'no step "{name}"'
+        raise RunbookError(
+            f"{problem} in {self.title} ({self.main_path}); steps: {', '.join(self.documents)}"
+        )
+
+    def own_directory(self, block: Block) -> Path | None:
+        """The working directory that the author gave a block or its step, if any."""
+        cwd = block.cwd or self.documents[block.step].cwd
+        return Path(os.path.normpath(self.dir / os.path.expanduser(cwd))) if cwd else None
+
+    def fingerprint(self, block: Block) -> str:
+        """Like the digest, but it also changes with the interpreter and the working directory."""
+        return _short_hash(block.digest, block.kind, str(self.own_directory(block)), *block.command)

@@ -1,0 +1,1 @@
+"""The rules that the page, the terminal and the Python API share."""

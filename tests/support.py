@@ -1,0 +1,36 @@
+"""Helpers that tests of every layer share."""
+
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import psutil
+
+PROJECT = Path(__file__).parent.parent
+GEM = PROJECT / "tests" / "data" / "gem"
+EXAMPLES = PROJECT / "examples"
+RUNSHEETS = [sys.executable, "-m", "runsheets"]
+
+
+def write(path, text):
+    """Write dedented text, making the folders on the way."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
+    return path
+
+
+def until(condition, timeout=30):
+    """Wait for a condition to hold, and give its value."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still false after {timeout}s: {condition}"
+        time.sleep(0.01)
+    return value
+
+
+def alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
