@@ -101,7 +101,7 @@ def test_grep_colours(pattern):
 
 
 def test_coloured_and_wrapped_at_once():
-    output = printed('printf %s "$S" | base64 | fold -w 64 | grep --color=always "[A-Z]"', LONG[:50])
+    output = printed('printf %s "$S" | base64 | fold -w 64 | grep --color=always "[A-Z=]"', LONG[:50])
     assert re.sub(rb"\x1b\[[0-9;]*[mK]", b"", redacted(output, LONG[:50])) == MARKER + b"\n"
 
 
