@@ -1,0 +1,177 @@
+"""One running block: its process, its output and its end."""
+
+import errno
+import os
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import partial
+
+from runsheets.process.descriptors import Bell, pipe
+from runsheets.process.guard import Guard
+from runsheets.process.lifetime import Lifetime
+from runsheets.process.request import Listener, Outcome, Request, WindowSize
+from runsheets.process.spawn import Inheritance, spawn
+from runsheets.process.streams import Streams
+from runsheets.process.sweep import MARK
+from runsheets.process.terminal import Terminal
+
+_ECHO_CHECK = 0.03  # No event tells of a change of echo, so a terminal is looked at this often, in seconds.
+_INPUT_RETRY = 0.002
+
+
+class Child:
+    """Two threads serve it, so that a listener which is stuck cannot hold up a timeout or a stop."""
+
+    def __init__(self, request: Request, listener: Listener, guard: Guard) -> None:
+        self._listener = listener
+        self._guard = guard
+        self._mark = os.urandom(12).hex()
+        self._owned = ExitStack()
+        self._terminal: Terminal | None = None
+        self._outcome: Outcome | None = None
+        self._echo_told = True
+        self._released = False
+        self._said: set[str] = set()
+        self._keeper = threading.Thread(target=self._keep, name="keep-block", daemon=True)
+        self._watcher = threading.Thread(target=self._watch, name="watch-block", daemon=True)
+        with ExitStack() as on_failure:
+            on_failure.callback(self._owned.close)
+            on_failure.callback(guard.forget, self._mark)
+            guard.expect(self._mark)
+            self._spawn(request)
+            on_failure.callback(self._abandon)
+            guard.watch(self._mark, self.pid)
+            try:
+                self._keeper.start()
+                self._watcher.start()
+            except RuntimeError as error:
+                raise OSError(errno.EAGAIN, str(error), request.command[0]) from error
+            on_failure.pop_all()
+
+    def stop(self) -> None:
+        """Returns at once. The listener hears of the end."""
+        self._lifetime.stop()
+
+    def send(self, data: bytes) -> None:
+        """Type on the block's terminal."""
+        if self._terminal:
+            self._terminal.send(data)
+
+    def resize(self, window: WindowSize) -> None:
+        if self._terminal:
+            self._terminal.resize(window)
+
+    @property
+    def echo(self) -> bool:
+        """Whether what is typed now would be shown. True without a terminal, and after the end."""
+        return self._terminal is None or self._terminal.echo
+
+    @property
+    def canonical(self) -> bool:
+        """Whether the terminal is collecting whole lines. True without a terminal, and after the end."""
+        return self._terminal is None or self._terminal.canonical
+
+    @property
+    def watched(self) -> bool:
+        return self._watcher.is_alive()
+
+    def release(self) -> None:
+        """Stop the block if it is running, stop draining any daemon, and wait for the threads."""
+        self.stop()
+        self._released = True
+        self._bell.ring()
+        if threading.current_thread() is not self._watcher:
+            self._watcher.join()
+
+    def _spawn(self, request: Request) -> None:
+        stop_bell, self._bell = Bell.pair()
+        self._owned.callback(self._bell.close)
+        self._streams = Streams(self._bell)
+        self._owned.callback(self._streams.close)
+        with ExitStack() as theirs:
+            ends = self._connect(request, theirs)
+            env = {**request.env, MARK: self._mark}
+            began = time.monotonic()
+            process = spawn(request, env, ends)
+        self.pid = process.pid
+        self._lifetime = Lifetime(process, self._mark, began, request.timeout, stop_bell)
+
+    def _connect(self, request: Request, theirs: ExitStack) -> Inheritance:
+        if request.window is not None:
+            self._terminal = Terminal(request.window)
+            self._owned.callback(self._terminal.close)
+            reader, stdin, stderr = self._terminal.master, self._terminal.slave, self._terminal.slave
+        else:
+            stdin = subprocess.DEVNULL
+            reader, stderr = pipe(self._owned, theirs)
+        self._streams.read(reader, self._pass_output)
+        stdout = stderr
+        if request.split_stdout:
+            reader, stdout = pipe(self._owned, theirs)
+            self._streams.read(reader, partial(self._tell, self._listener.stdout))
+        return Inheritance(stdin, stdout, stderr)
+
+    def _abandon(self) -> None:
+        """End a process that started but cannot be watched."""
+        self.stop()
+        if self._keeper.ident is None:
+            self._keep()
+        else:
+            self._keeper.join()
+
+    def _keep(self) -> None:
+        outcome = self._lifetime.see_out()
+        self._guard.forget(self._mark)
+        self._outcome = outcome
+        self._bell.ring()
+
+    def _watch(self) -> None:
+        with self._owned:
+            while (outcome := self._outcome) is None:
+                self._streams.step(self._tend_terminal())
+            if self._terminal:
+                self._terminal.retire()
+            self._streams.read_the_rest()
+            for notice in self._lifetime.notices:
+                self._say(notice)
+            self._tell(self._listener.ended, outcome)
+            self._keeper.join()
+            # A daemon may have kept the output open. Reading on spares it a SIGPIPE.
+            self._streams.divert(self._drop)
+            while self._streams.open and not self._released:
+                self._streams.step()
+
+    def _tend_terminal(self) -> float | None:
+        """Gives the seconds until it needs tending again."""
+        if self._terminal is None:
+            return None
+        self._check_echo()
+        return _INPUT_RETRY if self._terminal.flush() else _ECHO_CHECK
+
+    def _check_echo(self) -> None:
+        if self._outcome is None and self.echo != self._echo_told:
+            self._echo_told = not self._echo_told
+            self._tell(self._listener.echo_changed)
+
+    def _pass_output(self, data: bytes) -> None:
+        self._check_echo()  # First, so that input is masked by the time that a password prompt shows.
+        self._tell(self._listener.output, data)
+
+    def _drop(self, data: bytes) -> None:
+        self._say("a process that outlived the block is still printing; that output is not recorded")
+
+    def _tell(self, hear: Callable[..., None], *news: object) -> None:
+        try:
+            hear(*news)
+        except Exception as error:
+            # Its message is left out because it may quote output that has not been redacted.
+            self._say(f"runsheets failed while recording this block ({type(error).__name__})")
+
+    def _say(self, notice: str) -> None:
+        if notice not in self._said:
+            self._said.add(notice)
+            with suppress(Exception):
+                self._listener.notice(notice)

@@ -1,0 +1,35 @@
+"""Do what `Popen` cannot do safely between fork and exec, then become the block's program.
+
+Run as a script. The argument is a socket that brings the orders, and takes back an errno if the exec fails.
+"""
+
+import errno
+import fcntl
+import marshal
+import os
+import signal
+import sys
+import termios
+
+
+def main() -> None:
+    channel = int(sys.argv[1])
+    os.set_inheritable(channel, False)
+    with open(channel, "rb", closefd=False) as orders:
+        argv, env, on_terminal = marshal.loads(orders.read())
+    for number in signal.valid_signals():
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    try:
+        if on_terminal:
+            fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+        os.execvpe(argv[0], argv, env)
+    except OSError as error:
+        os.write(channel, str(error.errno).encode())
+    except ValueError:
+        os.write(channel, str(errno.EINVAL).encode())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,96 @@
+"""Start a program in a session of its own, with every signal as a fresh login would have it."""
+
+import errno
+import marshal
+import os
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from runsheets.process.descriptors import out_of_the_way
+from runsheets.process.request import Request
+from runsheets.process.sweep import MARK
+
+_LAUNCHER = Path(__file__).with_name("launcher.py")
+# Python itself ignores these two, and `Popen` restores them.
+_MAY_BE_IGNORED = frozenset(range(1, 32)) - {signal.SIGPIPE, signal.SIGXFSZ}
+
+
+@dataclass(frozen=True)
+class Inheritance:
+    """The block's ends of its pipes or terminal."""
+
+    stdin: int
+    stdout: int
+    stderr: int
+    others: tuple[int, ...] = ()
+
+
+def spawn(request: Request, env: Mapping[str, str], ends: Inheritance) -> "subprocess.Popen[bytes]":
+    """Raises OSError, naming the program or the directory, if it cannot start."""
+    argv = [*request.command, os.fspath(request.script)]
+    popen = partial(
+        subprocess.Popen,
+        stdin=ends.stdin,
+        stdout=ends.stdout,
+        stderr=ends.stderr,
+        cwd=os.fspath(request.cwd),
+        start_new_session=True,
+    )
+    try:
+        if request.window is None and _signals_are_plain():
+            return popen(argv, env=env, pass_fds=ends.others)
+        orders = marshal.dumps((_encoded(argv), _encoded_env(env), request.window is not None))
+        return _launch(popen, argv[0], orders, env[MARK], ends.others)
+    except (
+        ValueError
+    ) as error:  # A NUL, or text that the locale cannot encode. Its message may quote a secret.
+        reason = f"The command or its environment cannot be passed to a process ({type(error).__name__})"
+        raise OSError(errno.EINVAL, reason, argv[0]) from None
+
+
+def _signals_are_plain() -> bool:
+    """Whether a child would inherit no ignored or blocked signal, as it would under `nohup`."""
+    ignored = signal.SIG_IGN in map(signal.getsignal, _MAY_BE_IGNORED)
+    return not ignored and not signal.pthread_sigmask(signal.SIG_BLOCK, ())
+
+
+def _launch(
+    popen: "partial[subprocess.Popen[bytes]]", program: str, orders: bytes, mark: str, others: tuple[int, ...]
+) -> "subprocess.Popen[bytes]":
+    """Go by way of the launcher. The block's environment is in the orders, where Python cannot alter it."""
+    ours, theirs = socket.socketpair()
+    with ours:
+        with theirs, ExitStack() as copies:
+            theirs.setblocking(True)
+            channel = out_of_the_way(theirs.fileno(), copies)
+            process = popen(
+                [sys.executable, "-I", "-S", _LAUNCHER, str(channel)],
+                env={**os.environ, MARK: mark},
+                pass_fds=(channel, *others),
+            )
+        try:
+            ours.setblocking(True)
+            ours.sendall(orders)
+            ours.shutdown(socket.SHUT_WR)
+            if failure := ours.recv(16):
+                raise OSError(int(failure), os.strerror(int(failure)), program)
+        except BaseException:
+            process.kill()
+            process.wait()
+            raise
+    return process
+
+
+def _encoded(words: list[str]) -> list[bytes]:
+    return [os.fsencode(word) for word in words]
+
+
+def _encoded_env(env: Mapping[str, str]) -> dict[bytes, bytes]:
+    return {os.fsencode(name): os.fsencode(value) for name, value in env.items()}

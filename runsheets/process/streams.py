@@ -1,0 +1,98 @@
+"""Move bytes between runsheets and a block, never blocking on any one descriptor."""
+
+import os
+import selectors
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+
+from runsheets.limits import KIB, MIB
+from runsheets.process.descriptors import Bell, enlarge
+
+Sink = Callable[[bytes], None]
+
+_USUAL_PIPE = 64 * KIB
+_LARGE_PIPE = 1 * MIB
+
+
+class Streams:
+    """The descriptors stay their owner's to close."""
+
+    def __init__(self, bell: Bell) -> None:
+        # `poll` needs no descriptor and has no limit of 1,024, but on macOS it cannot watch a terminal.
+        self._selector = selectors.DefaultSelector() if sys.platform == "darwin" else selectors.PollSelector()
+        self._selector.register(bell, selectors.EVENT_READ)
+        self._bell = bell
+        self._sinks: dict[int, Sink] = {}
+        self._read_sizes: dict[int, int] = {}
+        self._unwritten: dict[int, tuple[memoryview, Callable[[], None]]] = {}
+
+    @property
+    def open(self) -> bool:
+        """Whether any process could still write to us."""
+        return bool(self._sinks)
+
+    def read(self, descriptor: int, sink: Sink) -> None:
+        os.set_blocking(descriptor, False)
+        self._selector.register(descriptor, selectors.EVENT_READ)
+        self._sinks[descriptor] = sink
+        self._read_sizes[descriptor] = _USUAL_PIPE
+
+    def write(self, descriptor: int, data: bytes, done: Callable[[], None]) -> None:
+        os.set_blocking(descriptor, False)
+        self._selector.register(descriptor, selectors.EVENT_WRITE)
+        self._unwritten[descriptor] = (memoryview(data), done)
+
+    def step(self, timeout: float | None = None) -> None:
+        """Wait until a descriptor is ready or the bell rings, and move what can be moved."""
+        for key, _ in self._selector.select(timeout):
+            if key.fd in self._sinks:
+                self._read_some(key.fd)
+            elif key.fd in self._unwritten:
+                self._write_some(key.fd)
+            else:
+                self._bell.hush()
+
+    def read_the_rest(self) -> None:
+        """Read what has been written, but no more than a pipe holds: a daemon may write for ever."""
+        for descriptor in list(self._sinks):
+            allowance = _LARGE_PIPE
+            while allowance >= 0 and (size := self._read_some(descriptor)):
+                allowance -= size
+
+    def divert(self, sink: Sink) -> None:
+        self._sinks = dict.fromkeys(self._sinks, sink)
+
+    def close(self) -> None:
+        self._selector.close()
+
+    def _read_some(self, descriptor: int) -> int:
+        try:
+            data = os.read(descriptor, self._read_sizes[descriptor])
+        except BlockingIOError:
+            return 0
+        except OSError:  # EIO is how a terminal says end of file.
+            data = b""
+        if not data:
+            self._selector.unregister(descriptor)
+            del self._sinks[descriptor]
+            return 0
+        if len(data) == self._read_sizes[descriptor] == _USUAL_PIPE:
+            # Only for a block that fills its pipe: large pipes count against a quota of the user's.
+            enlarge(descriptor, _LARGE_PIPE)
+            self._read_sizes[descriptor] = _LARGE_PIPE
+        self._sinks[descriptor](data)
+        return len(data)
+
+    def _write_some(self, descriptor: int) -> None:
+        data, done = self._unwritten[descriptor]
+        with suppress(BlockingIOError):
+            try:
+                data = data[os.write(descriptor, data) :]
+            except BrokenPipeError:
+                data = data[:0]
+        self._unwritten[descriptor] = (data, done)
+        if not data:
+            self._selector.unregister(descriptor)
+            del self._unwritten[descriptor]
+            done()
