@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from runsheets.errors import RunbookError
+from runsheets.runbook.stamps import Stamps
 
 DEFAULT_TIMEOUT = 600
 PLACEHOLDER_PREFIX = "RUNSHEETS_VALUE_"
@@ -137,6 +138,10 @@ class Step:
     def name(self) -> str:
         return step_name(self.slug)
 
+    @cached_property
+    def blocks_by_line(self) -> dict[int, Block]:
+        return {block.line: block for block in self.blocks}
+
     def expected_output(self, block_id: str) -> str | None:
         return next((block.code for block in self.blocks if block.expect_for == block_id), None)
 
@@ -169,6 +174,9 @@ class Runbook:
     warnings: tuple[str, ...] = ()
     # The markdown as a record may keep it, by path under `dir`: secret defaults are blanked.
     sources: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    # How it was loaded, so that it can be loaded again when its files change.
+    stamps: Stamps = field(default_factory=Stamps, repr=False, compare=False)
+    adopting: bool = field(default=False, repr=False, compare=False)  # Asked for, even if not `adopted`.
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, adopt: bool = False) -> Runbook:

@@ -1,0 +1,88 @@
+"""Putting front matter and steps together as a Runbook, with its warnings in order."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from runsheets.runbook.blocks import Interpreters
+from runsheets.runbook.model import Input, Runbook, Step
+from runsheets.runbook.source import Source
+from runsheets.runbook.stamps import Stamps
+from runsheets.runbook.steps import LANDING, ROLES
+from runsheets.runbook.yaml_text import as_text, as_texts
+
+
+@dataclass
+class Origin:
+    """What was asked for, and what has been read for it."""
+
+    slug: str
+    dir: Path
+    single_file: bool
+    adopting: bool
+    stamps: Stamps
+
+
+@dataclass
+class Header:
+    """The parts of the front matter that take checking."""
+
+    title: str
+    inputs: tuple[Input, ...]
+    interpreters: Interpreters
+    carry: bool
+    warnings: list[str]
+    adopted: bool = False
+
+
+def assemble(origin: Origin, header: Header, sources: Sequence[Source], documents: Sequence[Step]) -> Runbook:
+    """The first source is the main file, and the first document is the preamble."""
+    fields = sources[0].fields
+    steps = tuple(step for step in documents if step.position)
+    extras = {step.slug: step for step in documents[1:] if not step.position}
+    in_order = [documents[0], *steps, *(extras[role] for role in ROLES if role in extras)]
+    warnings = [warning for source in sources for warning in source.warnings]
+    if not steps and not header.adopted:
+        warnings.append(
+            "no steps found: add a ## heading per step" if origin.single_file else "no steps found in steps/"
+        )
+    warnings += header.warnings
+    warnings += _name_warnings(steps, {step.slug for step in in_order}, origin.single_file)
+    warnings += [f"{step.slug}: {warning}" for step in in_order for warning in step.warnings]
+    return Runbook(
+        slug=origin.slug,
+        title=header.title,
+        dir=origin.dir,
+        main_path=sources[0].path,
+        single_file=origin.single_file,
+        landing=documents[0],
+        steps=steps,
+        verify=extras.get("verify"),
+        rollback=extras.get("rollback"),
+        when_to_use=as_text(fields.get("when_to_use")) or None,
+        blast_radius=as_text(fields.get("blast_radius")) or None,
+        escalation=as_text(fields.get("escalation")) or None,
+        prerequisites=as_texts(fields.get("prerequisites")),
+        tags=as_texts(fields.get("tags")),
+        inputs=header.inputs,
+        interpreters=header.interpreters,
+        carry=header.carry,
+        adopted=header.adopted,
+        warnings=tuple(warnings),
+        sources={source.name: source.public for source in sources},
+        stamps=origin.stamps,
+        adopting=origin.adopting,
+    )
+
+
+def _name_warnings(steps: Sequence[Step], slugs: set[str], single_file: bool) -> Iterator[str]:
+    if single_file:  # Its slugs always have a number, and there is no file to name.
+        return
+    for step in steps:
+        if step.slug in (LANDING, *ROLES):
+            yield f"step {step.slug} has the name of a special document; give it a number"
+        elif (name := step.name) != step.slug and name in slugs:
+            yield (
+                f"step {step.slug} is named like {name}.md, so `--run {name}` runs that; "
+                f"use `--run {step.slug}`"
+            )

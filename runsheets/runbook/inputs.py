@@ -1,0 +1,65 @@
+"""The `inputs` of a runbook's front matter."""
+
+import re
+
+from runsheets import limits
+from runsheets.runbook.flags import VARIABLE_NAME
+from runsheets.runbook.model import Input
+from runsheets.runbook.source import Source
+from runsheets.runbook.steps import read_switch
+from runsheets.runbook.yaml_text import Fields, as_text, as_texts
+
+
+def read_inputs(source: Source, warnings: list[str]) -> tuple[Input, ...]:
+    listed = source.fields.get("inputs")
+    if listed is None:
+        return ()
+    mappings = [item for item in listed if isinstance(item, Fields)] if isinstance(listed, list) else None
+    if mappings is None or len(mappings) != len(listed):
+        raise source.key_error(
+            "inputs", "inputs must be a list of mappings, each with a name (- name: REGION)"
+        )
+    return tuple(_input(source, fields, warnings) for fields in mappings)
+
+
+def _input(source: Source, fields: Fields, warnings: list[str]) -> Input:
+    name = as_text(fields.get("name"))
+    if not VARIABLE_NAME.fullmatch(name):
+        warnings.append(f"input name '{name}' is not a valid environment variable name")
+    owner = f"input {name}: "
+    default = _as_typed(fields, "default")
+    if default and len(default.encode()) > limits.VALUE:
+        raise source.key_error(
+            "inputs", f"{owner}its default is over the limit of {limits.spell(limits.VALUE)}"
+        )
+    pattern = _as_typed(fields, "pattern") or None
+    if pattern and (problem := _pattern_problem(pattern)):
+        warnings.append(f"{owner}pattern is not a valid regular expression ({problem}), so it is ignored")
+        pattern = None
+    declared = Input(
+        name=name,
+        prompt=as_text(fields.get("prompt")) or name,
+        default=default,
+        secret=read_switch(fields, "secret", warnings, safe=True, owner=owner),
+        choices=tuple(choice for choice in as_texts(fields.get("choices")) if choice),
+        pattern=pattern,
+    )
+    if default and (problem := declared.problem(default)):
+        warnings.append(f"{owner}its default is refused: {problem}")
+    return declared
+
+
+def _as_typed(fields: Fields, key: str) -> str | None:
+    """Text, even where YAML sees a list, as it does in `pattern: [a-z]`."""
+    value = fields.get(key)
+    return value if value is None or isinstance(value, str) else fields.typed(key)
+
+
+def _pattern_problem(pattern: str) -> str | None:
+    if re.search(r"\[:[a-z]+:\]", pattern):
+        return "classes such as [:digit:] are not understood; write [0-9]"
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError, RecursionError, ValueError, Warning) as error:
+        return str(error)
+    return None

@@ -1,0 +1,97 @@
+"""The one markdown parser: it finds the blocks and it draws the page, so the two cannot disagree.
+
+To draw a step, take `new_parser()`, add inline plugins and render rules (a block rule could move a fence),
+and parse `step.body`. `block_of(step, token)` gives the Block of each `fence` token, matched by line.
+A Block that no token matches is hidden in raw HTML, and is disabled.
+
+Raw HTML comes through as `html_block` and `html_inline` tokens. It is untrusted: the renderer must
+sanitise it, and so that a tag left open cannot swallow a fence that follows.
+"""
+
+import re
+
+from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock, fence, html_block, table
+from markdown_it.token import Token
+
+from runsheets import limits
+from runsheets.errors import RunbookError
+from runsheets.runbook.model import Block, Step
+
+STEP_HEADING = re.compile(r"##[ \t]")
+
+# HTML blocks that run to a closing mark of their own, through blank lines; all others end at a blank line.
+_VERBATIM_HTML = re.compile(r"<(?:[!?]|(?:script|pre|style|textarea)(?![^\s>]))", re.IGNORECASE)
+
+
+class TooDeep(RunbookError):
+    def __init__(self, line: int) -> None:
+        super().__init__(f"lists and quotes are nested over the limit of {limits.NESTING_LEVELS} levels")
+        self.line = line  # Of the text parsed, from 0.
+
+
+def new_parser(*, html: bool = True) -> MarkdownIt:
+    """CommonMark with tables and strikethrough. Parsing raises TooDeep where markdown-it would drop text."""
+    # A list takes two of markdown-it's levels. Ours is the limit that is met first.
+    parser = MarkdownIt("commonmark", {"html": html, "maxNesting": 2 * limits.NESTING_LEVELS + 4})
+    parser.enable("strikethrough")
+    rules = parser.block.ruler
+    rules.before("code", "nesting", _refuse_deep_nesting)
+    rules.at("html_block", _html_block, {"alt": ["paragraph", "reference", "blockquote"]})
+    # In its usual place, first, the table rule would take a fence or heading that holds a `|`.
+    rules.before("lheading", "late_table", table, {"alt": ["paragraph", "reference"]})
+    rules.getRules("")  # Compile them now: threads that race to do it can see half a list.
+    return parser
+
+
+def block_of(step: Step, token: Token) -> Block | None:
+    """The Block of a `fence` token of `step.body`; None for a fence that is only text."""
+    return step.blocks_by_line.get(step.body_line + token.map[0]) if token.map else None
+
+
+def _refuse_deep_nesting(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    if state.level > limits.NESTING_LEVELS:
+        # A list and its item are two levels to markdown-it and one to us, so count, from where we left off.
+        counted, depth = state.env.get("nesting", (0, 0))
+        depth += sum(token.nesting for token in state.tokens[counted:] if token.tag in ("blockquote", "li"))
+        state.env["nesting"] = len(state.tokens), depth
+        if depth > limits.NESTING_LEVELS:
+            raise TooDeep(start)
+    return False
+
+
+def _html_block(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """CommonMark's rule, but a fence or step heading ends `<details>` and the like, and no comment."""
+    if silent or state.src[state.bMarks[start] + state.tShift[start]] != "<":
+        return html_block(state, start, end, silent)
+    verbatim = _VERBATIM_HTML.match(_line(state, start))
+    if not html_block(state, start, end if verbatim else start + 1, False):
+        return False
+    token = state.tokens[-1]
+    line, in_comment = state.line, _ends_in_comment(token.content, False)
+    while line < end and (in_comment or not (verbatim or _ends_html(state, line, end))):
+        in_comment = _ends_in_comment(_line(state, line), in_comment)
+        line += 1
+    state.line, token.map = line, [start, line]
+    token.content = state.getLines(start, line, state.blkIndent, True)
+    if in_comment:
+        token.content += "-->\n"  # Its quote has ended, and what follows must be seen.
+    return True
+
+
+def _line(state: StateBlock, line: int) -> str:
+    return state.src[state.bMarks[line] + state.tShift[line] : state.eMarks[line]]
+
+
+def _ends_html(state: StateBlock, line: int, end: int) -> bool:
+    return (
+        state.isEmpty(line)
+        or state.sCount[line] < state.blkIndent
+        or bool(STEP_HEADING.match(state.src, state.bMarks[line]))
+        or fence(state, line, end, True)
+    )
+
+
+def _ends_in_comment(html: str, starts_in_comment: bool) -> bool:
+    opened, closed = html.rfind("<!--"), html.rfind("-->")
+    return starts_in_comment if opened == closed else opened > closed

@@ -1,0 +1,82 @@
+"""The fences and headings of a markdown text, those that a reader cannot see included."""
+
+from functools import cache
+from typing import NamedTuple
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+from runsheets.runbook.markdown import TooDeep, new_parser
+
+NEVER_CLOSED = "its fence is never closed"
+CUT_SHORT = "its quote or list item ends before its fence is closed"
+
+
+class Fence(NamedTuple):
+    line: int
+    end: int  # The line after its last.
+    info: str
+    code: str
+    disabled: str | None = None
+
+
+class Heading(NamedTuple):
+    line: int
+    level: int
+    text: str
+    at_margin: bool = True  # Written as hashes in column 0 and a blank.
+    hidden_in: str | None = None
+
+
+class Outline(NamedTuple):
+    fences: list[Fence]
+    headings: list[Heading]
+
+
+def outline(text: str, first_line: int = 1) -> Outline:
+    """Lines are counted from `first_line`, and by LF alone. Raises TooDeep."""
+    if not text.endswith("\n"):
+        text += "\n"
+    return parsed_outline(text, first_line)
+
+
+def parsed_outline(text: str, first_line: int, hidden_in: str | None = None) -> Outline:
+    parser = _parser(html=not hidden_in)
+    tokens: list[Token] = []
+    parser.block.parse(text, parser, {}, tokens)  # Blocks only: what is inline cannot change them.
+    lines = text.split("\n")
+    found = Outline([], [])
+    for index, token in enumerate(tokens):
+        start, end = token.map or (0, 0)
+        if token.type == "fence":
+            disabled = f"it is inside {hidden_in}" if hidden_in else _left_open(token, end - start)
+            fence = Fence(first_line + start, first_line + end, token.info.strip(), token.content, disabled)
+            found.fences.append(fence)
+        elif token.type == "heading_open":
+            level, title = int(token.tag[1]), tokens[index + 1].content
+            at_margin = lines[start].startswith(("#" * level + " ", "#" * level + "\t"))
+            found.headings.append(Heading(first_line + start, level, title, at_margin, hidden_in))
+        elif token.type == "html_block" and end - start > 1:
+            hidden = _hidden_outline(token.content, first_line, start)
+            found.fences.extend(hidden.fences)
+            found.headings.extend(hidden.headings)
+    return found
+
+
+def _left_open(token: Token, length: int) -> str | None:
+    """markdown-it does not say; but a closed fence has two lines more than its code."""
+    if length == token.content.count("\n") + 2:
+        return None
+    return CUT_SHORT if token.level else NEVER_CLOSED
+
+
+def _hidden_outline(html: str, first_line: int, start: int) -> Outline:
+    try:
+        return parsed_outline(html, first_line + start, "an HTML comment" if "<!--" in html else "raw HTML")
+    except TooDeep as error:
+        raise TooDeep(start + error.line) from None
+
+
+@cache
+def _parser(*, html: bool) -> MarkdownIt:
+    return new_parser(html=html)

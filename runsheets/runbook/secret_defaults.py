@@ -1,0 +1,78 @@
+"""Markdown with the defaults of its secret inputs taken out, fit to be stored, served or searched."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from runsheets.runbook import front_matter
+from runsheets.runbook.text import Decoded, decode, read_file
+from runsheets.runbook.yaml_text import Fields, Value, YamlError, as_boolean
+
+_REVEALING = ("default", "choices")  # A secret's choices would give its default away.
+_REVEALING_KEY = re.compile(r"""\b(?:default|choices)\b["']?""")
+_INPUTS_KEY = re.compile(r"""(?<![^\r\n])[ \t]*["']?inputs["']?[ \t]*:""")
+_NOT_LINE_END = re.compile(r"[^\r\n]+")
+
+
+def public_bytes(path: str | Path) -> bytes:
+    """A markdown file in its own encoding, with only the secret defaults changed. Raises TextError."""
+    data = read_file(path)[0]
+    return blank_bytes(data, decode(data))
+
+
+def public_text(path: str | Path) -> str:
+    """The same as text with LF line ends. Raises TextError."""
+    return blank_text(decode(read_file(path)[0]).text)
+
+
+def blank_bytes(data: bytes, decoded: Decoded) -> bytes:
+    blanked = blank_text(decoded.exact)
+    return data if blanked == decoded.exact else decoded.encode(blanked)
+
+
+def blank_text(text: str) -> str:
+    """Replace each secret default with `""`. Every other line keeps its number."""
+    start = front_matter.opening(text)
+    if start is None:
+        return text
+    span = front_matter.find(text)
+    end = span.end if span else len(text)
+    yaml = text[start:end]
+    if "secret" not in yaml and "\\" not in yaml:  # A quoted key can be spelt with escapes.
+        return text
+    return text[:start] + (_blank_yaml(yaml) if span else _blank_unreadable(yaml)) + text[end:]
+
+
+def _blank_yaml(yaml: str) -> str:
+    try:
+        spans = sorted(_secret_spans(front_matter.parse(yaml)))
+    except YamlError:
+        return _blank_unreadable(yaml)
+    parts, done = [], 0
+    for start, end in spans:
+        parts += [yaml[done:start], ': ""', _NOT_LINE_END.sub("", yaml[start:end])]
+        done = end
+    return "".join(parts) + yaml[done:]
+
+
+def _secret_spans(value: Value) -> Iterator[tuple[int, int]]:
+    """Looks at every mapping and every repeated key: a default that lost to a later one is still a secret."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _secret_spans(item)
+    elif isinstance(value, Fields):
+        secret = any(pair.key == "secret" and as_boolean(pair.value) is not False for pair in value.pairs)
+        for pair in value.pairs:
+            if not (secret and pair.key in _REVEALING):
+                yield from _secret_spans(pair.value)
+            elif pair.value:
+                yield value.span(pair)
+
+
+def _blank_unreadable(yaml: str) -> str:
+    """In broken YAML nothing says where a value ends, so all after the first default goes."""
+    first = _REVEALING_KEY.search(yaml)
+    if not (first and "secret" in yaml and _INPUTS_KEY.search(yaml)):
+        return yaml
+    note = ': "" # The rest is withheld: it cannot be parsed, and may hold a secret.'
+    return yaml[: first.end()] + note + _NOT_LINE_END.sub("", yaml[first.end() :])

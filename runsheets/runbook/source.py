@@ -1,0 +1,78 @@
+"""One markdown file, read and split into front matter and body."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from runsheets.errors import RunbookError
+from runsheets.runbook import front_matter
+from runsheets.runbook.markdown import TooDeep
+from runsheets.runbook.outline import Outline, outline
+from runsheets.runbook.secret_defaults import blank_bytes
+from runsheets.runbook.stamps import Stamps
+from runsheets.runbook.text import WINDOWS, TextError, decode
+from runsheets.runbook.yaml_text import Fields, YamlError
+
+
+@dataclass
+class Source:
+    path: Path
+    name: str  # Its path under the runbook's directory.
+    public: bytes  # As a record may keep it.
+    fields: Fields
+    fields_line: int  # The line of the file, from 1, on which the YAML starts.
+    body: str
+    body_line: int
+    warnings: list[str]
+    unreadable: YamlError | None = None  # Why `fields` is empty, when the front matter is at fault.
+    left_open: bool = False  # It starts like front matter, which never ends.
+
+    def error(self, message: str, line: int) -> RunbookError:
+        return RunbookError(f"{message} ({self.path}:{line})")
+
+    def key_error(self, key: str, message: str) -> RunbookError:
+        return self.error(f"{self.path.name}: {message}", self.fields_line + self.fields.line(key) - 1)
+
+    def check_front_matter(self, prefix: str = "") -> None:
+        if problem := self.unreadable:
+            raise self.error(f"{prefix}front matter {problem}", self.fields_line + problem.line - 1)
+
+    def outline(self, text: str, first_line: int) -> Outline:
+        """The outline of a part of this file."""
+        try:
+            return outline(text, first_line)
+        except TooDeep as error:
+            raise self.error(str(error), first_line + error.line) from None
+
+
+def read_source(path: Path, name: str, stamps: Stamps) -> Source:
+    try:
+        data = stamps.read(os.fspath(path))
+        decoded = decode(data)
+    except TextError as error:
+        raise RunbookError(f"{path} {error}") from None
+    text = decoded.text
+    warnings = []
+    if decoded.encoding == WINDOWS:
+        warnings.append(f"{name} is not UTF-8, so it was read as {WINDOWS}; save it as UTF-8")
+    source = Source(path, name, blank_bytes(data, decoded), Fields(), 1, text, 1, warnings)
+    if span := front_matter.find(text):
+        source.fields_line = text.count("\n", 0, span.start) + 1
+        source.body, source.body_line = text[span.body :], text.count("\n", 0, span.end) + 2
+        try:
+            source.fields = front_matter.parse(text[span.start : span.end])
+        except YamlError as error:
+            source.unreadable = error
+    elif front_matter.opening(text) is not None:
+        source.left_open = True
+        source.body = decode(source.public).text  # What was meant as front matter will be shown as prose.
+    return source
+
+
+def check_name(name: str) -> str:
+    """A file's name becomes a slug, which records and links must be able to spell."""
+    try:
+        name.encode()
+    except UnicodeEncodeError:
+        raise RunbookError(f"the name {name!a} is not UTF-8; rename it") from None
+    return name

@@ -1,0 +1,117 @@
+"""From a document's attributes and blocks to its Step."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from runsheets.runbook.model import DEFAULT_TIMEOUT, Block, Step, step_name
+from runsheets.runbook.outline import Fence
+from runsheets.runbook.yaml_text import Fields, as_boolean, as_text
+
+LANDING = "runbook"
+ROLES = ("verify", "rollback")
+KINDS = ("automated", "manual", "verify")
+ATTRIBUTES = ("title", "kind", "timeout", "cwd", "destructive", "backup", "role")
+
+_LEADING_DIGITS = re.compile(r"[0-9]+")
+_TIMEOUT = re.compile(r"\s*\+?0*([1-9][0-9]{0,8})\s*")
+_NUMBER = re.compile(r"[-+]?[0-9]+(?:\.[0-9]+)?")
+
+
+@dataclass
+class Draft:
+    """A document whose place in the runbook is settled, and whose fences are not yet blocks."""
+
+    slug: str
+    title: str
+    path: Path
+    body: str
+    body_line: int
+    fences: list[Fence]
+    attributes: Fields
+    position: int | None = None
+
+
+def leading_digits(slug: str) -> str | None:
+    found = _LEADING_DIGITS.match(slug)
+    return found[0] if found else None
+
+
+def title_from_slug(slug: str) -> str:
+    return step_name(slug).replace("-", " ").replace("_", " ").capitalize()
+
+
+def title_in(fields: Fields) -> str:
+    """The `title` on one line; empty if there is none."""
+    return " ".join(as_text(fields.get("title")).strip().splitlines())
+
+
+def read_switch(fields: Fields, key: str, warnings: list[str], *, safe: bool, owner: str = "") -> bool:
+    """A boolean. Anything else is warned of, and taken as the safe one."""
+    value = as_boolean(fields.get(key))
+    if value is None:
+        warnings.append(f"{owner}{key} must be true or false (using {str(safe).lower()})")
+    return safe if value is None else value
+
+
+def build_step(draft: Draft, blocks: tuple[Block, ...]) -> Step:
+    attributes = draft.attributes
+    warnings = [f"block {block.id}: {warning}" for block in blocks for warning in block.warnings]
+    return Step(
+        slug=draft.slug,
+        title=draft.title,
+        kind=_kind(attributes, any(block.executable for block in blocks), warnings),
+        path=draft.path,
+        body=draft.body,
+        body_line=draft.body_line,
+        blocks=blocks,
+        position=draft.position,
+        number=leading_digits(draft.slug),
+        timeout=_timeout(attributes, warnings),
+        cwd=_cwd(attributes, warnings),
+        destructive=read_switch(attributes, "destructive", warnings, safe=True)
+        or any(block.destructive for block in blocks),
+        backup=_backup(attributes, warnings),
+        warnings=tuple(warnings),
+    )
+
+
+def _kind(attributes: Fields, executable: bool, warnings: list[str]) -> str:
+    if attributes.get("kind") is None:
+        return "automated" if executable else "manual"
+    kind = as_text(attributes["kind"])
+    if kind not in KINDS:
+        warnings.append(f"kind '{kind}' is not one of {', '.join(KINDS)}")
+    elif kind == "automated" and not executable:
+        warnings.append("automated step has no executable block")
+    return kind
+
+
+def _timeout(attributes: Fields, warnings: list[str]) -> int:
+    value = attributes.get("timeout")
+    if isinstance(value, str) and (found := _TIMEOUT.fullmatch(value)):
+        return int(found[1])
+    if value is not None:
+        warnings.append(f"timeout must be a positive number of seconds (using {DEFAULT_TIMEOUT})")
+    return DEFAULT_TIMEOUT
+
+
+def _cwd(attributes: Fields, warnings: list[str]) -> str | None:
+    value = attributes.get("cwd")
+    # The gem refuses a bare number, and a step must run in the same place with either program.
+    if isinstance(value, str) and not _NUMBER.fullmatch(attributes.typed("cwd")):
+        return value or None
+    if value is not None:
+        warnings.append("cwd must be a path (using the runbook directory)")
+    return None
+
+
+def _backup(attributes: Fields, warnings: list[str]) -> tuple[str, ...]:
+    value = attributes.get("backup")
+    if value is None:
+        return ()
+    items = value if isinstance(value, list) else [value]
+    paths = [item for item in items if isinstance(item, str) and item.strip()]
+    if len(paths) < len(items):
+        warnings.append("backup must be a list of paths; an entry that is not a path is not saved")
+    return tuple(dict.fromkeys(paths))
