@@ -1,0 +1,168 @@
+"""A directory of runbooks in folders."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from runsheets.errors import RunbookError
+from runsheets.runbook.discovery import Listing, discover, is_directory_runbook
+from runsheets.runbook.loader import file_stem, load_runbook
+from runsheets.runbook.model import Runbook
+from runsheets.runbook.reloader import Watch
+from runsheets.runbook.search import Result, search
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A runbook of a library. With both a runbook and an error, it is the last version that loaded."""
+
+    slug: str
+    path: Path
+    single_file: bool
+    runbook: Runbook | None
+    error: str | None
+
+    @property
+    def name(self) -> str:
+        return self.slug.rpartition("/")[2]
+
+    @property
+    def folder(self) -> str:
+        return self.slug.rpartition("/")[0]
+
+    @property
+    def title(self) -> str:
+        return self.runbook.title if self.runbook else self.name
+
+
+@dataclass(frozen=True)
+class Folder:
+    slug: str  # Empty for the library itself.
+    name: str
+    readme: Path | None
+    entries: tuple[Entry, ...]
+    folders: tuple[Folder, ...]
+
+    def walk(self) -> Iterator[Folder]:
+        """This folder and all those under it."""
+        yield self
+        for folder in self.folders:
+            yield from folder.walk()
+
+
+class Library:
+    """Safe to share between threads: a refresh replaces `tree` and `entries`, and never alters them."""
+
+    def __init__(self, directory: Path, *, adopt: bool = False) -> None:
+        self.dir = directory
+        self.adopt = adopt
+        self._lock = threading.Lock()
+        self._watches: dict[tuple[str, str], Watch] = {}
+        self._listing = discover(str(directory), adopt=adopt)
+        if self._listing.error:
+            raise RunbookError(self._listing.error)
+        self._read()
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], *, adopt: bool = False) -> Library:
+        return cls(Path(os.path.abspath(path)), adopt=adopt)
+
+    def find(self, slug: str) -> Entry | None:
+        return self._by_slug.get(slug)
+
+    def folder(self, slug: str) -> Folder | None:
+        return next((folder for folder in self.tree.walk() if folder.slug == slug), None)
+
+    def search(self, query: str) -> list[Result]:
+        return search((entry.runbook for entry in self.entries if entry.runbook), query)
+
+    def refresh(self) -> list[Entry]:
+        """Read what has changed. Gives the entries that were read: those with an `error` did not load."""
+        with self._lock:
+            listing = discover(str(self.dir), adopt=self.adopt)
+            if not listing.error:  # Else look where the runbooks were, so that each says what is wrong.
+                self._listing = listing
+            return self._read()
+
+    def _read(self) -> list[Entry]:
+        reading = _Reading(self._watches, self.adopt)
+        tree = reading.folder(self._listing, "")
+        entries = [entry for folder in tree.walk() for entry in folder.entries]
+        entries.sort(
+            key=lambda entry: (entry.slug, not entry.single_file)
+        )  # In a clash the directory is last.
+        self._by_slug: dict[str, Entry] = {entry.slug: entry for entry in entries}
+        self._watches, self.tree, self.entries = reading.watches, tree, entries
+        return reading.changed
+
+
+class _Reading:
+    """One pass over a library, which loads only what is new or edited."""
+
+    def __init__(self, earlier: dict[tuple[str, str], Watch], adopt: bool) -> None:
+        self._earlier, self._adopt = earlier, adopt
+        self.watches: dict[tuple[str, str], Watch] = {}
+        self.changed: list[Entry] = []
+
+    def folder(self, listing: Listing, slug: str) -> Folder:
+        prefix = f"{slug}/" if slug else ""
+        entries, folders = [], []
+        for child in listing.directories:
+            if child.error:
+                entries.append(
+                    Entry(_printable(prefix + child.name), Path(child.path), False, None, child.error)
+                )
+            elif child.is_runbook:
+                entries.append(self._entry(child.path, prefix + child.name, single_file=False))
+            elif (folder := self.folder(child, prefix + child.name)).entries or folder.folders:
+                folders.append(folder)
+        taken = {each.name for each in entries} | {each.name for each in folders}
+        for name in listing.files:
+            # Nobody renames the files of a repository to adopt it, so there a clash keeps the suffix.
+            stem = name if self._adopt and file_stem(name) in taken else file_stem(name)
+            entry = self._entry(
+                os.path.join(listing.path, name), prefix + stem, single_file=True, clash=stem in taken
+            )
+            if entry.runbook or entry.error:
+                entries.append(entry)
+                taken.add(stem)
+        entries.sort(key=lambda entry: (entry.title.lower(), entry.name))
+        folders.sort(key=lambda folder: (folder.name.lower(), folder.name))
+        readme = Path(listing.readme) if listing.readme else None
+        return Folder(_printable(slug), _printable(listing.name), readme, tuple(entries), tuple(folders))
+
+    def _entry(self, path: str, slug: str, *, single_file: bool, clash: bool = False) -> Entry:
+        watch = self._earlier.get((path, slug))
+        if not watch or watch.single_file != single_file:
+            watch = Watch(Path(path), slug, single_file=single_file, adopt=self._adopt)
+        self.watches[path, slug] = watch
+        changed = watch.refresh()
+        runbook, error = watch.runbook, watch.error
+        if clash and (runbook or error):
+            runbook, error = None, f"another runbook or a folder here already has the name {slug}; rename one"
+        entry = Entry(_printable(slug), watch.path, single_file, runbook, error and _printable(error))
+        if changed and (runbook or error):
+            self.changed.append(entry)
+        return entry
+
+
+def _printable(text: str) -> str:
+    """A name that is not UTF-8 breaks its own entry, and must not break the page that lists it."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def load_path(path: str | os.PathLike[str], *, adopt: bool = False) -> Runbook | Library:
+    """What a path on the command line means: a runbook, or else a library that holds at least one."""
+    if not os.path.isdir(path) or is_directory_runbook(os.fspath(path), adopt=adopt):
+        return load_runbook(path, adopt=adopt)
+    library = Library.load(path, adopt=adopt)
+    if not library.entries:
+        advice = (
+            "it holds no markdown" if adopt else "a runbook needs front matter with a title, or use --adopt"
+        )
+        raise RunbookError(f"no runbooks found in {library.dir}: {advice}")
+    return library
