@@ -1,0 +1,131 @@
+"""Offer the shell fences of a plain markdown file as blocks."""
+
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from runsheets.runbook.adopt.danger import find_danger
+from runsheets.runbook.adopt.elsewhere import Whereabouts
+from runsheets.runbook.adopt.placeholders import Filled, refer_to_variables
+from runsheets.runbook.adopt.prompts import Transcript, read_transcript
+from runsheets.runbook.adopt.rereading import Rereadings
+from runsheets.runbook.adopt.runme import Attributes, language, read_attributes
+from runsheets.runbook.adopt.scanner import scan
+from runsheets.runbook.adopt.syntax import SHELLS, base_name
+from runsheets.runbook.model import Adoption, Block
+
+_SESSION_LANGUAGES = frozenset(
+    {"console", "shellsession", "shell-session", "sh-session", "bash-session", "terminal"}
+)
+_SHELL_LANGUAGES = _SESSION_LANGUAGES | {"bash", "sh", "shell", "zsh", "shellscript", "shell-script"}
+
+
+@dataclass(frozen=True)
+class Fence:
+    id: str
+    step: str
+    info: str  # The whole info string.
+    code: str
+    line: int
+    prose: str = ""  # The text since the previous fence or the step's heading.
+    disabled: str | None = None
+
+
+@dataclass(frozen=True)
+class _Defaults:
+    shell: str | None
+    cwd: str | None
+    interpreters: Mapping[str, tuple[str, ...]]
+
+
+def adopt_fences(
+    fences: Sequence[Fence],
+    *,
+    shell: str | None,
+    cwd: str | None,
+    interpreters: Mapping[str, tuple[str, ...]],
+) -> list[Block]:
+    """One block for each fence of a file. `shell` and `cwd` are the front matter's."""
+    defaults, whereabouts = _Defaults(shell, cwd, interpreters), Whereabouts()
+    blocks: list[Block] = []
+    for fence in fences:
+        whereabouts.read_prose(fence.prose, new_step=not blocks or blocks[-1].step != fence.step)
+        blocks.append(_adopt(fence, defaults, whereabouts))
+    return blocks
+
+
+def _adopt(fence: Fence, defaults: _Defaults, whereabouts: Whereabouts) -> Block:
+    lang = language(fence.info)
+    display = Block(
+        fence.id, fence.step, lang, (), "display", fence.code, fence.line, disabled=fence.disabled
+    )
+    if lang.lower() not in _SHELL_LANGUAGES:
+        return display
+    attributes = read_attributes(fence.info)
+    command = _interpreter(lang, attributes, defaults)
+    shell = next((name for name in map(base_name, command) if name in SHELLS), None)
+    if shell:
+        transcript = read_transcript(fence.code, fence.prose, session=lang.lower() in _SESSION_LANGUAGES)
+    else:
+        transcript = Transcript(fence.code)
+    if not transcript.script.strip():
+        return display
+
+    scanned = scan(transcript.script)
+    rereadings = Rereadings(scanned.commands)
+    # An ignored `ssh host` still says where the blocks after it belong.
+    elsewhere = whereabouts.read_block(
+        scanned.commands if shell else (), transcript.foreign_prompt, fence.line
+    )
+    if attributes.ignore:
+        return display
+    danger = find_danger(scanned.commands, rereadings)
+    filled = refer_to_variables(transcript.script, scanned, rereadings) if shell else Filled(fence.code)
+    from_runme = attributes.present or defaults.shell or defaults.cwd
+    return replace(
+        display,
+        kind=_kind(attributes, elsewhere, danger),
+        code=(_strict_mode(shell) if from_runme else "") + filled.script,
+        command=command,
+        disabled=fence.disabled or _problem(fence, command) or attributes.problem or filled.problem,
+        interactive=attributes.interactive and not attributes.background,
+        cwd=_directory(defaults.cwd, attributes.cwd),
+        adoption=Adoption(
+            fence.code, filled.placeholders, elsewhere, danger, attributes.name, attributes.in_run_all
+        ),
+    )
+
+
+def _interpreter(lang: str, attributes: Attributes, defaults: _Defaults) -> tuple[str, ...]:
+    name = attributes.interpreter or defaults.shell or ("zsh" if lang.lower() == "zsh" else "bash")
+    try:
+        return defaults.interpreters.get(name) or tuple(shlex.split(name))
+    except ValueError:
+        return ()
+
+
+def _problem(fence: Fence, command: tuple[str, ...]) -> str | None:
+    if "%>" in fence.code.partition("<%")[2]:
+        return "it holds a template tag, <% %>, which is never evaluated"
+    return None if command else "its interpreter is not a valid command"
+
+
+def _kind(attributes: Attributes, elsewhere: str | None, danger: str | None) -> str:
+    if elsewhere:
+        return "terminal"
+    if attributes.background:
+        return "background"
+    return "destructive" if danger else "run"
+
+
+def _strict_mode(shell: str | None) -> str:
+    if shell is None:
+        return ""
+    return "set -e -o pipefail\n" if shell in ("bash", "zsh", "ksh") else "set -e\n"  # sh may lack pipefail.
+
+
+def _directory(of_file: str | None, of_block: str | None) -> str | None:
+    if of_file and of_block and not of_block.startswith("~"):
+        return os.path.join(of_file, of_block)
+    return of_block or of_file or None

@@ -1,0 +1,103 @@
+"""Turn each `<placeholder>` of a script into a reference to a variable, so that its value stays data."""
+
+import re
+import shlex
+import unicodedata
+from typing import NamedTuple
+
+from runsheets.runbook.adopt.angles import closed_tags
+from runsheets.runbook.adopt.rereading import ARITHMETIC, AS_NAME, Rereading, Rereadings
+from runsheets.runbook.adopt.scanner import Scanner
+from runsheets.runbook.adopt.syntax import Heredoc, Quoting, Slot
+from runsheets.runbook.model import Placeholder
+
+_REFERENCES = {
+    Quoting.BARE: '"${%s}"',
+    Quoting.PARAMETER: '"${%s}"',
+    Quoting.SINGLE: "'\"${%s}\"'",
+    Quoting.ANSI: "'\"${%s}\"$'",
+}
+_SPECIAL_IN_HEREDOC = re.compile(r"[\\$`]")
+_PLAIN_DELIMITER = re.compile(r"\w[\w.-]*")
+
+Edits = dict[int, tuple[int, str]]  # By start: the end, and the new text.
+
+
+class Filled(NamedTuple):
+    script: str
+    placeholders: tuple[Placeholder, ...] = ()
+    problem: str | None = None  # Why the script must not run.
+
+
+def placeholder_name(text: str) -> str:
+    """`<pod name>` is POD_NAME. A letter with no ASCII form is spelled by its number."""
+    letters = (char for char in unicodedata.normalize("NFKD", text) if not unicodedata.combining(char))
+    spelled = "".join(
+        f"U{ord(char):X}" if char.isalnum() and not char.isascii() else char for char in letters
+    )
+    return "_".join(re.findall("[A-Za-z0-9]+", spelled)).upper() or "VALUE"
+
+
+def refer_to_variables(script: str, scanned: Scanner, rereadings: Rereadings) -> Filled:
+    tags = closed_tags(script)
+    slots = [slot for slot in scanned.slots if slot.quoting is Quoting.BARE or slot.text not in tags]
+    placeholders: dict[str, Placeholder] = {}
+    guards: dict[tuple[str, bool], str] = {}
+    edits: Edits = {}
+    for slot in slots:
+        name = placeholder_name(slot.text)
+        placeholder = placeholders.setdefault(name, Placeholder(slot.text, name))
+        edits |= _reference(script, slot, placeholder)
+        if rereading := _rereading(slot, rereadings):
+            guards.setdefault((name, rereading.numeric), _guard(placeholder, rereading))
+    for heredoc in dict.fromkeys(slot.heredoc for slot in slots):
+        if heredoc and heredoc.quoted:
+            if heredoc.in_backticks or not _PLAIN_DELIMITER.fullmatch(heredoc.delimiter):
+                return Filled(script, problem="a placeholder in its quoted heredoc cannot be filled safely")
+            edits |= _unquote(script, heredoc)
+    return Filled("".join(guards.values()) + _apply(script, edits), tuple(placeholders.values()))
+
+
+def _reference(script: str, slot: Slot, placeholder: Placeholder) -> Edits:
+    reference = _REFERENCES.get(slot.quoting, "${%s}") % placeholder.variable
+    edits = {slot.start: (slot.start + len(slot.text), reference)}
+    literal = slot.quoting in (Quoting.SINGLE, Quoting.ANSI, Quoting.QUOTED_HEREDOC)
+    if not literal and re.search(r"(?<![\\$])\$\Z", script[max(0, slot.start - 2) : slot.start]):
+        edits[slot.start - 1] = (slot.start, "\\$")  # Or "$<price>" would start with $$.
+    return edits
+
+
+def _rereading(slot: Slot, rereadings: Rereadings) -> Rereading | None:
+    if slot.in_arithmetic:
+        return ARITHMETIC
+    return AS_NAME if slot.quoting is Quoting.SUBSCRIPT else rereadings.of(slot.word)
+
+
+def _guard(placeholder: Placeholder, rereading: Rereading) -> str:
+    """A line that stops the script unless the value is one that no second reading can change."""
+    if rereading.numeric:
+        refused, rule = "*[!0-9]*", "must be a whole number"
+    else:
+        refused, rule = (
+            "-*|*[!A-Za-z0-9_.,:/@=+-]*",
+            "may hold only letters, digits and _.,:/@=+- (no - first)",
+        )
+    message = shlex.quote(f"{placeholder.name} {rereading.why}, so it {rule}")
+    return f'case "${{{placeholder.variable}}}" in {refused}) echo {message} >&2; exit 2;; esac\n'
+
+
+def _unquote(script: str, heredoc: Heredoc) -> Edits:
+    """Let a quoted heredoc expand our variables, and nothing else."""
+    specials = _SPECIAL_IN_HEREDOC.finditer(script, *heredoc.body)
+    start, end = heredoc.opener
+    return {start: (end, heredoc.delimiter)} | {
+        found.start(): (found.end(), "\\" + found[0]) for found in specials
+    }
+
+
+def _apply(script: str, edits: Edits) -> str:
+    pieces, done = [], 0
+    for start, (end, text) in sorted(edits.items()):
+        pieces += [script[done:start], text]
+        done = end
+    return "".join([*pieces, script[done:]])

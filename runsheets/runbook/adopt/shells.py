@@ -1,0 +1,123 @@
+"""Which commands open a shell somewhere else, or another program's prompt."""
+
+import re
+from collections.abc import Sequence
+from enum import Enum, auto
+
+from runsheets.runbook.adopt.syntax import CLIENTS, SHELLS, SUDO_VALUE_OPTIONS, base_name, from_first_operand
+
+_MOST_ARGUMENTS = 64
+_SSH_VALUE_OPTIONS = tuple(f"-{letter}" for letter in "BbcDEeFIiJLlmOoPpQRSWw")
+_CONTAINER_TOOLS = frozenset(
+    {"kubectl", "oc", "k", "docker", "docker-compose", "podman", "nerdctl", "crictl", "lxc"}
+)
+_CONTAINER_VERBS = frozenset({"exec", "rsh", "debug", "attach", "run"})
+_CONTAINER_VALUE_OPTIONS = (
+    *(
+        "-n",
+        "-c",
+        "-u",
+        "-e",
+        "-w",
+        "-v",
+        "-p",
+        "-f",
+        "--namespace",
+        "--container",
+        "--context",
+        "--kubeconfig",
+    ),
+    *(
+        "--user",
+        "--env",
+        "--workdir",
+        "--volume",
+        "--name",
+        "--image",
+        "--network",
+        "--entrypoint",
+        "--target",
+    ),
+)
+_LOGINS = re.compile(
+    r"(?:mosh|telnet|toolbox|virtctl console|virsh console|machinectl shell|aws (?:\S+ )*?ssm start-session)(?: |$)"
+    r"|(?:vagrant|minikube|virtctl|tsh|cf|bosh|fly|gcloud|az) (?:\S+ )*?ssh(?: |$)|cephadm shell$"
+)
+_ONE_COMMAND = re.compile(r"-[A-Za-z]*c|--command(?:=.*)?", re.DOTALL)
+_CLIENT_WORK = re.compile(
+    r"-[A-Za-z]*[cefl]$|-[cef]|-V|--(?:command|execute|eval|file|list|version|help)|.*\s"
+)
+_LOGIN_OPTION = re.compile(r"-[A-Za-z]*[is]u?|--login|--shell")
+_TERMINAL_OPTION = re.compile(r"-(?:it|ti|i|t)|--(?:stdin|tty|interactive)")
+
+
+class Opened(Enum):
+    SHELL = auto()
+    CONTAINER = auto()
+    CLIENT = auto()  # Such as psql.
+
+
+def opened_by(call: Sequence[str]) -> Opened | None:
+    """What a command with no input of its own leaves the operator typing into."""
+    if not call or len(call) > _MOST_ARGUMENTS:
+        return None
+    program, rest = base_name(call[0]), call[1:]
+    if program in ("sudo", "doas"):
+        inner = from_first_operand(rest, SUDO_VALUE_OPTIONS)
+        if inner:
+            return _running(inner)
+        return Opened.SHELL if any(map(_LOGIN_OPTION.fullmatch, rest)) else None
+    if program == "ssh":
+        return _ssh(rest)
+    if program in ("chroot", "nsenter"):
+        inner = from_first_operand(rest, ("-t", "--target"))[program == "chroot" :]
+        return _running(inner) if inner else Opened.SHELL
+    if program in _CONTAINER_TOOLS:
+        return _container(rest)
+    if program == "su" or _LOGINS.match(" ".join((program, *rest))):
+        return None if any(map(_ONE_COMMAND.fullmatch, rest)) or "--" in rest[:-1] else Opened.SHELL
+    return Opened.CLIENT if _client_prompts(program, rest) else None
+
+
+def _running(inner: Sequence[str]) -> Opened | None:
+    """What is opened by running `inner` somewhere else."""
+    if base_name(inner[0]) in SHELLS | {"$SHELL"}:
+        return None if from_first_operand(inner[1:], ()) else Opened.SHELL
+    return opened_by(inner)
+
+
+def _ssh(arguments: Sequence[str]) -> Opened | None:
+    operands = from_first_operand(arguments, _SSH_VALUE_OPTIONS)
+    if not operands or any(re.fullmatch(r"-[a-zA-Z]*[NGO][a-zA-Z]?|-T", argument) for argument in arguments):
+        return None
+    inner = " ".join(from_first_operand(operands[1:], _SSH_VALUE_OPTIONS)).split()
+    return _running(inner) if inner else Opened.SHELL
+
+
+def _container(arguments: Sequence[str]) -> Opened | None:
+    operands = from_first_operand(arguments, _CONTAINER_VALUE_OPTIONS)
+    if operands[:1] in (["compose"], ["container"]):
+        operands = from_first_operand(operands[1:], _CONTAINER_VALUE_OPTIONS)
+    if not operands or operands[0] not in _CONTAINER_VERBS or "--help" in operands:
+        return None
+    verb, *rest = operands
+    if verb == "run" and not any(map(_TERMINAL_OPTION.fullmatch, rest)):
+        return None
+    if "--" in rest:
+        inner = rest[rest.index("--") + 1 :]
+    elif rest and base_name(rest[-1]) in SHELLS:
+        inner = rest[-1:]
+    else:
+        target = from_first_operand(rest, _CONTAINER_VALUE_OPTIONS)
+        inner = from_first_operand(target[1:], _CONTAINER_VALUE_OPTIONS)
+    opened = _running(inner) if inner else Opened.SHELL
+    return Opened.CONTAINER if opened is Opened.SHELL else opened
+
+
+def _client_prompts(program: str, arguments: Sequence[str]) -> bool:
+    if program == "redis-cli":
+        return not from_first_operand(arguments, ("-h", "-p", "-a", "-n", "-u")) and "--scan" not in arguments
+    if program == "sqlite3":
+        return len(from_first_operand(arguments, ())) == 1
+    unfilled = (re.sub("<[^<>]*>", "x", argument) for argument in arguments)
+    return program in CLIENTS and not any(map(_CLIENT_WORK.match, unfilled))

@@ -1,0 +1,122 @@
+"""The parts of a shell script that adopting it needs to know."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+
+SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh", "ash"})
+CLIENTS = frozenset({"psql", "mysql", "mariadb", "sqlite3", "mongo", "mongosh", "redis-cli", "cqlsh"})
+ASSIGNMENT = re.compile(r"[A-Za-z_]\w*(?:\[[^\]]*\])?\+?=")
+SUDO_VALUE_OPTIONS = ("-u", "-g", "-h", "-p", "-C", "-D", "--user", "--group")
+
+# Programs that never run what their arguments name.
+_INERT = frozenset({"echo", "printf", "grep", "egrep", "cat", "ls", "cd", "man", "which", "type", "[", "[["})
+_WRAPPERS = frozenset({"command", "builtin", "exec", "env", "nohup", "time"})
+_SHOWN = 80
+
+
+class Quoting(Enum):
+    BARE = auto()
+    DOUBLE = auto()
+    SINGLE = auto()
+    ANSI = auto()  # $'...'
+    PARAMETER = auto()  # ${NAME:-...}
+    SUBSCRIPT = auto()  # ${NAME[...]} or ${NAME:...}
+    ARITHMETIC = auto()
+    HEREDOC = auto()
+    QUOTED_HEREDOC = auto()
+
+
+@dataclass(eq=False)
+class Word:
+    command: Command
+    pieces: list[str] = field(default_factory=list)
+    quoted: bool = False
+
+    @property
+    def text(self) -> str:
+        """Less its quotes, and with whatever is inside `$(...)` left out."""
+        return "".join(self.pieces)
+
+
+@dataclass(eq=False)
+class Command:
+    """A simple command."""
+
+    inside: Word | None = None  # The word that its output becomes part of.
+    piped_from: Command | None = None
+    conditional: bool = False  # Part of a compound command, or after ||.
+    words: list[Word] = field(default_factory=list)
+    input: list[Word] = field(default_factory=list)  # Heredocs and here-strings.
+    reads_file: bool = False
+
+    @cached_property
+    def arguments(self) -> list[str]:
+        return [word.text for word in self.words]
+
+    @cached_property
+    def call(self) -> list[str]:
+        """The arguments from the program on, less assignments and wrappers such as `env`."""
+        for index, text in enumerate(self.arguments):
+            if not (ASSIGNMENT.match(text) or text in _WRAPPERS):
+                return self.arguments[index:]
+        return []
+
+    @cached_property
+    def program(self) -> str:
+        return base_name(self.call[0]) if self.call else ""
+
+    @property
+    def inert(self) -> bool:
+        return self.program in _INERT
+
+    @property
+    def has_input(self) -> bool:
+        return bool(self.input or self.reads_file or self.piped_from)
+
+
+@dataclass(eq=False)
+class Heredoc:
+    word: Word
+    delimiter: str
+    quoted: bool
+    strips_tabs: bool
+    in_backticks: bool
+    opener: tuple[int, int]  # Where the delimiter is in the script.
+    body: tuple[int, int] = (0, 0)
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One place where a placeholder stands."""
+
+    start: int
+    text: str
+    quoting: Quoting
+    word: Word
+    in_arithmetic: bool
+    heredoc: Heredoc | None
+
+
+def base_name(program: str) -> str:
+    return program.rpartition("/")[2]
+
+
+def from_first_operand(arguments: Sequence[str], value_options: Collection[str]) -> list[str]:
+    """The arguments less the options that lead them."""
+    index = 0
+    while index < len(arguments) and (option := arguments[index]).startswith("-"):
+        last_of_cluster = option if option.startswith("--") else f"-{option[-1]}"
+        attached = len(option) > 2 and option[:2] in value_options
+        index += 2 if last_of_cluster in value_options and not attached else 1
+    return list(arguments[index:])
+
+
+def shown(text: str) -> str:
+    """A command as a message quotes it."""
+    line = " ".join(text.split())
+    return line if len(line) <= _SHOWN else line[: _SHOWN - 1] + "…"
