@@ -8,7 +8,7 @@ from runsheets.runbook.yaml_text import Fields, YamlError, read_mapping
 
 # These also work on text whose line ends are still CRLF or CR.
 _OPENING = re.compile(r"(?P<blank>[ \t\r\n]*[\r\n])?---[ \t]*(?:\r\n?|\n)")
-_CLOSING = re.compile(r"(?<=[\r\n])---[ \t]*(?:\r\n?|\n|\Z)")
+_CLOSING = re.compile(r"---(?<=[\r\n]---)[ \t]*(?:\r\n?|\n|\Z)")
 _KEY = re.compile(r"""(?:[ \t\r\n]|#[^\r\n]*)*+["']?[\w-]+["']?[ \t]*:\s""")
 
 
@@ -19,20 +19,20 @@ class Span(NamedTuple):
     end: int
     body: int
 
-
-def opening(text: str) -> int | None:
-    """The offset after the first `---`. Below blank lines that is a rule, unless a key follows it."""
-    found = _OPENING.match(text)
-    if not found or (found["blank"] and not _KEY.match(text, found.end())):
-        return None
-    return found.end()
+    @property
+    def closed(self) -> bool:
+        return self.body > 0
 
 
 def find(text: str) -> Span | None:
-    start = opening(text)
-    if start is None or not (closing := _CLOSING.search(text, start)):
+    """A `---` below blank lines, or one that is never closed, is only a rule unless a key follows it."""
+    if not (opening := _OPENING.match(text)):
         return None
-    return Span(start, *closing.span())
+    start = opening.end()
+    closing = _CLOSING.search(text, start)
+    if (opening["blank"] or not closing) and not _KEY.match(text, start):
+        return None
+    return Span(start, *closing.span()) if closing else Span(start, len(text), 0)
 
 
 def parse(yaml: str) -> Fields:

@@ -35,17 +35,28 @@ def load_runbook(path: str | os.PathLike[str], *, adopt: bool = False, slug: str
 
 def read_runbook(path: Path, slug: str, stamps: Stamps, *, single_file: bool, adopt: bool) -> Runbook:
     """Load from an absolute path. Even when that fails, `stamps` can tell when to try again."""
-    origin = Origin(slug, path.parent if single_file else path, single_file, adopt, stamps)
-    main = (
-        read_source(path, path.name, stamps)
-        if single_file
-        else read_source(path / MAIN_FILE, MAIN_FILE, stamps)
-    )
-    title = _required_title(main)
+    if not single_file:
+        return _read_directory(Origin(slug, path, single_file, adopt, stamps))
+    origin = Origin(slug, path.parent, single_file, adopt, stamps)
+    main = read_source(path, path.name, stamps)
+    title = None if adopt else _required_title(main)
     _check_slug(slug)
-    if single_file:
-        return _marked(origin, title, [main], sections.split(main, main.outline(main.body, main.body_line)))
-    drafts, others = read_documents(path, main, stamps)
+    outline = main.outline(main.body, main.body_line)
+    if title is None:
+        from runsheets.runbook import adopted  # Most runs have no need of it.
+
+        title = adopted.find_title(main, outline, file_stem(path.name))
+        if not adopted.flags_a_block(outline):
+            return adopted.adopt_file(origin, title, main, outline)
+        main.check_front_matter()
+    return _marked(origin, title, [main], sections.split(main, outline))
+
+
+def _read_directory(origin: Origin) -> Runbook:
+    main = read_source(origin.dir / MAIN_FILE, MAIN_FILE, origin.stamps)
+    title = _required_title(main)
+    _check_slug(origin.slug)
+    drafts, others = read_documents(origin.dir, main, origin.stamps)
     return _marked(origin, title, [main, *others], drafts)
 
 

@@ -29,7 +29,7 @@ class Input:
     prompt: str
     default: str | None = field(default=None, repr=False)  # A secret's default is a secret.
     secret: bool = False
-    choices: tuple[str, ...] = ()
+    choices: tuple[str, ...] = field(default=(), repr=False)  # And so are its choices.
     pattern: str | None = None
 
     def problem(self, value: str) -> str | None:

@@ -1,5 +1,6 @@
 """The fences and headings of a markdown text, those that a reader cannot see included."""
 
+import re
 from functools import cache
 from typing import NamedTuple
 
@@ -10,6 +11,18 @@ from runsheets.runbook.markdown import TooDeep, new_parser
 
 NEVER_CLOSED = "its fence is never closed"
 CUT_SHORT = "its quote or list item ends before its fence is closed"
+
+# The forms that mean the same whatever stands before them. Anything else is for the parser.
+_PLAIN = re.compile(
+    r"""(?: \n                                                       # Blank lines, prose, shallow items
+          | [ ]{0,8} (?:(?:[-*+>]|[0-9]{1,9}[.)])[ ])? (?:\*\*|`)? [^\W\d_] .*\n
+          | <!-- [^<\n]* -->\n )*+                                   # and one-line comments, and then
+        (?: ```(?P<info>[^`\n]*)\n (?P<code>(?:(?![ \t]*```).*\n)*+) ```\n  # a closed fence at the margin,
+          | (?P<hashes>\#{1,6}) [ ] (?P<title>\S(?:.*\S)?) (?<!\#)\n     # a heading
+          | \Z )                                                     # or the end.
+    """,
+    re.VERBOSE,
+)
 
 
 class Fence(NamedTuple):
@@ -37,14 +50,29 @@ def outline(text: str, first_line: int = 1) -> Outline:
     """Lines are counted from `first_line`, and by LF alone. Raises TooDeep."""
     if not text.endswith("\n"):
         text += "\n"
-    return parsed_outline(text, first_line)
+    return plain_outline(text, first_line) or parsed_outline(text, first_line)
+
+
+def plain_outline(text: str, first_line: int) -> Outline | None:
+    """A shortcut that halves the time to load a library. It declines a text unless the parser must agree."""
+    found, offset, end = Outline([], []), 0, first_line
+    while part := _PLAIN.match(text, offset):
+        end += text.count("\n", offset, part.end())
+        offset = part.end()
+        info, code, hashes, title = part.groups()
+        if hashes:
+            found.headings.append(Heading(end - 1, len(hashes), title))
+        elif code is not None:
+            found.fences.append(Fence(end - 2 - code.count("\n"), end, info.strip(), code))
+        else:
+            return found
+    return None
 
 
 def parsed_outline(text: str, first_line: int, hidden_in: str | None = None) -> Outline:
     parser = _parser(html=not hidden_in)
     tokens: list[Token] = []
     parser.block.parse(text, parser, {}, tokens)  # Blocks only: what is inline cannot change them.
-    lines = text.split("\n")
     found = Outline([], [])
     for index, token in enumerate(tokens):
         start, end = token.map or (0, 0)
@@ -54,13 +82,18 @@ def parsed_outline(text: str, first_line: int, hidden_in: str | None = None) -> 
             found.fences.append(fence)
         elif token.type == "heading_open":
             level, title = int(token.tag[1]), tokens[index + 1].content
-            at_margin = lines[start].startswith(("#" * level + " ", "#" * level + "\t"))
-            found.headings.append(Heading(first_line + start, level, title, at_margin, hidden_in))
+            found.headings.append(Heading(first_line + start, level, title, hidden_in=hidden_in))
         elif token.type == "html_block" and end - start > 1:
             hidden = _hidden_outline(token.content, first_line, start)
             found.fences.extend(hidden.fences)
             found.headings.extend(hidden.headings)
-    return found
+    lines = text.split("\n")
+    return Outline(found.fences, [_placed(each, lines[each.line - first_line]) for each in found.headings])
+
+
+def _placed(heading: Heading, line: str) -> Heading:
+    hashes = "#" * heading.level
+    return heading._replace(at_margin=line.startswith((f"{hashes} ", f"{hashes}\t")))
 
 
 def _left_open(token: Token, length: int) -> str | None:

@@ -9,8 +9,7 @@ from runsheets.runbook.text import Decoded, decode, read_file
 from runsheets.runbook.yaml_text import Fields, Value, YamlError, as_boolean
 
 _REVEALING = ("default", "choices")  # A secret's choices would give its default away.
-_REVEALING_KEY = re.compile(r"""\b(?:default|choices)\b["']?""")
-_INPUTS_KEY = re.compile(r"""(?<![^\r\n])[ \t]*["']?inputs["']?[ \t]*:""")
+_REVEALING_KEY = re.compile(r"""\b(?:default|choices)["']?(?=[ \t]*:)""")
 _NOT_LINE_END = re.compile(r"[^\r\n]+")
 
 
@@ -32,15 +31,13 @@ def blank_bytes(data: bytes, decoded: Decoded) -> bytes:
 
 def blank_text(text: str) -> str:
     """Replace each secret default with `""`. Every other line keeps its number."""
-    start = front_matter.opening(text)
-    if start is None:
+    if not (span := front_matter.find(text)):
         return text
-    span = front_matter.find(text)
-    end = span.end if span else len(text)
-    yaml = text[start:end]
+    yaml = text[span.start : span.end]
     if "secret" not in yaml and "\\" not in yaml:  # A quoted key can be spelt with escapes.
         return text
-    return text[:start] + (_blank_yaml(yaml) if span else _blank_unreadable(yaml)) + text[end:]
+    blanked = _blank_yaml(yaml) if span.closed else _blank_unreadable(yaml)
+    return text[: span.start] + blanked + text[span.end :]
 
 
 def _blank_yaml(yaml: str) -> str:
@@ -72,7 +69,7 @@ def _secret_spans(value: Value) -> Iterator[tuple[int, int]]:
 def _blank_unreadable(yaml: str) -> str:
     """In broken YAML nothing says where a value ends, so all after the first default goes."""
     first = _REVEALING_KEY.search(yaml)
-    if not (first and "secret" in yaml and _INPUTS_KEY.search(yaml)):
+    if not (first and "secret" in yaml):
         return yaml
     note = ': "" # The rest is withheld: it cannot be parsed, and may hold a secret.'
     return yaml[: first.end()] + note + _NOT_LINE_END.sub("", yaml[first.end() :])

@@ -93,7 +93,8 @@ def _take_comment(source: Source, heading: Heading, draft: Draft, comment: re.Ma
 
 def _take_front_matter(source: Source, heading: Heading, draft: Draft) -> None:
     """A mapping between two rules gives attributes, but no title. Anything else there is prose."""
-    if not (span := front_matter.find(draft.body)):
+    span = front_matter.find(draft.body)
+    if not (span and span.closed):
         return
     yaml = draft.body[span.start : span.end]
     try:

@@ -56,15 +56,17 @@ def read_source(path: Path, name: str, stamps: Stamps) -> Source:
     if decoded.encoding == WINDOWS:
         warnings.append(f"{name} is not UTF-8, so it was read as {WINDOWS}; save it as UTF-8")
     source = Source(path, name, blank_bytes(data, decoded), Fields(), 1, text, 1, warnings)
-    if span := front_matter.find(text):
+    span = front_matter.find(text)
+    if span and span.closed:
         source.fields_line = text.count("\n", 0, span.start) + 1
         source.body, source.body_line = text[span.body :], text.count("\n", 0, span.end) + 2
         try:
             source.fields = front_matter.parse(text[span.start : span.end])
         except YamlError as error:
             source.unreadable = error
-    elif front_matter.opening(text) is not None:
+    elif span:
         source.left_open = True
+        warnings.append(f"{name}: its front matter has no closing --- line, so it is read as prose")
         source.body = decode(source.public).text  # What was meant as front matter will be shown as prose.
     return source
 

@@ -1,0 +1,87 @@
+"""Reading a markdown file that was not written for runsheets as a runbook."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import TypeVar
+
+from runsheets.errors import RunbookError
+from runsheets.runbook import sections
+from runsheets.runbook.adopt.blocks import Fence, adopt_fences
+from runsheets.runbook.assembly import Header, Origin, assemble
+from runsheets.runbook.blocks import numbered
+from runsheets.runbook.flags import KINDS
+from runsheets.runbook.inputs import read_inputs
+from runsheets.runbook.interpreters import built_in_interpreters, read_interpreters
+from runsheets.runbook.model import Block, Input, Runbook
+from runsheets.runbook.outline import Outline
+from runsheets.runbook.source import Source
+from runsheets.runbook.steps import Draft, build_step, title_in
+from runsheets.runbook.yaml_text import as_boolean
+
+T = TypeVar("T")
+
+
+def flags_a_block(outline: Outline) -> bool:
+    """Whether the author has said what runs. Words in braces are another tool's attributes."""
+    return any(word in KINDS for fence in outline.fences for word in fence.info.partition("{")[0].split()[1:])
+
+
+def find_title(source: Source, outline: Outline, file_stem: str) -> str:
+    headings = (heading.text for heading in outline.headings if heading.text and not heading.hidden_in)
+    return title_in(source.fields) or " ".join(next(headings, file_stem).splitlines())
+
+
+def adopt_file(origin: Origin, title: str, source: Source, outline: Outline) -> Runbook:
+    warnings: list[str] = []
+    _tolerate(source.check_front_matter, None, warnings)
+    inputs: tuple[Input, ...] = _tolerate(lambda: read_inputs(source, warnings), (), warnings)
+    interpreters = _tolerate(lambda: read_interpreters(source), built_in_interpreters(), warnings)
+    drafts = _drafts(source, outline, title)
+    fences = [fence for draft in drafts for fence in _fences(draft)]
+    blocks: dict[str, list[Block]] = {draft.slug: [] for draft in drafts}
+    shell, cwd = _setting(source, "shell"), _setting(source, "cwd")
+    for block in adopt_fences(fences, shell=shell, cwd=cwd, interpreters=interpreters):
+        blocks[block.step].append(block)
+    carry = as_boolean(source.fields.get("carry", "true")) is not False
+    header = Header(title, inputs, interpreters, carry, warnings, adopted=True)
+    return assemble(origin, header, [source], [build_step(each, tuple(blocks[each.slug])) for each in drafts])
+
+
+def _tolerate(read: Callable[[], T], otherwise: T, warnings: list[str]) -> T:
+    """The front matter may be another tool's, or a template."""
+    try:
+        return read()
+    except RunbookError as error:
+        warnings.append(f"{error}; it is ignored")
+        return otherwise
+
+
+def _setting(source: Source, key: str) -> str | None:
+    value = source.fields.get(key)
+    return value if isinstance(value, str) and value.strip() else None
+
+
+def _drafts(source: Source, outline: Outline, title: str) -> list[Draft]:
+    drafts = sections.split(source, outline, keep_all=True)
+    if len(drafts) > 1:
+        return drafts
+    whole = replace(drafts[0], slug=sections.step_slug(1, title), title=title, position=1)
+    return [sections.landing(source, "", []), whole]
+
+
+def _fences(draft: Draft) -> Iterator[Fence]:
+    lines = draft.body.split("\n")
+    ids = {fence.line: block_id for block_id, fence in numbered(draft.slug, draft.fences)}
+    prose_line = draft.body_line
+    for fence in draft.fences:
+        if fence.line in ids:
+            yield Fence(
+                id=ids[fence.line],
+                step=draft.slug,
+                info=fence.info,
+                code=fence.code,
+                line=fence.line,
+                prose="\n".join(lines[prose_line - draft.body_line : fence.line - draft.body_line]),
+                disabled=fence.disabled,
+            )
+        prose_line = fence.end
