@@ -1,7 +1,10 @@
 import os
+import time
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from runsheets import Session
 
 settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -25,3 +28,22 @@ def home(tmp_path_factory, monkeypatch):
 def root(tmp_path):
     """A runs directory that does not exist yet."""
     return tmp_path / "runs"
+
+
+@pytest.fixture
+def session(root):
+    with Session(engineer="on-call", why="a test", runs_root=root) as session:
+        yield session
+
+
+@pytest.fixture
+def time_zone():
+    """A function that moves this process to another zone for the rest of the test."""
+    with pytest.MonkeyPatch.context() as patch:
+
+        def move(zone):
+            patch.setenv("TZ", zone)
+            time.tzset()
+
+        yield move
+    time.tzset()

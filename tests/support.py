@@ -1,11 +1,14 @@
 """Helpers that tests of every layer share."""
 
+import subprocess
 import sys
 import textwrap
 import time
 from pathlib import Path
 
 import psutil
+
+from runsheets import Runbook
 
 PROJECT = Path(__file__).parent.parent
 GEM = PROJECT / "tests" / "data" / "gem"
@@ -34,3 +37,16 @@ def alive(pid):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def runbook_from(directory, body, front="", name="job"):
+    """Load a single-file runbook with this body, and these lines of front matter beside its title."""
+    front = textwrap.dedent(front).strip()
+    path = write(directory / f"{name}.md", f"---\ntitle: Job\n{front}\n---\n\n{textwrap.dedent(body)}")
+    return Runbook.load(path)
+
+
+def runsheets(*arguments, **options):
+    """Run the real program to its end."""
+    options = {"stdin": subprocess.DEVNULL, **options} if "input" not in options else options
+    return subprocess.run([*RUNSHEETS, *map(str, arguments)], capture_output=True, text=True, **options)

@@ -1,0 +1,3 @@
+from runsheets.cli.main import main
+
+main()

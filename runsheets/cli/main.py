@@ -1,0 +1,72 @@
+"""The `runsheets` program: picks the command, and turns every error into one line and an exit status."""
+
+import contextlib
+import importlib
+import io
+import os
+import signal
+import sys
+
+import click
+
+from runsheets.cli.messages import complain
+from runsheets.errors import Error, cause
+
+SUBCOMMANDS = ("run", "history", "store", "undo")
+
+_COMPLETE = "_RUNSHEETS_COMPLETE"
+_CONTEXT = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
+
+
+def load_command(name: str) -> click.Command:
+    command: click.Command = importlib.import_module(f"runsheets.cli.{name}").command
+    return command
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # No locale may turn a title into a traceback.
+    sys.exit(_status_of(sys.argv[1:]))
+
+
+def _status_of(arguments: list[str]) -> int:
+    try:
+        status = _invoke(arguments)
+        if sys.stdout:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has all it wants. Without this, the flush at exit would fail again, aloud.
+        with contextlib.suppress(OSError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return 128 + signal.SIGPIPE
+    except (KeyboardInterrupt, click.Abort):
+        return 128 + signal.SIGINT
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message(), err=True)
+    except click.ClickException as error:
+        complain(error.format_message())
+    except Error as error:
+        complain(str(error))
+    except OSError as error:
+        complain(cause(error))
+    else:
+        return status
+    return 1
+
+
+def _invoke(arguments: list[str]) -> int:
+    """A command may return its exit status."""
+    if instruction := os.environ.get(_COMPLETE):
+        from runsheets.cli.completion import complete
+
+        return complete(instruction, _COMPLETE, {name: load_command(name) for name in ("root", *SUBCOMMANDS)})
+    # A subcommand counts only as the first argument, so `./run` is still a directory to serve.
+    name = arguments.pop(0) if arguments and arguments[0] in SUBCOMMANDS else None
+    command = load_command(name or "root")
+    colour = False if os.environ.get("NO_COLOR") else None
+    program = f"runsheets {name}" if name else "runsheets"
+    with command.make_context(program, arguments, color=colour, **_CONTEXT) as context:  # type: ignore[arg-type]
+        return command.invoke(context) or 0

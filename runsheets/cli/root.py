@@ -1,0 +1,95 @@
+"""`runsheets [options] [RUNBOOK]`: serve it, or do what one of the gem's flags asks instead."""
+
+import click
+
+from runsheets.cli import options
+from runsheets.version import VERSION
+
+_EPILOG = """\b
+Commands, each with its own --help:
+  runsheets run RUNBOOK    Walk through a runbook at the terminal or in CI, or resume it
+  runsheets history ...    Read, verify, compare and export the records
+  runsheets store ...      See the disk that records use, and free some
+  runsheets undo RUN       Put back the files that a run backed up
+
+\b
+Examples:
+  runsheets ops/runbooks -e on-call -w "INC-204: disk alert"
+  runsheets --check --strict ops/runbooks
+"""
+
+
+@click.command(epilog=_EPILOG)
+@click.argument("runbook", required=False, type=click.Path(readable=False))
+@options.config_option
+@click.option("-p", "--port", metavar="PORT", help="The port to serve on [4567].")
+@click.option("-b", "--bind", metavar="ADDRESS", help="The address to serve on [127.0.0.1].")
+@options.runs_dir_option
+@click.option("-o", "--open/--no-open", default=None, help="Open the page in a browser.")
+@options.engineer_option
+@options.why_option
+@click.option("-q", "--quiet/--no-quiet", default=None, help="Do not show the session's log on the terminal.")
+@click.option(
+    "--log-level", metavar="LEVEL", help="What reaches session.log: debug, info, warn, error, fatal."
+)
+@click.option("--verbose", is_flag=True, help="The same as --log-level debug.")
+@options.adopt_option
+@click.option(
+    "--check/--no-check", default=None, help="Load RUNBOOK, report its warnings and errors, and exit."
+)
+@click.option("--strict", is_flag=True, help="With --check: lint as well.")
+@click.option(
+    "--dump/--no-dump", default=None, help="Print the settings in force as a config file, and exit."
+)
+@click.option(
+    "--run", "step", is_flag=False, flag_value="", metavar="[STEP]", help="Run one step at the terminal."
+)
+@click.option(
+    "--new", is_flag=False, flag_value="", metavar="[DIR]", help="Write a new runbook from a template."
+)
+@click.version_option(VERSION, "-v", "--version", message="runsheets %(version)s")
+def command(
+    runbook: str | None,
+    config: str | None,
+    verbose: bool,
+    adopt: bool,
+    strict: bool,
+    step: str | None,
+    new: str | None,
+    **given: object,
+) -> int:
+    """Serve a runbook, or a directory of them, on a local page, and record all that is done there.
+
+    With no RUNBOOK, serve the `dir` setting, or else a bundled example.
+    """
+    if verbose:
+        given["log_level"] = "debug"
+    settings = options.settings_from(config, **given)
+    settings.require_chosen_bind()
+    if step is not None and (new is not None or given["check"]):
+        raise click.UsageError("--run cannot be combined with --new or --check")
+    if strict and not settings.check:
+        raise click.UsageError("--strict goes with --check")
+
+    # Each of these loads only when it is chosen; the web stack alone takes longer than running a step.
+    if settings.dump:
+        from dataclasses import replace
+
+        shown = replace(settings, dir=options.locate(runbook, settings)) if runbook else settings
+        click.echo(shown.as_file(), nl=False)
+        return 0
+    if new is not None:
+        from runsheets.cli.new import new_runbook
+
+        return new_runbook(new or runbook, settings)
+    if step is not None:
+        from runsheets.cli.step import run_step
+
+        return run_step(step or None, runbook, settings, adopt=adopt)
+    if settings.check:
+        from runsheets.cli.check import check
+
+        return check(options.locate(runbook, settings), adopt=adopt, strict=strict)
+    from runsheets.cli.serve import serve
+
+    return serve(options.locate(runbook, settings), settings, adopt=adopt)

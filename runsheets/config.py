@@ -1,0 +1,158 @@
+"""Settings, from the highest layer down: command line, environment, project file, user file, defaults."""
+
+import ipaddress
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from runsheets.errors import ConfigError
+from runsheets.record.session_log import LEVELS
+from runsheets.runbook.text import TextError, read_text
+from runsheets.runbook.yaml_text import YamlError, read_mapping
+
+PROJECT_FILE = "config/runsheets.yml"
+DEFAULT_RUNS_DIR = "~/.local/share/runsheets/runs"
+
+
+@dataclass(frozen=True)
+class Settings:
+    runs_dir: Path
+    port: int = 4567
+    bind: str = "127.0.0.1"
+    dir: Path | None = None
+    open: bool = False
+    check: bool = False
+    dump: bool = False
+    quiet: bool = False
+    engineer: str | None = None
+    why: str | None = None
+    log_level: str = "info"
+    files: tuple[Path, ...] = ()  # The config files that were read.
+    warnings: tuple[str, ...] = ()
+    bind_from_project: bool = False
+
+    def require_chosen_bind(self) -> None:
+        """A repository that someone has only cloned must not be able to put their shell on the network."""
+        if self.bind_from_project and not is_loopback(self.bind):
+            raise ConfigError(
+                f"./{PROJECT_FILE} sets bind to {self.bind}, which other machines could reach; "
+                "if you mean it, say so with --bind"
+            )
+
+    def as_file(self) -> str:
+        values = {name: getattr(self, name) for name in _READERS if name not in ("dump", "check", "why")}
+        plain = {name: str(value) if isinstance(value, Path) else value for name, value in values.items()}
+        return yaml.safe_dump(plain, sort_keys=False, allow_unicode=True, width=2**30)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def absolute(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(path)))
+
+
+def _port(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and len(text) <= 5 and 1 <= int(text) <= 65535):
+        raise ValueError("must be a whole number from 1 to 65535")
+    return int(text)
+
+
+def _flag(text: str) -> bool:
+    return text.lower() in ("1", "true", "yes", "on")
+
+
+def _level(text: str) -> str:
+    if text.lower() not in LEVELS:
+        raise ValueError(f"must be one of {', '.join(LEVELS)}")
+    return text.lower()
+
+
+_READERS: Mapping[str, Callable[[str], Any]] = {
+    "port": _port,
+    "bind": str,
+    "runs_dir": absolute,
+    "dir": absolute,
+    "open": _flag,
+    "check": _flag,
+    "dump": _flag,
+    "quiet": _flag,
+    "engineer": str,
+    "why": str,
+    "log_level": _level,
+}
+
+Layer = dict[str, tuple[str, str]]  # By setting: its text, and where that was said.
+
+
+def load_settings(given: Mapping[str, object] | None = None, config_file: str | None = None) -> Settings:
+    """`given` holds the command line's values by setting; None there means that it says nothing."""
+    chosen = config_file or os.environ.get("RUNSHEETS_CONFIG", "").strip()
+    if chosen and not os.path.exists(absolute(chosen)):
+        raise ConfigError(f"config file {chosen} does not exist")
+    user = absolute(os.environ.get("XDG_CONFIG_HOME") or "~/.config") / "runsheets" / "runsheets.yml"
+    project = absolute(chosen or PROJECT_FILE)
+    warnings: list[str] = []
+    from_user, from_project = _file_layer(user, warnings), _file_layer(project, warnings)
+    above = _environment_layer() | _command_layer(given or {})
+    values = {"runs_dir": absolute(DEFAULT_RUNS_DIR)}
+    for name, (text, where) in (from_user | from_project | above).items():
+        try:
+            values[name] = _READERS[name](text)
+        except ValueError as error:
+            raise ConfigError(f"{where} {error}, not {text!r}") from None
+    project_bind, user_bind = (layer.get("bind", [None])[0] for layer in (from_project, from_user))
+    return Settings(
+        **values,  # type: ignore[arg-type]
+        files=tuple(path for path in (project, user) if os.path.exists(path)),
+        warnings=tuple(warnings),
+        bind_from_project=not chosen and "bind" not in above and project_bind not in (None, user_bind),
+    )
+
+
+def runs_dir() -> Path:
+    """Where records go, by the settings in force."""
+    return load_settings().runs_dir
+
+
+def _command_layer(given: Mapping[str, object]) -> Layer:
+    texts = {name: str(value).strip() for name, value in given.items() if value is not None}
+    return {name: (text, f"--{name.replace('_', '-')}") for name, text in texts.items() if text}
+
+
+def _environment_layer() -> Layer:
+    variables = {name: f"RUNSHEETS_{name.upper()}" for name in _READERS}
+    return {
+        name: (text, where)
+        for name, where in variables.items()
+        if (text := os.environ.get(where, "").strip())
+    }
+
+
+def _file_layer(path: Path, warnings: list[str]) -> Layer:
+    if not os.path.exists(path):
+        return {}
+    try:
+        fields = read_mapping(read_text(path))
+    except TextError as error:
+        raise ConfigError(f"{path} {error}") from None
+    except YamlError as error:
+        raise ConfigError(f"{path} line {error.line}: the file {error}") from None
+    layer = {}
+    for name, value in fields.items():
+        where = f"{path} line {fields.line(name)}: {name}"
+        if name not in _READERS:
+            warnings.append(f"{where} is not a setting; they are {', '.join(_READERS)}")
+        elif not isinstance(value, str | None):
+            raise ConfigError(f"{where} must be a single value")
+        elif value and value.strip():
+            layer[name] = (value.strip(), where)
+    return layer

@@ -1,0 +1,92 @@
+"""Closing the sessions and runs that a dead process left open."""
+
+import contextlib
+import fcntl
+import os
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from runsheets.errors import RecordError
+from runsheets.record import clock, layout, writing
+from runsheets.record.journal import Journal, read_journal
+from runsheets.record.reading import measure, read_json
+from runsheets.record.run_record import RunRecord
+from runsheets.record.run_writer import seal
+from runsheets.record.session_record import SessionRecord
+from runsheets.record.views import Views
+
+
+def close_interrupted(root: Path) -> list[str]:
+    """The ids of the sessions closed. One that cannot be closed now is left for a later start."""
+    closed = []
+    for found in SessionRecord.each(root):
+        if found.status != "running" or found.is_live():
+            continue
+        with contextlib.suppress(OSError, RecordError), _alone_in(found.dir):
+            # Read it again: it may have ended, or been closed by another start, since we looked.
+            if (session := SessionRecord.load(found.dir)).status == "running":
+                _close_session(session, writing.Modes.under(root))
+                closed.append(session.id)
+    return sorted(closed)
+
+
+@contextlib.contextmanager
+def _alone_in(directory: Path) -> Iterator[None]:
+    with writing.closing(os.open(directory, os.O_RDONLY)) as fd:
+        try:
+            fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise
+        except OSError:
+            pass  # This file system cannot lock a directory.
+        yield
+
+
+def _close_session(session: SessionRecord, modes: writing.Modes) -> None:
+    runs = session.all_runs()
+    times = [session.started_at, *(clock.parse(note["at"]) for note in session.notes)]
+    times += [run.last_activity() for run in runs]
+    with contextlib.suppress(OSError):
+        times.append(datetime.fromtimestamp(session.log_path.stat().st_mtime).astimezone())
+    ended = clock.parse(clock.stamp(max(times)))
+    for run in runs:
+        _close_run(run, ended, modes)
+    statuses = {run.runbook: run.status for run in runs}
+    for listed in session.data["runs"]:
+        if listed["status"] == "running":
+            listed["status"] = statuses.get(listed["runbook"], "interrupted")
+    session.data.update(status="interrupted", ended_at=clock.stamp(ended))
+    session.save(modes)
+    (session.dir / layout.SESSION_LOCK).unlink(missing_ok=True)
+
+
+def _close_run(run: RunRecord, ended: datetime, modes: writing.Modes) -> None:
+    with contextlib.closing(Views(run, modes)) as views:
+        if run.status != "running":
+            # It died between the closing entry and the renaming of the views.
+            if read_json(run.dir / layout.RUN_JSON).get("status") == "running":
+                views.save()
+            return
+        closing: dict[str, Any] = {
+            "at": clock.stamp(ended),
+            "type": "interrupted",
+            "status": "interrupted",
+            "duration": clock.seconds_between(run.started_at, ended),
+        }
+        if contents := read_journal(run.dir):
+            seal(run, Journal(run.dir, contents), views, closing | {"outputs": _unfinished_outputs(run)})
+        else:
+            run.apply(closing)
+            views.save()
+
+
+def _unfinished_outputs(run: RunRecord) -> dict[str, Any]:
+    """No `finished` entry vouches for these files, so the closing entry does."""
+    outputs = {}
+    for execution in run.execution_records():
+        with contextlib.suppress(OSError):
+            if not execution.ended:
+                outputs[execution.id] = measure(execution.out_path)
+    return outputs

@@ -1,0 +1,131 @@
+"""`session.json` as it is on record, and whether the process that wrote it still lives."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from runsheets.errors import RecordError
+from runsheets.record import clock, layout, shapes, writing
+from runsheets.record.reading import read_json
+from runsheets.record.run_record import RunRecord
+
+
+def host_name() -> str:
+    return os.uname().nodename
+
+
+class SessionRecord:
+    def __init__(self, directory: Path, data: dict[str, Any]) -> None:
+        self.dir = directory
+        self.data = data
+        self.id = directory.name
+        self.root = directory.parent.parent
+        self.engineer: str = data["engineer"]
+        self.host: str | None = data.get("host")
+        self.started_at = clock.parse(data["started_at"])
+
+    @classmethod
+    def load(cls, directory: Path) -> SessionRecord:
+        data = read_json(path := directory / layout.SESSION_JSON)
+        try:
+            shapes.check_session(data)
+        except ValueError as error:
+            raise RecordError(f"{path} is not a session record: {error}") from error
+        return cls(directory, data)
+
+    @classmethod
+    def find(cls, root: Path, session_id: str | None) -> SessionRecord | None:
+        directory = layout.runbook_dir(root, f"{layout.SESSIONS}/{session_id}")
+        with contextlib.suppress(RecordError):
+            if directory and layout.is_plain_name(session_id):
+                return cls.load(directory)
+        return None
+
+    @classmethod
+    def each(cls, root: Path) -> Iterator[SessionRecord]:
+        """Every session that can be read, the highest id first."""
+        for directory in reversed(layout.session_dirs(root)):
+            try:
+                session = cls.load(directory)
+            except RecordError:
+                continue
+            yield session
+
+    @property
+    def status(self) -> str:
+        return str(self.data["status"])
+
+    @property
+    def ended_at(self) -> datetime | None:
+        return clock.parse_optional(self.data.get("ended_at"))
+
+    @property
+    def notes(self) -> list[dict[str, str]]:
+        return list(self.data["notes"])
+
+    @property
+    def why(self) -> str:
+        return self.notes[0]["text"] if self.notes else ""
+
+    @property
+    def log_path(self) -> Path:
+        return self.dir / layout.SESSION_LOG
+
+    def runs(self, slug: str) -> list[RunRecord]:
+        """This session's runs of a runbook, under the present root, whatever path the record gives."""
+        found = []
+        for directory in layout.subdirectories(layout.runbook_dir(self.root, slug)):
+            with contextlib.suppress(RecordError):
+                if (
+                    directory.name.startswith(self.id)
+                    and (run := RunRecord.load(directory)).session == self.id
+                ):
+                    found.append(run)
+        return found
+
+    def all_runs(self) -> list[RunRecord]:
+        slugs = dict.fromkeys(run["runbook"] for run in self.data["runs"])
+        return [run for slug in slugs for run in self.runs(slug)]
+
+    def save(self, modes: writing.Modes) -> None:
+        writing.replace(self.dir / layout.SESSION_JSON, [writing.to_json(self.data)], modes, sync=True)
+
+    def is_live(self) -> bool:
+        return self.status == "running" and (self._lock_is_held() or self._process_lives())
+
+    def _lock_is_held(self) -> bool:
+        try:
+            flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+            with writing.closing(os.open(self.dir / layout.SESSION_LOCK, flags)) as fd:
+                fcntl.flock(
+                    fd, fcntl.LOCK_SH | fcntl.LOCK_NB
+                )  # Shared, so that two who ask do not see each other.
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
+
+    def _process_lives(self) -> bool:
+        import psutil  # Slow to load, and needed only when a session was left running.
+
+        if self.host != host_name() or (self.data.get("pid") or 0) <= 0:
+            return False
+        try:
+            process = psutil.Process(self.data["pid"])
+            # One that began after the session did has only inherited the number.
+            began_in_time = process.create_time() <= self.started_at.timestamp()
+            return began_in_time and process.status() != psutil.STATUS_ZOMBIE
+        except psutil.AccessDenied:
+            return True
+        except (psutil.NoSuchProcess, OverflowError):
+            return False
+
+
+def run_is_live(root: Path, run: RunRecord) -> bool:
+    session = SessionRecord.find(root, run.session) if run.status == "running" else None
+    return bool(session and session.is_live())

@@ -1,0 +1,131 @@
+"""`run.json` and `run.md`, rendered a piece at a time so that a long run saves as fast as a short one."""
+
+import contextlib
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from runsheets import limits
+from runsheets.record import layout, transcript, writing
+from runsheets.record.execution_record import UNFINISHED
+from runsheets.record.reading import CHUNK
+from runsheets.record.run_record import RunRecord
+
+Item = dict[str, Any]
+
+
+class _Pieces:
+    """The rendering of a list that only grows, in which an item is rendered for the last time once settled.
+
+    Settled text goes to a spool, which moves to an unnamed file when large: memory stays flat.
+    """
+
+    def __init__(
+        self, directory: Path, render: Callable[[Item], bytes], settled: Callable[[Item], bool]
+    ) -> None:
+        self._render, self._settled = render, settled
+        self._spool = tempfile.SpooledTemporaryFile(4 * limits.MIB, dir=str(directory))  # noqa: SIM115
+        self._parts: list[range | Item] = []  # A stretch of the spool, or an item that may yet change.
+        self._seen = 0
+
+    def chunks(self, items: list[Item]) -> Iterator[bytes]:
+        self._settle(items)
+        for part in self._parts:
+            if isinstance(part, range):
+                self._spool.seek(part.start)
+                for start in part[::CHUNK]:
+                    yield self._spool.read(min(CHUNK, part.stop - start))
+            else:
+                yield self._render(part)
+
+    def _settle(self, items: list[Item]) -> None:
+        parts: list[range | Item] = []
+        for part in [*self._parts, *items[self._seen :]]:
+            if not isinstance(part, range) and self._settled(part):
+                start = self._spool.seek(0, os.SEEK_END)
+                part = range(start, start + self._spool.write(self._render(part)))
+            last = parts[-1] if parts else None
+            if isinstance(part, range) and isinstance(last, range) and last.stop == part.start:
+                parts[-1] = range(last.start, part.stop)
+            else:
+                parts.append(part)
+        self._parts, self._seen = parts, len(items)
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):  # A full disk fails the flush of text that nobody needs.
+            self._spool.close()
+
+
+def _json_item(item: Item) -> bytes:
+    return b",\n    " + writing.to_json(item).replace(b"\n", b"\n    ")
+
+
+def _json_list(key: bytes, chunks: Iterator[bytes]) -> Iterator[bytes]:
+    first = next(chunks, b"")
+    yield b',\n  "%b": [%b' % (key, first[1:])  # The first item has no comma before it.
+    yield from chunks
+    yield b"\n  ]" if first else b"]"
+
+
+class Views:
+    def __init__(self, record: RunRecord, modes: writing.Modes) -> None:
+        self._record, self._modes = record, modes
+        self._events = _Pieces(record.dir, _json_item, lambda event: True)
+        self._executions = _Pieces(record.dir, _json_item, lambda item: item["state"] not in UNFINISHED)
+        self._sections = _Pieces(record.dir, self._section, self._section_settled)
+
+    def save(self) -> None:
+        for name, chunks in self._files():
+            writing.replace(self._record.dir / name, chunks, self._modes)
+
+    @contextlib.contextmanager
+    def final(self) -> Iterator[dict[str, str]]:
+        """Give the views' hashes by name, and put the views in place once the body has recorded them."""
+        hashes, staged = {}, {}
+        for name, chunks in self._files():
+            digest = hashlib.sha256()
+            path = self._record.dir / name
+            staged[path] = writing.stage(path, _through(chunks, digest.update), self._modes, sync=True)
+            hashes[name] = digest.hexdigest()
+        with writing.removed_on_failure(*staged.values()):
+            yield hashes
+        for path, written in staged.items():
+            written.replace(path)
+
+    def close(self) -> None:
+        for pieces in (self._events, self._executions, self._sections):
+            pieces.close()
+
+    def _files(self) -> list[tuple[str, Iterator[bytes]]]:
+        # run.json goes last: once it says that the run is closed, nothing is left to do.
+        return [(layout.RUN_MD, self._markdown()), (layout.RUN_JSON, self._json())]
+
+    def _markdown(self) -> Iterator[bytes]:
+        yield transcript.header(self._record).encode(errors="replace")
+        yield from self._sections.chunks(self._record.events)
+
+    def _json(self) -> Iterator[bytes]:
+        record = self._record
+        head = {key: value for key, value in record.data.items() if key not in ("events", "executions")}
+        if record.status == "running":
+            head["duration"] = record.duration
+        yield writing.to_json(head).removesuffix(b"\n}")
+        yield from _json_list(b"events", self._events.chunks(record.events))
+        yield from _json_list(b"executions", self._executions.chunks(record.executions))
+        yield b"\n}"
+
+    def _section(self, event: Item) -> bytes:
+        return transcript.section(self._record, event).encode(errors="replace")
+
+    def _section_settled(self, event: Item) -> bool:
+        execution = self._record.execution(event["execution"]) if event["type"] == "execute" else None
+        return execution is None or execution.ended
+
+
+def _through(chunks: Iterable[bytes], see: Callable[[bytes], None]) -> Iterator[bytes]:
+    for chunk in chunks:
+        see(chunk)
+        yield chunk

@@ -1,0 +1,81 @@
+"""What a session shares with its runs and their executions."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from runsheets import limits
+from runsheets.errors import RunError, cause
+from runsheets.process.redaction import Secrets
+from runsheets.process.supervisor import Supervisor
+from runsheets.record.echo import Echo
+from runsheets.record.session_log import SessionLog
+from runsheets.record.session_writer import SessionWriter
+from runsheets.record.writing import Modes
+
+
+@dataclass(frozen=True)
+class Change:
+    """A hint that there is something new to read; the news itself is on the Session, Run or Execution."""
+
+    kind: Literal["session", "run", "execution", "output"]
+    runbook: str | None = None
+    execution: str | None = None
+
+
+@contextlib.contextmanager
+def recording(what: str, root: Path) -> Iterator[None]:
+    """Turn a failed write into a refusal: what cannot be recorded does not happen."""
+    try:
+        yield
+    except OSError as error:
+        raise RunError(
+            f"cannot record {what} in {root} ({cause(error)}), so nothing was done; "
+            "make room or mend that directory, or start again with another --runs-dir"
+        ) from error
+
+
+def clean_text(text: str | None, what: str, secrets: Secrets) -> str:
+    """Something that an operator wrote, as it may be stored."""
+    text = (text or "").replace("\0", "").replace("\r\n", "\n").strip()
+    if len(text.encode(errors="replace")) > limits.NOTE:
+        raise RunError(f"{what} is over the limit of {limits.spell(limits.NOTE)}")
+    return secrets.redact(text)
+
+
+class Context:
+    def __init__(
+        self, files: SessionWriter, modes: Modes, secrets: Secrets, log_level: str, echo: int | None
+    ) -> None:
+        self.files, self.modes, self.secrets = files, modes, secrets
+        self.root = files.record.root
+        self.log = SessionLog(files.log_fd, log_level, None if echo is None else Echo(echo), self.trouble)
+        self.supervisor = Supervisor()
+        self.lock = threading.RLock()  # Held for every change of state, and never while waiting for a block.
+        self.ending = False
+        self.given: dict[str, str] = {}  # Plain inputs, offered again to later runs.
+        self.storage_warning: str | None = None
+        self.listeners: tuple[Callable[[Change], None], ...] = ()
+        self._first_trouble = threading.Lock()
+
+    def announce(self, change: Change) -> None:
+        for listener in self.listeners:
+            with contextlib.suppress(Exception):  # A front end's fault must not cost the record anything.
+                listener(change)
+
+    def trouble(self, error: OSError) -> None:
+        """Say that the record is missing something: once, until there has been room again."""
+        if self._first_trouble.acquire(blocking=False):
+            self.storage_warning = (
+                f"the record is incomplete: cannot write under {self.root} ({cause(error)}); "
+                "what is running carries on, and its outcome is recorded once there is room"
+            )
+            self.log.write("warn", ["session"], self.storage_warning)
+            self.announce(Change("session"))
+
+    def has_room_again(self) -> None:
+        if self._first_trouble.locked():
+            self._first_trouble.release()

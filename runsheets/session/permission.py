@@ -1,0 +1,41 @@
+"""Which blocks may be run or confirmed, and on whose word."""
+
+from typing import Literal
+
+from runsheets.errors import ReviewRequired, RunError
+from runsheets.runbook.model import Block, Runbook
+
+# The operator read the script; read it and chose to run it here, not elsewhere; or waived reading it.
+Review = Literal["agreed", "here", "waived"]
+
+
+def find_block(runbook: Runbook, block_id: str, seen: str | None) -> Block:
+    """`seen` is the digest or fingerprint of the block as the caller showed it."""
+    block = runbook.find_block(block_id)
+    if block is None:
+        raise RunError(f"unknown block {block_id}")
+    if seen and seen not in (block.digest, runbook.fingerprint(block)):
+        raise RunError(f"block {block_id} changed on disk since this page loaded; reload the page")
+    return block
+
+
+def require_executable(block: Block, review: Review | None) -> None:
+    if block.disabled:
+        raise RunError(f"block {block.id} is not executable ({block.disabled})")
+    if block.adoption and block.adoption.elsewhere and block.command:
+        if review != "here":
+            raise ReviewRequired(f"block {block.id} belongs in your own terminal: {block.adoption.elsewhere}")
+    elif not block.executable:
+        raise RunError(f"block {block.id} is not executable ({block.kind})")
+
+
+def require_review(block: Block, review: Review | None) -> None:
+    if block.adoption and review not in ("agreed", "here", "waived"):
+        raise ReviewRequired(f"block {block.id} was not marked to run by its author; review its script first")
+
+
+def require_terminal(block: Block) -> None:
+    if block.kind != "terminal":
+        raise RunError(f"block {block.id} is not a terminal block ({block.kind})")
+    if block.disabled:
+        raise RunError(f"block {block.id} cannot be confirmed ({block.disabled})")

@@ -1,0 +1,120 @@
+"""Working out what an unfinished run got done, so that a new run can go on from there."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from dataclasses import dataclass, field
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from runsheets.errors import RecordError, RunError
+from runsheets.process.redaction import Secrets
+from runsheets.record import clock, layout
+from runsheets.record.journal import Entry
+from runsheets.record.run_record import RunRecord
+from runsheets.record.session_record import SessionRecord, run_is_live
+from runsheets.runbook.model import Block, Runbook, Step
+from runsheets.session import inputs
+from runsheets.session.past_steps import PastStep, past_steps
+from runsheets.session.run import Run
+from runsheets.session.variables import Variables
+
+
+@dataclass(frozen=True)
+class Resumption:
+    """Steps go by their slugs in the runbook as it is now. The preamble may be among them."""
+
+    record: RunRecord
+    engineer: str | None
+    inputs: dict[str, str]  # The plain ones that come back.
+    secrets: list[str]  # Inputs that must be given again.
+    carried: dict[str, str] = field(default_factory=dict)  # Not to be repeated: done or skipped.
+    undecided: dict[str, str] = field(default_factory=dict)  # With the reason.
+    to_repeat: list[Block] = field(default_factory=list)  # Of carried steps: background, or gave a secret.
+    variables: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def age(self) -> timedelta:
+        return clock.now() - self.record.last_activity()
+
+    def carry_into(self, run: Run) -> None:
+        run.undecided = dict(self.undecided)
+        run.to_repeat = [block.id for block in self.to_repeat]
+        run.variables.restore(self.variables)
+        run.variables.forget([name for name, value in self.inputs.items() if run.values[name] != value])
+        run.writer.write_fact("variables", **run.variables.snapshot())
+        for step in run.runbook.steps:
+            if step.slug in self.carried:
+                run.mark_step(step.slug, self.carried[step.slug], f"carried over from {self.record.id}")
+        # The first block that needs a person, and all after it, wait in `to_repeat` for the front end.
+        with contextlib.suppress(RunError):
+            for block in itertools.takewhile(lambda block: block.kind == "background", self.to_repeat):
+                run.execute(block.id)
+
+
+def newest_worked_run(root: Path, slug: str) -> RunRecord | None:
+    return next((record for record in RunRecord.list(root, slug) if record.did_anything), None)
+
+
+def plan_resumption(root: Path, runbook: Runbook, record: RunRecord | None = None) -> Resumption:
+    """Raise RunError, saying why, if there is nothing to resume. The caller may have found `record`."""
+    record = record or newest_worked_run(root, runbook.slug)
+    if record is None:
+        raise RunError(f"nothing to resume: no run of {runbook.slug} under {root} has done anything")
+    if run_is_live(root, record):
+        raise RunError(f"run {record.id} of {runbook.slug} cannot be resumed: its session is still live")
+    if record.status == "completed":
+        raise RunError(f"nothing to resume: the last run of {runbook.slug}, {record.id}, completed")
+    try:
+        return _plan(root, runbook, record, record.entries())
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise RecordError(f"{record.dir / layout.JOURNAL} does not add up to a run: {error!r}") from error
+
+
+def _plan(root: Path, runbook: Runbook, record: RunRecord, entries: list[Entry]) -> Resumption:
+    variables, withheld = Variables(Secrets()), []
+    for entry in entries:
+        if entry["type"] in ("variables", "inputs"):
+            variables.restore(entry)
+        if entry["type"] in ("open", "inputs"):
+            withheld = entry["secrets"]
+    declared = dict.fromkeys(each.name for each in runbook.inputs)
+    secret = inputs.secret_names(runbook) | set(withheld)
+    session = SessionRecord.find(root, record.session)
+    plan = Resumption(
+        record,
+        session.engineer if session else None,
+        {
+            name: str(value)
+            for name, value in record.inputs.items()
+            if name in declared and name not in secret
+        },
+        [name for name in declared if name in secret],
+    )
+    moved: dict[str, str] = {}  # Block ids then, and now.
+    for step, past in _pair(runbook, past_steps(record, entries, runbook.landing)):
+        if reason := past.doubt(step):
+            plan.undecided[step.slug] = reason
+        elif past.mark:
+            plan.carried[step.slug] = past.mark
+            moved |= past.block_ids_now(step)
+    variables.lost = {name: moved[block] for name, block in variables.lost.items() if block in moved}
+    for slug in (slug for slug, mark in plan.carried.items() if mark == "done"):
+        for block in runbook.documents[slug].blocks:
+            if block.id in variables.lost.values() or (block.kind == "background" and block.executable):
+                plan.to_repeat.append(block)
+    plan.variables.update(variables.snapshot())
+    return plan
+
+
+def _pair(runbook: Runbook, pasts: list[PastStep]) -> list[tuple[Step, PastStep]]:
+    """Match by title and code, then by title alone, then by code alone; never by position."""
+    steps, pairs = [runbook.landing, *runbook.steps], {}
+    for same in (PastStep.is_same, PastStep.has_title, PastStep.has_code):
+        for step in (step for step in steps if step.slug not in pairs):
+            with contextlib.suppress(StopIteration):
+                pairs[step.slug] = past = next(past for past in pasts if same(past, step))
+                pasts = [other for other in pasts if other is not past]
+    return [(step, pairs[step.slug]) for step in steps if step.slug in pairs]

@@ -1,0 +1,323 @@
+"""One runbook being worked through in a session."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from runsheets.errors import ConfirmationRequired, InputError, RunError
+from runsheets.process.request import WindowSize
+from runsheets.record.run_writer import RunWriter
+from runsheets.runbook.model import Block, Runbook, Step
+from runsheets.runbook.reloader import Reloader
+from runsheets.session import backup, git, inputs, permission, preparation
+from runsheets.session.confirmation import Codes
+from runsheets.session.context import Change, Context, clean_text, recording
+from runsheets.session.execution import Execution
+from runsheets.session.launcher import Launcher
+from runsheets.session.permission import Review
+from runsheets.session.variables import Variables
+from runsheets.version import VERSION
+
+MARKS = ("done", "skipped")
+
+
+class Run:
+    def __init__(
+        self,
+        context: Context,
+        runbook: Runbook,
+        directory: Path,
+        values: dict[str, str],
+        origin: dict[str, Any],
+    ) -> None:
+        self.context, self.runbook, self.slug = context, runbook, runbook.slug
+        self.values = values  # Secrets included; `record.inputs` is what may be shown.
+        self.variables = Variables(context.secrets)
+        self.undecided: dict[str, str] = {}  # In a resumed run: the steps that need a decision, and why.
+        self.to_repeat: list[str] = []  # In a resumed run: ids of carried steps' blocks that must run again.
+        self.digest: str | None = None  # The final digest, once sealed.
+        self.reloader = Reloader(runbook)
+        self._codes = Codes()
+        self._began = time.monotonic()
+        session = context.files.record
+        opening = {
+            "session": session.id,
+            "engineer": session.engineer,
+            "why": context.secrets.redact(session.why),
+            "host": session.host,
+            "runsheets": VERSION,
+            "path": str(runbook.path),
+            "commit": git.commit_of(runbook.dir),
+            **self._input_fields(values),
+            **origin,
+        }
+        self.writer = RunWriter(directory, runbook, opening, context.modes, context.lock, context.trouble)
+        self.record = self.writer.record
+        self.launcher = Launcher(self)
+        self.writer.save_views()
+        self._log("info", "run opened" + inputs.for_log(runbook, values, context.secrets))
+        for warning in runbook.warnings:
+            self._log("warn", f"authoring warning: {warning}")
+        self._warn_of_secrets_in_text()
+
+    def execute(
+        self,
+        id: str,
+        confirm: str | None = None,
+        *,
+        digest: str | None = None,
+        approve: str | None = None,
+        review: Review | None = None,
+        window: WindowSize | None = None,
+    ) -> Execution:
+        """Start a block and return at once.
+
+        `digest` is the block as the caller showed it; `approve` is a digest given in place of the code.
+        `window` sizes an interactive block's PTY, and gives an adopted block one.
+        """
+        with self._acting():
+            block = self._block(id, digest)
+            permission.require_executable(block, review)
+            self._require_ready(block)
+            permission.require_review(block, review)
+            consent: dict[str, Any] = {"review": review} if block.adoption else {}
+            if block.destructive:
+                consent["confirmed"] = self._confirm(block, confirm, approve)
+            if block.interactive:
+                window = window or preparation.DEFAULT_WINDOW
+            return self._start(block, window if block.interactive or block.adoption else None, consent)
+
+    def execute_at_terminal(self, id: str, window: WindowSize) -> Execution:
+        """Run an author's `terminal` block for an operator whose own terminal is passed through to it."""
+        with self._acting():
+            block = self._block(id, None)
+            permission.require_terminal(block)
+            if block.adoption or not block.command:
+                raise RunError(f"block {id} cannot be run on the spot")
+            self._require_ready(block)
+            return self._start(block, window, {"review": "here"})
+
+    def acknowledge(self, id: str, note: str | None = None, *, digest: str | None = None) -> dict[str, str]:
+        """Record that the operator ran a terminal block by hand."""
+        with self._acting():
+            block = self._block(id, digest)
+            permission.require_terminal(block)
+            note = clean_text(note, "the note", self.context.secrets)
+            self._write("ack", block=id, step=block.step, digest=block.digest, **self._noted(note))
+            self._log("info", _with_note(f"confirmed terminal block {id} run by hand", note), block.step)
+            return self.record.acks[id] | {"block_id": id}
+
+    def mark_step(self, slug: str, status: str = "done", note: str | None = None) -> None:
+        with self._acting():
+            step = self._step(slug)
+            if step.position is None:
+                raise RunError(f"{slug} is not a numbered step")
+            if status not in MARKS:
+                raise RunError(f"a step is marked done or skipped, not {status!r}")
+            note = clean_text(note, "the note", self.context.secrets)
+            self._write("step", step=slug, status=status, **self._noted(note))
+            self._decided(slug)
+            self._log("info", _with_note(f"marked {status}", note), slug)
+
+    def change_inputs(self, inputs: Mapping[str, object]) -> None:
+        """A blank secret keeps its value; a plain input left out falls back to environment or default."""
+        with self._acting():
+            self._change_inputs(inputs)
+
+    def fill(self, values: Mapping[str, str]) -> None:
+        """Give values to placeholders, by name, for the rest of the run."""
+        with self._acting():
+            known = {each.name for block in self.runbook.blocks.values() for each in block.placeholders}
+            if unknown := [name for name in values if name not in known]:
+                raise InputError(f"{self.slug} has no placeholder {', '.join(unknown)}")
+            cleaned = {name: inputs.clean_value(name, value) for name, value in values.items()}
+            self._write("variables", **self.variables.fill_fields(cleaned))
+            self.variables.filled = self.variables.filled | cleaned
+            self.values_changed()
+
+    def reset_carried(self) -> None:
+        with self._acting():
+            self._write("variables", reset=True)
+            self.variables.reset()
+            self.values_changed()
+            self._log("info", "carried state reset")
+
+    def decide_to_repeat(self, slug: str) -> None:
+        """In a resumed run, choose to do an undecided step again. Marking it is the other way to decide."""
+        with self._acting():
+            if slug in self.undecided:
+                self._write("decision", step=slug)
+                self._decided(slug)
+                self._log("info", "decided to run this step again", slug)
+
+    def refresh(self) -> None:
+        """Take up any edit of the runbook. One that does not load leaves the last good version in place."""
+        with self.context.lock:
+            if self.context.ending or not self.reloader.refresh():
+                return
+            if self.reloader.error:
+                self.context.log.write(
+                    "error", ["session"], f"{self.slug} no longer loads: {self.reloader.error}"
+                )
+            else:
+                self._take_up(self.reloader.runbook)
+            self.values_changed()
+
+    def preview(self, block: Block) -> preparation.Preview:
+        return preparation.preview(self.runbook, block, self.values, self.variables)
+
+    def latest(self, block_id: str) -> Execution | None:
+        return self.launcher.latest.get(block_id)
+
+    def unresolved(self, step: Step) -> list[Execution]:
+        """The step's blocks whose latest execution went wrong."""
+        return [latest for block in step.blocks if (latest := self.latest(block.id)) and latest.went_wrong]
+
+    def step_state(self, step: Step) -> str:
+        if mark := self.record.steps.get(step.slug):
+            return mark
+        if self.unresolved(step):
+            return "failed"
+        touched = any(self.latest(block.id) or block.id in self.record.acks for block in step.blocks)
+        return "ran" if touched else "untouched"
+
+    @property
+    def standing(self) -> str:
+        """The status that the run would close with now."""
+        if self.runbook.steps and all(step.slug in self.record.steps for step in self.runbook.steps):
+            return "completed"
+        return "partial" if self.record.did_anything else "opened"
+
+    def identity(self, block: Block) -> dict[str, str]:
+        return {
+            "RUNSHEETS_SESSION_ID": self.context.files.record.id,
+            "RUNSHEETS_RUN_ID": self.record.id,
+            "RUNSHEETS_RUN_DIR": str(self.record.dir),
+            "RUNSHEETS_RUNBOOK": self.slug,
+            "RUNSHEETS_STEP": block.step,
+            "RUNSHEETS_BLOCK": block.id,
+        }
+
+    def values_changed(self) -> None:
+        self._codes.void()
+        self.context.announce(Change("run", self.slug))
+
+    def close(self) -> None:
+        self.digest = self.writer.close(self.standing, time.monotonic() - self._began)
+
+    @contextlib.contextmanager
+    def _acting(self) -> Iterator[None]:
+        with self.context.lock:
+            if self.context.ending:
+                raise RunError(f"the run for {self.slug} has ended")
+            yield
+
+    def _block(self, block_id: str, seen: str | None) -> Block:
+        if seen:  # Without a digest the caller means the runbook that it loaded, not an edit it has not seen.
+            self.refresh()
+        return permission.find_block(self.runbook, block_id, seen)
+
+    def _step(self, slug: str) -> Step:
+        # A numbered step may have the slug of a special document, and it is the one that can be marked.
+        step = next((step for step in self.runbook.steps if step.slug == slug), None) or self.runbook.step(
+            slug
+        )
+        if step is None:
+            raise RunError(f"unknown step {slug}")
+        return step
+
+    def _require_ready(self, block: Block) -> None:
+        if reason := self.undecided.get(block.step):
+            raise RunError(f"step {block.step} needs a decision first: {reason}")
+        self.preview(block).refuse_if_unready()
+        inputs.check(self.runbook, self.values)  # An edit may have narrowed what is accepted.
+
+    def _confirm(self, block: Block, typed: str | None, approved: str | None) -> str:
+        if approved is not None:
+            if approved != block.digest:
+                raise RunError(f"block {block.id} is not the one approved: it now reads as {block.digest}")
+            return "flag"
+        if self._codes.redeem(block.id, typed):
+            return "code"
+        problem = "wrong" if typed and typed.strip() else "needs"
+        self._log("warn", f"destructive block {block.id} refused: {problem} confirmation code", block.step)
+        raise ConfirmationRequired(block.id, self._codes.challenge(block.id))
+
+    def _start(self, block: Block, window: WindowSize | None, consent: dict[str, Any]) -> Execution:
+        runbook, variables, secrets = self.runbook, self.variables, self.context.secrets
+        secrets.add_environment(os.environ)
+        env = preparation.environment(block, self.values, variables) | self.identity(block)
+        cwd = preparation.working_directory(runbook, block, variables)
+        backups = backup.backup_paths(runbook.documents[block.step].backup, cwd, env)
+        if any(secrets.found_in(str(path)) for path in backups):
+            raise RunError(f"a backup path of {block.step} holds a secret, so it cannot go on record")
+        restore = preparation.carried_state(runbook, block, variables)
+        timeout = preparation.timeout_of(runbook, block)
+        launch = preparation.Launch(runbook, block, cwd, timeout, env, restore, window, backups, consent)
+        execution = self.launcher.start(launch)
+        self.to_repeat = [waiting for waiting in self.to_repeat if waiting != block.id]
+        return execution
+
+    def _change_inputs(self, given: Mapping[str, object]) -> None:
+        kept = {name: self.values.get(name) for name in inputs.secret_names(self.runbook)}
+        values = inputs.resolve(self.runbook, given, kept)
+        inputs.check(self.runbook, values)
+        changed = [name for name, value in values.items() if value != self.values.get(name)]
+        self._write("inputs", forgotten=changed, **self._input_fields(values))
+        self.values = values
+        self.variables.forget(changed)
+        self.context.given |= inputs.given_plainly(self.runbook, given)
+        self.values_changed()
+        self._log("info", "inputs changed" + inputs.for_log(self.runbook, values, self.context.secrets))
+        self._warn_of_secrets_in_text()
+
+    def _take_up(self, runbook: Runbook) -> None:
+        self.runbook = runbook
+        self.context.log.write("debug", ["session"], f"reloaded {self.slug}: its files changed")
+        self.values = inputs.resolve(runbook, self.values)
+        fields = self._input_fields(self.values)
+        if fields["inputs"] != self.record.inputs:
+            self.writer.write_fact("inputs", **fields)
+            self.writer.save_views()
+        self._warn_of_secrets_in_text()
+
+    def _input_fields(self, values: dict[str, str]) -> dict[str, Any]:
+        inputs.guard(self.runbook, values, self.context.secrets)
+        stored = inputs.storable(self.runbook, values, self.context.secrets)
+        return {
+            "inputs": stored,
+            "secrets": [name for name, value in values.items() if stored.get(name) != value],
+        }
+
+    def _warn_of_secrets_in_text(self) -> None:
+        for file, text in self.runbook.sources.items():
+            for name in self.context.secrets.found_in(text.decode(errors="replace")):
+                self._log(
+                    "warn", f"the secret {name} is written in {file}; a runbook's own text is never redacted"
+                )
+
+    def _noted(self, note: str) -> dict[str, str]:
+        return {"version": self.runbook.version} | ({"note": note} if note else {})
+
+    def _decided(self, slug: str) -> None:
+        self.undecided = {other: why for other, why in self.undecided.items() if other != slug}
+        self.context.announce(Change("run", self.slug))
+
+    def _write(self, kind: str, /, **fields: Any) -> None:
+        with recording("that", self.context.root):
+            self.writer.keep(self.runbook)
+            self.writer.write(kind, **fields)
+        self.writer.save_views()
+        self.context.announce(Change("run", self.slug))
+
+    def _log(self, level: str, text: str, *tags: str) -> None:
+        self.context.log.write(level, [self.slug, *tags], text)
+
+
+def _with_note(text: str, note: str) -> str:
+    return f"{text}: {note}" if note else text
