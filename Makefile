@@ -1,0 +1,36 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+.PHONY: demo test lint bench soak browser
+
+demo: $(VENV)/.ready
+	$(BIN)/runsheets examples $(ARGS)
+
+test: browser
+	$(BIN)/pytest -n 2 $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+# The long form of the fault and property tests.
+soak: $(VENV)/.dev
+	SOAK=1 $(BIN)/pytest -n 2 --timeout 3600 --ignore tests/browser $(ARGS)
+
+browser: $(VENV)/.dev
+	.ci/chromium $(BIN)/python
+
+$(VENV)/.ready: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.ready
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
