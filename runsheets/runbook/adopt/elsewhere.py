@@ -1,10 +1,13 @@
 """Follow a file from fence to fence, to know which blocks are meant for another machine or program."""
 
+import re
 from collections.abc import Sequence
 
 from runsheets.runbook.adopt.prompts import prompt_in_prose
 from runsheets.runbook.adopt.shells import Opened, opened_by
 from runsheets.runbook.adopt.syntax import Command, shown
+
+_NEW_PASSAGE = re.compile(r"^(?:\S|[ \t]*+(?:[-*+]|\d++[.)]) )", re.MULTILINE)
 
 
 class Whereabouts:
@@ -13,10 +16,10 @@ class Whereabouts:
         self._prose_prompt: str | None = None
 
     def read_prose(self, prose: str, *, new_step: bool) -> None:
-        if (
-            new_step or prose.strip()
-        ):  # Fences with nothing between them share what was said before the first.
-            self._prose_prompt = prompt_in_prose(prose)
+        """A prompt holds for the rest of its list item, and for fences with nothing between them."""
+        prompt = prompt_in_prose(prose)
+        if prompt or new_step or _NEW_PASSAGE.search(prose):
+            self._prose_prompt = prompt
 
     def read_block(self, commands: Sequence[Command], foreign_prompt: str | None, line: int) -> str | None:
         """Why the block belongs in the operator's terminal, if it does."""

@@ -5,8 +5,8 @@ import re
 from runsheets.runbook.adopt.syntax import ASSIGNMENT, CLIENTS, SHELLS
 
 _COMMON_PROGRAMS = """
-    ansible ansible-playbook apt apt-get awk aws az brew cat cd ceph chmod chown chroot cp crictl curl dd df dig
-    dmesg dnf docker du echo etcdctl exit export find for free gcloud git grep head helm if ip iptables
+    ansible ansible-playbook apt apt-get awk aws az brew cat cd ceph chmod chown chroot cp crictl curl dd df
+    dig dmesg dnf docker du echo etcdctl exit export find for free gcloud git grep head helm if ip iptables
     journalctl jq kill kubectl ln ls lsblk lsof make mkdir mount mv npm oc openssl pip ping podman printf ps
     python python3 reboot rm rsync scp sed service set sleep source ss ssh su sudo sysctl systemctl tail tar
     terraform top touch umount unset uptime vault virtctl watch wget while yum

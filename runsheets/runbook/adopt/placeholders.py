@@ -6,7 +6,7 @@ import unicodedata
 from typing import NamedTuple
 
 from runsheets.runbook.adopt.angles import closed_tags
-from runsheets.runbook.adopt.rereading import ARITHMETIC, AS_NAME, Rereading, Rereadings
+from runsheets.runbook.adopt.rereading import ARITHMETIC, EVALUATED, Rereading, Rereadings
 from runsheets.runbook.adopt.scanner import Scanner
 from runsheets.runbook.adopt.syntax import Heredoc, Quoting, Slot
 from runsheets.runbook.model import Placeholder
@@ -60,17 +60,20 @@ def refer_to_variables(script: str, scanned: Scanner, rereadings: Rereadings) ->
 
 def _reference(script: str, slot: Slot, placeholder: Placeholder) -> Edits:
     reference = _REFERENCES.get(slot.quoting, "${%s}") % placeholder.variable
-    edits = {slot.start: (slot.start + len(slot.text), reference)}
+    start, end = slot.start, slot.start + len(slot.text)
+    if slot.quoting is Quoting.SINGLE and script[start - 1] == script[end : end + 1] == "'":
+        return {start - 1: (end + 1, reference.strip("'"))}  # Nothing would be left in the quotes.
+    edits = {start: (end, reference)}
     literal = slot.quoting in (Quoting.SINGLE, Quoting.ANSI, Quoting.QUOTED_HEREDOC)
-    if not literal and re.search(r"(?<![\\$])\$\Z", script[max(0, slot.start - 2) : slot.start]):
-        edits[slot.start - 1] = (slot.start, "\\$")  # Or "$<price>" would start with $$.
+    if not literal and re.search(r"(?<![\\$])\$\Z", script[max(0, start - 2) : start]):
+        edits[start - 1] = (start, "\\$")  # Or "$<price>" would start with $$.
     return edits
 
 
 def _rereading(slot: Slot, rereadings: Rereadings) -> Rereading | None:
-    if slot.in_arithmetic:
+    if slot.quoting is Quoting.ARITHMETIC:
         return ARITHMETIC
-    return AS_NAME if slot.quoting is Quoting.SUBSCRIPT else rereadings.of(slot.word)
+    return EVALUATED if slot.evaluated else rereadings.of(slot.word)
 
 
 def _guard(placeholder: Placeholder, rereading: Rereading) -> str:

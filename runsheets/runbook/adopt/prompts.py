@@ -91,9 +91,8 @@ def _read_plain(lines: Sequence[str]) -> str:
     index, in_output = 0, False
     while index < len(lines):
         line = lines[index]
-        in_output = (in_output and not looks_like_command(line)) or looks_like_output(
-            "\n".join(lines[index : index + 3])
-        )
+        resumes = looks_like_command(line) and "  " not in line.strip()  # A table's row has wide gaps.
+        in_output = (in_output and not resumes) or looks_like_output("\n".join(lines[index : index + 3]))
         command = [] if in_output else list(_command(line, lines, index + 1, prompted=False))
         kept += command
         index += len(command) or 1

@@ -25,7 +25,7 @@ class _Quote:
     quoting: Quoting
     closer: str
     word: Word
-    arithmetic: bool
+    evaluated: bool
     in_double: bool = False
     heredoc: Heredoc | None = None
 
@@ -36,7 +36,7 @@ class _Script:
 
     closer: str
     command: Command
-    arithmetic: bool = False
+    evaluated: bool = False
     word: Word | None = None
     redirection: str = ""  # The operator that the next word belongs to.
     awaited: list[str] = field(default_factory=list)  # What will close each open compound command.
@@ -88,7 +88,7 @@ class Scanner:
         heredoc.body = (self._offset, self._offset)
         self._reading.append((heredoc, len(self._frames)))
         quoting = Quoting.QUOTED_HEREDOC if heredoc.quoted else Quoting.HEREDOC
-        self._frames.append(_Quote(quoting, "", heredoc.word, self._frames[-1].arithmetic, True, heredoc))
+        self._frames.append(_Quote(quoting, "", heredoc.word, self._frames[-1].evaluated, True, heredoc))
 
     def _ends_heredoc(self, line: str) -> bool:
         if not self._reading:
@@ -105,7 +105,7 @@ class Scanner:
         char, arithmetic = text[index], quote.quoting is Quoting.ARITHMETIC
         if char == quote.closer:
             self._frames.pop()
-            return index + 1
+            return self._keep(quote.word, char, index) if char == "}" else index + 1
         if char == "\\" and quote.quoting not in (Quoting.SINGLE, Quoting.QUOTED_HEREDOC):
             return self._keep(quote.word, text[index : index + 2], index)
         if arithmetic and text.startswith("<<", index):
@@ -261,13 +261,12 @@ class Scanner:
         return not words and text in _LEAD_INS
 
     def _open(self, quoting: Quoting, closer: str, word: Word, in_double: bool = False) -> None:
-        arithmetic = quoting is Quoting.ARITHMETIC or self._frames[-1].arithmetic
-        self._frames.append(_Quote(quoting, closer, word, arithmetic, in_double))
+        evaluated = quoting in (Quoting.ARITHMETIC, Quoting.SUBSCRIPT) or self._frames[-1].evaluated
+        self._frames.append(_Quote(quoting, closer, word, evaluated, in_double))
 
     def _substitute(self, word: Word, opener: str, closer: str, index: int) -> int:
-        arithmetic = self._frames[-1].arithmetic
         self.commands.append(Command(word))
-        self._frames.append(_Script(closer, self.commands[-1], arithmetic))
+        self._frames.append(_Script(closer, self.commands[-1], self._frames[-1].evaluated))
         word.pieces.append(f"{opener}…{closer}")
         return index + len(opener)
 
@@ -279,7 +278,7 @@ class Scanner:
     def _add_slot(self, word: Word, text: str, quoting: Quoting, index: int) -> int:
         frame = self._frames[-1]
         heredoc = frame.heredoc if isinstance(frame, _Quote) else None
-        self.slots.append(Slot(self._offset + index, text, quoting, word, frame.arithmetic, heredoc))
+        self.slots.append(Slot(self._offset + index, text, quoting, word, frame.evaluated, heredoc))
         return self._keep(word, text, index)
 
     @staticmethod

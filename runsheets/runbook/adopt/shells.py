@@ -40,7 +40,8 @@ _CONTAINER_VALUE_OPTIONS = (
     ),
 )
 _LOGINS = re.compile(
-    r"(?:mosh|telnet|toolbox|virtctl console|virsh console|machinectl shell|aws (?:\S+ )*?ssm start-session)(?: |$)"
+    r"(?:mosh|telnet|toolbox|virtctl console|virsh console|machinectl shell)(?: |$)"
+    r"|aws (?:\S+ )*?ssm start-session"
     r"|(?:vagrant|minikube|virtctl|tsh|cf|bosh|fly|gcloud|az) (?:\S+ )*?ssh(?: |$)|cephadm shell$"
 )
 _ONE_COMMAND = re.compile(r"-[A-Za-z]*c|--command(?:=.*)?", re.DOTALL)

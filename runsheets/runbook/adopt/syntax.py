@@ -98,7 +98,7 @@ class Slot:
     text: str
     quoting: Quoting
     word: Word
-    in_arithmetic: bool
+    evaluated: bool  # Inside arithmetic or an index, however deep.
     heredoc: Heredoc | None
 
 
