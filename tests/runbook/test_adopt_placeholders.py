@@ -142,6 +142,7 @@ def test_names(text, name):
     "script",
     [
         "sort <in >out",
+        "cat <<EOF\n<Location /x>\n<br/> <https://example.com>\n</Location>\nEOF",
         "sort < in > out",
         "sort <in 2>&1",
         "sort <in 2>/dev/null",
@@ -160,6 +161,11 @@ def test_names(text, name):
 def test_what_is_no_placeholder(script):
     block = adopt(script)
     assert (block.code, block.placeholders) == (script + "\n", ())
+
+
+def test_names_inside_quotes():
+    block = adopt('echo "<user@host> <db:port> key=<api key (v2)>"')
+    assert [found.name for found in block.placeholders] == ["USER_HOST", "DB_PORT", "API_KEY_V2"]
 
 
 def test_no_empty_quotes_are_left():

@@ -4,7 +4,12 @@ import re
 
 # Outside quotes nearly anything counts, since the shell would take it for two redirections.
 _BARE = re.compile(r"<<\w[\w -]{0,78}>>|<(?![\s(]|/dev/)(?:[\w .,:/@'’()*+=?~-]|\|(?!\|)){1,100}(?<! )>")
-_QUOTED = re.compile(r"(?<!\(\?)(?<!\(\?P)(?<!\\)(?<!\\[gk])<[^\W\d_](?:[\w .,/-]|\|(?=\w)){0,99}(?<! )>")
+_QUOTED = re.compile(
+    r"""(?<!\(\?)(?<!\(\?P)(?<!\\)(?<!\\[gk])           # Not a group in a regular expression,
+        (?!(?<=\w[ ])<[\w.-]{1,64}@[\w-]{1,64}\.)       # nor the address after a name.
+        <[^\W\d_](?:[\w .,/@-] | :(?!//) | \|(?=\w) | [ ]\([\w ]{1,40}\)){0,99}(?<![ /])>""",
+    re.VERBOSE,
+)
 _REDIRECTIONS = re.compile(r"<.* [12]>(?:[&>/\w]| /)|<\S*[./]\S* [12]>")
 _COMPARISONS = re.compile(r"\w<.* (?:and|or) .*>[\w=]", re.IGNORECASE)
 _CLOSING_TAG = re.compile(r"</([\w.:-]+)>")
@@ -26,5 +31,9 @@ def placeholder_at(line: str, index: int, *, bare: bool) -> str | None:
 
 
 def closed_tags(script: str) -> set[str]:
-    """The opening tags of the XML or HTML in a script."""
-    return {f"<{name}>" for name in _CLOSING_TAG.findall(script)}
+    """The names of the XML or HTML tags in a script."""
+    return set(_CLOSING_TAG.findall(script))
+
+
+def tag_name(placeholder: str) -> str:
+    return placeholder[1:-1].partition(" ")[0]

@@ -5,7 +5,7 @@ import shlex
 import unicodedata
 from typing import NamedTuple
 
-from runsheets.runbook.adopt.angles import closed_tags
+from runsheets.runbook.adopt.angles import closed_tags, tag_name
 from runsheets.runbook.adopt.rereading import ARITHMETIC, EVALUATED, Rereading, Rereadings
 from runsheets.runbook.adopt.scanner import Scanner
 from runsheets.runbook.adopt.syntax import Heredoc, Quoting, Slot
@@ -40,7 +40,9 @@ def placeholder_name(text: str) -> str:
 
 def refer_to_variables(script: str, scanned: Scanner, rereadings: Rereadings) -> Filled:
     tags = closed_tags(script)
-    slots = [slot for slot in scanned.slots if slot.quoting is Quoting.BARE or slot.text not in tags]
+    slots = [
+        slot for slot in scanned.slots if slot.quoting is Quoting.BARE or tag_name(slot.text) not in tags
+    ]
     placeholders: dict[str, Placeholder] = {}
     guards: dict[tuple[str, bool], str] = {}
     edits: Edits = {}
