@@ -66,7 +66,7 @@ def _drafts(source: Source, outline: Outline, title: str) -> list[Draft]:
     if len(drafts) > 1:
         return drafts
     whole = replace(drafts[0], slug=sections.step_slug(1, title), title=title, position=1)
-    return [sections.landing(source, "", []), whole]
+    return [sections.landing(source, "", "", []), whole]
 
 
 def _fences(draft: Draft) -> Iterator[Fence]:

@@ -21,7 +21,8 @@ def read_documents(directory: Path, main: Source, stamps: Stamps) -> tuple[list[
     extras = [f"{role}.md" for role in ROLES if stamps.exists(os.path.join(directory, f"{role}.md"))]
     files = [*(f"steps/{check_name(name)}" for name in names), *extras]
     sources = [read_source(directory / name, name, stamps) for name in files]
-    drafts = [landing(main, main.body, main.outline(main.body, main.body_line).fences)]
+    outline = main.outline(main.body, main.body_line)
+    drafts = [landing(main, outline.title(), main.body, outline.fences)]
     drafts += [_draft(source, at if at <= len(names) else None) for at, source in enumerate(sources, 1)]
     return drafts, sources
 
@@ -34,7 +35,8 @@ def _draft(source: Source, position: int | None) -> Draft:
     name = source.name.rpartition("/")[2]
     source.check_front_matter(f"{name}: ")
     slug = name.removesuffix(".md")
-    fences, headings = source.outline(source.body, source.body_line)
-    titles = (each.text for each in headings if each.level == 1 and each.at_margin and not each.hidden_in)
-    title = title_in(source.fields) or next(titles, "") or title_from_slug(slug)
-    return Draft(slug, title, source.path, source.body, source.body_line, fences, source.fields, position)
+    outline = source.outline(source.body, source.body_line)
+    title = title_in(source.fields) or outline.title() or title_from_slug(slug)
+    return Draft(
+        slug, title, source.path, source.body, source.body_line, outline.fences, source.fields, position
+    )

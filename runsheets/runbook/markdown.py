@@ -22,21 +22,25 @@ STEP_HEADING = re.compile(r"##[ \t]")
 
 # HTML blocks that run to a closing mark of their own, through blank lines; all others end at a blank line.
 _VERBATIM_HTML = re.compile(r"<(?:[!?]|(?:script|pre|style|textarea)(?![^\s>]))", re.IGNORECASE)
+_RUN_ON_QUOTES = 100
 
 
-class TooDeep(RunbookError):
-    def __init__(self, line: int) -> None:
-        super().__init__(f"lists and quotes are nested over the limit of {limits.NESTING_LEVELS} levels")
+class Unparsable(RunbookError):
+    """Markdown on which markdown-it would drop text in silence, or all but hang."""
+
+    def __init__(self, message: str, line: int) -> None:
+        super().__init__(message)
         self.line = line  # Of the text parsed, from 0.
 
 
 def new_parser(*, html: bool = True) -> MarkdownIt:
-    """CommonMark with tables and strikethrough. Parsing raises TooDeep where markdown-it would drop text."""
+    """CommonMark with tables and strikethrough. Parsing can raise Unparsable, but not for a loaded step."""
     # A list takes two of markdown-it's levels. Ours is the limit that is met first.
     parser = MarkdownIt("commonmark", {"html": html, "maxNesting": 2 * limits.NESTING_LEVELS + 4})
     parser.enable("strikethrough")
     rules = parser.block.ruler
     rules.before("code", "nesting", _refuse_deep_nesting)
+    rules.before("paragraph", "run_on_quotes", _refuse_run_on_quotes, {"alt": ["blockquote"]})
     rules.at("html_block", _html_block, {"alt": ["paragraph", "reference", "blockquote"]})
     # In its usual place, first, the table rule would take a fence or heading that holds a `|`.
     rules.before("lheading", "late_table", table, {"alt": ["paragraph", "reference"]})
@@ -56,7 +60,19 @@ def _refuse_deep_nesting(state: StateBlock, start: int, end: int, silent: bool) 
         depth += sum(token.nesting for token in state.tokens[counted:] if token.tag in ("blockquote", "li"))
         state.env["nesting"] = len(state.tokens), depth
         if depth > limits.NESTING_LEVELS:
-            raise TooDeep(start)
+            raise Unparsable(
+                f"lists and quotes are nested over the limit of {limits.NESTING_LEVELS} levels", start
+            )
+    return False
+
+
+def _refuse_run_on_quotes(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """Each quote looks ahead to the next blank line, so the time for a long run of them is quadratic."""
+    if silent:
+        looks = state.env.setdefault("looks_ahead", {})
+        looks[start] = looks.get(start, 0) + 1
+        if looks[start] > _RUN_ON_QUOTES:
+            raise Unparsable(f"over {_RUN_ON_QUOTES} quotes have no blank line between them; add some", start)
     return False
 
 

@@ -1,5 +1,6 @@
 """The fences and headings of a markdown text, those that a reader cannot see included."""
 
+import math
 import re
 from functools import cache
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from runsheets.runbook.markdown import TooDeep, new_parser
+from runsheets.runbook.markdown import Unparsable, new_parser
 
 NEVER_CLOSED = "its fence is never closed"
 CUT_SHORT = "its quote or list item ends before its fence is closed"
@@ -45,9 +46,14 @@ class Outline(NamedTuple):
     fences: list[Fence]
     headings: list[Heading]
 
+    def title(self, before: float = math.inf) -> str:
+        """The first `# ` heading above a line that a reader can see; empty if there is none."""
+        titles = (each for each in self.headings if each.level == 1 and each.at_margin and not each.hidden_in)
+        return next((each.text for each in titles if each.line < before), "")
+
 
 def outline(text: str, first_line: int = 1) -> Outline:
-    """Lines are counted from `first_line`, and by LF alone. Raises TooDeep."""
+    """Lines are counted from `first_line`, and by LF alone. Raises Unparsable."""
     if not text.endswith("\n"):
         text += "\n"
     return plain_outline(text, first_line) or parsed_outline(text, first_line)
@@ -106,8 +112,8 @@ def _left_open(token: Token, length: int) -> str | None:
 def _hidden_outline(html: str, first_line: int, start: int) -> Outline:
     try:
         return parsed_outline(html, first_line + start, "an HTML comment" if "<!--" in html else "raw HTML")
-    except TooDeep as error:
-        raise TooDeep(start + error.line) from None
+    except Unparsable as error:
+        raise Unparsable(str(error), start + error.line) from None
 
 
 @cache

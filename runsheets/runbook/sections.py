@@ -1,5 +1,6 @@
 """Cutting a single file into its preamble and its `##` sections."""
 
+import math
 import re
 from bisect import bisect_left
 
@@ -20,8 +21,9 @@ def step_slug(number: int, heading: str) -> str:
     return f"{number * 10:03}-{_NOT_IN_SLUG.sub('-', heading.lower()).strip('-') or 'step'}"
 
 
-def landing(source: Source, body: str, fences: list[Fence]) -> Draft:
-    return Draft(LANDING, title_from_slug(LANDING), source.path, body, source.body_line, fences, Fields())
+def landing(source: Source, heading: str, body: str, fences: list[Fence]) -> Draft:
+    title = heading or title_from_slug(LANDING)
+    return Draft(LANDING, title, source.path, body, source.body_line, fences, Fields())
 
 
 def split(source: Source, outline: Outline, *, keep_all: bool = False) -> list[Draft]:
@@ -30,9 +32,9 @@ def split(source: Source, outline: Outline, *, keep_all: bool = False) -> list[D
     A section whose role is unknown or taken is dropped, or with `keep_all` becomes a numbered step.
     """
     headings = [heading for heading in outline.headings if heading.level == 2 and heading.at_margin]
-    parts = _cut(source, outline.fences, [heading.line for heading in headings if not heading.hidden_in])
-    drafts = [landing(source, *parts.pop(0))]
-    remaining = iter(parts)
+    cuts = [heading.line for heading in headings if not heading.hidden_in]
+    parts = iter(_cut(source, outline.fences, cuts))
+    drafts = [landing(source, outline.title(before=min(cuts, default=math.inf)), *next(parts))]
     roles: set[str] = set()
     number = position = 0
     for heading in headings:
@@ -40,7 +42,7 @@ def split(source: Source, outline: Outline, *, keep_all: bool = False) -> list[D
             _warn(source, heading, f"this heading is inside {heading.hidden_in}, so it makes no step")
             number += heading.text.lower() not in ROLES  # The gem makes one, and later slugs must agree.
             continue
-        draft = _section(source, heading, *next(remaining))
+        draft = _section(source, heading, *next(parts))
         role = _role(heading, draft.attributes)
         if role in ROLES and role not in roles:
             roles.add(role)

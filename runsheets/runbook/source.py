@@ -6,7 +6,7 @@ from pathlib import Path
 
 from runsheets.errors import RunbookError
 from runsheets.runbook import front_matter
-from runsheets.runbook.markdown import TooDeep
+from runsheets.runbook.markdown import Unparsable
 from runsheets.runbook.outline import Outline, outline
 from runsheets.runbook.secret_defaults import blank_bytes
 from runsheets.runbook.stamps import Stamps
@@ -41,7 +41,7 @@ class Source:
         """The outline of a part of this file."""
         try:
             return outline(text, first_line)
-        except TooDeep as error:
+        except Unparsable as error:
             raise self.error(str(error), first_line + error.line) from None
 
 

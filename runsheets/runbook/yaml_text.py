@@ -17,6 +17,7 @@ _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 _LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")  # What YAML's marks count.
 _QUOTATION = re.compile(r"""(?:, but (?:found|got) |(?<=character )['"]|(?<=handle )['"]).*""")
+_TOO_DEEP = f"is nested over the limit of {limits.NESTING_LEVELS} levels"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -97,6 +98,8 @@ def _explained(error: yaml.MarkedYAMLError, text: str) -> YamlError:
     mark = error.context_mark if opened else error.problem_mark
     line = min(mark.line, len(lines) - 1) if mark else 0
     problem = _QUOTATION.sub("", error.problem or "").strip()
+    if "nesting depth" in problem:  # libyaml looks ahead, and can meet its own limit before we meet ours.
+        return YamlError(_TOO_DEEP, line + 1)
     if re.match(r" *\t", lines[line]):
         problem = "it is indented with a tab; use spaces"
     return YamlError(f"is not valid YAML: {problem}", line + 1)
@@ -132,9 +135,7 @@ class _Reader:
                 return _unescaped(event.value)
             return None if event.value in _NULLS else event.value
         if depth > limits.NESTING_LEVELS:
-            raise YamlError(
-                f"is nested over the limit of {limits.NESTING_LEVELS} levels", event.start_mark.line + 1
-            )
+            raise YamlError(_TOO_DEEP, event.start_mark.line + 1)
         value, last = self._list(depth) if kind is yaml.SequenceStartEvent else self._mapping(depth)
         if event.flow_style:
             self._end = last.end_mark

@@ -1,0 +1,111 @@
+"""Whatever a file holds, loading gives a runbook or a RunbookError, and the page agrees with it."""
+
+import contextlib
+
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+from runsheets.errors import RunbookError
+from runsheets.runbook.loader import load_runbook
+from runsheets.runbook.markdown import block_of, new_parser
+from runsheets.runbook.outline import parsed_outline, plain_outline
+from runsheets.runbook.secret_defaults import blank_text
+
+
+def one_of(*lists):
+    return st.sampled_from(";".join(lists).split(";"))
+
+
+def joined(pieces, separator="", **sizes):
+    return st.lists(pieces, **sizes).map(separator.join)
+
+
+PREFIXES = st.sampled_from(["", "", "", "", "", " ", "  ", "    ", "\t", "> ", "- ", "1. ", "   - "])
+LINES = one_of(
+    "```bash run;```bash run\nx\n```;```;````;~~~sh destructive;~~~;```text expect;```a`;## Step;## Verify",
+    "## ;# Title #;<!--;-->;<!-- timeout: 5 -->;<!-- a --> <!--;<details>;</summary>;<pre>;</pre>;<b>;<?",
+    "---;===;kind: manual;a | b;--|--;[a]:;[a]: b 'c;text;;;\u2028;\xa0",
+)
+MARKDOWN = joined(st.tuples(PREFIXES, LINES).map("".join), "\n", min_size=5, max_size=40)
+NEARLY_PLAIN = joined(
+    st.one_of(
+        st.sampled_from(
+            ["", "text", "**a**", "`a` | b", "  - a", "> a", "2) a", "- a", "<!-- a -->", "## A  b"]
+        ),
+        st.tuples(st.sampled_from(["```", "```sh run ", "``` \xa0"]), PREFIXES, LINES).map(
+            lambda parts: f"{parts[0]}\n{parts[1]}{parts[2]}\n```"
+        ),
+        st.text("#`a \\\t\xa0\x0c", max_size=5).map("## {}".format),
+        st.tuples(PREFIXES, LINES).map("".join),
+    ),
+    "\n",
+    max_size=8,
+)
+YAML_PIECES = one_of(
+    "title;inputs;name;default;secret;choices;pattern;interpreters;timeout;cwd;backup;role;kind;true;010",
+    ": ;: ;: ;, ;\n;\n  ;\n  - ;[;];{;};';\";\\;&a ;*a;!;? ;#;~;\t;>;|;%;é;\x85;\ufeff;...",
+)
+YAML = joined(st.one_of(YAML_PIECES, YAML_PIECES, st.text(max_size=2)), max_size=20)
+FLAGS = one_of("run;background;expect;interactive;retry=;delay=;capture=;capture-secret=;3;A;.")
+
+
+@pytest.fixture(scope="module")
+def load(tmp_path_factory):
+    path = tmp_path_factory.mktemp("fuzz") / "book.md"
+
+    def load(data, **options):
+        path.write_bytes(data if isinstance(data, bytes) else data.encode())
+        return load_runbook(path, **options)
+
+    return load
+
+
+@given(body=MARKDOWN, adopt=st.booleans())
+def test_the_page_shows_exactly_the_blocks_that_are_not_hidden(load, body, adopt):
+    parser = new_parser()
+    for step in load(f"---\ntitle: T\n---\n{body}\n", adopt=adopt).documents.values():
+        tokens = [token for token in parser.parse(step.body) if token.type == "fence" and token.info.strip()]
+        shown = [block for block in step.blocks if "inside" not in (block.disabled or "")]
+        assert [block_of(step, token) for token in tokens] == shown
+        assert [token.content for token in tokens] == [block.fence for block in shown]
+
+
+@given(NEARLY_PLAIN)
+def test_the_shortcut_agrees_with_the_parser_or_declines(text):
+    assert plain_outline(f"{text}\n", 7) in (None, parsed_outline(f"{text}\n", 7))
+
+
+def test_the_shortcut_takes_ordinary_text():
+    text = "Words.\n\n## Go\n<!-- timeout: 5 -->\n\n- **a**\n\n```bash run\n## x\n```\n"
+    assert plain_outline(text, 1) == parsed_outline(text, 1)
+
+
+@given(yaml=YAML, start=st.sampled_from(["", "title: T\n", "title: T\ninputs:\n- secret: on\n  default: "]))
+def test_any_front_matter_gives_a_runbook_or_an_error(load, start, yaml):
+    text = f"---\n{start}{yaml}\n---\n## Go\n"
+    assert blank_text(text).count("\n") == text.count("\n")
+    with contextlib.suppress(RunbookError):
+        assert load(text).title
+
+
+@given(secret=st.text(max_size=20), prompt=st.text(max_size=20))
+def test_no_secret_default_survives(load, secret, prompt):
+    text = (
+        f"---\ntitle: T\ninputs:\n- prompt: '{prompt}'\n  secret: true\n  default: 'hunter2{secret}'\n---\n"
+    )
+    assume("---" not in prompt)
+    assert "hunter2" not in blank_text(text)
+
+
+@given(yaml=YAML, flags=joined(joined(FLAGS, max_size=2), " ", max_size=5))
+def test_attributes_and_flags_never_stop_a_load(load, yaml, flags):
+    comment = yaml.translate(dict.fromkeys(map(ord, "\0\r\n")))
+    runbook = load(f"---\ntitle: T\n---\n## A\n<!-- kind: {comment} -->\n## B\n```bash {flags}\n```\n")
+    assert runbook.steps[-1].blocks[0].flags == tuple(flags.split())
+
+
+@given(mark=st.sampled_from([b"", b"\xff\xfe", b"\xef\xbb\xbf", b"---\ntitle: "]), data=st.binary())
+def test_any_bytes_give_a_runbook_or_an_error(load, mark, data):
+    with contextlib.suppress(RunbookError):
+        assert load(mark + data + b"\n---\n").title
