@@ -26,6 +26,8 @@ class Meaning:
 
 
 def read_flags(flags: tuple[str, ...]) -> Meaning:
+    if len(flags) == 1 and flags[0] in KINDS:  # As nearly all are.
+        return Meaning(flags[0])
     kinds = [flag for flag in dict.fromkeys(flags) if flag in KINDS]
     meaning = Meaning(_winner(kinds))
     others = [flag for flag in flags if flag not in KINDS]

@@ -90,6 +90,7 @@ def _take_comment(source: Source, heading: Heading, draft: Draft, comment: re.Ma
         _warn(source, heading, f"attribute comment could not be parsed (it {error}): {comment['whole']}")
         return
     draft.title = title_in(draft.attributes) or draft.title
+    draft.attributes_line = draft.body_line + draft.body.count("\n", 0, comment.start("yaml"))
     _drop_start(draft, comment.end())
 
 
@@ -105,6 +106,7 @@ def _take_front_matter(source: Source, heading: Heading, draft: Draft) -> None:
         if _ATTRIBUTE.search(yaml):
             _warn(source, heading, f"the text between its --- rules {error}, so it sets no attributes")
     if draft.attributes:
+        draft.attributes_line = draft.body_line + draft.body.count("\n", 0, span.start)
         _drop_start(draft, span.body)
         draft.fences = source.outline(draft.body, draft.body_line).fences  # The YAML was read as markdown.
 

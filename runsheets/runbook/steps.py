@@ -30,6 +30,7 @@ class Draft:
     fences: list[Fence]
     attributes: Fields
     position: int | None = None
+    attributes_line: int = 1  # Where a section's attributes begin in the file.
 
 
 def leading_digits(slug: str) -> str | None:

@@ -36,11 +36,29 @@ class Pair(NamedTuple):
     value_end: Any
 
 
+class _Source:
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(found.end() for found in _LINE_BREAK.finditer(self.text)), len(self.text)]
+
+    def offset(self, mark: Any) -> int:
+        # Not mark.index, which counts bytes in some builds of libyaml.
+        return int(self._line_starts[mark.line] + mark.column)
+
+
+_NO_SOURCE = _Source("")
+
+
 class Fields(dict[str, Value]):
     """A mapping, in which the last of a repeated key wins, that knows where its values are."""
 
-    def __init__(self, source: _Source | None = None) -> None:
-        self._source = source or _Source("")
+    __slots__ = ("_source", "pairs")
+
+    def __init__(self, source: _Source = _NO_SOURCE) -> None:
+        self._source = source
         self.pairs: list[Pair] = []  # All of them, repeated keys too.
 
     def line(self, key: str) -> int:
@@ -58,19 +76,6 @@ class Fields(dict[str, Value]):
 
     def _pair(self, key: str) -> Pair:
         return [pair for pair in self.pairs if pair.key == key][-1]
-
-
-class _Source:
-    def __init__(self, text: str) -> None:
-        self.text = text
-
-    @cached_property
-    def _line_starts(self) -> list[int]:
-        return [0, *(found.end() for found in _LINE_BREAK.finditer(self.text)), len(self.text)]
-
-    def offset(self, mark: Any) -> int:
-        # Not mark.index, which counts bytes in some builds of libyaml.
-        return int(self._line_starts[mark.line] + mark.column)
 
 
 def read_mapping(text: str) -> Fields:
