@@ -7,8 +7,10 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import partial
 
+from runsheets.process.carry import Carry
 from runsheets.process.descriptors import Bell, pipe
 from runsheets.process.guard import Guard
 from runsheets.process.lifetime import Lifetime
@@ -31,6 +33,7 @@ class Child:
         self._mark = os.urandom(12).hex()
         self._owned = ExitStack()
         self._terminal: Terminal | None = None
+        self._carry: Carry | None = None
         self._outcome: Outcome | None = None
         self._echo_told = True
         self._released = False
@@ -94,6 +97,10 @@ class Child:
         with ExitStack() as theirs:
             ends = self._connect(request, theirs)
             env = {**request.env, MARK: self._mark}
+            if request.restore is not None:
+                self._carry = Carry(request, self._streams, self._owned, theirs)
+                env |= self._carry.env
+                ends = replace(ends, others=self._carry.descriptors)
             began = time.monotonic()
             process = spawn(request, env, ends)
         self.pid = process.pid
@@ -137,12 +144,19 @@ class Child:
             self._streams.read_the_rest()
             for notice in self._lifetime.notices:
                 self._say(notice)
-            self._tell(self._listener.ended, outcome)
+            self._tell(self._listener.ended, self._with_change(outcome))
             self._keeper.join()
             # A daemon may have kept the output open. Reading on spares it a SIGPIPE.
             self._streams.divert(self._drop)
             while self._streams.open and not self._released:
                 self._streams.step()
+
+    def _with_change(self, outcome: Outcome) -> Outcome:
+        if self._carry is None or outcome.state != "finished":
+            return outcome
+        if self._carry.was_ignored():
+            self._say("the block ran without the carried state, because its shell did not read BASH_ENV")
+        return replace(outcome, change=self._carry.change())
 
     def _tend_terminal(self) -> float | None:
         """Gives the seconds until it needs tending again."""

@@ -22,7 +22,7 @@ class Request:
     timeout: float | None = None
     window: WindowSize | None = None  # Run on a PTY of this size.
     split_stdout: bool = False  # Give stdout a pipe of its own.
-    restore: ShellState | None = field(default=None, repr=False)  # bash only: start from this state.
+    restore: ShellState | None = field(default=None, repr=False)  # bash only. `cwd` beats its own.
     report_state: bool = False  # With `restore`: say what the script changed.
 
 

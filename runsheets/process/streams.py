@@ -4,7 +4,6 @@ import os
 import selectors
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 
 from runsheets.limits import KIB, MIB
 from runsheets.process.descriptors import Bell, enlarge
@@ -24,7 +23,9 @@ class Streams:
         self._selector.register(bell, selectors.EVENT_READ)
         self._bell = bell
         self._sinks: dict[int, Sink] = {}
-        self._read_sizes: dict[int, int] = {}
+        self._buffer = memoryview(
+            bytearray(_USUAL_PIPE)
+        )  # Reused: allocating for each read halves the speed.
         self._unwritten: dict[int, tuple[memoryview, Callable[[], None]]] = {}
 
     @property
@@ -36,7 +37,6 @@ class Streams:
         os.set_blocking(descriptor, False)
         self._selector.register(descriptor, selectors.EVENT_READ)
         self._sinks[descriptor] = sink
-        self._read_sizes[descriptor] = _USUAL_PIPE
 
     def write(self, descriptor: int, data: bytes, done: Callable[[], None]) -> None:
         os.set_blocking(descriptor, False)
@@ -68,29 +68,31 @@ class Streams:
 
     def _read_some(self, descriptor: int) -> int:
         try:
-            data = os.read(descriptor, self._read_sizes[descriptor])
+            size = os.readv(descriptor, [self._buffer])
         except BlockingIOError:
             return 0
         except OSError:  # EIO is how a terminal says end of file.
-            data = b""
-        if not data:
+            size = 0
+        if not size:
             self._selector.unregister(descriptor)
             del self._sinks[descriptor]
             return 0
-        if len(data) == self._read_sizes[descriptor] == _USUAL_PIPE:
+        data = bytes(self._buffer[:size])
+        if size == len(self._buffer) < _LARGE_PIPE:
             # Only for a block that fills its pipe: large pipes count against a quota of the user's.
             enlarge(descriptor, _LARGE_PIPE)
-            self._read_sizes[descriptor] = _LARGE_PIPE
+            self._buffer = memoryview(bytearray(_LARGE_PIPE))
         self._sinks[descriptor](data)
-        return len(data)
+        return size
 
     def _write_some(self, descriptor: int) -> None:
         data, done = self._unwritten[descriptor]
-        with suppress(BlockingIOError):
-            try:
-                data = data[os.write(descriptor, data) :]
-            except BrokenPipeError:
-                data = data[:0]
+        try:
+            data = data[os.write(descriptor, data) :]
+        except BlockingIOError:
+            return
+        except BrokenPipeError:
+            data = data[:0]
         self._unwritten[descriptor] = (data, done)
         if not data:
             self._selector.unregister(descriptor)
