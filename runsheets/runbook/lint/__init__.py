@@ -1,0 +1,1 @@
+"""What `--check --strict` finds beyond the warnings. It runs nothing from the runbook."""

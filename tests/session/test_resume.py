@@ -1,0 +1,145 @@
+import json
+import shutil
+
+import pytest
+
+from runsheets import Runbook, RunError, Session
+from runsheets.session.resume import plan_resumption
+from tests.session.support import block, said, steps, stored
+from tests.support import GEM, runbook_from
+
+
+@pytest.fixture
+def sitting(root):
+    return lambda: Session(engineer="on-call", why="a test", runs_root=root)
+
+
+def book(tmp_path, *codes, front="", before=""):
+    pairs = [("bash run", code) if isinstance(code, str) else code for code in codes]
+    return runbook_from(tmp_path, before + steps(*pairs), front)
+
+
+def work(sitting, runbook, count, inputs=None):
+    """Do the first `count` steps, and end the session."""
+    with sitting() as session:
+        run = session.open(runbook, inputs)
+        for step in runbook.steps[:count]:
+            execution = run.execute(step.blocks[0].id)
+            assert execution.background or execution.wait().success
+            run.mark_step(step.slug)
+    return run.record
+
+
+def test_a_new_run_goes_on_and_the_old_one_is_untouched(sitting, tmp_path):
+    front = "inputs: [{name: A}, {name: KEY, secret: true}]"
+    runbook = book(tmp_path, "echo one", 'echo "$A $KEY"', front=front)
+    old = work(sitting, runbook, 1, {"A": "kept", "KEY": "swordfish"})
+    before = stored(old.dir)
+    with sitting() as session:
+        session.open(runbook)  # A newer run that did nothing does not count.
+    with sitting() as session:
+        run = session.resume(runbook)
+        assert run.record.events[0]["note"] == f"carried over from {old.id}"
+        assert (run.record.steps, run.record.executions) == ({"010-s1": "done"}, [])
+        assert run.record.entries()[0]["resumes"] == old.id
+        with pytest.raises(RunError, match="blank input referenced by block: KEY"):
+            said(run, 2)
+        run.change_inputs(run.record.inputs | {"KEY": "again"})
+        assert said(run, 2) == "kept [redacted KEY]\n"
+    assert stored(old.dir) == before
+
+
+def test_steps_are_matched_by_title_and_code_not_by_position(sitting, root, tmp_path):
+    work(sitting, book(tmp_path, "echo one", "echo two", "echo three", "echo four"), 3)
+    edited = book(tmp_path, "echo one", "echo 2", "echo three", "echo four", before="## New first\n")
+    edited.main_path.write_text(edited.main_path.read_text().replace("## S3", "## Renamed"))
+    plan = plan_resumption(root, Runbook.load(edited.main_path))
+    assert plan.carried == {"020-s1": "done"}
+    assert list(plan.undecided) == ["030-s2", "040-renamed"]
+
+
+def test_a_doubt_lasts_until_someone_decides(sitting, root, tmp_path):
+    work(sitting, book(tmp_path, "echo one", "echo two", "echo three"), 2)
+    edited = book(tmp_path, "echo one", "echo edited", "echo three")
+    with sitting() as session, pytest.raises(RunError, match="needs a decision first: its code has changed"):
+        said(session.resume(edited), 2)
+    with sitting() as session:
+        run = session.resume(edited)
+        assert list(run.undecided) == ["020-s2"]
+        run.decide_to_repeat("020-s2")
+        assert said(run, 2) == "edited\n"
+    assert plan_resumption(root, edited).undecided == {}
+
+
+def test_a_skipped_step_stays_skipped(sitting, tmp_path):
+    runbook = book(tmp_path, ":", ":")
+    with sitting() as session:
+        session.open(runbook).mark_step("010-s1", "skipped")
+    with sitting() as session:
+        assert session.resume(runbook).record.steps == {"010-s1": "skipped"}
+
+
+def test_steps_done_before_a_rollback_need_a_decision(sitting, root, tmp_path):
+    runbook = book(tmp_path, ":", "false", before="## Rollback\n```bash run\n:\n```\n")
+    with sitting() as session:
+        run = session.open(runbook)
+        run.mark_step("010-s1")
+        run.execute("rollback-1").wait()
+    assert plan_resumption(root, runbook).undecided == {"010-s1": "the rollback ran after it was done"}
+
+
+def test_a_preamble_that_held_is_not_repeated(sitting, root, tmp_path):
+    runbook = book(tmp_path, ":", ":", before="```bash run\n:\n```\n")
+    with sitting() as session:
+        session.open(runbook).execute("runbook-1").wait()
+    with sitting() as session:
+        session.resume(runbook).mark_step("010-s1")
+    assert list(plan_resumption(root, runbook).carried) == ["runbook", "010-s1"]
+
+
+def test_background_blocks_start_again(sitting, tmp_path):
+    runbook = book(tmp_path, ("bash background", "sleep 99"), ":")
+    work(sitting, runbook, 1)
+    with sitting() as session:
+        assert session.resume(runbook).latest(block(1)).state == "running"
+
+
+def test_values_come_back_and_secrets_are_made_again(sitting, tmp_path):
+    blocks = ("bash run capture=V", "echo captured"), "A=(x y); f() { echo $V ${A[1]} $PWD; }; cd /"
+    runbook = book(
+        tmp_path, *blocks, ("bash run capture-secret=K", "echo sword$$"), "f", "echo $K", front="carry: true"
+    )
+    work(sitting, runbook, 3)
+    for _ in range(2):  # A resumed run can itself be resumed.
+        with sitting() as session:
+            run = session.resume(runbook)
+            assert said(run, 4) == "captured y /\n"
+            assert run.to_repeat == [block(3)]
+            with pytest.raises(RunError, match=f"run block {block(3)} first"):
+                said(run, 5)
+    with sitting() as session:
+        run = session.resume(runbook)
+        assert (said(run, 3), said(run, 5), run.to_repeat) == ("", "[redacted K]\n", [])
+
+
+def test_there_may_be_nothing_to_resume(sitting, root, tmp_path):
+    runbook = book(tmp_path, ":")
+    with pytest.raises(RunError, match="has done anything"):
+        plan_resumption(root, runbook)
+    with sitting() as session:
+        session.open(runbook).mark_step("010-s1")
+        with pytest.raises(RunError, match="still live"):
+            plan_resumption(root, runbook)
+    with pytest.raises(RunError, match="completed"):
+        plan_resumption(root, runbook)
+
+
+def test_a_killed_run_of_the_gems_can_be_resumed(root):
+    shutil.copytree(GEM / "killed" / "before", root)
+    runbook = Runbook.load(GEM / "runbooks/clean/data/cold/archive")
+    shutil.copytree(root / "data/cold/archive", root / "archive")
+    record = root / "archive/20261225T052224/run.json"
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"runbook": "archive"}))
+    plan = plan_resumption(root, runbook)
+    assert plan.carried == {"1-list": "done"}
+    assert "was running when the process died" in plan.undecided["2-wait"]
