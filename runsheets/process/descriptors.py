@@ -28,11 +28,13 @@ def out_of_the_way(descriptor: int, owner: ExitStack) -> int:
     return copy
 
 
-def enlarge(descriptor: int, size: int) -> None:
+def enlarge(descriptor: int, size: int) -> bool:
     """Only Linux can, and only within the user's quota. A small pipe is merely slower."""
     if hasattr(fcntl, "F_SETPIPE_SZ"):
         with suppress(OSError):
             fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, size)
+            return True
+    return False
 
 
 class Bell:

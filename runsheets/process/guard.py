@@ -58,8 +58,8 @@ class Guard:
             self._process = None
 
 
-def _start_process() -> "subprocess.Popen[bytes]":
-    import_path = [_SCRIPT.parents[2], *filter(os.path.isabs, sys.path)]
+def _start_process() -> subprocess.Popen[bytes]:
+    import_path = [str(_SCRIPT.parents[2]), *(entry for entry in sys.path if os.path.isabs(entry))]
     return subprocess.Popen(
         [sys.executable, "-I", "-S", _SCRIPT, *import_path],
         bufsize=0,

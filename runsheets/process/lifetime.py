@@ -2,6 +2,7 @@
 
 import os
 import select
+import signal
 import subprocess
 import threading
 import time
@@ -20,7 +21,7 @@ _LAST_WAIT = 0.5
 
 class Lifetime:
     def __init__(
-        self, process: "subprocess.Popen[bytes]", mark: str, began: float, timeout: float | None, bell: Bell
+        self, process: subprocess.Popen[bytes], mark: str, began: float, timeout: float | None, bell: Bell
     ) -> None:
         self.notices: list[str] = []
         self._process = process
@@ -37,12 +38,19 @@ class Lifetime:
     def see_out(self) -> Outcome:
         """Blocks until the end. The process is reaped last, so that its id is ours while we signal by it."""
         state = self._wait()
-        if state == "finished":
-            duration = time.monotonic() - self._began
-            self._end_leftovers()
-        else:
-            self._name_survivors(self._family.end(self._family.everyone))
-            duration = time.monotonic() - self._began
+        exited = time.monotonic()
+        try:
+            if state == "finished":
+                self._end_leftovers()
+            else:
+                self._name_survivors(self._family.end(self._family.everyone))
+        except OSError as error:  # Out of descriptors, most likely. The block must still end.
+            self.notices.append(
+                f"could not look for the block's processes ({error.strerror}); some may be left"
+            )
+            with suppress(OSError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        duration = (exited if state == "finished" else time.monotonic()) - self._began
         code = self._reap()
         if code is not None and code < 0:
             return Outcome(state, 128 - code, -code, duration)

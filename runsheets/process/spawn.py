@@ -7,7 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -16,6 +16,8 @@ from pathlib import Path
 from runsheets.process.descriptors import out_of_the_way
 from runsheets.process.request import Request
 from runsheets.process.sweep import MARK
+
+_Popen = Callable[..., subprocess.Popen[bytes]]
 
 _LAUNCHER = Path(__file__).with_name("launcher.py")
 # Python itself ignores these two, and `Popen` restores them.
@@ -32,10 +34,10 @@ class Inheritance:
     others: tuple[int, ...] = ()
 
 
-def spawn(request: Request, env: Mapping[str, str], ends: Inheritance) -> "subprocess.Popen[bytes]":
+def spawn(request: Request, env: Mapping[str, str], ends: Inheritance) -> subprocess.Popen[bytes]:
     """Raises OSError, naming the program or the directory, if it cannot start."""
     argv = [*request.command, os.fspath(request.script)]
-    popen = partial(
+    popen: _Popen = partial(
         subprocess.Popen,
         stdin=ends.stdin,
         stdout=ends.stdout,
@@ -62,8 +64,8 @@ def _signals_are_plain() -> bool:
 
 
 def _launch(
-    popen: "partial[subprocess.Popen[bytes]]", program: str, orders: bytes, mark: str, others: tuple[int, ...]
-) -> "subprocess.Popen[bytes]":
+    popen: _Popen, program: str, orders: bytes, mark: str, others: tuple[int, ...]
+) -> subprocess.Popen[bytes]:
     """Go by way of the launcher. The block's environment is in the orders, where Python cannot alter it."""
     ours, theirs = socket.socketpair()
     with ours:

@@ -3,6 +3,8 @@
 import os
 import selectors
 import sys
+import time
+from collections import Counter
 from collections.abc import Callable
 
 from runsheets.limits import KIB, MIB
@@ -12,6 +14,7 @@ Sink = Callable[[bytes], None]
 
 _USUAL_PIPE = 64 * KIB
 _LARGE_PIPE = 1 * MIB
+_GATHER = 0.0003  # Seconds for which a large pipe is left to fill: a few large reads beat many small ones.
 
 
 class Streams:
@@ -26,6 +29,8 @@ class Streams:
         self._buffer = memoryview(
             bytearray(_USUAL_PIPE)
         )  # Reused: allocating for each read halves the speed.
+        self._bytes_read: Counter[int] = Counter()
+        self._enlarged: set[int] = set()
         self._unwritten: dict[int, tuple[memoryview, Callable[[], None]]] = {}
 
     @property
@@ -47,7 +52,8 @@ class Streams:
         """Wait until a descriptor is ready or the bell rings, and move what can be moved."""
         for key, _ in self._selector.select(timeout):
             if key.fd in self._sinks:
-                self._read_some(key.fd)
+                if 0 < self._read_some(key.fd) < _USUAL_PIPE and key.fd in self._enlarged:
+                    time.sleep(_GATHER)
             elif key.fd in self._unwritten:
                 self._write_some(key.fd)
             else:
@@ -78,12 +84,17 @@ class Streams:
             del self._sinks[descriptor]
             return 0
         data = bytes(self._buffer[:size])
-        if size == len(self._buffer) < _LARGE_PIPE:
-            # Only for a block that fills its pipe: large pipes count against a quota of the user's.
-            enlarge(descriptor, _LARGE_PIPE)
-            self._buffer = memoryview(bytearray(_LARGE_PIPE))
+        self._make_room(descriptor, size)
         self._sinks[descriptor](data)
         return size
+
+    def _make_room(self, descriptor: int, size: int) -> None:
+        """Only for a block that prints a lot: large pipes count against a quota of the user's."""
+        before = self._bytes_read[descriptor]
+        self._bytes_read[descriptor] += size
+        if before < _LARGE_PIPE <= before + size and enlarge(descriptor, _LARGE_PIPE):
+            self._enlarged.add(descriptor)
+            self._buffer = memoryview(bytearray(_LARGE_PIPE))
 
     def _write_some(self, descriptor: int) -> None:
         data, done = self._unwritten[descriptor]

@@ -1,3 +1,4 @@
+import errno
 import fcntl
 import os
 import resource
@@ -157,6 +158,16 @@ def test_a_process_that_cannot_be_ended_is_named(start, pid_in, monkeypatch):
         assert ending(block) == ("stopped", None, None)
     assert "could not end" in block.notices[0]
     assert f"(pid {pid})" in block.notices[0]
+
+
+def test_a_block_ends_even_if_processes_cannot_be_listed(start, monkeypatch):
+    def refuse():
+        raise OSError(errno.EMFILE, "Too many open files")
+
+    monkeypatch.setattr(psutil, "pids", refuse)
+    block = start("sleep 99", timeout=0)
+    assert ending(block) == ("timed_out", 137, 9)
+    assert "Too many open files" in block.notices[0]
 
 
 @pytest.mark.parametrize("kind", KINDS)
