@@ -10,14 +10,13 @@ import sys
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from runsheets.process.descriptors import out_of_the_way
 from runsheets.process.request import Request
 from runsheets.process.sweep import MARK
 
-_Popen = Callable[..., subprocess.Popen[bytes]]
+_Popen = Callable[[list[str], Mapping[str, str], tuple[int, ...]], subprocess.Popen[bytes]]
 
 _LAUNCHER = Path(__file__).with_name("launcher.py")
 # Python itself ignores these two, and `Popen` restores them.
@@ -37,17 +36,22 @@ class Inheritance:
 def spawn(request: Request, env: Mapping[str, str], ends: Inheritance) -> subprocess.Popen[bytes]:
     """Raises OSError, naming the program or the directory, if it cannot start."""
     argv = [*request.command, os.fspath(request.script)]
-    popen: _Popen = partial(
-        subprocess.Popen,
-        stdin=ends.stdin,
-        stdout=ends.stdout,
-        stderr=ends.stderr,
-        cwd=os.fspath(request.cwd),
-        start_new_session=True,
-    )
+
+    def popen(argv: list[str], env: Mapping[str, str], inherited: tuple[int, ...]) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(
+            argv,
+            env=env,
+            pass_fds=inherited,
+            stdin=ends.stdin,
+            stdout=ends.stdout,
+            stderr=ends.stderr,
+            cwd=os.fspath(request.cwd),
+            start_new_session=True,
+        )
+
     try:
         if request.window is None and _signals_are_plain():
-            return popen(argv, env=env, pass_fds=ends.others)
+            return popen(argv, env, ends.others)
         orders = marshal.dumps((_encoded(argv), _encoded_env(env), request.window is not None))
         return _launch(popen, argv[0], orders, env[MARK], ends.others)
     except (
@@ -73,9 +77,9 @@ def _launch(
             theirs.setblocking(True)
             channel = out_of_the_way(theirs.fileno(), copies)
             process = popen(
-                [sys.executable, "-I", "-S", _LAUNCHER, str(channel)],
-                env={**os.environ, MARK: mark},
-                pass_fds=(channel, *others),
+                [sys.executable, "-I", "-S", str(_LAUNCHER), str(channel)],
+                {**os.environ, MARK: mark},
+                (channel, *others),
             )
         try:
             ours.setblocking(True)
