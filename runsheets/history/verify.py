@@ -1,0 +1,215 @@
+"""Checks a run's files against its journal, and the journal against itself."""
+
+import contextlib
+import hashlib
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from runsheets.errors import RecordError, cause
+from runsheets.history import words
+from runsheets.history.entries import checked_journal
+from runsheets.record import layout
+from runsheets.record.journal import CLOSING_TYPES, Contents, Entry
+from runsheets.record.reading import COMPACTED, read_chunks, read_json
+from runsheets.record.run_record import RunRecord
+
+_VIEWS = (layout.RUN_JSON, layout.RUN_MD)
+
+
+@dataclass(frozen=True)
+class Verification:
+    state: Literal["intact", "altered", "unsealed"]
+    message: str  # One line, which does not repeat the state.
+    digest: str | None = None  # The final digest, of an intact run only.
+
+
+class _Altered(Exception):
+    pass
+
+
+def verify(record: RunRecord | Path, digest: str | None = None) -> Verification:
+    """Only the run's directory is used. RecordError means that the check itself could not be made."""
+    directory = record.dir if isinstance(record, RunRecord) else record
+    if digest is not None and not re.fullmatch("[0-9a-f]{64}", digest := digest.strip().lower()):
+        raise RecordError("a digest is 64 hex digits, as printed when the session ended")
+    try:
+        found = _examine(directory)
+    except _Altered as altered:
+        return Verification("altered", str(altered).replace(f"{directory}/", ""))
+    if digest is None:
+        return found
+    if found.state == "unsealed":
+        return Verification("altered", f"a run that has a digest was sealed, but {found.message}")
+    if found.digest != digest:
+        return Verification("altered", f"the journal's digest is {found.digest}, not the one given")
+    return Verification("intact", f"the digest is the one given, and {found.message}", digest)
+
+
+def _examine(directory: Path) -> Verification:
+    # Before the journal, or a run that closes meanwhile would seem to have lost its closing line.
+    claimed = _claimed_status(directory)
+    journal = _journal(directory)
+    if journal is None or not journal.entries:
+        return _without_journal(directory, journal, claimed)
+    _check_chain(journal)
+    covered = _check_versions(directory, journal) | _check_executions(directory, journal)
+    if (closing := journal.closing) is None:
+        return _unclosed(journal, claimed)
+    if not all([_view_is_in_place(directory, name, closing) for name in _VIEWS]):  # noqa: C419
+        return Verification("unsealed", "the run was still being closed; the next session to start ends that")
+    _check_closing(directory, closing)
+    others = _other_files(directory, covered | {layout.JOURNAL, *_VIEWS})
+    _check_additions(directory, journal, others)
+    lines, files = words.count(len(journal.entries), "journal line"), len(covered) + len(_VIEWS)
+    aside = f"; the journal says nothing of {words.some(others, 3)}" if others else ""
+    return Verification("intact", f"{lines} and {files:,} files agree{aside}", journal.digest)
+
+
+def _claimed_status(directory: Path) -> object:
+    with contextlib.suppress(RecordError):
+        return read_json(directory / layout.RUN_JSON).get("status")
+    return None
+
+
+def _journal(directory: Path) -> Contents | None:
+    try:
+        return checked_journal(directory)
+    except RecordError as error:
+        if isinstance(error.__cause__, PermissionError):
+            raise
+        raise _Altered(error) from error
+
+
+def _without_journal(directory: Path, journal: Contents | None, claimed: object) -> Verification:
+    if journal is not None:
+        if claimed or _other_files(directory / layout.BLOCKS, set()):
+            raise _Altered(f"{layout.JOURNAL} has been emptied")
+        return Verification("unsealed", "the run was never opened: its journal has no whole line")
+    if os.path.lexists(directory / layout.VERSIONS):  # The gem keeps no copy of the runbook.
+        raise _Altered(f"{layout.JOURNAL} is missing")
+    RunRecord.load(directory)
+    return Verification("unsealed", "this run has no journal to check against, as the gem writes none")
+
+
+def _check_chain(journal: Contents) -> None:
+    if line := journal.broken_at:
+        what = f"line {line} does not follow from line {line - 1}" if line > 1 else "does not begin at line 1"
+        raise _Altered(f"{layout.JOURNAL} {what}: a line there was changed, removed or added")
+    for line, entry in enumerate(journal.entries, 1):
+        if entry["type"] in CLOSING_TYPES and (line < len(journal.entries) or journal.torn):
+            raise _Altered(f"{layout.JOURNAL} goes on after line {line}, which closed the run")
+
+
+def _unclosed(journal: Contents, claimed: object) -> Verification:
+    torn = "its last line is torn" if journal.torn else "it has no closing line"
+    if claimed not in (None, "running", "interrupted"):
+        raise _Altered(
+            f"{layout.JOURNAL} was cut short: {layout.RUN_JSON} says that the run ended, but {torn}"
+        )
+    why = "was closed without a seal, as the gem does" if claimed == "interrupted" else "has not been closed"
+    return Verification("unsealed", f"this run {why}; the journal holds as far as it goes, and {torn}")
+
+
+def _problem(directory: Path, name: str, sha256: object, size: int | None = None) -> str | None:
+    if (path := layout.runbook_dir(directory, name)) is None:
+        return "is a symbolic link, or is outside the run"
+    seen, digest = 0, hashlib.sha256()
+    try:
+        for chunk in read_chunks(path):
+            digest.update(chunk)
+            seen += len(chunk)
+            if size is not None and seen > size:  # However much a forged .gz would unpack to.
+                return f"is longer than the {size:,} bytes on record"
+    except FileNotFoundError:
+        return "is missing"
+    except PermissionError as error:
+        raise RecordError(f"cannot check the record: {cause(error)}") from error
+    except (OSError, ValueError) as error:
+        return f"cannot be read ({getattr(error, 'strerror', error)})"
+    if size is not None and seen < size:
+        return f"has {seen:,} bytes, not the {size:,} on record"
+    return None if digest.hexdigest() == sha256 else "has been changed"
+
+
+def _require(directory: Path, name: str, sha256: object, size: int | None = None) -> str:
+    if problem := _problem(directory, name, sha256, size):
+        raise _Altered(f"{words.clip(name)} {problem}")
+    return name
+
+
+def _check_versions(directory: Path, journal: Contents) -> set[str]:
+    return {
+        _require(directory, f"{layout.VERSIONS}/{entry['version']}/{name}", sha256)
+        for entry in journal.entries
+        if entry["type"] in ("open", "version")
+        for name, sha256 in entry["files"].items()
+    }
+
+
+def _check_executions(directory: Path, journal: Contents) -> set[str]:
+    outputs = dict((journal.closing or {}).get("outputs") or {})
+    outputs |= {entry["execution"]: entry for entry in journal.entries if entry["type"] == "finished"}
+    covered = set()
+    for entry in (entry for entry in journal.entries if entry["type"] == "execute"):
+        covered.add(_require(directory, f"{layout.BLOCKS}/{entry['cmd']}", entry["cmd_sha256"]))
+        if output := outputs.get(entry["execution"]):
+            name = f"{layout.BLOCKS}/{entry['log']}"
+            covered.add(_require(directory, name, output["sha256"], output["size"]))
+    return covered
+
+
+def _view_is_in_place(directory: Path, name: str, closing: Entry) -> bool:
+    """The final views wait under another name while the closing line is written."""
+    sha256 = closing["views"].get(name)
+    if _problem(directory, name, sha256) is None:
+        return True
+    if _claimed_status(directory) == "running" and _problem(directory, f".{name}.tmp", sha256) is None:
+        return False
+    return bool(_require(directory, name, sha256))  # It may have been renamed between the two looks.
+
+
+def _check_closing(directory: Path, closing: Entry) -> None:
+    """No later line vouches for the closing one, so it is held against the view that it vouches for."""
+    try:
+        view = read_json(directory / layout.RUN_JSON)
+    except RecordError as error:
+        raise _Altered(error) from error
+    shown = (view.get("status"), view.get("finished_at"), view.get("duration"))
+    kind = "interrupted" if shown[0] == "interrupted" else "closed"
+    if (*shown, kind) != (closing["status"], closing["at"], closing.get("duration"), closing["type"]):
+        raise _Altered(f"the closing line of {layout.JOURNAL} has been changed")
+
+
+def _other_files(directory: Path, covered: set[str]) -> list[str]:
+    found = []
+    for folder, folders, names in os.walk(directory):
+        prefix = f"{folder}/"[len(str(directory)) + 1 :]
+        # Undo checks a backup when it uses one, and its owner may delete it for the secrets that it holds.
+        folders[:] = [] if prefix.count("/") > 16 else [n for n in folders if prefix + n != layout.BACKUPS]
+        found += [prefix + name for name in names if (prefix + name).removesuffix(COMPACTED) not in covered]
+    return sorted(found)
+
+
+def _check_additions(directory: Path, journal: Contents, others: list[str]) -> None:
+    """A block may leave files of its own in the run's directory, but none may pass for part of the record."""
+    copies = tuple(
+        f"{layout.VERSIONS}/{entry['version']}/"
+        for entry in journal.entries
+        if entry["type"] in ("open", "version")
+    )
+    posing = [name for name in others if re.fullmatch(rf"{layout.BLOCKS}/[^/]*\.(cmd|out)(\.gz)?", name)]
+    if journal.entries[-1]["type"] == "interrupted" and _never_started(directory, posing):
+        posing = []
+    for name in posing + [name for name in others if name.startswith(copies)]:
+        raise _Altered(f"{name} has been added")
+
+
+def _never_started(directory: Path, names: list[str]) -> bool:
+    """A kill just before an `execute` line leaves that block's code, and perhaps an empty output."""
+    if not names or not names[0].endswith(".cmd"):
+        return False
+    out = f"{names[0].removesuffix('.cmd')}.out"
+    return names[1:] == [] or (names[1:] == [out] and (directory / out).lstat().st_size == 0)

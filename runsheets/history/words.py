@@ -1,0 +1,36 @@
+"""How counts, sizes, durations and long texts are spelt in an answer."""
+
+from runsheets import limits
+
+CELL = 800
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def clip(text: str, most: int = CELL) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def some(names: list[str], most: int = 10) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(clip(name, 200) for name in names[:most]) + rest
+
+
+def span(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    if seconds < 59.95:
+        return f"{seconds:.2f}s" if seconds < 10 else f"{seconds:.1f}s"
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    return f"{days}d {hours}h" if days else f"{hours}h {minutes:02}m" if hours else f"{minutes}m {rest:02}s"
+
+
+def size(number: int) -> str:
+    for unit, name in ((limits.KIB * limits.MIB, "GiB"), (limits.MIB, "MiB"), (limits.KIB, "KiB")):
+        if number >= unit:
+            return f"{number / unit:.1f} {name}"
+    return f"{number} B"
