@@ -24,6 +24,18 @@ def seal(record: RunRecord, journal: Journal, views: Views, closing: Entry) -> N
         journal.append(closing | {"views": hashes})
 
 
+def opening_paths(directory: Path, runbook: Runbook) -> list[Path]:
+    """All that opening a run makes, each before the directory that holds it."""
+    copies = [Path(layout.VERSIONS, runbook.version, name) for name in runbook.sources]
+    made = {
+        Path(layout.JOURNAL),
+        Path(layout.BLOCKS),
+        *copies,
+        *(up for copy in copies for up in copy.parents),
+    }
+    return [directory / path for path in sorted(made, reverse=True)]
+
+
 class RunWriter:
     """Every call is made with `lock` held. `trouble` hears of a failed write that refuses nothing."""
 

@@ -23,6 +23,8 @@ STEP_HEADING = re.compile(r"##[ \t]")
 # HTML blocks that run to a closing mark of their own, through blank lines; all others end at a blank line.
 _VERBATIM_HTML = re.compile(r"<(?:[!?]|(?:script|pre|style|textarea)(?![^\s>]))", re.IGNORECASE)
 _RUN_ON_QUOTES = 100
+# Bullets, and then something that keeps the line from being a rule.
+_TOO_MANY_MARKERS = re.compile(rf"(?:[-*] ){{{limits.NESTING_LEVELS + 1}}}[-* ]*+[^\t\n]")
 
 
 class Unparsable(RunbookError):
@@ -54,16 +56,23 @@ def block_of(step: Step, token: Token) -> Block | None:
 
 
 def _refuse_deep_nesting(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    if state.level > limits.NESTING_LEVELS:
-        # A list and its item are two levels to markdown-it and one to us, so count, from where we left off.
-        counted, depth = state.env.get("nesting", (0, 0))
-        depth += sum(token.nesting for token in state.tokens[counted:] if token.tag in ("blockquote", "li"))
-        state.env["nesting"] = len(state.tokens), depth
-        if depth > limits.NESTING_LEVELS:
-            raise Unparsable(
-                f"lists and quotes are nested over the limit of {limits.NESTING_LEVELS} levels", start
-            )
+    # Looking ahead spares markdown-it from scanning one long line of markers again at each level.
+    at = state.bMarks[start] + state.tShift[start]
+    if _TOO_MANY_MARKERS.match(state.src, at) or _depth(state) > limits.NESTING_LEVELS:
+        raise Unparsable(
+            f"lists and quotes are nested over the limit of {limits.NESTING_LEVELS} levels", start
+        )
     return False
+
+
+def _depth(state: StateBlock) -> int:
+    if state.level <= limits.NESTING_LEVELS:
+        return state.level
+    # A list and its item are two levels to markdown-it and one to us, so count, from where we left off.
+    counted, depth = state.env.get("nesting", (0, 0))
+    depth += sum(token.nesting for token in state.tokens[counted:] if token.tag in ("blockquote", "li"))
+    state.env["nesting"] = len(state.tokens), depth
+    return int(depth)
 
 
 def _refuse_run_on_quotes(state: StateBlock, start: int, end: int, silent: bool) -> bool:

@@ -11,6 +11,7 @@ from runsheets import limits
 from runsheets.errors import RunError, cause
 from runsheets.process.redaction import Secrets
 from runsheets.process.supervisor import Supervisor
+from runsheets.record import clock
 from runsheets.record.echo import Echo
 from runsheets.record.session_log import SessionLog
 from runsheets.record.session_writer import SessionWriter
@@ -60,6 +61,7 @@ class Context:
         self.storage_warning: str | None = None
         self.listeners: tuple[Callable[[Change], None], ...] = ()
         self._first_trouble = threading.Lock()
+        self._trouble_began = ""
 
     def announce(self, change: Change) -> None:
         for listener in self.listeners:
@@ -69,6 +71,7 @@ class Context:
     def trouble(self, error: OSError) -> None:
         """Say that the record is missing something: once, until there has been room again."""
         if self._first_trouble.acquire(blocking=False):
+            self._trouble_began = clock.stamp()
             self.storage_warning = (
                 f"the record is incomplete: cannot write under {self.root} ({cause(error)}); "
                 "what is running carries on, and its outcome is recorded once there is room"
@@ -76,6 +79,13 @@ class Context:
             self.log.write("warn", ["session"], self.storage_warning)
             self.announce(Change("session"))
 
+    def note_any_gap(self) -> None:
+        """The warning itself may not have reached the log."""
+        if self._first_trouble.locked():
+            gap = f"lines of this log since {self._trouble_began} may be missing: they could not be written"
+            self.log.write("info", ["session"], gap)
+
     def has_room_again(self) -> None:
         if self._first_trouble.locked():
+            self.note_any_gap()
             self._first_trouble.release()

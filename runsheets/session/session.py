@@ -15,6 +15,7 @@ from runsheets import config
 from runsheets.errors import ConfigError, RunError
 from runsheets.process.redaction import Secrets
 from runsheets.record import clock, layout, recovery, writing
+from runsheets.record.run_writer import opening_paths
 from runsheets.record.session_log import LEVELS, SessionLog, quoted
 from runsheets.record.session_record import SessionRecord
 from runsheets.record.session_writer import SessionWriter
@@ -214,7 +215,7 @@ class Session:
                 "dir": str(directory),
                 "status": "running",
             }
-            with writing.removed_on_failure(directory / layout.JOURNAL, directory / layout.BLOCKS, directory):
+            with writing.removed_on_failure(*opening_paths(directory, runbook)):
                 # Listed before it has a journal, so that recovery can find it whenever we die.
                 context.files.update(runs=[*self._listed_runs(), listed])
                 run = Run(context, runbook, directory, values, origin)
@@ -233,6 +234,7 @@ class Session:
     def _close_records(self, how: str) -> None:
         files = self._context.files
         files.release_reserve()
+        self._context.note_any_gap()
         ended_at = clock.stamp()
         for run in self.runs:
             run.close()

@@ -1,5 +1,7 @@
 """Shortcuts for driving a session."""
 
+import json
+
 from tests.support import runbook_from
 
 
@@ -30,3 +32,8 @@ def log_of(session):
 def stored(root):
     """The bytes of every file under a directory, together."""
     return b"\n".join(path.read_bytes() for path in root.rglob("*") if path.is_file())
+
+
+def edit_session(directory, **changes):
+    path = directory / "session.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))

@@ -1,0 +1,129 @@
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from runsheets import RunError, RunRecord, Session
+from runsheets.history.verify import verify
+from runsheets.record.session_record import SessionRecord
+from tests.faults.support import files_limited_to
+from tests.session.support import block, edit_session, log_of, opened, said
+from tests.support import runbook_from
+
+WAITS = "until [ -e go ]; do sleep 0.01; done"
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    """A real file system of 1 MiB, where this user may mount one."""
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", disk]
+    if sys.platform != "linux" or subprocess.run(mount, capture_output=True).returncode:
+        pytest.skip("cannot mount a tmpfs; the tests with a file size limit stand in")
+    yield disk
+    subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def fill(disk):
+    with pytest.raises(OSError, match="No space"):
+        (disk / "filler").write_bytes(bytes(2**21))
+
+
+def test_a_block_that_cannot_be_recorded_is_not_started(session, tmp_path):
+    run = opened(session, tmp_path, "touch ran")
+    size = (run.record.dir / "record.jsonl").stat().st_size
+    with files_limited_to(size + 20), pytest.raises(RunError, match="--runs-dir"):
+        run.execute(block(1))
+    assert (run.record.executions, os.listdir(run.record.dir / "blocks")) == ([], [])
+    assert not (tmp_path / "ran").exists()
+    assert run.execute(block(1)).wait().success
+    session.end()
+    assert verify(run.record).state == "intact"
+
+
+def test_a_running_block_keeps_its_exit_status_and_is_recorded_once_there_is_room(session, tmp_path):
+    run = opened(session, tmp_path, f"{WAITS}; seq 100000; exit 7", "echo room")
+    execution = run.execute(block(1))
+    with files_limited_to(100):
+        (tmp_path / "go").touch()
+        assert execution.wait().exit_status == 7
+        with pytest.raises(RunError, match="--runs-dir"):
+            run.mark_step("010-s1")
+        with pytest.raises(RunError, match="--runs-dir"):
+            session.note("lost")
+    assert said(run, 2) == "room\n"
+    session.end()
+    record = RunRecord.load(run.record.dir)
+    assert ([each["exit_status"] for each in record.executions], record.steps) == ([7, 0], {})
+    assert "This record is incomplete" in (record.dir / "run.md").read_text()
+    assert log_of(session).count("may be missing: they could not be written") == 1
+    assert verify(record).state == "intact"
+
+
+def test_a_session_ends_though_nothing_can_be_written(session, tmp_path):
+    run = opened(session, tmp_path, ("bash background", "sleep 99"))
+    execution = run.execute(block(1))
+    with files_limited_to(0):
+        session.end()
+    assert (session.status, execution.state, run.digest) == ("ended", "stopped", None)
+    edit_session(session.dir, pid=None)  # As if this process had now exited.
+    assert Session.close_interrupted(session.root) == [session.id]
+    assert RunRecord.load(run.record.dir).status == "interrupted"
+
+
+def test_a_disk_that_stays_full_still_gets_the_outcome_and_the_seal(small_disk, tmp_path):
+    with (
+        open(tmp_path / "terminal", "wb") as terminal,
+        Session(
+            engineer="on-call", why="a test", runs_root=small_disk / "runs", echo=terminal.fileno()
+        ) as session,
+    ):
+        run = opened(session, tmp_path, f"{WAITS}; seq 5000; exit 7", "touch ran")
+        execution = run.execute(block(1))
+        fill(small_disk)
+        (tmp_path / "go").touch()
+        execution.wait()
+        with pytest.raises(RunError, match="No space left"):
+            run.execute(block(2))
+    record = RunRecord.load(run.record.dir)
+    assert (record.status, record.executions[0]["exit_status"]) == ("partial", 7)
+    assert (verify(record).state, SessionRecord.load(session.dir).status) == ("intact", "ended")
+    assert (tmp_path / "terminal").read_text().count("the record is incomplete") == 1
+
+
+def test_a_read_only_runs_directory(small_disk):
+    subprocess.run(["mount", "-o", "remount,ro", small_disk], check=True)
+    with pytest.raises(RunError, match=r"Read-only file system.*--runs-dir"):
+        Session(engineer="on-call", why="a test", runs_root=small_disk)
+
+
+def test_a_failed_start_removes_only_what_it_made(root):
+    (root / "sessions" / "older").mkdir(parents=True)
+    with files_limited_to(0), pytest.raises(RunError, match="--runs-dir"):
+        Session(engineer="on-call", why="a test", runs_root=root)
+    assert list(root.rglob("*")) == [root / "sessions", root / "sessions" / "older"]
+
+
+def test_a_run_that_could_not_open_leaves_nothing_and_can_be_opened_later(session, tmp_path):
+    runbook = runbook_from(tmp_path, "## One\n" + "words " * 1000)
+    with files_limited_to(2000), pytest.raises(RunError, match="--runs-dir"):
+        session.open(runbook)
+    assert os.listdir(session.root / "job") == []
+    assert session.open(runbook).record.id == session.id
+
+
+def test_a_vanished_runs_directory(session, tmp_path):
+    run = opened(session, tmp_path, f"{WAITS}; exit 7", "touch ran")
+    execution = run.execute(block(1))
+    shutil.rmtree(session.root)
+    (tmp_path / "go").touch()
+    assert execution.wait().exit_status == 7
+    for action in (lambda: run.execute(block(2)), lambda: run.mark_step("010-s1"), lambda: session.note("x")):
+        with pytest.raises(RunError, match="--runs-dir"):
+            action()
+    session.end()
+    assert "the record is incomplete" in session.storage_warning
+    assert not (tmp_path / "ran").exists()

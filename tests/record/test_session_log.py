@@ -1,0 +1,75 @@
+import os
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from runsheets import Session
+from runsheets.record.echo import Echo
+from runsheets.record.session_log import LONGEST_LINE, OutputLog, SessionLog, quoted
+
+
+def logged(path, write, level="info"):
+    with open(path, "wb") as file:
+        write(SessionLog(file.fileno(), level, None, pytest.fail))
+    return [line[24:] for line in path.read_bytes().decode().split("\n")[:-1]]
+
+
+def output(*pieces):
+    def write(log):
+        lines = OutputLog(log, "#1")
+        for piece in pieces:
+            lines.write(piece)
+        lines.close()
+
+    return write
+
+
+def test_no_text_can_pass_for_a_line_of_its_own(tmp_path):
+    lines = logged(tmp_path / "log", lambda log: log.write("warn", ["a\nb"], "one\rtwo\r\nthree\n"))
+    assert lines == ["WARN  [a?b] one", "WARN  [a?b] two", "WARN  [a?b] three"]
+
+
+def test_a_name_is_quoted_as_the_gem_quotes_it():
+    assert quoted('operator-c "é" #{x}') == r'"operator-c \"é\" \#{x}"'
+
+
+@given(st.lists(st.sampled_from([b"a", b"\n", b"\r", b"\xc3", b"\xa9", b""]), max_size=12))
+def test_output_is_logged_the_same_however_it_arrives(tmp_path, pieces):
+    assert logged(tmp_path / "a", output(*pieces)) == logged(tmp_path / "b", output(b"".join(pieces)))
+
+
+def test_a_long_line_is_split_between_characters(tmp_path):
+    text = "€" * LONGEST_LINE
+    lines = [line.removeprefix("INFO  [#1] > ") for line in logged(tmp_path / "log", output(text.encode()))]
+    assert "".join(lines) == text
+    assert max(len(line.encode()) for line in lines) <= LONGEST_LINE
+
+
+def test_the_terminal_gets_info_whatever_the_level_and_no_escape_codes(root, tmp_path):
+    with (
+        open(tmp_path / "terminal", "wb") as terminal,
+        Session(
+            engineer="on-call",
+            why="\x1b]0;title\x07plain\x08",
+            runs_root=root,
+            log_level="ERROR",
+            echo=terminal.fileno(),
+        ) as session,
+    ):
+        session.log.write("debug", ["web"], "hidden")
+    shown = (tmp_path / "terminal").read_text()
+    assert "[session] note: plain\\x08\n" in shown
+    assert "hidden" not in shown
+    assert (session.dir / "session.log").read_text() == ""
+
+
+def test_a_terminal_that_fell_behind_is_told_so():
+    reading, writing = os.pipe()
+    echo = Echo(writing)
+    for _ in range(100):
+        echo.write(b"", memoryview(b"x" * 100_000 + b"\n"))
+    with open(reading, "rb") as terminal:
+        assert any(b"session.log has them" in line for line in terminal)
+        echo.close()
+    os.close(writing)

@@ -1,0 +1,55 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from runsheets import ConfirmationRequired, Library
+from tests.support import EXAMPLES, until
+
+RUNBOOKS = {entry.slug: entry.runbook for entry in Library.load(EXAMPLES).entries}
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    (tmp_path / "scratch").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "scratch"))
+    return tmp_path / "scratch"
+
+
+def work_through(run, documents):
+    for block in (block for document in documents for block in document.blocks if block.executable):
+        try:
+            execution = run.execute(block.id)
+        except ConfirmationRequired as asked:
+            execution = run.execute(block.id, asked.challenge)
+        if block.interactive:
+            until(execution.output)
+            execution.send("y\n")
+        if execution.background:
+            until(execution.output)
+        else:
+            assert execution.last_attempt().passed, execution.last_attempt().output()
+
+
+@pytest.mark.parametrize("slug", RUNBOOKS)
+def test_every_block_holds_and_the_examples_are_left_as_they_were(session, slug):
+    before = sorted(EXAMPLES.rglob("*"))
+    work_through(session.open(RUNBOOKS[slug]), RUNBOOKS[slug].documents.values())
+    assert sorted(EXAMPLES.rglob("*")) == before
+
+
+def test_hello_has_every_kind_of_block():
+    kinds = [block.kind for block in RUNBOOKS["hello"].blocks.values()]
+    assert set(kinds) == {"display", "run", "destructive", "background", "terminal", "expect"}
+
+
+def test_the_purge_deletes_rows_and_the_rollback_brings_them_back(session, scratch):
+    def rows():
+        with closing(sqlite3.connect(scratch / "runsheets-sqlite" / "events.db")) as database:
+            return database.execute("SELECT count(*) FROM events").fetchone()[0]
+
+    run = session.open(RUNBOOKS["sqlite-maintenance"], {"KEEP_DAYS": "9"})
+    work_through(run, run.runbook.steps)
+    assert rows() in (900, 1000)  # The first, if midnight passed meanwhile.
+    work_through(run, [run.runbook.rollback])
+    assert rows() == 36500
