@@ -62,18 +62,15 @@ def past_steps(record: RunRecord, entries: list[Entry], preamble: Step) -> list[
     if PREAMBLE in steps and _got_through(record, preamble):  # Nobody marks a preamble.
         steps[PREAMBLE].mark = "done"
     for event in record.events:
-        past = steps.get(event.get("step") or "")
-        execution = record.execution(event["execution"]) if event["type"] == "execute" else None
-        if past and event["type"] == "step":
+        if event["type"] == "step" and (past := steps.get(event["step"])):
             past.mark, past.worry = event["status"], None
         elif event["type"] in ("execute", "ack") and event["step"] == "rollback":
             for undone in (each for each in steps.values() if each.mark == "done"):
                 undone.worry = "the rollback ran after it was done"
-        elif past and execution and not execution.background:
-            unknown = (
-                f"block {execution.block_id} was running when the process died, so its outcome is unknown"
-            )
-            past.worry = past.worry if execution.ended else unknown
+    for block_id, execution in record.latest_executions().items():
+        # Even in a step that was marked done meanwhile: nobody saw how the block ended.
+        if not (execution.ended or execution.background) and (past := steps.get(execution.step)):
+            past.worry = f"block {block_id} was running when the process died, so its outcome is unknown"
     steps.pop("rollback", None)
     steps.pop("verify", None)
     return list(steps.values())

@@ -57,6 +57,7 @@ class Session:
         if log_level.lower() not in LEVELS:
             raise ConfigError(f"log_level must be one of {', '.join(LEVELS)}")
         self.root = config.absolute(runs_root or config.runs_dir())
+        self._place_for(layout.SESSIONS)
         interrupted = self.close_interrupted(self.root)
         modes = writing.Modes.under(self.root)
         with recording("the session", self.root):
@@ -205,8 +206,7 @@ class Session:
         context = self._context
         values = self.starting_values(runbook, given)
         input_rules.check(runbook, values)
-        if (parent := layout.runbook_dir(self.root, runbook.slug)) is None:
-            raise RunError(f"cannot record under {self.root / runbook.slug}: a symbolic link is not followed")
+        parent = self._place_for(runbook.slug)
         with recording("the run", self.root):
             directory = writing.claim_directory(parent, self.id, context.modes)
             listed = {
@@ -223,6 +223,12 @@ class Session:
         context.given |= input_rules.given_plainly(runbook, given)
         context.announce(Change("run", runbook.slug))
         return run
+
+    def _place_for(self, slug: str) -> Path:
+        """Readers follow no link inside the runs directory, so nothing may be written through one."""
+        if (place := layout.runbook_dir(self.root, slug)) is None:
+            raise RunError(f"cannot record under {self.root / slug}: a symbolic link is not followed")
+        return place
 
     def _listed_runs(self) -> list[dict[str, str]]:
         records = (run.record for run in self.runs)

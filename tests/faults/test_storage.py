@@ -127,3 +127,16 @@ def test_a_vanished_runs_directory(session, tmp_path):
     session.end()
     assert "the record is incomplete" in session.storage_warning
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("name", ["sessions", "job"])
+def test_nothing_is_recorded_through_a_link(root, tmp_path, name):
+    for directory in (root, tmp_path / "outside"):
+        directory.mkdir()
+    (root / name).symlink_to(tmp_path / "outside")
+    with (
+        pytest.raises(RunError, match="symbolic link"),
+        Session(engineer="on-call", why="a test", runs_root=root) as session,
+    ):
+        opened(session, tmp_path, ":")
+    assert os.listdir(tmp_path / "outside") == []

@@ -143,3 +143,12 @@ def test_a_killed_run_of_the_gems_can_be_resumed(root):
     plan = plan_resumption(root, runbook)
     assert plan.carried == {"1-list": "done"}
     assert "was running when the process died" in plan.undecided["2-wait"]
+
+
+def test_a_step_marked_while_its_block_ran_is_in_doubt_after_a_death(session, tmp_path):
+    runbook = book(tmp_path, "sleep 99", ":")
+    run = session.open(runbook)
+    run.execute(block(1))
+    run.mark_step("010-s1")
+    left_behind = shutil.copytree(run.record.dir.parent, tmp_path / "copy" / "job").parent
+    assert "its outcome is unknown" in plan_resumption(left_behind, runbook).undecided["010-s1"]
