@@ -1,9 +1,10 @@
 """`session.log`: one line for everything, written as it happens."""
 
+import contextlib
 import json
 import re
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 
 from runsheets import limits
@@ -27,6 +28,7 @@ class SessionLog:
         self._fd: int | None = fd
         self._stored = LEVELS[LEVELS.index(level) :]
         self._echo, self._trouble = echo, trouble
+        self._echoing = True
         self._lock = threading.Lock()
         self._torn = False
 
@@ -46,7 +48,7 @@ class SessionLog:
             errors="replace"
         )
         body = memoryview(lines.replace(b"\n", b"\n" + prefix))[: -len(prefix)]
-        if self._echo and level != "debug":
+        if self._echo and self._echoing and level != "debug":
             self._echo.write(prefix, body)
         if level in self._stored and (error := self._store(prefix, body)):
             self._trouble(error)
@@ -69,6 +71,16 @@ class SessionLog:
         """Wait, but not for long, until the terminal has shown every line so far."""
         if self._echo:
             self._echo.drain()
+
+    @contextlib.contextmanager
+    def unechoed(self) -> Iterator[None]:
+        """Keep the log off the terminal while an interactive block has it."""
+        self.drain()
+        self._echoing = False
+        try:
+            yield
+        finally:
+            self._echoing = True
 
     def close(self) -> None:
         with self._lock:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -38,6 +39,14 @@ class Resumption:
     @property
     def age(self) -> timedelta:
         return clock.now() - self.record.last_activity()
+
+    def repeating(self, slugs: Collection[str]) -> Resumption:
+        """With these steps not carried over, so that one which now fails is not left marked as done."""
+        return replace(
+            self,
+            carried={slug: mark for slug, mark in self.carried.items() if slug not in slugs},
+            to_repeat=[block for block in self.to_repeat if block.step not in slugs],
+        )
 
     def carry_into(self, run: Run) -> None:
         run.undecided = dict(self.undecided)

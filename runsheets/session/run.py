@@ -92,6 +92,11 @@ class Run:
                 window = window or preparation.DEFAULT_WINDOW
             return self._start(block, window if block.interactive or block.adoption else None, consent)
 
+    def challenge(self, id: str) -> str:
+        """A destructive block's code, for a front end that asks for it before it tries the block."""
+        with self._acting():
+            return self._codes.challenge(self._block(id, None).id)
+
     def execute_at_terminal(self, id: str, window: WindowSize) -> Execution:
         """Run an author's `terminal` block for an operator whose own terminal is passed through to it."""
         with self._acting():

@@ -6,7 +6,7 @@ import contextlib
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any
@@ -126,13 +126,21 @@ class Session:
             return self._runs.get(runbook.slug) or self._open(runbook, inputs or {}, {})
 
     def resume(
-        self, runbook: Runbook, inputs: Mapping[str, object] | None = None, *, plan: Resumption | None = None
+        self,
+        runbook: Runbook,
+        inputs: Mapping[str, object] | None = None,
+        *,
+        plan: Resumption | None = None,
+        again: Collection[str] = (),
     ) -> Run:
-        """Continue the runbook's unfinished run as a new one. `plan` is what the operator was shown."""
+        """Continue the runbook's unfinished run as a new one.
+
+        `plan` is what the operator was shown; `again` has the finished steps that they mean to repeat.
+        """
         with self._acting():
             if runbook.slug in self._runs:
                 raise RunError(f"this session already has a run of {runbook.slug}")
-            shown, plan = plan, plan_resumption(self.root, runbook)
+            shown, plan = plan, plan_resumption(self.root, runbook).repeating(again)
             if shown and shown.record.id != plan.record.id:
                 raise RunError(f"run {plan.record.id} has happened since {shown.record.id}; look again")
             given = {name: value for name, value in (inputs or {}).items() if value}

@@ -152,3 +152,12 @@ def test_a_step_marked_while_its_block_ran_is_in_doubt_after_a_death(session, tm
     run.mark_step("010-s1")
     left_behind = shutil.copytree(run.record.dir.parent, tmp_path / "copy" / "job").parent
     assert "its outcome is unknown" in plan_resumption(left_behind, runbook).undecided["010-s1"]
+
+
+def test_a_finished_step_that_is_to_be_run_again_is_not_carried_over(tmp_path, sitting):
+    runbook = book(tmp_path, ("bash background", "sleep 99"), "echo two", "echo three")
+    work(sitting, runbook, 2)
+    with sitting() as session:
+        run = session.resume(runbook, again=[runbook.steps[0].slug])
+        assert run.record.steps == {runbook.steps[1].slug: "done"}
+        assert run.record.executions == []
