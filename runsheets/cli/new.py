@@ -1,0 +1,122 @@
+"""`runsheets --new [DIR]`: a few questions, and then a runbook that works."""
+
+import contextlib
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from runsheets import limits
+from runsheets.cli import scaffold
+from runsheets.cli.walk.asking import offer
+from runsheets.cli.walk.console import Console, open_console
+from runsheets.cli.walk.signals import Interrupted
+from runsheets.config import Settings, absolute
+from runsheets.errors import RunbookError
+from runsheets.runbook.steps import title_from_slug
+
+_SHAPES = {"directory": "a file for each step", "single-file": "one file, with a ## heading for each step"}
+_NAME = re.compile(r"\w[\w.-]{0,199}")
+_RESERVED = ("sessions", "readme", "runbook")
+
+
+def new_runbook(directory: str | None, settings: Settings) -> int:
+    with open_console() as console:
+        try:
+            return _interview(console, directory, settings)
+        except Interrupted as interrupted:
+            console.say("Nothing was written.")
+            return interrupted.status
+
+
+def _interview(console: Console, directory: str | None, settings: Settings) -> int:
+    parent = absolute(directory or _ask(console, "Directory", str(settings.dir or ".")))
+    if os.path.lexists(parent) and not parent.is_dir():
+        raise RunbookError(f"{parent} is not a directory")
+    shape = _pick(console, "Shape", _SHAPES, "directory")
+    template = _pick(console, "Template", scaffold.TEMPLATES, "tasks")
+    name = _ask(
+        console, "Name", f"my-{template}", lambda name: _name_problem(parent, name.removesuffix(".md"))
+    )
+    name = name.removesuffix(".md")
+    answers = {
+        "title": _ask(console, "Title", title_from_slug(name) or name),
+        "when_to_use": _ask(console, "When to use it"),
+        "escalation": _ask(console, "Who to call if it goes wrong"),
+    }
+    fields = {key: answer for key, answer in answers.items() if answer}
+    path = parent / (name if shape == "directory" else f"{name}.md")
+    if (console.ask(f"Write {path}? [Y/n]: ") or "").strip().lower() not in ("", "y", "yes"):
+        console.say("Nothing was written.")
+        return 1
+    if shape == "directory":
+        _write_directory(path, scaffold.directory(template, fields))
+    else:
+        _write_file(path, scaffold.single_file(template, fields))
+    console.say(f"Wrote {path}", fg="green")
+    for purpose, words in (("Check it:", "--check --strict "), ("Open it:", ""), ("Run it:", "run ")):
+        console.say(f"  {purpose:9} runsheets {words}{shlex.quote(str(path))}")
+    return 0
+
+
+def _ask(
+    console: Console, question: str, default: str = "", problem_of: Callable[[str], str | None] | None = None
+) -> str:
+    while True:
+        answer = (console.ask(f"{question}{offer(default)}: ") or "").strip() or default
+        problem = _text_problem(answer) or (problem_of and problem_of(answer))
+        if not problem:
+            return answer
+        if console.exhausted or not console.at_terminal:  # The next line answers another question.
+            raise RunbookError(problem)
+        console.say(f"  {problem}", fg="red")
+
+
+def _pick(console: Console, question: str, choices: Mapping[str, str], default: str) -> str:
+    """One of the choices, by its number or its name."""
+    known = {str(number): name for number, name in enumerate(choices, 1)}
+    for number, name in known.items():
+        console.say(f"  {number}) {name:11}  {choices[name]}")
+    known |= {name: name for name in choices}
+
+    def problem(answer: str) -> str | None:
+        return None if answer.lower() in known else f'"{answer}" is not one of {", ".join(choices)}'
+
+    return known[_ask(console, question, default, problem).lower()]
+
+
+def _text_problem(answer: str) -> str | None:
+    if len(os.fsencode(answer)) > limits.VALUE:
+        return f"that answer is over the limit of {limits.spell(limits.VALUE)}"
+    if re.search("[\x00-\x08\x0a-\x1f\x7f\udc80-\udcff]", answer):
+        return "that answer holds a control character, or bytes that are not text"
+    return None
+
+
+def _name_problem(parent: Path, name: str) -> str | None:
+    if not _NAME.fullmatch(name):
+        return f'"{name}" cannot be a name: use letters, digits, "-", "_" and "."'
+    if name.lower() in _RESERVED:
+        return f'"{name}" has a meaning of its own to runsheets; pick another name'
+    taken = next(filter(os.path.lexists, (parent / name, parent / f"{name}.md")), None)
+    return f"{taken} already exists; pick another name" if taken else None
+
+
+def _write_file(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with contextlib.ExitStack() as unless_written:
+        with path.open("x", encoding="utf-8") as file:
+            unless_written.callback(path.unlink)
+            file.write(text)
+        unless_written.pop_all()
+
+
+def _write_directory(path: Path, files: Mapping[str, str]) -> None:
+    path.mkdir(parents=True)
+    with contextlib.ExitStack() as unless_written:
+        unless_written.callback(shutil.rmtree, path)
+        for name, text in files.items():
+            _write_file(path / name, text)
+        unless_written.pop_all()

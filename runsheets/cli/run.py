@@ -1,0 +1,138 @@
+"""`runsheets run RUNBOOK`: walk through a runbook at the terminal or in CI, or resume it."""
+
+from pathlib import Path
+
+import click
+
+from runsheets.cli import options
+from runsheets.cli.completion import step_names
+from runsheets.cli.messages import complain
+from runsheets.cli.walk import display, needs
+from runsheets.cli.walk.console import Quit, open_console
+from runsheets.cli.walk.dry_run import show_plan
+from runsheets.cli.walk.journey import Journey
+from runsheets.cli.walk.plan import Orders, make_plan
+from runsheets.cli.walk.signals import Interrupted
+from runsheets.cli.walk.sitting import load_one
+from runsheets.session.resume import plan_resumption
+
+_EPILOG = """\b
+Exit status: 0; the failing block's own; 124 for a timeout; 1 for a mismatch or a refusal; 130 for Ctrl-C.
+
+\b
+Examples:
+  runsheets run ops/disk-triage.md -e on-call -w "INC-204: disk alert"
+  runsheets run ops/disk-triage.md --resume
+  runsheets run ops/purge --dry-run
+  runsheets run ops/purge -e ci -w nightly --input DAYS=30 --skip tell-owners --junit report.xml
+"""
+
+
+def _pairs(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    if not all(each.partition("=")[0] and "=" in each for each in given):
+        raise click.UsageError("--input takes NAME=VALUE")  # Without repeating what may be a secret.
+    return {name: value for name, _, value in (each.partition("=") for each in given)}
+
+
+@click.command(epilog=_EPILOG)
+@click.argument("runbook", type=click.Path(readable=False))
+@options.engineer_option
+@options.why_option
+@click.option("-y", "--yes", is_flag=True, help="Do not wait for Enter before each step.")
+@click.option(
+    "--step",
+    "steps",
+    multiple=True,
+    metavar="STEP",
+    shell_complete=step_names,
+    help="Run only STEP. Repeatable.",
+)
+@click.option("--from", "start", metavar="STEP", shell_complete=step_names, help="Start at STEP.")
+@click.option(
+    "--skip",
+    "skips",
+    multiple=True,
+    metavar="STEP",
+    shell_complete=step_names,
+    help="Skip STEP, on the record. Repeatable.",
+)
+@click.option("--resume", is_flag=True, help="Continue the last run, if it did not finish.")
+@click.option(
+    "--input",
+    "inputs",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=_pairs,
+    help="Give an input or a placeholder. A secret comes from the environment. Repeatable.",
+)
+@click.option(
+    "--confirm",
+    "approvals",
+    multiple=True,
+    metavar="BLOCK-ID@DIGEST",
+    help="Approve one destructive block as it now reads; --dry-run prints the value. Repeatable.",
+)
+@click.option("--dry-run", is_flag=True, help="Print the plan. Run nothing and record nothing.")
+@click.option("--junit", type=click.Path(readable=False), metavar="FILE", help="Write a JUnit XML report.")
+@options.adopt_option
+@click.option("--no-review", is_flag=True, help="With --adopt: run the blocks without asking about each.")
+@click.option("-q", "--quiet", is_flag=True, help="Show a block's output only if it fails, and then its end.")
+@options.runs_dir_option
+@options.config_option
+@click.option(
+    "--log-level", metavar="LEVEL", help="What reaches session.log: debug, info, warn, error, fatal."
+)
+@click.option("--verbose", is_flag=True, help="The same as --log-level debug.")
+def command(
+    runbook: str,
+    yes: bool,
+    steps: tuple[str, ...],
+    start: str | None,
+    skips: tuple[str, ...],
+    resume: bool,
+    inputs: dict[str, str],
+    approvals: tuple[str, ...],
+    dry_run: bool,
+    junit: str | None,
+    adopt: bool,
+    no_review: bool,
+    quiet: bool,
+    config: str | None,
+    verbose: bool,
+    **given: object,
+) -> int:
+    """Run the preamble, the numbered steps and then `verify`, and record it all.
+
+    At a terminal it waits before each step, asks for what it lacks, and lets you retry, skip or roll back.
+    Without one it never waits: it refuses to start if anything would need a person, and stops at the first
+    failure. STEP is a step's slug, with or without its number.
+    """
+    if no_review and not adopt:
+        raise click.UsageError("--no-review goes with --adopt")
+    settings = options.settings_from(config, **given | ({"log_level": "debug"} if verbose else {}))
+    loaded = load_one(runbook, settings, adopt=adopt)
+    orders = Orders(steps, start, skips, inputs, approvals, yes, not no_review, quiet)
+    resumption = plan_resumption(settings.runs_dir, loaded) if resume else None
+    with open_console() as console:
+        plan = make_plan(loaded, orders, resumption, attended=console.attended and not dry_run)
+        journey = Journey(console, plan, settings, Path(junit) if junit else None)
+        problems = needs.mistakes(plan) if dry_run else journey.refusals()
+        if dry_run or not problems:
+            display.show_runbook(console.screen, loaded)
+            if resumption:
+                display.show_resumption(console.screen, resumption)
+        if dry_run:
+            show_plan(console.screen, plan)
+            console.screen.flush(however_long=True)
+        elif not problems:
+            try:
+                return journey.go()
+            except Quit:
+                return 1
+            except Interrupted as interrupted:
+                return interrupted.status
+    for problem in problems:
+        complain(problem)
+    if problems and not dry_run:
+        complain("nothing was run or recorded")
+    return 1 if problems else 0

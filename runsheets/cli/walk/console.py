@@ -1,0 +1,129 @@
+"""The operator's end of the line: the screen, the signals, and answers read from standard input."""
+
+import contextlib
+import os
+import stat
+import termios
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from runsheets import limits
+from runsheets.cli.walk.screen import Screen
+from runsheets.cli.walk.signals import Signals, own_signals
+
+STDIN, STDOUT, STDERR = 0, 1, 2
+
+_KEYS = {"rollback": "b"}  # Any other word's key is its first letter.
+_LOCAL_FLAGS = 3
+_LONGEST_ANSWER = limits.VALUE + 1  # Enough for whoever takes it to see that it is too long.
+
+
+class Quit(Exception):
+    """The operator chose to go no further, or there are no more answers."""
+
+
+class Console:
+    def __init__(self, signals: Signals, screen: Screen) -> None:
+        self.signals, self.screen, self.say = signals, screen, screen.say
+        self.at_terminal = os.isatty(STDIN)
+        self.exhausted = False
+        self.tell_news: Callable[[], bool] = lambda: False  # Says what happened meanwhile, if anything did.
+
+    @property
+    def attended(self) -> bool:
+        """Whether someone can both see a question and answer it. A pipe counts, for the sake of `tee`."""
+        return self.at_terminal and (os.isatty(STDOUT) or stat.S_ISFIFO(os.fstat(STDOUT).st_mode))
+
+    def ask(self, prompt: str, *, secret: bool = False) -> str | None:
+        """One line, as typed; None once the answers have run out."""
+        self.tell_news()
+        with self._without_echo() if secret and self.at_terminal else contextlib.nullcontext():
+            self.screen.fresh_line()
+            answer = self._read_line(self.screen.styled(prompt, bold=True))
+        self.exhausted = answer is None
+        if answer is None or (secret and self.at_terminal):
+            self.screen.write("\n")
+        self.screen.at_margin = True  # The operator's Enter did that.
+        return answer
+
+    def insist(self, prompt: str, *, secret: bool = False) -> str:
+        answer = self.ask(prompt, secret=secret)
+        if answer is None:
+            raise Quit
+        return answer
+
+    def agrees(self, question: str) -> bool:
+        return (self.ask(f"{question} [y/N]: ") or "").strip().lower() in ("y", "yes")
+
+    def choose(self, question: str, choices: Mapping[str, str]) -> str:
+        """One of the words in `choices`, typed whole or by its key. `quit` is always on offer."""
+        words = {**choices, "quit": ""}
+        keys = {word: _KEYS.get(word, word[:1]) for word in words}
+        menu = ", ".join(
+            f"{word.replace(key, f'[{key}]', 1) if word else '[Enter]'} {words[word]}".strip()
+            for word, key in keys.items()
+        )
+        while True:
+            typed = self.insist(f"{question} {menu}: ".lstrip()).strip().lower()
+            chosen = next((word for word, key in keys.items() if typed in (word, key)), None)
+            if chosen == "quit":
+                raise Quit
+            if chosen is not None:
+                return chosen
+
+    def discard_typing(self) -> None:
+        """An impatient Enter, pressed while a block ran, must not answer a question not yet asked."""
+        if self.attended:
+            with contextlib.suppress(termios.error):
+                termios.tcflush(STDIN, termios.TCIFLUSH)
+
+    @contextlib.contextmanager
+    def terminal_modes(self, change: Callable[[list[Any]], None]) -> Iterator[None]:
+        with self.signals.unsuspended(), contextlib.ExitStack() as stack:
+            with contextlib.suppress(termios.error):  # The terminal has gone, and reading will say so.
+                before, modes = termios.tcgetattr(STDIN), termios.tcgetattr(STDIN)
+                change(modes)
+                stack.enter_context(contextlib.suppress(termios.error))
+                # At once: to wait for the output to drain would be to hang on a stalled terminal.
+                stack.callback(termios.tcsetattr, STDIN, termios.TCSANOW, before)
+                termios.tcsetattr(STDIN, termios.TCSANOW, modes)
+            yield
+
+    def _without_echo(self) -> contextlib.AbstractContextManager[None]:
+        def change(modes: list[Any]) -> None:
+            modes[_LOCAL_FLAGS] &= ~termios.ECHO
+
+        return self.terminal_modes(change)
+
+    def _read_line(self, prompt: str) -> str | None:
+        self.screen.write(prompt)
+        self.screen.flush(however_long=self.at_terminal)
+        if self.at_terminal and self.screen.closed:
+            return None  # Nobody can agree to what they cannot see.
+        line = bytearray()
+        while True:
+            if not self.signals.wait(reading=STDIN):
+                if self.tell_news():
+                    self.screen.write(prompt)
+            elif (key := read_keys(1)) not in (b"", b"\n"):  # One at a time: the rest may be a block's.
+                line += key[: _LONGEST_ANSWER - len(line)]
+            else:
+                self.signals.check()
+                return os.fsdecode(bytes(line)).removesuffix("\r") if key or line else None
+
+
+def read_keys(count: int) -> bytes:
+    try:
+        return os.read(STDIN, count)
+    except OSError:  # EIO is how a terminal that has hung up says end of file.
+        return b""
+
+
+@contextlib.contextmanager
+def open_console() -> Iterator[Console]:
+    # Were a standard stream closed, the next file opened, perhaps the journal, would take its place.
+    while (fd := os.open(os.devnull, os.O_RDWR)) <= STDERR:
+        os.set_inheritable(fd, True)
+    os.close(fd)
+    with own_signals() as signals, contextlib.closing(Screen(STDOUT, signals)) as screen:
+        yield Console(signals, screen)

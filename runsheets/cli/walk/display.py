@@ -1,0 +1,115 @@
+"""Runbooks, steps and blocks as the terminal shows them."""
+
+import re
+import textwrap
+from collections.abc import Mapping
+
+from runsheets.cli.walk import wording
+from runsheets.cli.walk.screen import Screen
+from runsheets.cli.walk.work import is_hidden
+from runsheets.runbook.model import Block, Runbook, Step
+from runsheets.runbook.outline import outline
+from runsheets.session.preparation import Preview
+from runsheets.session.resume import Resumption
+
+_WIDEST = 100
+_CODE_SPAN_OR_COMMENT = re.compile(r"(`[^`\n]*`)|<!--(?:.*?-->|.*)", re.DOTALL)
+_NOT_RUNNING_TEXT = re.compile(r"^(?:[\s>#|<=]|[-*+][\s-]|[0-9]+[.)]\s)|\|", re.MULTILINE)
+
+
+def show_runbook(screen: Screen, runbook: Runbook) -> None:
+    screen.say(runbook.title, bold=True)
+    facts = [
+        ("When to use", runbook.when_to_use),
+        *(("Needs", each) for each in runbook.prerequisites),
+        ("Blast radius", runbook.blast_radius),
+        ("Escalation", runbook.escalation),
+    ]
+    for name, text in facts:
+        if text:
+            screen.say(_filled(screen, f"{name}: {text}", hanging="  "))
+    for warning in runbook.warnings:
+        screen.say(f"Warning: {warning}", fg="yellow")
+
+
+def show_resumption(screen: Screen, resumption: Resumption) -> None:
+    who = f" by {resumption.engineer}" if resumption.engineer else ""
+    age = wording.span(resumption.age.total_seconds())
+    screen.say(f"Resuming run {resumption.record.id}{who}, last active {age} ago", bold=True)
+    show_values(screen, "Its inputs", resumption.inputs)
+
+
+def show_values(screen: Screen, heading: str, values: Mapping[str, str]) -> None:
+    if values:
+        shown = (f"{name}={value}".replace("\n", "\\n") for name, value in values.items())
+        screen.say(f"{heading}: {'  '.join(shown)}")
+
+
+def show_heading(screen: Screen, label: str, step: Step) -> None:
+    screen.say()
+    title = "" if step.title.lower() == label or label == "preamble" else f": {step.title} [{step.slug}]"
+    screen.say(f"== {label}{title}", bold=True, fg="cyan")
+
+
+def show_body(screen: Screen, step: Step) -> None:
+    lines, position = step.body.split("\n"), 0
+    for fence in outline(step.body, step.body_line).fences:
+        if not is_hidden(fence.disabled):
+            _show_prose(screen, step, lines[position : fence.line - step.body_line])
+            block = step.blocks_by_line.get(fence.line)
+            screen.say()
+            _show_fence(screen, _caption(block) if block else "", block.fence if block else fence.code, block)
+            position = fence.end - step.body_line
+    _show_prose(screen, step, lines[position:])
+
+
+def show_script(screen: Screen, block: Block) -> None:
+    """Exactly what would run."""
+    _show_fence(screen, f"{block.label} ({block.id})", block.code, block)
+
+
+def show_setting(screen: Screen, preview: Preview) -> None:
+    screen.say(f"In: {preview.cwd}")
+    show_values(screen, "With", preview.values)
+
+
+def show_blast_radius(screen: Screen, runbook: Runbook) -> None:
+    radius = f" Blast radius: {runbook.blast_radius}" if runbook.blast_radius else ""
+    screen.say(_filled(screen, f"DESTRUCTIVE.{radius}"), fg="red", bold=True)
+    if runbook.escalation:
+        screen.say(_filled(screen, f"Escalation: {runbook.escalation}"), fg="red")
+
+
+def _caption(block: Block) -> str:
+    if block.disabled:
+        return f"{block.label} (never runs: {block.disabled})"
+    if block.kind == "expect":
+        return "expected output"
+    return f"{block.label} ({block.id if block.executable or block.kind == 'terminal' else 'only shown'})"
+
+
+def _show_fence(screen: Screen, caption: str, code: str, block: Block | None) -> None:
+    live = block and (block.executable or block.kind == "terminal")
+    colour = "red" if block and block.destructive else "green" if live else None
+    if caption:
+        screen.say(f"  {caption}", fg=colour, dim=not live)
+    gutter = screen.styled("  | ", fg=colour, dim=not live)
+    for line in code.removesuffix("\n").split("\n"):
+        screen.line(gutter + screen.styled(line))
+
+
+def _show_prose(screen: Screen, step: Step, lines: list[str]) -> None:
+    text = _CODE_SPAN_OR_COMMENT.sub(lambda found: found[1] or "", "\n".join(lines))
+    for paragraph in re.split(r"\n\s*\n", text):
+        paragraph = paragraph.strip("\n").rstrip()
+        if paragraph and paragraph != f"# {step.title}":
+            screen.say()
+            screen.say(paragraph if _NOT_RUNNING_TEXT.search(paragraph) else _filled(screen, paragraph))
+
+
+def _filled(screen: Screen, text: str, hanging: str = "") -> str:
+    # Words stay whole, so that a link or a path can be copied.
+    width = max(min(screen.window.columns - 1, _WIDEST), 20)
+    return textwrap.fill(
+        text, width, subsequent_indent=hanging, break_long_words=False, break_on_hyphens=False
+    )

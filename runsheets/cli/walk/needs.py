@@ -1,0 +1,129 @@
+"""All that stands in the way of a plan, found before anything is started or recorded."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from runsheets.cli.walk.plan import Plan, Stage, approval_of
+from runsheets.cli.walk.work import stranded, why_stranded
+from runsheets.process.redaction import Secrets
+from runsheets.runbook.model import Block, Runbook
+from runsheets.session import inputs, preparation
+from runsheets.session.resume import Resumption
+from runsheets.session.variables import Variables
+
+
+class Wants:
+    """The values that some blocks would lack, if they were run in this order."""
+
+    def __init__(
+        self,
+        runbook: Runbook,
+        blocks: Sequence[Block],
+        values: Mapping[str, str],
+        resumption: Resumption | None = None,
+    ) -> None:
+        self.blank: dict[str, str] = {}  # Each by its name, with the first block to use it.
+        self.unfilled: dict[str, str] = {}
+        self.ungiven: list[str] = []
+        variables = Variables(Secrets())
+        variables.restore(resumption.variables if resumption else {})
+        earlier: set[str] = set()
+        given: set[str | None] = set()
+        for block in (block for block in blocks if block.executable):
+            preview = preparation.preview(runbook, block, values, variables)
+            for name in (name for name in preview.blank if name not in given):
+                self.blank.setdefault(name, block.id)
+            for placeholder in preview.unfilled:
+                self.unfilled.setdefault(placeholder.name, block.id)
+            self.ungiven += [
+                f"block {block.id} needs {name}, and block {giver}, which gives it, would not run before it"
+                for name, giver in preview.awaited.items()
+                if giver not in earlier and name not in given
+            ]
+            earlier.add(block.id)
+            given |= {block.capture, *(re.findall(r"\b(\w+)=", block.code) if runbook.carry else ())}
+
+
+def starting_values(plan: Plan) -> dict[str, str]:
+    return inputs.resolve(plan.runbook, plan.orders.inputs, plan.resumption.inputs if plan.resumption else {})
+
+
+def wants_of(plan: Plan) -> Wants:
+    return Wants(plan.runbook, plan.blocks, starting_values(plan), plan.resumption)
+
+
+def mistakes(plan: Plan) -> list[str]:
+    """What is wrong with the command line, whoever is there."""
+    return [*_bad_inputs(plan), *_bad_approvals(plan), *wants_of(plan).ungiven]
+
+
+def human_needs(plan: Plan) -> list[str]:
+    """What only a person at a terminal could give, each with the way to do without."""
+    needs = list(_lacking_values(plan))
+    for stage in (stage for stage in plan.stages if not stage.skip):
+        needs += _stage_needs(plan, stage)
+    if plan.orders.review and any(block.adoption and block.executable for block in plan.blocks):
+        needs.append("adopted blocks need review: read them with --dry-run, then give --no-review")
+    return needs
+
+
+def _bad_inputs(plan: Plan) -> Iterator[str]:
+    declared, fills = {each.name: each for each in plan.runbook.inputs}, plan.fills
+    for name, value in plan.orders.inputs.items():
+        if name not in declared and name not in fills:
+            known = [*declared, *(each.name for block in plan.blocks for each in block.placeholders)]
+            names = ", ".join(dict.fromkeys(known)) or "none"
+            yield f"--input {name}: no such input; {plan.runbook.slug} has {names}"
+        elif name in declared and declared[name].secret:
+            yield f"--input {name}: a secret would show in the process list; set {name} in the environment"
+        elif name in declared and (problem := declared[name].problem(value)):
+            yield f"--input {problem}"
+        else:
+            inputs.clean_value(name, value)
+
+
+def _bad_approvals(plan: Plan) -> Iterator[str]:
+    for approval in plan.orders.approvals:
+        block_id = approval.rpartition("@")[0] or approval
+        block = plan.runbook.find_block(block_id)
+        if block is None:
+            yield f"--confirm {approval}: {plan.runbook.slug} has no block {block_id}"
+        elif not block.destructive:
+            yield f"--confirm {approval}: block {block_id} is not destructive"
+        elif approval != approval_of(block):
+            yield f"--confirm {approval} is stale; read the block again, then give {approval_of(block)}"
+
+
+def _lacking_values(plan: Plan) -> Iterator[str]:
+    wants, values = wants_of(plan), starting_values(plan)
+    for each in plan.runbook.inputs:
+        how = f"set {each.name} in the environment" if each.secret else f"give --input {each.name}=VALUE"
+        if each.name in plan.orders.inputs and values[each.name]:
+            continue
+        if each.name in wants.blank:
+            yield f"input {each.name} has no value, and block {wants.blank[each.name]} uses it: {how}"
+        elif problem := each.problem(values[each.name]):
+            yield f"{problem}: {how}"
+    for name, block_id in wants.unfilled.items():
+        if not plan.fills.get(name):
+            yield f"block {block_id} has a placeholder to fill: give --input {name}=VALUE"
+
+
+def _stage_needs(plan: Plan, stage: Stage) -> Iterator[str]:
+    slug = stage.step.slug
+    skip = f"--skip {slug}"
+    if stage.doubt:
+        yield f"step {slug} needs a decision, as {stage.doubt}: give --from {slug} to run it again, or {skip}"
+    if stage.sign_off and not stranded(stage.step):
+        yield f"step {slug} is manual: give {skip}"
+    for block in stranded(stage.step) if stage.sign_off else ():
+        yield f"block {block.id} cannot run ({why_stranded(block)}): give {skip}"
+    for block in stage.blocks:
+        if block.kind == "terminal":
+            reason = f" ({block.adoption.elsewhere})" if block.adoption else ""
+            yield f"block {block.id} is for your own terminal{reason}: give {skip}"
+            continue
+        if block.interactive:
+            yield f"block {block.id} is interactive: give {skip}"
+        if block.destructive and approval_of(block) not in plan.orders.approvals:
+            yield f"block {block.id} is destructive: give --confirm {approval_of(block)}"

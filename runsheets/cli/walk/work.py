@@ -1,0 +1,29 @@
+"""What a step asks to be done."""
+
+from runsheets.runbook.flags import RUNNABLE
+from runsheets.runbook.model import Block, Step
+
+
+def work_of(step: Step) -> list[Block]:
+    """The blocks that are run, by us or by the operator."""
+    return [
+        block
+        for block in step.blocks
+        if block.executable or (block.kind == "terminal" and not block.disabled)
+    ]
+
+
+def is_hidden(disabled: str | None) -> bool:
+    """Whether a fence is disabled for being commented out, and so is no part of its step."""
+    return bool(disabled and disabled.startswith("it is inside "))
+
+
+def stranded(step: Step) -> list[Block]:
+    """Blocks that are meant to be run, and cannot be. Running the others does not get the step done."""
+    work = work_of(step)
+    meant = (block for block in step.blocks if block.kind in (*RUNNABLE, "terminal"))
+    return [block for block in meant if block not in work and not is_hidden(block.disabled)]
+
+
+def why_stranded(block: Block) -> str:
+    return block.disabled or f"{block.lang} has no interpreter"
