@@ -31,14 +31,17 @@ class _StepPerformer(Performer):
         self.show_by_hand(block)
         return self.acknowledge(block, self.console.agrees("Did you run it?"))
 
-    def around(self, block: Block, *, interactive: bool) -> contextlib.AbstractContextManager[object]:
+    def around(self, *, interactive: bool) -> contextlib.AbstractContextManager[object]:
         self.screen.flush()
         stack = contextlib.ExitStack()
         stack.callback(self.run.context.log.drain)
         if interactive:
             stack.enter_context(self.run.context.log.unechoed())
-            stack.enter_context(super().around(block, interactive=True))
         return stack
+
+    def announce(self, execution: Execution) -> None:
+        if execution.interactive:  # Its lines of the log are not shown.
+            display.show_script(self.screen, execution.block)
 
     def report(self, execution: Execution) -> None:
         """The log has said it."""

@@ -35,7 +35,7 @@ def ask_input(console: Console, declared: Input, current: str, *, required: bool
     """A value that the input accepts. A blank answer, or none, keeps `current`."""
     secret = declared.secret or is_secret(declared.name, current)
     choices = f", one of {', '.join(declared.choices)}" if declared.choices and not secret else ""
-    shown = inputs.MASK if secret and current else current
+    shown = "Enter keeps it" if secret and current else current
     prompt = f"{declared.prompt} ({declared.name}{choices}){offer(shown)}: "
     while True:
         answer = console.ask(prompt, secret=secret)

@@ -1,7 +1,8 @@
 """Getting one block done: the questions before it, its run, and the verdict."""
 
 import contextlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from runsheets.cli.walk import asking, display, wording
@@ -16,6 +17,7 @@ from runsheets.session.run import Run
 
 TIMED_OUT = 124
 
+_GLIMPSE = 50
 _SETTLING = 0.3  # Seconds. A background block that fails this soon never started its job.
 
 
@@ -65,10 +67,8 @@ class Performer:
             return self._reviewed(block, "here")
         if choice == "run":
             self._ask_for_values(block)
-            self.console.signals.check()
-            with self.around(block, interactive=True):
-                execution = self._followed(self.run.execute_at_terminal(block.id, self.screen.window))
-            return self._judged(execution)
+            start = partial(self.run.execute_at_terminal, block.id, self.screen.window)
+            return self._see_through(start, interactive=True)
         return choice != "skip" and self.acknowledge(block, choice == "yes")
 
     def show_by_hand(self, block: Block) -> None:
@@ -89,30 +89,33 @@ class Performer:
         self._ask_for_values(block)
         interactive = pty or block.interactive
         consent = self._consent(block, review)
-        self.console.signals.check()
-        with self.around(block, interactive=interactive):
+        while True:
             window = self.screen.window if interactive else None
+            start = partial(self.run.execute, block.id, review=review, window=window, **consent)
             try:
-                execution = self.run.execute(block.id, review=review, window=window, **consent)
+                return self._see_through(start, interactive=interactive)
             except ConfirmationRequired:
-                raise Failure(block.id, "not confirmed") from None
-            execution = self._followed(execution)
-        return self._judged(execution)
+                if not (self.console.attended and (consent["confirm"] or "").strip()):
+                    raise Failure(block.id, "not confirmed") from None
+            self.screen.say("That is not the code. Type it again, or press Enter to leave the block.")
+            consent = self._ask_for_code(block)
 
-    def around(self, block: Block, *, interactive: bool) -> contextlib.AbstractContextManager[object]:
+    def around(self, *, interactive: bool) -> contextlib.AbstractContextManager[object]:
         """Entered just before a block starts, and left when it has ended."""
-        how = " (it has your terminal; Ctrl-] stops it and quits)" if interactive else ""
-        self.screen.say(f"-> {block.id}{how}", dim=True)
         stack = contextlib.ExitStack()
         stack.callback(self.console.discard_typing)
         return stack
 
+    def announce(self, execution: Execution) -> None:
+        first, *rest = execution.block.fence.strip().split("\n")
+        more = " ..." if rest or len(first) > _GLIMPSE else ""
+        self.screen.say(f"-> {execution.block_id}: {first[:_GLIMPSE]}{more}", dim=True)
+
     def report(self, execution: Execution) -> None:
         """Say how a block went, short of the reason for a failure."""
         if execution.background and not execution.done:
-            self.screen.say(
-                f"Running in the background until the end. Output: {execution.out_path}", fg="green"
-            )
+            self.screen.say("It runs in the background until the end. Its output is in", fg="green")
+            self.screen.say(str(execution.out_path), dim=True)
         elif execution.passed and not execution.background:
             matched = ", as expected" if execution.matched else ""
             captured = f", captured {name}" if (name := execution.block.capture) else ""
@@ -121,11 +124,16 @@ class Performer:
             for line in wording.last_words(execution):
                 self.screen.say(line)
 
-    def _followed(self, execution: Execution) -> Execution:
-        if not execution.background:
-            return self.follower.follow(execution)
-        self.follower.settle(execution, _SETTLING)
-        return execution
+    def _see_through(self, start: Callable[[], Execution], *, interactive: bool) -> bool:
+        with self.around(interactive=interactive):
+            self.console.signals.check()
+            execution = start()
+            self.announce(execution)
+            if execution.background:
+                self.follower.settle(execution, _SETTLING)
+            else:
+                execution = self.follower.follow(execution)
+        return self._judged(execution)
 
     def _judged(self, execution: Execution) -> bool:
         still_up = not execution.done
@@ -179,5 +187,8 @@ class Performer:
         if self.console.at_terminal and review in (None, "waived"):  # At review they have just seen it.
             display.show_script(self.screen, block)
             display.show_setting(self.screen, self.run.preview(block))
+        return self._ask_for_code(block)
+
+    def _ask_for_code(self, block: Block) -> dict[str, Any]:
         code = self.run.challenge(block.id)
         return {"confirm": self.console.ask(f"{block.id} is destructive. Type {code} to run it: ")}

@@ -70,6 +70,7 @@ class Console:
                 raise Quit
             if chosen is not None:
                 return chosen
+            self.say("  Type one of the letters in brackets, then Enter.", dim=True)
 
     def discard_typing(self) -> None:
         """An impatient Enter, pressed while a block ran, must not answer a question not yet asked."""

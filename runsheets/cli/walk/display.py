@@ -15,6 +15,8 @@ from runsheets.session.resume import Resumption
 _WIDEST = 100
 _CODE_SPAN_OR_COMMENT = re.compile(r"(`[^`\n]*`)|<!--(?:.*?-->|.*)", re.DOTALL)
 _NOT_RUNNING_TEXT = re.compile(r"^(?:[\s>#|<=]|[-*+][\s-]|[0-9]+[.)]\s)|\|", re.MULTILINE)
+_AS_WRITTEN = re.compile(r"\A(?: {4}|\t)|\|")  # Indented code, and tables.
+_MARKER = re.compile(r"[ >]{0,8}(?:(?:[-*+]|[0-9]{1,9}[.)]) )?")
 
 
 def show_runbook(screen: Screen, runbook: Runbook) -> None:
@@ -104,7 +106,15 @@ def _show_prose(screen: Screen, step: Step, lines: list[str]) -> None:
         paragraph = paragraph.strip("\n").rstrip()
         if paragraph and paragraph != f"# {step.title}":
             screen.say()
-            screen.say(paragraph if _NOT_RUNNING_TEXT.search(paragraph) else _filled(screen, paragraph))
+            pieces = paragraph.split("\n") if _NOT_RUNNING_TEXT.search(paragraph) else [paragraph]
+            for piece in pieces:
+                screen.say(piece if _AS_WRITTEN.search(piece) else _filled(screen, piece, _hanging(piece)))
+
+
+def _hanging(line: str) -> str:
+    """What goes before the further lines of a list item or a quote."""
+    marker = _MARKER.match(line)
+    return re.sub("[^>]", " ", marker[0]) if marker else ""
 
 
 def _filled(screen: Screen, text: str, hanging: str = "") -> str:

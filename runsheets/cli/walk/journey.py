@@ -107,6 +107,8 @@ class Journey:
             screen.say(line)
         if status and run and run.record.status == "partial" and not self._plan.orders.steps:
             screen.say("To go on from here, run it again with --resume.")
+        elif any(each.stage.label == "verify" and each.outcome == "failed" for each in self._results):
+            screen.say("The final check has not passed. To repeat it, give --step verify.")
         told = any(result.outcome in ("failed", "stopped") for result in self._results)
         try:
             self._report(run, [] if told else problems)

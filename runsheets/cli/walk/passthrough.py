@@ -70,6 +70,7 @@ class Passthrough:
 @contextlib.contextmanager
 def passed_through(console: Console, execution: Execution) -> Iterator[Passthrough]:
     through = Passthrough(console, execution)
+    console.say("The block has your terminal. Ctrl-] stops it and quits.", dim=True)
     console.screen.flush()  # Our own lines still need the terminal to turn LF into CR LF.
     with console.terminal_modes(_make_raw):
         try:

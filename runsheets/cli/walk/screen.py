@@ -79,7 +79,7 @@ class Screen:
         if text != self._status and self._live and self.at_margin:
             # Cut as ASCII, whose width is known: a line that wrapped could not be wiped.
             width = self.window.columns - 1
-            wipe = f"\r{' ' * min(len(self._status), width)}\r" if self._status else ""
+            wipe = f"\r{' ' * width}\r" if self._status else ""
             self._queue(
                 _encoded(wipe + self.styled(text.encode("ascii", "replace")[:width].decode(), dim=True))
             )

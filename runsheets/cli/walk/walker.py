@@ -147,7 +147,7 @@ class Walker:
             while (choice := self._console.choose("What now?", choices)) == "inputs":
                 asking.change_inputs(self._console, self._run, self._run.values)
             if choice == "skip":
-                raise _Skip(f"{self._reason()} (after {failure})")
+                raise _Skip(f"{self._reason()}; after {failure}")
         except Quit:
             return False
         if choice == "rollback":
