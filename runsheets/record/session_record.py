@@ -20,6 +20,17 @@ def host_name() -> str:
     return os.uname().nodename
 
 
+def lock_is_held(session_dir: Path) -> bool:
+    try:
+        flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+        with writing.closing(os.open(session_dir / layout.SESSION_LOCK, flags)) as fd:
+            # Shared, so that two who ask do not see each other.
+            fcntl.flock(fd, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
 class SessionRecord:
     def __init__(self, directory: Path, data: dict[str, Any]) -> None:
         self.dir = directory
@@ -97,18 +108,7 @@ class SessionRecord:
         writing.replace(self.dir / layout.SESSION_JSON, [writing.to_json(self.data)], modes, sync=True)
 
     def is_live(self) -> bool:
-        return self.status == "running" and (self._lock_is_held() or self._process_lives())
-
-    def _lock_is_held(self) -> bool:
-        try:
-            flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-            with writing.closing(os.open(self.dir / layout.SESSION_LOCK, flags)) as fd:
-                fcntl.flock(
-                    fd, fcntl.LOCK_SH | fcntl.LOCK_NB
-                )  # Shared, so that two who ask do not see each other.
-        except OSError as error:
-            return isinstance(error, BlockingIOError)
-        return False
+        return self.status == "running" and (lock_is_held(self.dir) or self._process_lives())
 
     def _process_lives(self) -> bool:
         import psutil  # Slow to load, and needed only when a session was left running.
