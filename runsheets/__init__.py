@@ -8,6 +8,9 @@ from runsheets.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from runsheets.config import runs_dir
+    from runsheets.history.history import History
+    from runsheets.history.store.store import Store
+    from runsheets.history.undo.undo import Undo
     from runsheets.record.run_record import RunRecord
     from runsheets.runbook.library import Library
     from runsheets.runbook.model import Block, Runbook, Step
@@ -21,6 +24,7 @@ __all__ = [
     "ConfirmationRequired",
     "Error",
     "Execution",
+    "History",
     "Library",
     "RecordError",
     "Run",
@@ -30,6 +34,8 @@ __all__ = [
     "RunbookError",
     "Session",
     "Step",
+    "Store",
+    "Undo",
     "__version__",
     "runs_dir",
 ]
@@ -37,12 +43,15 @@ __all__ = [
 _HOMES = {
     "Block": "runbook.model",
     "Execution": "session.execution",
+    "History": "history.history",
     "Library": "runbook.library",
     "Run": "session.run",
     "RunRecord": "record.run_record",
     "Runbook": "runbook.model",
     "Session": "session.session",
     "Step": "runbook.model",
+    "Store": "history.store.store",
+    "Undo": "history.undo.undo",
     "runs_dir": "config",
 }
 

@@ -12,6 +12,7 @@ REQUEST_BODY = 1 * MIB
 RECORD_FILE = 64 * MIB
 EXPECTED_OUTPUT = 1 * MIB
 BACKUP_FILE = 256 * MIB
+ROWS = 1000
 
 
 def spell(limit: int) -> str:

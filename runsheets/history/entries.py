@@ -13,7 +13,7 @@ _INPUTS: shapes.Shape = {"inputs": (dict,), "secrets": MAYBE_LIST}
 _PLACE: shapes.Shape = {"step": TEXT, "block": TEXT}
 _CLOSING: shapes.Shape = {"status": TEXT, "views": (dict,), "outputs": MAYBE_OBJECT}
 _SHAPES: dict[str, shapes.Shape] = {
-    "open": {"runbook": TEXT, "id": TEXT, **_VERSION, **_WHO, **_INPUTS},
+    "open": {"runbook": TEXT, "id": TEXT, "carried": MAYBE_LIST, **_VERSION, **_WHO, **_INPUTS},
     "version": _VERSION,
     "inputs": _INPUTS,
     "execute": {**_PLACE, "before": MAYBE_LIST}

@@ -134,4 +134,5 @@ def _ticks(axis: _Axis, top: int) -> Iterator[str]:
     yield _rect("grid", 0, 100, top + 2, 1, ' fill-opacity="0.5"')
     for quarter, anchor in enumerate(("start", "middle", "middle", "middle", "end")):
         label = words.span(axis.length * quarter / 4) if quarter else "0"
-        yield f'<text class="tl-tick" x="{quarter * 25}%" y="{top + 18}" text-anchor="{anchor}">{label}</text>'
+        place = f'x="{quarter * 25}%" y="{top + 18}" text-anchor="{anchor}"'
+        yield f'<text class="tl-tick" {place}>{label}</text>'

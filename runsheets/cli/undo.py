@@ -1,0 +1,62 @@
+"""`runsheets undo`: put back the files that a run backed up."""
+
+import click
+
+from runsheets.cli import options, records, tables
+from runsheets.cli.messages import one_line
+from runsheets.history import words
+from runsheets.history.undo.files import FileUndo
+from runsheets.history.undo.undo import Undo
+from runsheets.session.git import likely_engineer
+
+_EPILOG = records.example("undo latest", "undo latest /etc/app.conf --diff", "undo db/failover --step rotate")
+_PLANNED = {"restored": "restore", "removed": "remove", "unchanged": "unchanged", "left alone": "leave alone"}
+
+
+@click.command(epilog=_EPILOG)
+@click.argument("run")
+@click.argument("path", required=False, type=click.Path(readable=False))
+@click.option("--step", metavar="STEP", help="Only that step's files, as they were before it first ran.")
+@click.option("--force", is_flag=True, help="Put back even a file that has been changed since.")
+@click.option("--diff", is_flag=True, help="Show the lines that would change. They are not redacted.")
+@records.yes_option
+@options.engineer_option
+@options.why_option
+@records.where
+def command(
+    run: str, path: str | None, step: str | None, force: bool, diff: bool, yes: bool, **who: str
+) -> int:
+    """Put back the files that RUN's steps named under `backup:`, or just PATH.
+
+    It shows what it will do and asks first, and is logged in a session of its own. RUN is as for `runsheets
+    history`. Exits 1 if a file that may need putting back was not put back.
+    """
+    if path is not None and step is not None:
+        raise click.UsageError("give PATH or --step, not both")
+    settings = records.settings(**who)
+    undo = Undo(settings.runs_dir, run, path, step=step, force=force)
+    acting = sum(file.acts for file in undo.files)
+    tables.say(f"Undo {one_line(undo.run)}")
+    for file in undo.files:
+        _tell(_PLANNED[file.action] if acting else file.action, file)
+        tables.changes(file.changes() if diff else ())
+    if any(file.forceable and not file.acts for file in undo.files):
+        tables.say(
+            "--force puts back a file that has been changed since, and keeps a copy of what it replaces."
+        )
+    if not acting:
+        tables.say("Nothing was changed.")
+        return int(any(file.short for file in undo.files))
+    if not records.agreed(f"Change {words.count(acting, 'file')}?", yes):
+        return 1
+    results = undo.apply(engineer=settings.engineer or likely_engineer() or "unknown", why=settings.why)
+    tables.say("\nResult")
+    for file in results:
+        _tell(file.action, file)
+    tables.say(f"Logged in session {undo.session_id}")
+    return int(any(file.short for file in results))
+
+
+def _tell(action: str, file: FileUndo) -> None:
+    colour = "yellow" if file.short else "green" if file.acts else None
+    click.echo(f"  {click.style(f'{action:11}', fg=colour)}  {one_line(f'{file.path}: {file.reason}')}")

@@ -1,0 +1,87 @@
+"""What differed between two runs. Blocks are compared by their latest executions."""
+
+import difflib
+from collections import Counter
+from collections.abc import Iterator
+
+from runsheets import limits
+from runsheets.history import screen, words
+from runsheets.history.answer import Answer, Row, clipped, tally
+from runsheets.history.stored import StoredRun
+from runsheets.history.trace import Tracer
+
+_COMPARED_LINES = 1000  # difflib is quadratic at worst.
+_SHOWN_LINES = 100
+
+
+def diff(first: StoredRun, second: StoredRun) -> Answer:
+    rows, counted, room = [], 0, limits.ROWS
+    for row in _differences(first, second):
+        counted += 1
+        if room > 0:
+            rows.append(clipped(row))
+            room -= len(row.get("lines", ())) + 1
+    warnings = [f"{run.name}: {warning}" for run in (first, second) for warning in run.warnings]
+    if first.record.runbook != second.record.runbook:
+        warnings.append("these are runs of different runbooks")
+    return Answer(rows, tally(counted, len(rows), first=first.name, second=second.name), warnings)
+
+
+def line_changes(old: list[str], new: list[str]) -> list[str]:
+    """The body of a unified diff, bounded."""
+    same = next(
+        (n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new))
+    )
+    start = max(same - 2, 0)
+    stop = start + _COMPARED_LINES
+    lines = list(difflib.unified_diff(old[start:stop], new[start:stop], n=2, lineterm=""))[2:]
+    shown = ["…" if line.startswith("@@") else words.clip(line) for line in lines[1 : _SHOWN_LINES + 1]]
+    is_cut = len(lines) > _SHOWN_LINES + 1 or old[stop:] != new[stop:]
+    return [*shown, "… more differences are left out"] if is_cut else shown
+
+
+def _changed(kind: str, old: Row, new: Row) -> Iterator[Row]:
+    for name in old | new:
+        if old.get(name) != new.get(name):
+            yield {"kind": kind, "name": name, "first": old.get(name), "second": new.get(name)}
+
+
+def _differences(*runs: StoredRun) -> Iterator[Row]:
+    tracers = [Tracer(run) for run in runs]
+    yield from _changed("run", *({"status": run.status} for run in runs))
+    yield from _changed("input", *(t.inputs(run.record.inputs) for t, run in zip(tracers, runs, strict=True)))
+    yield from _changed("mark", *(run.record.steps for run in runs))
+    yield from _changed("confirmation", *(dict.fromkeys(run.record.acks, "run by hand") for run in runs))
+    latest = [run.record.latest_executions() for run in runs]
+    attempts = [Counter(each["block_id"] for each in run.record.executions) for run in runs]
+    for block in latest[0] | latest[1]:
+        old, new = (
+            tracer.execution(ran[block]) if block in ran else {}
+            for tracer, ran in zip(tracers, latest, strict=True)
+        )
+        yield from _changed("outcome", {block: _outcome(old)}, {block: _outcome(new)})
+        if old and new:
+            yield from _changed("attempts", *({block: each[block]} for each in attempts))
+            yield from _changed("interpreter", *({block: " ".join(each["command"])} for each in (old, new)))
+            if old["code"] != new["code"]:
+                yield {"kind": "code", "name": block, "lines": line_changes(old["code"], new["code"])}
+            if old["output"] != new["output"]:
+                yield {
+                    "kind": "output",
+                    "name": block,
+                    "lines": _output_changes(old["output"], new["output"]),
+                }
+
+
+def _outcome(traced: Row) -> str:
+    mismatch = ", output not as expected" if traced.get("expect") is False else ""
+    return f"{traced['outcome']}{mismatch}" if traced else "not run"
+
+
+def _output_changes(*outputs: Row) -> list[str]:
+    old, new = (
+        screen.to_text("\n".join(each["lines"])).split("\n") if each["lines"] else [] for each in outputs
+    )
+    if any(each["omitted_bytes"] for each in outputs):
+        return ["… the outputs differ, and only their last 64 KiB are compared here", *line_changes(old, new)]
+    return line_changes(old, new) or ["… only in escape codes, line ends or bytes that are not text"]

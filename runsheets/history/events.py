@@ -1,0 +1,142 @@
+"""Everything that happened in a run, in order: from the journal, or pieced together from run.json."""
+
+import heapq
+import os
+import time
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+
+from runsheets.history import words
+from runsheets.history.answer import Row, clipped
+from runsheets.history.stored import StoredRun, seconds, session_of, standing
+from runsheets.record import clock, layout
+from runsheets.record.journal import Entry
+from runsheets.record.run_record import RunRecord
+
+_POLL_SECONDS = 0.2
+_PLAIN = {
+    "stop": "stop requested",
+    "decision": "decided to run this step again",
+    "ack": "confirmed as run by hand",
+}
+
+
+def event_rows(run: StoredRun) -> list[Row]:
+    entries = heapq.merge(run.entries or _as_entries(run.record), run.notes, key=_time)
+    return [clipped({"number": number, **_row(run, entry)}) for number, entry in enumerate(entries, 1)]
+
+
+def follow(directory: Path) -> Iterator[Row]:
+    """Each event once, as it comes, until the run is closed or its process is gone."""
+    given: Counter[tuple[str, ...]] = Counter()
+    files = [directory / layout.JOURNAL, directory / layout.RUN_JSON]
+    if session := session_of(RunRecord.load(directory)):
+        files.append(session.dir / layout.SESSION_JSON)
+    while True:
+        stamps, run = _stamps(files), StoredRun(RunRecord.load(directory))
+        met: Counter[tuple[str, ...]] = Counter()
+        for row in event_rows(run):
+            # Not by number: a note may be stored after a later event was.
+            key = tuple(str(row[name]) for name in ("at", "type", "step", "block", "execution"))
+            met[key] += 1
+            if met[key] > given[key]:
+                given[key] += 1
+                yield row
+        if run.status != "running" and stamps == _stamps(files):
+            return
+        time.sleep(_POLL_SECONDS)
+        while stamps == _stamps(files) and standing(run.record) == "running":
+            time.sleep(_POLL_SECONDS)
+
+
+def _stamps(files: list[Path]) -> list[tuple[int, int]]:
+    return [(each.st_mtime_ns, each.st_size) for each in map(os.lstat, filter(os.path.lexists, files))]
+
+
+def _time(entry: Entry) -> datetime:
+    return clock.parse(entry["at"])
+
+
+def _as_entries(record: RunRecord) -> list[Entry]:
+    at = record.data["started_at"]
+    opened, actions = {"type": "open", "at": at}, []
+    for event in record.events:
+        at = event.get("at") or at
+        actions.append(event | {"at": at})
+    endings = [
+        {"type": "finished", "at": each["finished_at"], "execution": each["id"]}
+        for each in record.executions
+        if each.get("finished_at")
+    ]
+    closed = {"type": "closed", "at": record.data.get("finished_at"), "status": record.status}
+    middle = heapq.merge(actions, sorted(endings, key=_time), key=_time)
+    return [opened, *middle, *([closed] if closed["at"] else [])]
+
+
+def _row(run: StoredRun, entry: Entry) -> Row:
+    def text(key: str) -> str | None:
+        return value if isinstance(value := entry.get(key), str) else None
+
+    execution = run.record.execution(text("execution") or "")
+    row: Row = {
+        "at": entry["at"],
+        "type": entry["type"],
+        "step": execution.step if execution else text("step"),
+        "block": execution.block_id if execution else text("block"),
+        "execution": text("execution"),
+    }
+    if entry["type"] in ("step", "closed", "interrupted"):
+        row["status"] = text("status")
+    if entry["type"] == "finished" and execution:
+        row |= {"result": run.result(execution), "exit_status": execution.exit_status}
+        row |= {
+            "duration": seconds(execution.duration),
+            "expect": run.record.remarks.matched.get(execution.id),
+        }
+        took = f" in {words.span(row['duration'])}" if row["duration"] is not None else ""
+        return row | {"text": run.outcome(execution) + took}
+    return row | {"text": ": ".join(filter(None, (_told(run, entry), text("note"))))}
+
+
+def _told(run: StoredRun, entry: Entry) -> str:
+    match entry["type"]:
+        case "open":
+            by = f" by {run.engineer}" if run.engineer else ""
+            return f"opened{by} {_pairs(entry.get('inputs') or {})}".strip()
+        case "execute":
+            execution = run.record.execution(entry["execution"])
+            how = [word for word in ("confirmed", "background", "interactive") if entry.get(word)]
+            how += (
+                [f"{words.count(len(entry['before']), 'file')} backed up"]
+                if run.entries and entry.get("before")
+                else []
+            )
+            return ", ".join([f"via {' '.join(execution.command if execution else ())}", *how])
+        case "started":
+            return f"pid {entry.get('pid')}"
+        case "step":
+            return f"marked {entry['status']}"
+        case "inputs":
+            return f"changed to {_pairs(entry['inputs'])}"
+        case "version" if run.entries:
+            return f"the runbook was edited, and is now version {entry['version']}"
+        case "variables" if run.entries:
+            return _variables(entry)
+        case "closed" | "interrupted":
+            return f"closed as {entry.get('status')}"
+        case kind:
+            return _PLAIN.get(kind, "")
+
+
+def _pairs(values: Row) -> str:
+    return " ".join(f"{name}={words.clip(str(value), 200)}" for name, value in values.items())
+
+
+def _variables(entry: Entry) -> str:
+    parts = [f"{key} {_pairs(entry[key])}" for key in ("captured", "filled") if entry.get(key)]
+    named = {"variables": "carried", "functions": "defined", "withheld": "withheld"}
+    parts += [f"{verb} {' '.join(entry[key])}" for key, verb in named.items() if entry.get(key)]
+    parts += [f"moved to {entry['cwd']}"] if entry.get("cwd") else []
+    return "carried state reset" if entry.get("reset") else "; ".join(parts) or "nothing kept"

@@ -1,0 +1,134 @@
+"""`History`: every question that can be put to a runs directory. It only reads."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from runsheets import config, limits
+from runsheets.errors import RecordError
+from runsheets.history import diff, events, export, facts, inspection, listing, logs, output, places, stats
+from runsheets.history.answer import Answer, Row, require_between, tally
+from runsheets.history.dates import When, moment
+from runsheets.history.naming import Named, locate
+from runsheets.history.stored import StoredRun
+from runsheets.history.verify import Verification, verify
+from runsheets.record import layout
+from runsheets.record.reading import read_tail
+from runsheets.record.run_record import RunRecord
+
+
+class History:
+    """Each `run` is a name as the command takes it, or the `Path` of a run's directory."""
+
+    def __init__(self, root: str | os.PathLike[str] | None = None) -> None:
+        self.root = config.absolute(root or config.runs_dir())
+
+    def find(self, run: Named) -> RunRecord:
+        return RunRecord.load(locate(self.root, run))
+
+    def list(
+        self,
+        runbook: str | None = None,
+        *,
+        status: str | None = None,
+        engineer: str | None = None,
+        since: When | None = None,
+        failed: bool = False,
+        limit: int = 20,
+        cursor: str | None = None,
+    ) -> Answer:
+        require_between("the limit", limit, 1, limits.ROWS)
+        if status is not None and status not in listing.STATUSES:
+            raise RecordError(f"there is no status {status!r}; choose from {', '.join(listing.STATUSES)}")
+        wanted = listing.Wanted(status, engineer, None if since is None else moment(since), failed)
+        return listing.list_runs(self.root, runbook, wanted, limit, cursor)
+
+    def show(self, run: Named) -> Answer:
+        return facts.show(self._stored(run))
+
+    def checklist(self, run: Named) -> Answer:
+        return facts.checklist(self._stored(run))
+
+    def request(self, run: Named) -> Answer:
+        return facts.request(self._stored(run))
+
+    def events(self, run: Named, *, page: int = 1) -> Answer:
+        stored = self._stored(run)
+        rows = events.event_rows(stored)
+        require_between("the page", page, 1, pages := -(-len(rows) // limits.ROWS))
+        shown = rows[(page - 1) * limits.ROWS : page * limits.ROWS]
+        return Answer(shown, tally(len(rows), len(shown), page=page, pages=pages), stored.warnings)
+
+    def follow(self, run: Named) -> Iterator[Row]:
+        return events.follow(locate(self.root, run))
+
+    def output(self, run: Named, block: str | None = None, *, attempt: int | None = None) -> Answer:
+        stored = self._stored(run)
+        return output.shown(stored, output.choose(stored, block, attempt))
+
+    def raw_output(
+        self, run: Named, block: str | None = None, *, attempt: int | None = None
+    ) -> Iterator[bytes]:
+        return output.stream(output.choose(self._stored(run), block, attempt).out_path, "the output")
+
+    def record(self, run: Named, *, page: int = 1) -> Answer:
+        """The stored lines, even those of a record too damaged for any other answer."""
+        path = self._record_file(run)
+        answer = logs.read_page(path, page)
+        if path.name == layout.JOURNAL and read_tail(path, 1).data not in (b"", b"\n"):
+            answer.warnings.append(f"the last line of {layout.JOURNAL} is torn")
+        return answer
+
+    def raw_record(self, run: Named) -> Iterator[bytes]:
+        return output.stream(self._record_file(run), "the record")
+
+    def log(self, run: Named, *, page: int = 1) -> Answer:
+        return logs.read_page(self._log(run), page)
+
+    def grep(self, text: str, run: Named | None = None) -> Answer:
+        if run is not None:
+            answer = logs.grep([self._log(run)], text)
+            if answer.warnings:
+                raise RecordError(f"the log was {answer.warnings[0]}")
+            return answer
+        places.require_root(self.root)
+        if not (sessions := layout.session_dirs(self.root)):
+            raise RecordError(f"no sessions in {self.root}")
+        return logs.grep((directory / layout.SESSION_LOG for directory in reversed(sessions)), text)
+
+    def inspect(self, run: Named, query: str | None = None) -> Answer:
+        return inspection.inspect(self._stored(run), query)
+
+    def verify(self, run: Named, digest: str | None = None) -> Verification:
+        return verify(locate(self.root, run), digest)
+
+    def export(
+        self, run: Named, path: str | os.PathLike[str] | None = None, *, format: str | None = None
+    ) -> str:
+        """The text, which is also written to `path` if that is given and does not exist."""
+        target = None if path is None else Path(path)
+        text = export.render(self.find(run), format or export.format_for(target))
+        if target is not None:
+            export.save(text, target)
+        return text
+
+    def diff(self, first: Named, second: Named) -> Answer:
+        return diff.diff(self._stored(first), self._stored(second))
+
+    def stats(self, runbook: str | None = None) -> Answer:
+        return stats.stats(self.root, runbook)
+
+    def _stored(self, run: Named) -> StoredRun:
+        return StoredRun(self.find(run))
+
+    def _record_file(self, run: Named) -> Path:
+        journal = locate(self.root, run) / layout.JOURNAL
+        return journal if os.path.lexists(journal) else journal.with_name(layout.RUN_JSON)
+
+    def _log(self, run: Named) -> Path:
+        stored = self._stored(run)
+        if stored.session is None:
+            raise RecordError(f"no log: the session of {stored.name} cannot be found or read")
+        return stored.session.log_path

@@ -1,0 +1,1 @@
+"""Putting back the files that a run backed up."""
