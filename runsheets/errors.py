@@ -11,6 +11,14 @@ class RunbookError(Error):
     """A runbook or library cannot be loaded, or has no such part."""
 
 
+class Unparsable(RunbookError):
+    """Markdown on which markdown-it would drop text in silence, or all but hang."""
+
+    def __init__(self, message: str, line: int) -> None:
+        super().__init__(message)
+        self.line = line  # Of the text parsed, from 0.
+
+
 class ConfigError(Error):
     """A setting is wrong."""
 

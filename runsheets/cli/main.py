@@ -1,6 +1,7 @@
 """The `runsheets` program: picks the command, and turns every error into one line and an exit status."""
 
 import contextlib
+import gc
 import importlib
 import io
 import os
@@ -27,7 +28,11 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # No locale may turn a title into a traceback.
-    sys.exit(_status_of(sys.argv[1:]))
+    # Looking for garbage among the modules, as they load and again at exit, takes longer than a short step.
+    gc.set_threshold(100_000)
+    status = _status_of(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
 
 
 def _status_of(arguments: list[str]) -> int:

@@ -7,11 +7,11 @@ from runsheets.cli.walk import asking, display
 from runsheets.cli.walk.blocks import Failure, Performer
 from runsheets.cli.walk.console import STDERR, STDOUT, Console, Quit, open_console
 from runsheets.cli.walk.follow import Follower
-from runsheets.cli.walk.needs import Wants
 from runsheets.cli.walk.news import News
 from runsheets.cli.walk.screen import Screen
 from runsheets.cli.walk.signals import Interrupted
 from runsheets.cli.walk.sitting import load_one, sitting
+from runsheets.cli.walk.wants import Wants
 from runsheets.cli.walk.work import stranded, why_stranded, work_of
 from runsheets.config import Settings
 from runsheets.errors import RunbookError, RunError

@@ -15,7 +15,7 @@ from markdown_it.rules_block import StateBlock, fence, html_block, table
 from markdown_it.token import Token
 
 from runsheets import limits
-from runsheets.errors import RunbookError
+from runsheets.errors import Unparsable
 from runsheets.runbook.model import Block, Step
 
 STEP_HEADING = re.compile(r"##[ \t]")
@@ -25,14 +25,6 @@ _VERBATIM_HTML = re.compile(r"<(?:[!?]|(?:script|pre|style|textarea)(?![^\s>]))"
 _RUN_ON_QUOTES = 100
 # Bullets, and then something that keeps the line from being a rule.
 _TOO_MANY_MARKERS = re.compile(rf"(?:[-*] ){{{limits.NESTING_LEVELS + 1}}}[-* ]*+[^\t\n]")
-
-
-class Unparsable(RunbookError):
-    """Markdown on which markdown-it would drop text in silence, or all but hang."""
-
-    def __init__(self, message: str, line: int) -> None:
-        super().__init__(message)
-        self.line = line  # Of the text parsed, from 0.
 
 
 def new_parser(*, html: bool = True) -> MarkdownIt:

@@ -4,9 +4,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from runsheets.errors import RunbookError
+from runsheets.errors import RunbookError, Unparsable
 from runsheets.runbook import front_matter
-from runsheets.runbook.markdown import Unparsable
 from runsheets.runbook.outline import Outline, outline
 from runsheets.runbook.secret_defaults import blank_bytes
 from runsheets.runbook.stamps import Stamps

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from runsheets.errors import RunbookError
 from runsheets.runbook.loader import load_runbook
 from runsheets.runbook.markdown import block_of, new_parser
-from runsheets.runbook.outline import parsed_outline, plain_outline
+from runsheets.runbook.outline import plain_outline
+from runsheets.runbook.parsed_outline import parsed_outline
 from runsheets.runbook.secret_defaults import blank_text
 
 

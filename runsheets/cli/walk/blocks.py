@@ -8,7 +8,7 @@ from typing import Any
 from runsheets.cli.walk import asking, display, wording
 from runsheets.cli.walk.console import Console
 from runsheets.cli.walk.follow import Follower
-from runsheets.cli.walk.plan import approval_of
+from runsheets.cli.walk.work import approval_of
 from runsheets.errors import ConfirmationRequired, RunError
 from runsheets.runbook.model import Block
 from runsheets.session.execution import Execution
@@ -107,7 +107,7 @@ class Performer:
         return stack
 
     def announce(self, execution: Execution) -> None:
-        first, *rest = execution.block.fence.strip().split("\n")
+        first, *rest = execution.block.code.strip().split("\n")
         more = " ..." if rest or len(first) > _GLIMPSE else ""
         self.screen.say(f"-> {execution.block_id}: {first[:_GLIMPSE]}{more}", dim=True)
 

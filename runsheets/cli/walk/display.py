@@ -104,6 +104,7 @@ def _show_prose(screen: Screen, step: Step, lines: list[str]) -> None:
     text = _CODE_SPAN_OR_COMMENT.sub(lambda found: found[1] or "", "\n".join(lines))
     for paragraph in re.split(r"\n\s*\n", text):
         paragraph = paragraph.strip("\n").rstrip()
+        paragraph = paragraph.removeprefix(f"# {step.title}\n")
         if paragraph and paragraph != f"# {step.title}":
             screen.say()
             pieces = paragraph.split("\n") if _NOT_RUNNING_TEXT.search(paragraph) else [paragraph]

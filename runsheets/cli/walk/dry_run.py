@@ -1,8 +1,9 @@
 """The plan, printed in place of being carried out."""
 
 from runsheets.cli.walk import display, needs
-from runsheets.cli.walk.plan import Plan, Stage, approval_of
+from runsheets.cli.walk.plan import Plan, Stage
 from runsheets.cli.walk.screen import Screen
+from runsheets.cli.walk.work import approval_of
 from runsheets.process.redaction import Secrets
 from runsheets.process.secret_rule import is_secret
 from runsheets.session import inputs

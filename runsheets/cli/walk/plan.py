@@ -59,10 +59,6 @@ class Plan:
         return {name: value for name, value in self.orders.inputs.items() if name in names}
 
 
-def approval_of(block: Block) -> str:
-    return f"{block.id}@{block.digest}"
-
-
 def make_plan(runbook: Runbook, orders: Orders, resumption: Resumption | None, *, attended: bool) -> Plan:
     if orders.steps and orders.start:
         raise RunError("--step and --from cannot be combined")

@@ -27,3 +27,8 @@ def stranded(step: Step) -> list[Block]:
 
 def why_stranded(block: Block) -> str:
     return block.disabled or f"{block.lang} has no interpreter"
+
+
+def approval_of(block: Block) -> str:
+    """What `--confirm` takes."""
+    return f"{block.id}@{block.digest}"
