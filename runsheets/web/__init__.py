@@ -1,1 +1,1 @@
-"""The local page and its HTTP routes."""
+"""The local page: routes, guards, live updates, and markdown as HTML."""

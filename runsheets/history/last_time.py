@@ -1,0 +1,148 @@
+"""What happened last time: an index of a runbook's earlier runs that is read a little at a time."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import statistics
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+
+from runsheets.errors import RecordError
+from runsheets.history.stored import StoredRun, seconds, standing
+from runsheets.record import clock, layout
+from runsheets.record.execution_record import ExecutionRecord, succeeded
+from runsheets.record.run_record import RunRecord
+from runsheets.record.session_record import SessionRecord
+from runsheets.runbook.model import Block, step_name
+
+USUAL_OF = 20  # A block's usual time is the median of its latest successes, this many at most.
+
+
+class PastRun:
+    """The little that is kept in memory of one run."""
+
+    def __init__(self, root: Path, record: RunRecord) -> None:
+        self._root, self._session = root, record.session
+        self.dir, self.id, self.status = record.dir, record.id, standing(record)
+        self.started_at, self.finished_at = record.started_at, record.finished_at
+        self.closed, self.did_anything = record.status != "running", record.did_anything
+        self.steps_done = [*record.steps.values()].count("done")
+        self.confirmations = {block: ack.get("at") for block, ack in record.acks.items()}
+        # By block id, for every block that was tried: each success's execution id and duration.
+        self.successes: dict[str, list[tuple[str, float]]] = {block: [] for block in record.acks}
+        for execution in record.executions:
+            successes = self.successes.setdefault(execution["block_id"], [])
+            if succeeded(execution) or (execution.get("background") and execution["state"] == "stopped"):
+                successes.append((execution["id"], seconds(execution.get("duration")) or 0.0))
+
+    def load(self) -> RunRecord | None:
+        with contextlib.suppress(RecordError):
+            return RunRecord.load(self.dir)
+        return None
+
+    @cached_property
+    def engineer(self) -> str | None:
+        session = SessionRecord.find(self._root, self._session)
+        return session.engineer if session else None
+
+    @cached_property
+    def concerns(self) -> list[str]:
+        try:
+            return StoredRun(RunRecord.load(self.dir)).concerns
+        except RecordError:
+            return ["a damaged record"]
+
+    @cached_property
+    def ids_by_name(self) -> dict[str, str]:
+        return {step_name(block_id): block_id for block_id in self.successes}
+
+
+@dataclass(frozen=True)
+class LastTime:
+    """The last time that a block was done well, or failing that, the last time that it was tried."""
+
+    run: PastRun
+    at: datetime
+    outcome: str  # succeeded, confirmed or tried
+    execution: ExecutionRecord | None = None
+    usual_seconds: float | None = None
+    changed: bool = False  # Its code, since.
+
+
+@dataclass(frozen=True)
+class Past:
+    runs: list[PastRun]  # Newest first.
+    complete: bool  # If not, older runs are still to be read, and finding nothing proves nothing.
+
+    @property
+    def last_completed(self) -> PastRun | None:
+        return next((run for run in self.runs if run.status == "completed"), None)
+
+    @property
+    def last_worked(self) -> PastRun | None:
+        return next((run for run in self.runs if run.did_anything), None)
+
+    def without(self, directory: Path) -> Past:
+        return Past([run for run in self.runs if run.dir.name != directory.name], self.complete)
+
+    def of_block(self, block: Block, *, renumbered: bool = True) -> LastTime | None:
+        """`renumbered` lets a block be known by its step's name, so that a new step loses no history."""
+        tried = list(self._tried(block.id, renumbered))
+        for run, block_id in tried:
+            if at := run.confirmations.get(block_id):
+                return LastTime(run, clock.parse(at), "confirmed")
+            if found := _last_success(run, block_id):
+                record, execution = found
+                durations = [took for run, each in tried[:USUAL_OF] for _, took in run.successes[each]]
+                usual = statistics.median(durations[:USUAL_OF]) if durations else None
+                changed = record.source(execution) not in (block.fence, None)
+                at_end = execution.finished_at or run.started_at
+                return LastTime(run, at_end, "succeeded", execution, usual, changed)
+        return LastTime(tried[0][0], tried[0][0].started_at, "tried") if tried else None
+
+    def _tried(self, block_id: str, renumbered: bool) -> Iterator[tuple[PastRun, str]]:
+        name = step_name(block_id)
+        for run in self.runs:
+            if block_id in run.successes:
+                yield run, block_id
+            elif renumbered and name in run.ids_by_name:
+                yield run, run.ids_by_name[name]
+
+
+def _last_success(run: PastRun, block_id: str) -> tuple[RunRecord, ExecutionRecord] | None:
+    """Only the journal knows of a mismatch, so this reads the run again."""
+    if run.successes[block_id] and (record := run.load()):
+        for execution_id, _ in reversed(run.successes[block_id]):
+            if (execution := record.execution(execution_id)) and not record.went_wrong(execution):
+                return record, execution
+    return None
+
+
+class Index:
+    """Safe to share between threads: at worst, two of them read the same run."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._closed: dict[str, dict[str, PastRun]] = {}  # By slug and name. A closed run never changes.
+
+    def past(self, slug: str, *, deadline: float = math.inf, at_least: int = 0) -> Past:
+        """Read runs not yet known, newest first, until `time.monotonic()` passes `deadline`."""
+        known, runs, complete = self._closed.setdefault(slug, {}), [], True
+        for directory in reversed(layout.subdirectories(layout.runbook_dir(self._root, slug))):
+            if (run := known.get(directory.name)) is None:
+                if len(runs) >= at_least and time.monotonic() > deadline:
+                    complete = False
+                    break
+                try:
+                    run = PastRun(self._root, RunRecord.load(directory))
+                except RecordError:
+                    continue
+                if run.closed:
+                    known[directory.name] = run
+            runs.append(run)
+        return Past(sorted(runs, key=lambda run: (run.started_at, run.id), reverse=True), complete)

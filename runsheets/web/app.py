@@ -1,0 +1,90 @@
+"""The table of routes."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Mount, Route, WebSocketRoute
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp, Scope
+from starlette.websockets import WebSocket
+
+from runsheets.web import live
+from runsheets.web.desk import Desk
+from runsheets.web.guards import Guards
+from runsheets.web.refusals import answer_error
+from runsheets.web.routes import blocks, files, library, pages, runs, runsheet, session
+from runsheets.web.visit import Visit
+
+Handler = Callable[..., Response]
+
+ROUTES: tuple[tuple[str, str, Handler], ...] = (
+    ("GET", "/session/new", session.ask_who_and_why),
+    ("POST", "/session", session.start),
+    ("GET", "/session", session.show),
+    ("POST", "/session/notes", session.add_note),
+    ("POST", "/session/end", session.end),
+    ("GET", "/library", library.show),
+    ("GET", "/library/{slug:path}", library.show),
+    ("GET", "/search", library.find),
+    ("GET", "/", pages.landing),
+    ("GET", "/steps/{slug}", pages.step),
+    ("GET", "/verify", pages.checks),
+    ("POST", "/runs", runs.start),
+    ("POST", "/run/resume", runs.resume),
+    ("POST", "/run/inputs", runs.change_inputs),
+    ("POST", "/run/values", runs.give_values),
+    ("POST", "/run/reset", runs.reset_carried),
+    ("POST", "/steps/{slug}/mark", runs.mark),
+    ("POST", "/steps/{slug}/repeat", runs.repeat),
+    ("POST", "/blocks/{block_id}/execute", blocks.execute),
+    ("POST", "/blocks/{block_id}/acknowledge", blocks.acknowledge),
+    ("GET", "/blocks/{block_id}/earlier", blocks.earlier),
+    ("GET", "/executions/{execution_id}", blocks.describe),
+    ("GET", "/executions/{execution_id}/output", blocks.whole_output),
+    ("POST", "/executions/{execution_id}/stop", blocks.stop),
+    ("POST", "/executions/{execution_id}/keys", blocks.type_keys),
+    ("GET", "/run", runsheet.show),
+    ("GET", "/runs/{run_id}", runsheet.show),
+    ("GET", "/runs/{run_id}/download", runsheet.download),
+    ("GET", "/runs/{run_id}/output/{execution_id}", runsheet.whole_output),
+    ("GET", "/docs/{path:path}", files.document),
+    ("GET", "/files/{path:path}", files.file),
+)
+
+
+class _Assets(StaticFiles):
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        response = await super().get_response(path, scope)
+        response.headers["Cache-Control"] = "private, max-age=86400"  # The last page outlives the server.
+        return response
+
+
+def create_app(desk: Desk) -> ASGIApp:
+    def route(method: str, path: str, handler: Handler) -> Route:
+        def endpoint(request: Request) -> Response:
+            try:
+                return handler(Visit(desk, request), **request.path_params)
+            except Exception as error:
+                return answer_error(desk, request, error)
+
+        return Route(path, endpoint, methods=[method])
+
+    async def follow(socket: WebSocket) -> None:
+        await live.follow(desk, socket)
+
+    def no_route(request: Request, error: Exception) -> Response:
+        return answer_error(desk, request, error)
+
+    return Starlette(
+        routes=[
+            *(route(*each) for each in ROUTES),
+            WebSocketRoute("/live", follow),
+            Mount(desk.assets, _Assets(directory=Path(__file__).parent / "static")),
+        ],
+        middleware=[Middleware(Guards, desk=desk)],
+        exception_handlers={404: no_route, 405: no_route},
+    )

@@ -1,0 +1,1 @@
+"""Turning runbooks, code and states into HTML."""

@@ -1,0 +1,161 @@
+"""What every request must pass before it reaches a route, and the headers that every answer gets."""
+
+import hmac
+import re
+from urllib.parse import quote, urlencode, urlsplit
+
+from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, HTTPConnection, Request
+from starlette.responses import RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from runsheets import limits
+from runsheets.web.desk import Desk
+from runsheets.web.refusals import refusal
+from runsheets.web.server import WILDCARDS
+
+TOKEN_HEADER = "X-Runsheets-Token"
+
+_READS = ("GET", "HEAD")
+_LOCAL_NAMES = ("localhost", "127.0.0.1", "::1")
+_LOCAL_PATH = re.compile(r"/(?![/\\])[^\x00-\x20\x7f\\]*")
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",  # With `no-referrer`, our own forms would send `Origin: null`.
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+}
+
+
+def is_local_path(path: str) -> bool:
+    return bool(_LOCAL_PATH.fullmatch(path))
+
+
+class Guards:
+    def __init__(self, app: ASGIApp, desk: Desk) -> None:
+        self._app, self._desk = app, desk
+        self._cookie = f"runsheets_{desk.settings.port}"  # A browser shares cookies between ports.
+        self._names = {*_LOCAL_NAMES, desk.settings.bind.strip("[]").lower()}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "websocket":
+            tab = HTTPConnection(scope)
+            if self._host_is_ours(tab) and self._origin_is_ours(tab) and self._is_known(tab):
+                await self._app(scope, receive, send)
+            else:
+                await send({"type": "websocket.close"})
+            return
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in _HEADERS.items():
+                    headers.setdefault(name, value)
+                self._desk.log("debug", f"{scope['method']} {scope['path']} {message['status']}")
+            await send(message)
+
+        request = Request(scope, receive)
+        try:
+            answer = await self._intercept(request)
+        except HTTPException as error:
+            answer = refusal(self._desk, request, error.status_code, error.detail)
+        except ClientDisconnect:
+            return
+        await (answer or self._app)(scope, receive, send_with_headers)
+
+    async def _intercept(self, request: Request) -> Response | None:
+        reading = request.method in _READS
+        if not self._host_is_ours(request):
+            raise HTTPException(403, "this server does not answer to that host name")
+        if reading and self._is_token(request.query_params.get("token")):
+            return self._let_in(request)
+        if not self._is_known(request):
+            raise HTTPException(
+                401, "open the link that runsheets printed when it started; it holds the token"
+            )
+        if not reading:
+            if not self._origin_is_ours(request):
+                raise HTTPException(403, "a page of another site cannot act here")
+            form = await _read_form(request)
+            if not any(map(self._is_token, (form.pop("_token", None), request.headers.get(TOKEN_HEADER)))):
+                raise HTTPException(403, "the token is missing or wrong; reload the page")
+            # An operator may paste the page's link into a note, and the token must stay off the record.
+            request.state.form = {
+                name: text.replace(self._desk.token, "[token]") for name, text in form.items()
+            }
+        return self._mind_session(request.scope["path"], reading)
+
+    def _mind_session(self, path: str, reading: bool) -> Response | None:
+        if reading and path.startswith(f"{self._desk.assets}/"):
+            return None
+        if self._desk.ended and not (reading and path == "/session"):
+            raise HTTPException(410, "this session has ended")
+        if self._desk.session or path == ("/session/new" if reading else "/session"):
+            return None
+        if reading:
+            return RedirectResponse("/session/new", 302)
+        raise HTTPException(409, "start the session first")
+
+    def _let_in(self, request: Request) -> Response:
+        path = quote(request.scope["path"])
+        query = urlencode([pair for pair in request.query_params.multi_items() if pair[0] != "token"])
+        response = RedirectResponse((path if is_local_path(path) else "/") + (query and f"?{query}"), 302)
+        response.set_cookie(self._cookie, self._desk.token, httponly=True, samesite="lax")
+        return response
+
+    def _is_token(self, offered: str | None) -> bool:
+        return hmac.compare_digest((offered or "").encode(errors="replace"), self._desk.token.encode())
+
+    def _is_known(self, caller: HTTPConnection) -> bool:
+        return any(map(self._is_token, (caller.cookies.get(self._cookie), caller.headers.get(TOKEN_HEADER))))
+
+    def _host_is_ours(self, caller: HTTPConnection) -> bool:
+        return (
+            self._desk.settings.bind in WILDCARDS or _place(caller.headers.get("host", ""))[0] in self._names
+        )
+
+    def _origin_is_ours(self, caller: HTTPConnection) -> bool:
+        if (origin := caller.headers.get("origin")) is None:
+            return True  # Not a browser.
+        name, port = _place(origin.partition("://")[2])
+        our_name, our_port = _place(caller.headers.get("host", ""))
+        same_name = name == our_name or (name in _LOCAL_NAMES and our_name in _LOCAL_NAMES)
+        return name is not None and same_name and port == our_port
+
+
+def _place(authority: str) -> tuple[str | None, int | None]:
+    try:
+        parts = urlsplit(f"//{authority}")
+        return (
+            (parts.hostname, parts.port)
+            if parts.netloc == authority and "@" not in authority
+            else (None, None)
+        )
+    except ValueError:
+        return None, None
+
+
+async def _read_form(request: Request) -> dict[str, str]:
+    too_large = HTTPException(413, f"the request is over the limit of {limits.spell(limits.REQUEST_BODY)}")
+    if int(request.headers.get("content-length") or 0) > limits.REQUEST_BODY:
+        raise too_large
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > limits.REQUEST_BODY:
+            raise too_large
+
+    async def replay() -> Message:
+        return {"type": "http.request", "body": bytes(body)}
+
+    try:
+        async with Request(request.scope, replay).form(max_files=0) as form:
+            return {name: value for name, value in form.items() if isinstance(value, str)}
+    except ValueError:
+        raise HTTPException(400, "the request's body is not a form") from None

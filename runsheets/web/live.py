@@ -1,0 +1,140 @@
+"""One WebSocket for each tab, which is sent the regions that it shows as they change, and their output.
+
+The tab speaks once: `{"runbook": SLUG, "regions": [NAME], "offsets": {EXECUTION: BYTES_IT_HAS}}`.
+News comes as JSON text. Output comes as binary: a line of JSON that says whose and from where, then bytes.
+"""
+
+import asyncio
+import contextlib
+import json
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from starlette.websockets import WebSocket, WebSocketDisconnect
+
+from runsheets import limits
+from runsheets.session.context import Change
+from runsheets.session.session import Session
+from runsheets.web.desk import Desk
+from runsheets.web.drawing import states
+from runsheets.web.view import BLOCK_REGIONS, View
+
+WINDOW = 256 * limits.KIB  # A tab that is further behind than this skips ahead, and says so.
+_BYTES_A_SECOND = 1 * limits.MIB  # What a tab can draw and still answer its operator.
+
+
+@dataclass
+class Tab:
+    """What a tab shows and has been sent. All is read from the session: nothing queues for a slow tab."""
+
+    desk: Desk
+    session: Session
+    slug: str | None
+    regions: list[str]
+    offsets: dict[str, int]
+    sent: dict[str, str] = field(default_factory=dict)
+    awaited: set[str] = field(default_factory=set)  # Executions whose end it has yet to be told of.
+
+    def news(self, changes: set[Change]) -> dict[str, Any]:
+        runbook = self.desk.find(self.slug, fresh=False)[0] if self.slug else None
+        view, ended = View(self.desk, runbook), self.desk.ended
+        touched = [each for change in changes if (each := self.session.execution(change.execution or ""))]
+        blocks = {execution.block_id for execution in touched}
+        everything = any(change.kind != "execution" for change in changes)
+        self.awaited |= {execution.id for execution in (*touched, *self.session.active_executions())}
+        finished = [each for id in self.awaited if (each := self.session.execution(id)) and not each.active]
+        self.awaited -= {execution.id for execution in finished}
+        regions = {}
+        for name in self.regions:
+            kind, _, key = name.partition(":")
+            if everything or kind not in BLOCK_REGIONS or key in blocks:
+                html = view.draw_region(name)
+                if html is not None and html != self.sent.get(name):
+                    regions[name] = self.sent[name] = str(html)
+        return {
+            "now": time.time(),
+            "regions": regions,
+            "finished": [states.announcement(each) for each in finished if not each.successor],
+            "ended": str(view.macro("parts.html", "digests")) if ended else None,
+        }
+
+    def output(self) -> list[bytes]:
+        run, frames = self.desk.run_for(self.slug), []
+        for kind, _, block_id in (name.partition(":") for name in self.regions):
+            if run and kind == "status" and (execution := run.latest(block_id)):
+                size = execution.output_size
+                offset = max(self.offsets.get(execution.id, 0), size - WINDOW)
+                if offset < size and (data := execution.read(offset, size - offset)):
+                    self.offsets[execution.id] = offset + len(data)
+                    head = {"block": block_id, "execution": execution.id, "offset": offset}
+                    frames.append(f"{json.dumps(head)}\n".encode() + data)
+        return frames
+
+
+class _Bell:
+    """Collects changes on the session's threads, and wakes a task on the event loop."""
+
+    def __init__(self) -> None:
+        self._loop, self._event = asyncio.get_running_loop(), asyncio.Event()
+        self._changes = {Change("session")}
+        self._rung = True
+        self._event.set()
+
+    def ring(self, change: Change) -> None:
+        if change.kind != "output":
+            self._changes.add(change)
+        if not self._rung:  # A flood of output then costs the block one wake-up, not thousands.
+            self._rung = True
+            self._loop.call_soon_threadsafe(self._event.set)
+
+    async def wait(self) -> set[Change]:
+        await self._event.wait()
+        self._event.clear()
+        self._rung = False  # Before the changes are taken, so that one which comes later rings again.
+        return {self._changes.pop() for _ in range(len(self._changes))}
+
+
+async def follow(desk: Desk, socket: WebSocket) -> None:
+    if desk.session is None:
+        await socket.close()
+        return
+    with contextlib.suppress(WebSocketDisconnect):
+        await socket.accept()
+        try:
+            tab = _greeted(desk, desk.session, await socket.receive_json())
+        except (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError):
+            await socket.close(1003, "say which regions to follow")
+            return
+        bell = _Bell()
+        unsubscribe = await asyncio.to_thread(desk.session.subscribe, bell.ring)
+        tasks = [asyncio.create_task(_push(tab, bell, socket)), asyncio.create_task(socket.receive())]
+        try:
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            await asyncio.to_thread(unsubscribe)
+
+
+def _greeted(desk: Desk, session: Session, hello: dict[str, Any]) -> Tab:
+    offsets = {id: max(int(offset), 0) for id, offset in hello.get("offsets", {}).items()}
+    slug = str(hello.get("runbook") or desk.on_screen or "") or None
+    return Tab(desk, session, slug, [str(name) for name in hello["regions"]], offsets)
+
+
+async def _push(tab: Tab, bell: _Bell, socket: WebSocket) -> None:
+    while True:
+        changes = await bell.wait()
+        news = await asyncio.to_thread(tab.news, changes) if changes else None
+        if news and not news["ended"]:
+            await socket.send_text(json.dumps(news))
+        frames = await asyncio.to_thread(tab.output)
+        for frame in frames:
+            await socket.send_bytes(frame)
+        if news and news["ended"]:
+            await socket.send_text(json.dumps(news))
+            await socket.close()
+            return
+        await asyncio.sleep(min(sum(map(len, frames)), WINDOW) / _BYTES_A_SECOND)

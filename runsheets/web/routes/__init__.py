@@ -1,0 +1,1 @@
+"""What each route does. Handlers are plain functions, which run off the event loop."""

@@ -1,0 +1,102 @@
+"""The files that lie beside the runbooks: markdown as a page, and anything else as it is."""
+
+import contextlib
+import mimetypes
+import os
+import re
+from pathlib import Path
+from urllib.parse import quote
+
+from starlette.exceptions import HTTPException
+from starlette.responses import FileResponse, Response
+
+from runsheets.runbook import front_matter, secret_defaults
+from runsheets.runbook.text import TextError
+from runsheets.web.desk import Desk
+from runsheets.web.drawing.links import is_markdown
+from runsheets.web.drawing.prose import Prose, section_with
+from runsheets.web.view import View, step_path
+from runsheets.web.visit import Visit
+
+SANDBOX = {"Content-Security-Policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'"}
+
+_MARKDOWN_OR_COPY = re.compile(r"\.(md|markdown)\b", re.IGNORECASE)  # Also `job.md~` and `job.md.orig`.
+
+
+def file(visit: Visit, path: str) -> Response:
+    real = _servable(visit.desk, visit.desk.dir / path.lstrip("/"))
+    kind = mimetypes.guess_type(real.name)[0] or "application/octet-stream"
+    inline = kind.startswith("image/") or real.suffix.lower() in (".pdf", ".txt")
+    disposition = f"{'inline' if inline else 'attachment'}; filename*=utf-8''{quote(os.fsencode(real.name))}"
+    headers = SANDBOX | {"Content-Disposition": disposition}
+    if _MARKDOWN_OR_COPY.search(real.name) or _MARKDOWN_OR_COPY.search(path) or _has_front_matter(real):
+        try:
+            return Response(secret_defaults.public_bytes(real), 200, headers, "text/markdown")
+        except TextError as error:
+            raise HTTPException(404, f"{path} {error}") from None
+    # Any other type could be loaded as a script or a style of ours.
+    return FileResponse(real, 200, headers, kind if inline else "application/octet-stream")
+
+
+def document(visit: Visit, path: str) -> Response:
+    desk = visit.desk
+    desk.refresh()
+    if desk.library and desk.library.folder(slug := path.strip("/")):
+        return visit.go(f"/library/{slug}".rstrip("/"))
+    given = desk.dir / path.lstrip("/")
+    if os.path.isdir(given):
+        given = next((each for name in ("runbook.md", "README.md") if (each := given / name).exists()), given)
+    real = _servable(desk, given)
+    if owner := _owner(desk, real):
+        slug, step = owner
+        if (runbook := desk.find(slug, fresh=False)[0]) is not None:
+            section = section_with(runbook, visit.field("at"))
+            return visit.go(step_path(runbook, section.slug if section else step), slug)
+    if not is_markdown(given.name):
+        raise HTTPException(404, f"{path} is not a markdown file")
+    view = visit.view(desk.find(visit.slug, fresh=False)[0] if visit.slug else None)
+    try:
+        return visit.page("document", view, path=path, prose=_draw(view, given))
+    except TextError as error:
+        raise HTTPException(404, f"{path} {error}") from None
+
+
+def draw_file(view: View, path: Path) -> Prose | None:
+    with contextlib.suppress(HTTPException, TextError):
+        _servable(view.desk, path)
+        return _draw(view, path)
+    return None
+
+
+def _draw(view: View, path: Path) -> Prose:
+    text = secret_defaults.public_text(path)
+    span = front_matter.find(text)
+    return view.draw_document(path, text[span.body :] if span else text)
+
+
+def _servable(desk: Desk, path: Path) -> Path:
+    """Where a path really leads, if that is a regular, unhidden file inside the served directory."""
+    with contextlib.suppress(OSError, ValueError):
+        real = Path(os.path.realpath(path, strict=True))
+        parts = (*path.relative_to(desk.dir).parts, *real.relative_to(os.path.realpath(desk.dir)).parts)
+        # The records may be kept in there too, and their backups are not redacted.
+        on_record = real.is_relative_to(os.path.realpath(desk.settings.runs_dir))
+        if real.is_file() and not on_record and not any(part.startswith(".") for part in parts):
+            return real
+    raise HTTPException(404, "no such file")
+
+
+def _owner(desk: Desk, real: Path) -> tuple[str, str] | None:
+    """The slugs of the runbook and of its first document that are written in this file."""
+    for runbook in desk.runbooks():
+        for path, step in {each.path: each for each in reversed(runbook.documents.values())}.items():
+            if os.path.realpath(path) == str(real):
+                return runbook.slug, step.slug
+    return None
+
+
+def _has_front_matter(path: Path) -> bool:
+    """A runbook that is named on the command line, or reached by a link, can have any suffix."""
+    with contextlib.suppress(OSError), path.open("rb") as opened:
+        return opened.read(64).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").startswith(b"---")
+    return False

@@ -1,0 +1,40 @@
+"""The library's folders and runbooks, and search."""
+
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from runsheets.runbook.search import search
+from runsheets.web import forms
+from runsheets.web.routes.files import draw_file
+from runsheets.web.visit import Visit
+
+_MOST_RESULTS = 100
+
+
+def show(visit: Visit, slug: str = "") -> Response:
+    desk, slug = visit.desk, slug.strip("/")
+    if desk.library is None:
+        raise HTTPException(404, "one runbook is being served, not a library")
+    desk.refresh()
+    if folder := desk.library.folder(slug):
+        view = visit.view()
+        readme = draw_file(view, folder.readme) if folder.readme else None
+        return visit.page("folder", view, selected=slug, folder=folder, readme=readme)
+    if (entry := desk.library.find(slug)) is None:
+        raise HTTPException(404, f"the library has no runbook or folder {slug}")
+    runbook = desk.find(slug, fresh=bool(desk.run_for(slug)))[0]
+    view = visit.view(runbook)
+    starting = forms.for_starting(view, visit.session, runbook) if runbook else {}
+    return visit.page("entry", view, selected=slug, entry=entry, **starting)
+
+
+def find(visit: Visit) -> Response:
+    desk, query = visit.desk, visit.field("q").strip()
+    desk.refresh()
+    results = search(desk.runbooks(), query)
+    if query:
+        desk.log("debug", f"search for {query}: {len(results)} found")
+    view = visit.view(None if desk.library else visit.runbook())
+    return visit.page(
+        "search", view, query=desk.redact(query), results=results[:_MOST_RESULTS], found=len(results)
+    )

@@ -1,0 +1,78 @@
+"""Opening a run, and all that changes one but running its blocks."""
+
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from runsheets.errors import RunError
+from runsheets.runbook.model import Runbook
+from runsheets.session.resume import plan_resumption
+from runsheets.session.run import MARKS
+from runsheets.web import forms
+from runsheets.web.view import step_path
+from runsheets.web.visit import Visit
+
+
+def start(visit: Visit) -> Response:
+    runbook, session = _chosen(visit), visit.session
+    session.open(runbook, forms.typed(session, visit.group("inputs"), session.starting_values(runbook)))
+    visit.desk.on_screen = runbook.slug
+    return visit.go("/")
+
+
+def resume(visit: Visit) -> Response:
+    runbook, session = _chosen(visit), visit.session
+    plan = plan_resumption(session.root, runbook)
+    if visit.field("run") not in ("", plan.record.id):
+        raise RunError(f"run {plan.record.id} has happened since this page loaded; reload the page")
+    offered = session.starting_values(runbook, plan.inputs)
+    session.resume(runbook, forms.typed(session, visit.group("inputs"), offered), plan=plan)
+    visit.desk.on_screen = runbook.slug
+    return visit.go("/")
+
+
+def change_inputs(visit: Visit) -> Response:
+    run = visit.run("changing its inputs")
+    run.change_inputs(forms.typed(visit.session, visit.group("inputs"), run.values))
+    return visit.go("/", run.slug)
+
+
+def give_values(visit: Visit) -> Response:
+    """Set the inputs and placeholders that a block asked for, and leave the rest as they are."""
+    run = visit.run("giving it values")
+    if given := visit.group("inputs"):
+        run.change_inputs(run.values | given)
+    if filled := visit.group("placeholders"):
+        run.fill(filled)
+    return Response(status_code=204)
+
+
+def reset_carried(visit: Visit) -> Response:
+    visit.run("resetting its state").reset_carried()
+    return Response(status_code=204)
+
+
+def mark(visit: Visit, slug: str) -> Response:
+    runbook, status = visit.runbook(), visit.field("status")
+    step = next((each for each in runbook.steps if each.slug == slug), None)
+    if step is None and runbook.step(slug) is None:
+        raise HTTPException(404, f"unknown step {slug}")
+    if step is None or step.position is None:
+        raise HTTPException(422, f"{slug} is not a numbered step")
+    if status not in MARKS:
+        raise HTTPException(422, "status must be done or skipped")
+    visit.run("marking steps").mark_step(slug, status, visit.field("note"))
+    following = runbook.steps[step.position :]
+    return visit.go(step_path(runbook, following[0].slug) if following else "/", runbook.slug)
+
+
+def repeat(visit: Visit, slug: str) -> Response:
+    visit.run("deciding on its steps").decide_to_repeat(slug)
+    return Response(status_code=204)
+
+
+def _chosen(visit: Visit) -> Runbook:
+    slug = visit.field("slug") or visit.field("runbook") or (None if visit.desk.library else visit.slug)
+    runbook, error = visit.desk.find(slug) if slug else (None, "say which runbook, as slug")
+    if runbook is None:
+        raise HTTPException(404, error or f"no runbook {slug}")
+    return runbook

@@ -1,0 +1,103 @@
+// The tab's one WebSocket: regions and output come down it, and its loss is announced.
+
+import { blocks } from "./blocks.js";
+import { isEdited } from "./forms.js";
+import { all, parse, runbook } from "./page.js";
+
+const ACTIONS = "form[data-then] button:not([data-close]), [data-consent] button:not([data-close]), [data-answer] button, [data-run], [data-run-all], [data-stop]";
+const SIGNS = { good: "✓", bad: "✗" };
+
+const title = document.title;
+let clockSkew = 0;
+let failures = 0;
+let over = false;
+
+function connect() {
+  const socket = new WebSocket(`${location.origin.replace("http", "ws")}/live`);
+  socket.binaryType = "arraybuffer";
+  socket.onopen = () => {
+    const regions = [...new Set(all("[data-live]").map((element) => element.dataset.live))];
+    const following = [...blocks.values()].filter((block) => block.execution);
+    const offsets = Object.fromEntries(following.map((block) => [block.execution, block.offset]));
+    socket.send(JSON.stringify({ runbook, regions, offsets }));
+  };
+  socket.onmessage = ({ data }) => (typeof data === "string" ? hear(JSON.parse(data)) : print(new Uint8Array(data)));
+  socket.onclose = () => {
+    if (over) return;
+    if (failures > 0) setReachable(false); // One drop that mends at once is not worth an alarm.
+    setTimeout(connect, Math.min(50 * 3 ** failures++, 2000));
+  };
+}
+
+function hear({ now, regions, finished, ended }) {
+  failures = 0;
+  clockSkew = now - Date.now() / 1000;
+  for (const element of all("[data-live]")) if (element.dataset.live in regions) redraw(element, regions[element.dataset.live]);
+  for (const block of blocks.values()) block.sync();
+  finished.forEach(announce);
+  setReachable(true);
+  tick();
+  if (ended === null) return;
+  over = true;
+  setDead(true);
+  document.querySelector("[data-digests]").innerHTML = ended;
+  document.querySelector("[data-ended]").hidden = false;
+}
+
+function print(frame) {
+  const end = frame.indexOf(10);
+  const { block, execution, offset } = JSON.parse(new TextDecoder().decode(frame.subarray(0, end)));
+  blocks.get(block)?.receive(execution, offset, frame.subarray(end + 1));
+}
+
+/** Replace a region, keeping the operator's focus and whatever they have typed but not saved. */
+function redraw(element, html) {
+  const fresh = parse(html);
+  if (fresh.innerHTML === element.innerHTML) return;
+  const identity = (control) => control.name || control.dataset.stop || control.getAttribute("href") || control.textContent;
+  const controls = () => all("a, button, select, input:not([type=hidden])", element);
+  const typed = controls().filter((control) => control.name && isEdited(control) && control.value !== control.dataset.saved);
+  const focused = element.contains(document.activeElement) ? identity(document.activeElement) : null;
+  element.replaceChildren(fresh.content);
+  for (const control of controls()) {
+    const old = typed.find((each) => each.name === control.name);
+    if (old) control.value = old.value;
+    if (identity(control) === focused) control.focus();
+  }
+  if (focused && document.activeElement === document.body) element.closest("[data-block]")?.querySelector("[data-run]")?.focus();
+}
+
+function announce({ block, tone, words }) {
+  document.querySelector("[data-announcer]").textContent = `${block}: ${words}`;
+  // A failure stays in the title, whatever ends after it.
+  if (document.hidden && !document.title.startsWith(SIGNS.bad)) document.title = `${SIGNS[tone] ?? "■"} ${words} · ${block} · ${title}`;
+}
+
+function setReachable(reachable) {
+  document.querySelector("[data-gone]").hidden = reachable;
+  setDead(!reachable);
+}
+
+function setDead(dead) {
+  document.body.classList.toggle("dead", dead);
+  for (const button of all(dead ? ACTIONS : "[data-dead]")) {
+    if (dead && button.disabled) continue;
+    button.disabled = dead;
+    button.toggleAttribute("data-dead", dead);
+  }
+}
+
+function tick() {
+  for (const element of document.body.matches(".dead") ? [] : all("[data-since]")) {
+    const seconds = Math.max(Math.floor(Date.now() / 1000 + clockSkew - element.dataset.since), 0);
+    element.textContent = `${seconds >= 60 ? `${Math.floor(seconds / 60)}m ` : ""}${seconds % 60}s`;
+  }
+}
+
+if (document.querySelector("[data-live]")) {
+  connect();
+  tick();
+  setInterval(tick, 1000);
+  document.addEventListener("visibilitychange", () => document.hidden || (document.title = title));
+  document.addEventListener("leaving", () => (over = true));
+}

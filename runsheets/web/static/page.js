@@ -1,0 +1,41 @@
+// What the other modules share: finding elements, asking the server, and telling the operator.
+
+export const runbook = document.body.dataset.runbook ?? "";
+const token = document.querySelector('meta[name="rs-token"]').content;
+
+export const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+
+/** Handle an event on whatever matches, now or after a region has been redrawn. */
+export function on(type, selector, handle) {
+  document.addEventListener(type, (event) => {
+    const element = event.target.closest?.(selector);
+    if (element && !event.defaultPrevented) handle(element, event);
+  });
+}
+
+/** GET, or POST if there are fields. It never throws: a failure has `ok` false and an `error` to show. */
+export async function ask(url, fields) {
+  const headers = { Accept: "application/json", "X-Runsheets-Token": token };
+  try {
+    const response = await fetch(url, fields ? { method: "POST", headers, body: new URLSearchParams(fields) } : { headers });
+    const json = response.headers.get("Content-Type")?.includes("json");
+    return { ...(json ? await response.json() : { text: await response.text() }), ok: response.ok, url: response.url };
+  } catch {
+    return { ok: false, error: "The server did not answer, so this may or may not have happened." };
+  }
+}
+
+export function parse(html) {
+  const template = document.createElement("template");
+  template.innerHTML = html;
+  return template;
+}
+
+let toastTimer;
+
+export function toast(text) {
+  const element = document.querySelector("[data-toast]");
+  element.textContent = text;
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => element.replaceChildren(), 3000);
+}

@@ -1,0 +1,141 @@
+"""What templates are given: the session, perhaps a runbook and its run, and ways to draw their parts."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import quote, urlencode
+
+from markupsafe import Markup
+
+from runsheets.history.last_time import LastTime, Past
+from runsheets.runbook.model import Block, Runbook, Step, step_name
+from runsheets.session.execution import Execution
+from runsheets.session.inputs import MASK
+from runsheets.web.drawing import prose
+from runsheets.web.drawing.links import Links
+
+if TYPE_CHECKING:
+    from runsheets.web.desk import Desk
+
+RECENT_RUNS = 20
+
+# The parts of a page that are kept up to date. Each is a macro of regions.html, named with its subject.
+BLOCK_REGIONS = ("status", "needs", "facts", "result", "copies")
+_STEP_REGIONS = ("standing", "doubts", "decision")
+_RUNBOOK_REGIONS = ("steps", "progress", "inputs", "remembered", "checked")
+_SESSION_REGIONS = ("alerts", "running", "notes", "runs")
+
+
+def page_url(path: str, slug: str | None = None, **query: object) -> str:
+    fields = ({"runbook": slug} if slug else {}) | query
+    return quote(path, errors="replace") + (f"?{urlencode(fields, errors='replace')}" if fields else "")
+
+
+def step_path(runbook: Runbook, slug: str) -> str:
+    return "/" if slug == runbook.landing.slug else f"/steps/{slug}"
+
+
+class View:
+    def __init__(self, desk: Desk, runbook: Runbook | None = None, deadline: float = math.inf) -> None:
+        self.desk, self.session, self.runbook = desk, desk.session, runbook
+        self.run = desk.run_for(runbook.slug) if runbook else None
+        self.unfinished = False  # Something was left out for want of time.
+        self._deadline = deadline
+
+    def url(self, path: str, runbook: Runbook | None = None, **query: object) -> str:
+        """In a library a link names its runbook, so that each tab stays on its own."""
+        runbook = runbook or self.runbook
+        return page_url(path, runbook.slug if runbook and self.desk.library else None, **query)
+
+    def step_url(self, slug: str, runbook: Runbook | None = None) -> str:
+        runbook = runbook or self.runbook
+        return self.url(step_path(runbook, slug) if runbook else "/", runbook)
+
+    def block_url(self, block: Block, runbook: Runbook | None = None) -> str:
+        return f"{self.step_url(block.step, runbook)}#rs:{quote(block.id)}"
+
+    @property
+    def stamp(self) -> str:
+        """Changes when a page of this runbook has to be loaded again."""
+        return f"{self.runbook.version}{'+' if self.run else ''}" if self.runbook else ""
+
+    @property
+    def load_error(self) -> str | None:
+        return self.desk.find(self.runbook.slug, fresh=False)[1] if self.runbook else None
+
+    @property
+    def next_step(self) -> Step | None:
+        marks = self.run.record.steps if self.run else {}
+        return (
+            next((step for step in self.runbook.steps if step.slug not in marks), None)
+            if self.runbook
+            else None
+        )
+
+    @property
+    def shown_inputs(self) -> dict[str, str]:
+        run = self.run
+        return (
+            {name: run.record.inputs.get(name, value and MASK) for name, value in run.values.items()}
+            if run
+            else {}
+        )
+
+    def latest_of(self, blocks: list[Block]) -> list[Execution]:
+        return [latest for block in blocks if self.run and (latest := self.run.latest(block.id))]
+
+    def past_of(self, slug: str, at_least: int = 0) -> Past:
+        past = self.desk.history.past(slug, deadline=self._deadline, at_least=at_least)
+        self.unfinished |= not past.complete
+        return past
+
+    @cached_property
+    def past(self) -> Past:
+        """The runbook's runs, but for the one that is open here."""
+        past = self.past_of(self.runbook.slug, RECENT_RUNS + 1) if self.runbook else Past([], True)
+        return past.without(self.run.record.dir) if self.run else past
+
+    def last_time(self, block: Block) -> LastTime | None:
+        names = [step_name(slug) for slug in self.runbook.documents] if self.runbook else []
+        return self.past.of_block(block, renumbered=names.count(step_name(block.step)) == 1)
+
+    def macro(self, template: str, name: str, *arguments: object) -> Markup:
+        return Markup(getattr(self.desk.templates.get_template(template).module, name)(self, *arguments))
+
+    def draw_region(self, name: str) -> Markup | None:
+        """None if there is no such region, as when an edit has removed its block."""
+        kind, _, key = name.partition(":")
+        subject: object = None
+        if kind in _SESSION_REGIONS or (self.runbook and kind in _RUNBOOK_REGIONS):
+            subject = key
+        elif self.runbook and kind in _STEP_REGIONS:
+            subject = self.runbook.step(key)
+        elif self.runbook and kind in BLOCK_REGIONS:
+            subject = self.runbook.find_block(key)
+        return None if subject is None else self.macro("regions.html", kind, subject).strip()
+
+    def region(self, kind: str, key: str = "") -> Markup:
+        name = f"{kind}:{key}"
+        return Markup('<div class="region-{}" data-live="{}">{}</div>').format(
+            kind, name, self.draw_region(name) or ""
+        )
+
+    def draw_step(self, step: Step, *, inert: bool = False) -> prose.Prose:
+        """`inert` shows its blocks with no way to run them."""
+
+        def draw_block(block: Block) -> Markup:
+            return self.macro("block.html", "card", block, inert)
+
+        links = Links(self.desk.dir, step.path, self._anchor_url)
+        return prose.draw(step.body, links, title=step.title, step=step, draw_block=draw_block)
+
+    def draw_document(self, path: Path, text: str) -> prose.Prose:
+        return prose.draw(text, Links(self.desk.dir, path))
+
+    def _anchor_url(self, anchor: str) -> str | None:
+        """The sections of a single file are separate pages here."""
+        step = prose.section_with(self.runbook, anchor) if self.runbook else None
+        return self.step_url(step.slug) if step else None
