@@ -1,0 +1,52 @@
+"""`runsheets run --junit`."""
+
+import os
+from xml.etree import ElementTree
+
+from runsheets.cli.walk.junit import MOST_TEXT
+from tests.cli.terminal import fence
+
+
+def report(job, *arguments, **options):
+    path = job.dir / "reports" / "junit.xml"
+    job.run("--quiet", "--junit", path, *arguments, **options)
+    return ElementTree.parse(path).find("testsuite"), path.read_text()
+
+
+def test_has_a_case_for_each_step(job):
+    job.write(one="echo hi", two="true", three=fence("echo 4") + fence("5", "text expect"), four="true")
+    suite, _ = report(job, "--skip", "two")
+    counts = [suite.get(name) for name in ("tests", "failures", "errors", "skipped")]
+    assert counts == ["4", "1", "0", "2"]
+    assert [(case.get("name"), [part.tag for part in case]) for case in suite] == [
+        ("010-one", ["system-out"]),
+        ("020-two", ["skipped"]),
+        ("030-three", ["failure", "system-out"]),
+        ("040-four", ["skipped"]),
+    ]
+    assert suite.findtext("testcase/failure") == "  - 5\n  + 4"
+
+
+def test_is_valid_and_bounded_for_any_output(job):
+    every_byte = "".join(f"\\x{byte:02x}" for byte in range(256))
+    job.write(one=f"yes | head -c 2000000; printf '{every_byte}\\xef\\xbf\\xbf\\xed\\xa0\\x80 ]]> <end>'")
+    output = report(job)[0].findtext("testcase/system-out")
+    assert output.endswith("]]> <end>")
+    assert len(output) < MOST_TEXT + 100
+
+
+def test_holds_no_secret_even_one_learnt_after_it_was_printed(job):
+    job.write(
+        "inputs:\n  - {name: KEY, secret: true}",
+        one='echo "$KEY late-$((40 + 2))-value"',
+        two=fence("echo late-$((40 + 2))-value", "bash run capture-secret=LATE"),
+    )
+    _, text = report(job, env=os.environ | {"KEY": "hush-hush-1"})
+    assert "[redacted KEY] [redacted LATE]" in text
+
+
+def test_a_refusal_replaces_an_earlier_success(job):
+    job.write(one="true")
+    assert report(job)[0].get("errors") == "0"
+    job.write(one="By hand.\n")
+    assert "010-one is manual" in report(job)[0].find("testcase/error").get("message")
