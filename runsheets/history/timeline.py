@@ -18,7 +18,7 @@ _LABEL = 54  # Characters that fit in 380 px.
 _SLOTS = 120  # Executions with one result that begin in the same slot share a bar.
 _LEAST_WIDTH = 0.8
 # In the order of drawing, so that trouble is on top.
-_SIGNS = {"ok": "", "stopped": "■", "running": "▶", "unknown": "?", "mismatch": "≠", "failed": "×"}
+_SIGNS = {"ok": "", "stopped": "■", "running": "▶", "unknown": "?", "mismatch": "!", "failed": "×"}
 
 
 def timeline_svg(record: RunRecord) -> str:

@@ -166,7 +166,7 @@ def _view_is_in_place(directory: Path, name: str, closing: Entry) -> bool:
     sha256 = closing["views"].get(name)
     if _problem(directory, name, sha256) is None:
         return True
-    if _claimed_status(directory) == "running" and _problem(directory, f".{name}.tmp", sha256) is None:
+    if _claimed_status(directory) in ("running", None) and not _problem(directory, f".{name}.tmp", sha256):
         return False
     return bool(_require(directory, name, sha256))  # It may have been renamed between the two looks.
 
