@@ -121,8 +121,6 @@ def _anchors(form: Form) -> tuple[bytes, ...]:
 
 def _sieves(anchors: list[bytes]) -> list[BytesAhoCorasick]:
     count = -(-len(anchors) // _SIEVE_SIZE)
-    size = -(-len(anchors) // count) if count <= _MOST_SIEVES else len(anchors)
-    return [
-        BytesAhoCorasick(anchors[start : start + size], MatchKind.LeftmostFirst)
-        for start in range(0, len(anchors), size)
-    ]
+    count = count if count <= _MOST_SIEVES else 1
+    # Dealt out in turn: given only hex, the library would look for a few common digits instead, and crawl.
+    return [BytesAhoCorasick(anchors[first::count], MatchKind.LeftmostFirst) for first in range(count)]
