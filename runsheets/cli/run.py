@@ -17,14 +17,15 @@ from runsheets.cli.walk.sitting import load_one
 from runsheets.session.resume import plan_resumption
 
 _EPILOG = """\b
-Exit status: 0; the failing block's own; 124 for a timeout; 1 for a mismatch or a refusal; 130 for Ctrl-C.
+Exit status: 0; the failing block's own; 124 for a timeout;
+1 for a mismatch or a refusal; 130 for Ctrl-C.
 
 \b
 Examples:
   runsheets run ops/disk-triage.md -e on-call -w "INC-204: disk alert"
   runsheets run ops/disk-triage.md --resume
   runsheets run ops/purge --dry-run
-  runsheets run ops/purge -e ci -w nightly --input DAYS=30 --skip tell-owners --junit report.xml
+  runsheets run ops/purge -e ci -w nightly --input DAYS=30 --junit out.xml
 """
 
 
@@ -76,7 +77,7 @@ def _pairs(context: click.Context, parameter: click.Parameter, given: tuple[str,
 @click.option("--junit", type=click.Path(readable=False), metavar="FILE", help="Write a JUnit XML report.")
 @options.adopt_option
 @click.option("--no-review", is_flag=True, help="With --adopt: run the blocks without asking about each.")
-@click.option("-q", "--quiet", is_flag=True, help="Show a block's output only if it fails, and then its end.")
+@click.option("-q", "--quiet", is_flag=True, help="Show only the last lines of a block that fails.")
 @options.runs_dir_option
 @options.config_option
 @click.option(

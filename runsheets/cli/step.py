@@ -2,15 +2,13 @@
 
 import contextlib
 
-from runsheets.cli import messages
 from runsheets.cli.walk import asking, display
 from runsheets.cli.walk.blocks import Failure, Performer
-from runsheets.cli.walk.console import STDERR, STDOUT, Console, Quit, open_console
+from runsheets.cli.walk.console import STDOUT, Console, Quit, open_console
 from runsheets.cli.walk.follow import Follower
 from runsheets.cli.walk.news import News
-from runsheets.cli.walk.screen import Screen
 from runsheets.cli.walk.signals import Interrupted
-from runsheets.cli.walk.sitting import load_one, sitting
+from runsheets.cli.walk.sitting import load_one, show_closing_lines, sitting
 from runsheets.cli.walk.wants import Wants
 from runsheets.cli.walk.work import stranded, why_stranded, work_of
 from runsheets.config import Settings
@@ -144,9 +142,7 @@ def _run(console: Console, runbook: Runbook, step: Step, settings: Settings) -> 
                 console.screen.flush()  # The log has its own way to the terminal, and must not overtake.
     finally:
         # With --quiet, standard output holds the dialogue and no more.
-        with contextlib.closing(Screen(STDERR if settings.quiet else STDOUT, console.signals)) as screen:
-            for line in messages.closing_lines(session):
-                screen.say(line)
+        show_closing_lines(console, session, aside=settings.quiet)
 
 
 def _work(console: Console, run: Run, step: Step) -> None:

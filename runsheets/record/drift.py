@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from typing import TYPE_CHECKING, Any
 
 from runsheets.runbook.model import Runbook
@@ -12,6 +11,8 @@ if TYPE_CHECKING:
 
 
 def find_drift(record: RunRecord, runbook: Runbook) -> list[dict[str, Any]]:
+    import difflib  # Few commands need it, and every one loads this module.
+
     drift = []
     for block_id, execution in record.latest_executions().items():
         block = runbook.find_block(block_id)

@@ -31,6 +31,7 @@ def test_goes_on_where_it_failed_and_leaves_the_old_run_alone(job):
     done = job.run("--resume", env=with_key)
     assert (done.returncode, ran(job), job.record.status) == (0, ["020-two-1"], "completed")
     assert f"Resuming run {old.id} by on-call, last active" in done.stdout
+    assert "In the earlier run, 020-two-1: exit 1" in done.stdout
     assert "north [redacted KEY]" in done.stdout
     assert job.notes["010-one"] == f"carried over from {old.id}"
     assert (old.dir / "record.jsonl").read_bytes() == journal

@@ -1,12 +1,14 @@
 """`runsheets run` with an operator at a terminal."""
 
 import signal
+import sys
 
 import pytest
 
 from tests.cli.terminal import Terminal, fence
 from tests.support import write
 
+ON_LINUX = pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a full line takes no more keys")
 START, WHAT_NOW, REVIEW = r"\[Enter\] start.*: ", r"What now\?.*: ", r"Run it on this machine\?.*: "
 
 
@@ -63,6 +65,27 @@ def test_leaving_at_a_secret_prompt_restores_the_echo(job, keys, status):
         terminal.send(keys)
         assert (terminal.status(), terminal.modes) == (status, terminal.modes_before)
     assert not job.root.exists()
+
+
+@pytest.mark.parametrize(
+    "pasted", ["BEGIN\rhush-hush-1\rEND", pytest.param("x" * 4095, marks=ON_LINUX, id="long")]
+)
+def test_a_secret_that_a_prompt_cannot_take_is_not_cut_or_spilt(job, pasted):
+    job.write("inputs:\n  - {name: KEY, secret: true}\n  - {name: NEXT}", one='test "${#KEY}" = 4')
+    with job.at_terminal("--yes") as terminal:
+        terminal.answer(r"\(KEY\): ", pasted)
+        terminal.answer(r"Give it in the environment.\n.*\(KEY\): ", "hush")
+        terminal.answer(r"\(NEXT\): ", "plain")
+        assert terminal.status() == 0
+    assert job.record.inputs == {"NEXT": "plain"}
+
+
+def test_a_manual_check_leaves_a_note_as_it_can_have_no_mark(job):
+    job.write(one="true", Verify="Look at the graphs.\n")
+    with job.at_terminal("--yes") as terminal:
+        terminal.answer(r"Is this step done\?.*: ", "y")
+        assert terminal.status() == 0
+    assert "confirmed verify of job done" in job.stored()
 
 
 def test_a_destructive_block_needs_its_code_even_with_yes(job):

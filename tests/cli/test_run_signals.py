@@ -107,6 +107,15 @@ def test_closing_the_terminal_ends_the_session(job):
     assert (job.endings, session_status(job)) == ([("010-one-1", "stopped")], "ended")
 
 
+def test_the_digest_reaches_the_terminal_when_the_pipe_has_gone(job):
+    job.write(one="true")
+    master, slave = os.openpty()
+    with open(master, "rb", 0) as terminal, open(slave, "wb"), job.started(stderr=slave) as process:
+        process.stdout.close()
+        assert any(line.startswith(b"Digest: ") for line in terminal)
+        assert process.wait() == 0
+
+
 def test_ctrl_z_cannot_leave_a_block_running_unwatched(job):
     job.write(one="echo $((40 + 2)); until [ -e go ]; do sleep 0.01; done")
     with job.started(process_group=0) as process:

@@ -15,6 +15,8 @@ STDIN, STDOUT, STDERR = 0, 1, 2
 
 _KEYS = {"rollback": "b"}  # Any other word's key is its first letter.
 _LOCAL_FLAGS = 3
+_FULL_LINE = 4095  # Linux drops what is typed on one line past this many bytes, and says nothing.
+_PASTE = 0.02  # Seconds in which the rest of a paste arrives.
 _LONGEST_ANSWER = limits.VALUE + 1  # Enough for whoever takes it to see that it is too long.
 
 
@@ -37,9 +39,9 @@ class Console:
     def ask(self, prompt: str, *, secret: bool = False) -> str | None:
         """One line, as typed; None once the answers have run out."""
         self.tell_news()
-        with self._without_echo() if secret and self.at_terminal else contextlib.nullcontext():
-            self.screen.fresh_line()
-            answer = self._read_line(self.screen.styled(prompt, bold=True))
+        self.screen.fresh_line()
+        prompt = self.screen.styled(prompt, bold=True)
+        answer = self._read_unseen(prompt) if secret and self.at_terminal else self._read_line(prompt)
         self.exhausted = answer is None
         if answer is None or (secret and self.at_terminal):
             self.screen.write("\n")
@@ -90,11 +92,19 @@ class Console:
                 termios.tcsetattr(STDIN, termios.TCSANOW, modes)
             yield
 
-    def _without_echo(self) -> contextlib.AbstractContextManager[None]:
-        def change(modes: list[Any]) -> None:
+    def _read_unseen(self, prompt: str) -> str | None:
+        def without_echo(modes: list[Any]) -> None:
             modes[_LOCAL_FLAGS] &= ~termios.ECHO
 
-        return self.terminal_modes(change)
+        with self.terminal_modes(without_echo):
+            while True:
+                answer = self._read_line(prompt)
+                # The rest of a pasted key must not become the answer to the next question.
+                more = answer is not None and self.signals.wait(_PASTE, reading=STDIN)
+                self.discard_typing()
+                if not more and len(os.fsencode(answer or "")) < _FULL_LINE:
+                    return answer
+                self.say("  That is too long, or has several lines. Give it in the environment.", fg="red")
 
     def _read_line(self, prompt: str) -> str | None:
         self.screen.write(prompt)

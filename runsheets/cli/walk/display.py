@@ -2,11 +2,12 @@
 
 import re
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from runsheets.cli.walk import wording
 from runsheets.cli.walk.screen import Screen
 from runsheets.cli.walk.work import is_hidden
+from runsheets.record.run_record import RunRecord
 from runsheets.runbook.model import Block, Runbook, Step
 from runsheets.runbook.outline import outline
 from runsheets.session.preparation import Preview
@@ -39,6 +40,16 @@ def show_resumption(screen: Screen, resumption: Resumption) -> None:
     age = wording.span(resumption.age.total_seconds())
     screen.say(f"Resuming run {resumption.record.id}{who}, last active {age} ago", bold=True)
     show_values(screen, "Its inputs", resumption.inputs)
+
+
+def show_earlier_tries(screen: Screen, record: RunRecord, blocks: Sequence[Block]) -> None:
+    """An unfinished step starts again from its top, so say what of it has run already."""
+    latest = record.latest_executions()
+    for block in blocks:
+        if (execution := latest.get(block.id)) and record.source(execution) == block.fence:
+            mismatch = execution.success and record.went_wrong(execution)
+            verdict = "output did not match" if mismatch else execution.verdict
+            screen.say(f"In the earlier run, {block.id}: {verdict}. It will run again.", fg="yellow")
 
 
 def show_values(screen: Screen, heading: str, values: Mapping[str, str]) -> None:

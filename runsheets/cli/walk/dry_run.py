@@ -1,5 +1,7 @@
 """The plan, printed in place of being carried out."""
 
+import os
+
 from runsheets.cli.walk import display, needs
 from runsheets.cli.walk.plan import Plan, Stage
 from runsheets.cli.walk.screen import Screen
@@ -24,6 +26,7 @@ def show_plan(screen: Screen, plan: Plan) -> None:
 
 def shown_inputs(plan: Plan, values: dict[str, str]) -> dict[str, str]:
     secrets = Secrets()
+    secrets.add_environment(os.environ)
     inputs.guard(plan.runbook, values, secrets)
     plain = inputs.storable(plan.runbook, values, secrets)
     return {

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from runsheets.cli import messages
 from runsheets.cli.walk import asking, display, needs
 from runsheets.cli.walk.blocks import Failure
 from runsheets.cli.walk.console import Console, Quit
@@ -11,7 +10,7 @@ from runsheets.cli.walk.news import News, ended_early
 from runsheets.cli.walk.plan import Plan
 from runsheets.cli.walk.results import Result, show_summary
 from runsheets.cli.walk.signals import Interrupted
-from runsheets.cli.walk.sitting import sitting
+from runsheets.cli.walk.sitting import show_closing_lines, sitting
 from runsheets.cli.walk.walker import Walker
 from runsheets.config import Settings
 from runsheets.errors import Error
@@ -60,9 +59,9 @@ class Journey:
         except Interrupted as interrupted:
             status, problems = interrupted.status, [f"stopped by {interrupted}"]
         except Error as error:
-            if not session.runs:
-                raise
-            status, problems = 1, [str(error)]
+            if session.runs:
+                self._conclude(session, 1, [str(error)])
+            raise
         self._conclude(session, status, problems)
         return status
 
@@ -88,8 +87,8 @@ class Journey:
             run = session.resume(plan.runbook, values, plan=plan.resumption, again=plan.again)
         else:
             run = session.open(plan.runbook, values)
-        if plan.fills:
-            run.fill(plan.fills)
+        if fills := {name: value for name, value in plan.fills.items() if value}:
+            run.fill(fills)
         return run
 
     def _conclude(self, session: Session, status: int, problems: list[str]) -> None:
@@ -103,8 +102,7 @@ class Journey:
                 )
         for problem in problems:
             screen.say(f"Not finished: {problem}.", fg="red")
-        for line in messages.closing_lines(session):
-            screen.say(line)
+        show_closing_lines(self._console, session)
         if status and run and run.record.status == "partial" and not self._plan.orders.steps:
             screen.say("To go on from here, run it again with --resume.")
         elif any(each.stage.label == "verify" and each.outcome == "failed" for each in self._results):

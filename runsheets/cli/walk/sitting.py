@@ -1,11 +1,13 @@
 """What `run` and `--run` both do around their work: find the runbook, hold a session, and end it properly."""
 
 import contextlib
+import os
 from collections.abc import Iterator
 
-from runsheets.cli import options
+from runsheets.cli import messages, options
 from runsheets.cli.walk.blocks import Failure
-from runsheets.cli.walk.console import Console, Quit
+from runsheets.cli.walk.console import STDERR, Console, Quit
+from runsheets.cli.walk.screen import Screen
 from runsheets.cli.walk.signals import Interrupted
 from runsheets.config import Settings
 from runsheets.errors import RunbookError
@@ -25,6 +27,19 @@ def load_one(name: str | None, settings: Settings, *, adopt: bool) -> Runbook:
         return loaded
     example = next(iter(loaded.entries)).path
     raise RunbookError(f"{path} is a library of runbooks; name one of them, such as {example}")
+
+
+def show_closing_lines(console: Console, session: Session, *, aside: bool = False) -> None:
+    """With `aside`, on standard error."""
+    lines = messages.closing_lines(session)
+    for line in () if aside else lines:
+        console.say(line)
+    console.screen.flush()
+    # Ctrl-C ends a `tee` too, and the operator still needs the digest.
+    if aside or (console.screen.closed and os.isatty(STDERR)):
+        with contextlib.closing(Screen(STDERR, console.signals)) as screen:
+            for line in lines:
+                screen.say(line)
 
 
 @contextlib.contextmanager

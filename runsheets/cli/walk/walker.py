@@ -56,8 +56,8 @@ class Walker:
             result.outcome, result.detail = "failed", str(failure)
             raise
         except (Quit, Interrupted):
-            if self._run.step_state(result.stage.step) in ("ran", "failed"):
-                result.outcome = "stopped"
+            state = self._run.step_state(result.stage.step)
+            result.outcome = {"ran": "stopped", "failed": "failed"}.get(state, result.outcome)
             raise
         finally:
             result.seconds = time.monotonic() - began
@@ -75,6 +75,8 @@ class Walker:
         self._follower.progress = stage.label
         display.show_body(self._screen, step)
         self._screen.say()
+        if self._plan.resumption:
+            display.show_earlier_tries(self._screen, self._plan.resumption.record, stage.blocks)
         if step.destructive:
             display.show_blast_radius(self._screen, self._run.runbook)
         try:
@@ -125,6 +127,8 @@ class Walker:
                 self._screen.say(f"{block.id} was not run: {why_stranded(block)}.", fg="yellow")
             if self._console.choose("Is this step done?", {"yes": "", "skip": "it"}) == "skip":
                 raise _Skip(self._reason())
+            if stage.step.position is None:  # It can have no mark, and their word is all that there is.
+                self._session.note(f"confirmed {stage.step.slug} of {self._run.slug} done")
         return self._mark(stage.step, "done", note)
 
     def _persist(self, stage: Stage, block: Block) -> bool:
