@@ -19,7 +19,12 @@ BACKUPS = "backups"
 
 def is_plain_name(name: object) -> bool:
     """Whether a name that a record gives can be joined to a directory without leaving it."""
-    return isinstance(name, str) and name not in ("", ".", "..") and "/" not in name and "\0" not in name
+    if not isinstance(name, str) or name in ("", ".", "..") or "/" in name or "\0" in name:
+        return False
+    try:
+        return name.isascii() or bool(os.fsencode(name))
+    except UnicodeEncodeError:  # JSON can spell half a surrogate pair, which no file's name holds.
+        return False
 
 
 def runbook_dir(root: Path, slug: str) -> Path | None:

@@ -104,6 +104,12 @@ def test_finding_nothing_says_which_nothing(gem, arguments, text):
     refused(cli("history", *arguments), text)
 
 
+def test_a_name_that_no_file_can_have_makes_a_record_unreadable(gem):
+    path = next(gem.glob("endings/*/run.json"))
+    path.write_text(path.read_text().replace('.1.cmd"', '\\ud800"'))
+    refused(cli("history", "export", "endings"), "not a plain file name")
+
+
 def test_an_empty_directory(root):
     root.mkdir()
     assert cli("history", "list").out == cli("history", "stats").out == f"No runs in {root}\n"
