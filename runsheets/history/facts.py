@@ -12,7 +12,7 @@ from runsheets.record import clock
 
 def show(run: StoredRun) -> Answer:
     steps, executions = [_step(run, step) for step in run.steps], execution_rows(run)
-    data = clipped(overview(run)) | {
+    data: Row = clipped(overview(run)) | {
         "host": run.host,
         "dir": str(run.record.dir),
         "inputs": _inputs(run.record.inputs),
@@ -27,7 +27,8 @@ def checklist(run: StoredRun) -> Answer:
     evidence: dict[str, list[Row]] = {step.slug: [] for step in run.steps}
     for row in execution_rows(run):
         evidence[row["step"]].append(row)
-    rows, room, counted, shown = [], limits.ROWS, len(run.steps), 0
+    rows: list[Row] = []
+    room, counted, shown = limits.ROWS, len(run.steps), 0
     for step in run.steps:
         executions = evidence[step.slug]
         acks = [{"block": ack["block"], "at": ack["at"], "note": ack.get("note")} for ack in step.acks]
@@ -49,7 +50,7 @@ def request(run: StoredRun) -> Answer:
     warnings = run.warnings
     if not opening and changes:
         warnings.append("these are the last inputs: a record with no journal does not keep the first")
-    data = {
+    data: Row = {
         "run": run.name,
         "title": record.title,
         "engineer": run.engineer,

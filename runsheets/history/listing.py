@@ -32,16 +32,13 @@ class Wanted:
             self.status and standing(record) != self.status
         ):
             return False
-        if self.engineer is None and not self.failed:
-            return True
-        run = StoredRun(record)
-        if self.engineer is not None and self.engineer.casefold() != (run.engineer or "").casefold():
+        if self.engineer and self.engineer.casefold() != (StoredRun(record).engineer or "").casefold():
             return False
         return not self.failed or any(map(record.went_wrong, record.execution_records()))
 
     def takes_unreadable(self, began: datetime) -> bool:
         in_time = self.since is None or began >= self.since
-        return in_time and self.status in (None, UNAVAILABLE) and self.engineer is None and not self.failed
+        return in_time and self.status in (None, UNAVAILABLE) and not (self.engineer or self.failed)
 
 
 def list_runs(root: Path, runbook: str | None, wanted: Wanted, limit: int, cursor: str | None) -> Answer:

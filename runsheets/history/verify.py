@@ -176,6 +176,8 @@ def _check_closing(directory: Path, closing: Entry) -> None:
     try:
         view = read_json(directory / layout.RUN_JSON)
     except RecordError as error:
+        if os.path.lexists(directory / layout.RUN_JSON):
+            raise  # Its hash held, so it is only too large to read.
         raise _Altered(error) from error
     shown = (view.get("status"), view.get("finished_at"), view.get("duration"))
     kind = "interrupted" if shown[0] == "interrupted" else "closed"

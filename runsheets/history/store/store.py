@@ -64,19 +64,20 @@ class Store:
             raise RecordError(f"no such session in {self.root}: {session}; {hint}")
         if reason := _untouchable(holding, _nests(everything)):
             raise RecordError(f"session {session} cannot be removed: {reason}")
-        return Plan(self.root, removal.remove, self._leftovers() + _items(holding))
+        return Plan(self.root, removal.remove, _items(holding) + self._leftovers())
 
     def sweep(self, before: When) -> Plan:
         """The sessions begun before that moment."""
         cutoff, everything = moment(before), holdings(self.root)
         old, nests = [each for each in everything if each.started_at < cutoff], _nests(everything)
         resumable = self._resumable({run.slug for holding in old for run in holding.runs})
-        plan = Plan(self.root, removal.remove, self._leftovers())
+        plan = Plan(self.root, removal.remove)
         for holding in old:
             if reason := _untouchable(holding, nests) or _worth_keeping(holding, resumable):
                 plan.kept[holding.id] = reason
             else:
                 plan.items.extend(_items(holding))
+        plan.items.extend(self._leftovers())
         return plan
 
     def compact(self) -> Plan:
@@ -93,6 +94,7 @@ class Store:
         return plan
 
     def _leftovers(self) -> list[Item]:
+        """They go last in a plan, so that one which cannot be deleted holds nothing else up."""
         return [Item(directory, size_of(directory)) for directory in removal.leftovers(self.root)]
 
     def _resumable(self, slugs: set[str]) -> set[Path]:
