@@ -62,7 +62,7 @@ class Tracer:
         }
 
     def _event(self, event: dict[str, Any]) -> dict[str, Any]:
-        kept = {key: event[key] for key in ("type", "step", "block", "status", "confirmed") if key in event}
+        kept = {key: event[key] for key in event if key in ("type", "step", "block", "status", "confirmed")}
         if event["type"] == "execute" and (execution := self._run.record.execution(event["execution"])):
             return kept | self.execution(execution)
         if event["type"] == "inputs":
