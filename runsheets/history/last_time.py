@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import math
 import statistics
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -78,6 +79,7 @@ class LastTime:
 class Past:
     runs: list[PastRun]  # Newest first.
     complete: bool  # If not, older runs are still to be read, and finding nothing proves nothing.
+    _loaded: dict[PastRun, RunRecord | None] = field(default_factory=dict, init=False)
 
     @property
     def last_completed(self) -> PastRun | None:
@@ -92,18 +94,34 @@ class Past:
 
     def of_block(self, block: Block, *, renumbered: bool = True) -> LastTime | None:
         """`renumbered` lets a block be known by its step's name, so that a new step loses no history."""
-        tried = list(self._tried(block.id, renumbered))
-        for run, block_id in tried:
+        newest = None
+        for run, block_id in self._tried(block.id, renumbered):
+            newest = newest or LastTime(run, run.started_at, "tried")
             if at := run.confirmations.get(block_id):
                 return LastTime(run, clock.parse(at), "confirmed")
-            if found := _last_success(run, block_id):
+            if found := self._last_success(run, block_id):
                 record, execution = found
-                durations = [took for run, each in tried[:USUAL_OF] for _, took in run.successes[each]]
-                usual = statistics.median(durations[:USUAL_OF]) if durations else None
-                changed = record.source(execution) not in (block.fence, None)
-                at_end = execution.finished_at or run.started_at
-                return LastTime(run, at_end, "succeeded", execution, usual, changed)
-        return LastTime(tried[0][0], tried[0][0].started_at, "tried") if tried else None
+                usual, changed = (
+                    self._usual(block.id, renumbered),
+                    record.source(execution) not in (block.fence, None),
+                )
+                return LastTime(
+                    run, execution.finished_at or run.started_at, "succeeded", execution, usual, changed
+                )
+        return newest
+
+    def _usual(self, block_id: str, renumbered: bool) -> float:
+        tried = self._tried(block_id, renumbered)
+        durations = (took for run, each in tried for _, took in reversed(run.successes[each]))
+        return statistics.median(itertools.islice(durations, USUAL_OF))
+
+    def _last_success(self, run: PastRun, block_id: str) -> tuple[RunRecord, ExecutionRecord] | None:
+        """Only the journal knows of a mismatch, so this reads the run again."""
+        for execution_id, _ in reversed(run.successes[block_id]):
+            record = self._loaded[run] = self._loaded.get(run) or run.load()
+            if record and (execution := record.execution(execution_id)) and not record.went_wrong(execution):
+                return record, execution
+        return None
 
     def _tried(self, block_id: str, renumbered: bool) -> Iterator[tuple[PastRun, str]]:
         name = step_name(block_id)
@@ -112,15 +130,6 @@ class Past:
                 yield run, block_id
             elif renumbered and name in run.ids_by_name:
                 yield run, run.ids_by_name[name]
-
-
-def _last_success(run: PastRun, block_id: str) -> tuple[RunRecord, ExecutionRecord] | None:
-    """Only the journal knows of a mismatch, so this reads the run again."""
-    if run.successes[block_id] and (record := run.load()):
-        for execution_id, _ in reversed(run.successes[block_id]):
-            if (execution := record.execution(execution_id)) and not record.went_wrong(execution):
-                return record, execution
-    return None
 
 
 class Index:

@@ -62,7 +62,7 @@ def highlight(code: str, language: str) -> Markup:
 
 
 def _coloured(kind: token._TokenType, text: str) -> Markup:
-    name = next((name for family, name in _CLASSES if kind in family), None)
+    name = next((name for family, name in _CLASSES if token.is_token_subtype(kind, family)), None)
     return Markup('<span class="code-{}">{}</span>').format(name, reveal(text)) if name else reveal(text)
 
 

@@ -134,7 +134,9 @@ def _expose(out: list[str], nest: list[tuple[str, int | None]]) -> None:
 
 def _image(tag: str) -> str:
     """A picture from another host is named, not fetched: the page works offline, and tells nobody."""
-    attributes = dict(re.findall(r' (\w+)="([^"]*)"', tag))  # Their values are already escaped.
+    attributes: dict[str, str] = dict(
+        re.findall(r' (\w+)="([^"]*)"', tag)
+    )  # Their values are already escaped.
     source, words = attributes.get("src", ""), attributes.get("alt", "").replace("<", "&lt;")
     if source.startswith("/files/"):
         return tag if "alt" in attributes else f'<img alt=""{tag.removeprefix("<img")}'

@@ -33,7 +33,10 @@ def show(visit: Visit, run_id: str | None = None) -> Response:
     runbook = visit.runbook()
     view = visit.view(runbook)
     record = _record(view, runbook.slug, run_id)
-    stored = StoredRun(record)
+    try:
+        stored = StoredRun(record)
+    except RecordError as error:
+        raise RecordError(f"this record is damaged or altered, and cannot be shown: {error}") from None
     events = sorted(
         [*record.events, *stored.notes],
         key=lambda event: clock.parse_optional(event.get("at")) or record.started_at,

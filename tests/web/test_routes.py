@@ -1,0 +1,301 @@
+import json
+import shutil
+
+import httpx
+
+from runsheets import Runbook, RunRecord, limits
+from runsheets.config import Settings
+from runsheets.web.app import create_app
+from runsheets.web.desk import Desk
+from runsheets.web.server import address, listen, running
+from tests.support import EXAMPLES, GEM, write
+
+
+def test_executing_and_its_refusals(hello):
+    refused = hello.post("/blocks/010-say-hello-1/execute")
+    assert refused.status_code == 409
+    assert refused.json() == {"error": "start the run for Hello, runsheets before executing blocks"}
+    assert hello.post("/run/inputs").status_code == 409
+    hello.open(NAME='5" disk & $(id)')
+    done = hello.run("010-say-hello-1")
+    assert done["output"] == 'Hello, 5" disk & $(id)!\n'
+    extra = ["output", "output_size", "output_truncated", "success", "expected"]
+    assert list(done) == [*hello.record("hello")["executions"][0], *extra]
+    assert done["success"]
+    assert done["expected"]["match"]
+    for block, fields in (("nope-1", {}), ("010-say-hello-2", {}), ("010-say-hello-1", {"digest": "stale"})):
+        assert hello.post(f"/blocks/{block}/execute", **fields).status_code == 409
+    assert "WARN  [web] POST /blocks/nope-1/execute refused: unknown block nope-1" in hello.log()
+
+    assert hello.post("/runs", inputs={"NAME": "ignored"}).headers["location"] == "/"
+    assert hello.post("/run/inputs", inputs={"NAME": "again"}).headers["location"] == "/"
+    assert hello.run("010-say-hello-1")["output"] == "Hello, again!\n"
+
+
+def test_confirming_stopping_and_marking(hello):
+    hello.open()
+    asked = hello.post("/blocks/050-delete-something-2/execute")
+    assert (asked.status_code, list(asked.json())) == (428, ["error", "challenge", "block_id"])
+    hello.run("050-delete-something-2", confirm=asked.json()["challenge"])
+    assert (
+        hello.post("/blocks/050-delete-something-2/execute", confirm=asked.json()["challenge"]).status_code
+        == 428
+    )
+
+    watching = hello.start("030-watch-in-the-background-1")
+    assert watching["expected"] is None
+    assert hello.post(f"/executions/{watching['id']}/stop").status_code == 202
+    assert hello.wait(watching)["state"] == "stopped"
+    assert hello.post(f"/executions/{watching['id']}/stop").status_code == 202
+    assert hello.post("/executions/abc/stop").status_code == 409
+
+    confirmed = hello.post("/blocks/040-run-it-yourself-1/acknowledge", note="fine")
+    assert (confirmed.status_code, list(confirmed.json())) == (201, ["at", "step", "note", "block_id"])
+    assert hello.post("/blocks/010-say-hello-1/acknowledge").status_code == 409
+
+    def mark(slug, status):
+        answer = hello.post(f"/steps/{slug}/mark", status=status)
+        return answer.headers.get("location", answer.status_code)
+
+    assert mark("010-say-hello", "done") == "/steps/020-keep-a-secret"
+    assert mark("050-delete-something", "skipped") == "/"
+    assert [mark("010-say-hello", "x"), mark("verify", "done"), mark("nope", "done")] == [422, 422, 404]
+    assert hello.record("hello")["steps"] == {"010-say-hello": "done", "050-delete-something": "skipped"}
+
+
+def test_notes_go_back_only_to_a_local_path(hello):
+    def back(path):
+        return hello.post("/session/notes", note="n", back=path).headers["location"]
+
+    assert back("/verify?a=b") == "/verify?a=b"
+    assert {back(path) for path in ("", "//x.invalid", "/\\x.invalid", "http://x.invalid", "/\r\nA: b")} == {
+        "/session"
+    }
+    assert hello.post("/session/notes", note=" ").status_code == 422
+
+
+def test_pages_that_are_not_there(hello):
+    for path in (
+        "/library",
+        "/steps/nope",
+        "/run",
+        "/runs/20200101T000000",
+        "/runs/%00",
+        "/?runbook=nope",
+        "/nope",
+    ):
+        assert hello.get(path).status_code == 404, path
+
+
+def test_a_library_has_one_runbook_on_screen(serve, tmp_path):
+    for slug in ("one", "team/two é"):
+        write(
+            tmp_path / "lib" / f"{slug}.md",
+            f"---\ntitle: T {slug}\n---\n## Go\n```bash run\necho {slug}\n```\n",
+        )
+    write(tmp_path / "lib" / "bad.md", "---\ntitle: [\n---\n")
+    write(tmp_path / "lib" / "team" / "README.md", "Read **me**.")
+    server = serve(tmp_path / "lib")
+    assert {server.get(path).headers["location"] for path in ("/", "/verify", "/run", "/steps/x")} == {
+        "/library"
+    }
+    assert "Read <strong>me</strong>" in server.get("/library/team").text
+    assert "This runbook is broken" in server.get("/library/bad").text
+    assert server.get("/library/nope").status_code == 404
+    assert {server.post("/runs", slug=slug).status_code for slug in ("nope", "bad", "")} == {404}
+    server.open("one")
+    server.open("team/two é")
+    assert server.run("010-go-1")["output"] == "team/two é\n"
+    assert server.run("010-go-1", runbook="one")["output"] == "one\n"
+    assert (
+        server.post("/steps/010-go/mark", status="done", runbook="one").headers["location"] == "/?runbook=one"
+    )
+    assert "Return to the run" in server.get("/library/one").text
+    assert server.get("/docs/one.md").headers["location"] == "/?runbook=one"
+
+
+def test_an_edit_is_taken_up_and_a_broken_one_is_not(job, tmp_path):
+    server, path = job("## Go\n```bash run\necho first\n```"), tmp_path / "books" / "job.md"
+    path.write_text(path.read_text().replace("first", "the second"))
+    assert "second" in server.get("/steps/010-go").text
+    path.write_text("---\ntitle: [\n---\n")
+    assert "no longer loads" in server.get("/steps/010-go").text
+    assert server.run("010-go-1")["output"] == "the second\n"
+
+
+def test_large_output_is_cut_and_the_whole_is_a_download(job):
+    server = job(
+        "## Go\n```bash run\nhead -c 5000000 /dev/zero | tr '\\0' x\n```\n```bash run\ntrue\n```", "", "-q"
+    )
+    done = server.run("010-go-1")
+    assert (len(done["output"]), done["output_size"], done["output_truncated"]) == (
+        256 * limits.KIB,
+        5_000_000,
+        True,
+    )
+    whole = server.get(f"/executions/{done['id']}/output")
+    assert whole.content == b"x" * 5_000_000
+    assert whole.headers["content-disposition"].startswith("attachment")
+    assert server.run("010-go-2")["success"]
+
+
+def test_the_runsheet_shows_drift_verification_and_downloads(job, serve, tmp_path, root):
+    first = job("## Go\n```bash run\necho old; exit 7\n```\n```bash run\necho gone\n```")
+    failed = first.run("010-go-1")
+    first.run("010-go-2")
+    first.post("/steps/010-go/mark", status="done")
+    ended = first.end()
+    (record,) = RunRecord.list(root, "job")
+    digest = first.printed().partition("Digest: ")[2].strip()
+    assert len(digest) == 64
+    assert digest in ended.text
+    assert "1 unresolved failure" in ended.text
+
+    server = serve(
+        write(tmp_path / "books" / "job.md", "---\ntitle: Job\n---\n## Go\n```bash run\necho new\n```")
+    )
+    page = server.get("/run").text
+    for words in (
+        "Completed, with 1 unresolved failure",
+        "exit 7",
+        "+echo new",
+        "-echo gone",
+        "intact",
+        digest,
+        '<svg class="timeline',
+    ):
+        assert words in page
+    assert "1 unresolved failure" in server.get("/").text
+    assert server.get(f"/runs/{record.id}/output/{failed['id']}").text == "old\n"
+    for kind in ("html", "md"):
+        download = server.get(f"/runs/{record.id}/download", format=kind)
+        assert download.headers["content-disposition"].endswith(f"job-{record.id}.{kind}")
+        assert "echo old" in download.text
+    assert server.get(f"/runs/{record.id}/download", format="x").status_code == 422
+    (record.dir / "blocks" / failed["log"]).write_text("new\n")
+    assert "altered" in server.get(f"/runs/{record.id}").text
+    (record.dir / "record.jsonl").write_text('{"type": "open"}\nnonsense\n')
+    assert "altered" in server.get(f"/runs/{record.id}").text
+    assert server.get("/steps/010-go").status_code == 200
+
+
+def test_every_run_and_runbook_of_the_gems_is_shown(serve, root, tmp_path):
+    shutil.copytree(GEM / "runs", root)
+    for kind in ("clean", "warns"):
+        shutil.copytree(GEM / "runbooks" / kind, tmp_path / "lib", dirs_exist_ok=True)
+    server = serve(tmp_path / "lib")
+    runs = [json.loads(path.read_text()) for path in root.glob("**/run.json")]
+    assert runs
+    for run in runs:
+        for path in (
+            f"/runs/{run['id']}",
+            "/",
+            *(f"/steps/{event['step']}" for event in run["events"] if "step" in event),
+        ):
+            assert server.get(path, runbook=run["runbook"]).status_code == 200, (run["runbook"], path)
+    assert "Last succeeded" in server.get("/steps/010-count-consumers", runbook="rotate-keys").text
+
+
+def test_no_answer_holds_a_secret(serve, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    shutil.copytree(EXAMPLES / "hello", tmp_path / "lib" / "hello")
+    for copy in ("runbook.md~", "old.txt"):
+        shutil.copy(EXAMPLES / "hello" / "runbook.md", tmp_path / "lib" / "hello" / copy)
+    server, default, typed = serve(tmp_path / "lib"), "not-a-real-key", "typed-in-secret"
+    paths = ["/library/hello", "/search?q=DEMO_KEY", "/docs/hello/runbook.md", "/session"]
+    paths += [f"/files/hello/{name}" for name in ("runbook.md", "runbook.md~", "old.txt")]
+    answers = [server.http.get(path, follow_redirects=True) for path in paths]
+    assert "No runbook" in server.get("/search", q=default).text
+    server.open("hello", DEMO_KEY=typed, NAME=f"has {typed}")
+    with server.tab("020-keep-a-secret-1", regions=["inputs:", "facts:020-keep-a-secret-1", "notes:"]) as tab:
+        server.post("/session/notes", note=typed)
+        done = server.run("020-keep-a-secret-1")
+        heard = str(tab.first) + str(tab.output())
+    paths += [
+        "/",
+        "/run",
+        "/steps/020-keep-a-secret",
+        "/steps/040-run-it-yourself",
+        f"/executions/{done['id']}",
+    ]
+    answers += [server.http.get(path, follow_redirects=True) for path in paths]
+    assert {answer.status_code for answer in answers} == {200}
+    said = heard + "".join(answer.text for answer in answers)
+    assert "[redacted DEMO_KEY]" in heard
+    assert default not in said
+    assert typed not in said
+
+    server.post("/run/inputs", inputs={"NAME": "has [redacted DEMO_KEY]"})  # As the form showed it.
+    assert server.run("010-say-hello-1")["output"] == "Hello, has [redacted DEMO_KEY]!\n"
+
+
+def test_files_and_documents_stay_inside_what_is_served(job, tmp_path):
+    books = tmp_path / "books"
+    for name in ("a.txt", "a.svg", "a.html", "a.js", ".env", ".git/config", "records/x.txt", "../outside.md"):
+        write(books / name, "text")
+    write(books / "notes" / "guide.md", "# Guide\n```bash run\nrm x\n```")
+    (books / "out.md").symlink_to(tmp_path / "outside.md")
+    (books / "env.txt").symlink_to(books / ".env")
+    (books / "in.txt").symlink_to(books / "a.txt")
+    server = job("## Go\n### Deep down", "", "--runs-dir", books / "records")
+    for name, how in (
+        ("a.txt", "inline"),
+        ("a.svg", "inline"),
+        ("in.txt", "inline"),
+        ("a.html", "attachment"),
+        ("a.js", "attachment"),
+    ):
+        headers = server.get(f"/files/{name}").headers
+        assert headers["content-disposition"].startswith(how)
+        assert headers["content-security-policy"].startswith("sandbox")
+        assert headers["x-content-type-options"] == "nosniff"
+        assert "script" not in headers["content-type"]
+    hidden = (
+        ".env",
+        ".git/config",
+        "out.md",
+        "env.txt",
+        "%2e%2e/outside.md",
+        "notes",
+        "%00",
+        "records/x.txt",
+        "x" * 5000,
+    )
+    assert {server.get(f"/{route}/{name}").status_code for route in ("files", "docs") for name in hidden} == {
+        404
+    }
+    guide = server.get("/docs/notes/guide.md").text
+    assert "Guide" in guide
+    assert "data-run>" not in guide
+    assert server.get("/docs/a.txt").status_code == 404
+    assert server.get("/docs/job.md").headers["location"] == "/"
+    assert server.get("/docs/job.md", at="deep-down").headers["location"] == "/steps/010-go"
+
+
+def test_a_hidden_answer_is_not_sent_to_a_prompt_that_would_echo_it(job):
+    server = job("## Go\n```bash run interactive\nread -p 'name? ' x; echo got $x\n```")
+    asking = server.wait(server.start("010-go-1"), lambda now: "name?" in now["output"])
+    assert server.post(f"/executions/{asking['id']}/keys", keys="hunter2\n", hidden="1").status_code == 409
+    assert server.post(f"/executions/{asking['id']}/keys", keys="ops\n").status_code == 204
+    assert "got ops" in server.wait(asking)["output"]
+
+
+def test_a_review_cannot_be_waived_over_http(serve, tmp_path):
+    server = serve(write(tmp_path / "plain.md", "# Plain\n## Go\n```sh\necho hi\n```\n"), "--adopt")
+    server.open()
+    assert {server.post("/blocks/010-go-1/execute", review=word).status_code for word in ("", "waived")} == {
+        409
+    }
+    assert server.run("010-go-1", review="agreed")["output"] == "hi\n"
+
+
+def test_after_the_end_only_the_session_page_answers(root):
+    desk = Desk(Runbook.load(EXAMPLES / "hello"), Settings(root), echo=None, on_end=lambda: None)
+    desk.start("on-call", "a test")
+    # In this process, where nothing stops the server once the session has ended.
+    with listen("127.0.0.1", 0) as listener, running(create_app(desk), listener):
+        url, headers = address(*listener.getsockname()), {"X-Runsheets-Token": desk.token}
+        with httpx.Client(base_url=url, headers=headers, trust_env=False) as client:
+            assert client.post("/session/end").status_code == 200
+            assert {client.get("/").status_code, client.post("/session/end").status_code} == {410}
+            assert "Session ended" in client.get("/session").text
