@@ -22,6 +22,7 @@ from runsheets.web.view import BLOCK_REGIONS, View
 
 WINDOW = 256 * limits.KIB  # A tab that is further behind than this skips ahead, and says so.
 _BYTES_A_SECOND = 1 * limits.MIB  # What a tab can draw and still answer its operator.
+_BREATH = 0.01  # Seconds between looks, so that many tabs do not crowd out a busy block.
 
 
 @dataclass
@@ -137,4 +138,4 @@ async def _push(tab: Tab, bell: _Bell, socket: WebSocket) -> None:
             await socket.send_text(json.dumps(news))
             await socket.close()
             return
-        await asyncio.sleep(min(sum(map(len, frames)), WINDOW) / _BYTES_A_SECOND)
+        await asyncio.sleep(_BREATH + min(sum(map(len, frames)), WINDOW) / _BYTES_A_SECOND)
