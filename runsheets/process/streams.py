@@ -26,9 +26,8 @@ class Streams:
         self._selector.register(bell, selectors.EVENT_READ)
         self._bell = bell
         self._sinks: dict[int, Sink] = {}
-        self._buffer = memoryview(
-            bytearray(_USUAL_PIPE)
-        )  # Reused: allocating for each read halves the speed.
+        # Reused: allocating for each read halves the speed.
+        self._buffer = memoryview(bytearray(_USUAL_PIPE))
         self._bytes_read: Counter[int] = Counter()
         self._enlarged: set[int] = set()
         self._unwritten: dict[int, tuple[memoryview, Callable[[], None]]] = {}

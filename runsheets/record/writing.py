@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from runsheets import limits
 from runsheets.record import layout
 
 
@@ -55,7 +56,7 @@ def claim_directory(parent: Path, wanted: str, modes: Modes) -> Path:
 
 def create(path: Path, modes: Modes) -> int:
     """A descriptor for a file that did not exist."""
-    fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, modes.file)
+    fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, modes.file)
     if modes.file & stat.S_IWGRP:
         os.fchmod(fd, modes.file)
     return fd
@@ -94,10 +95,31 @@ def removed_on_failure(*paths: Path) -> Iterator[None]:
 
 def write_new(path: Path, chunks: Iterable[bytes], modes: Modes, *, sync: bool = False) -> None:
     with closing(create(path, modes)) as fd, removed_on_failure(path):
-        for chunk in chunks:
-            write_all(fd, chunk)
+        size = 0
+        for piece in _gathered(chunks):
+            _allocate(fd, size, len(piece))
+            write_all(fd, piece)
+            size += len(piece)
         if sync:
             os.fsync(fd)
+
+
+def _gathered(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """The same bytes in fewer writes."""
+    pieces, size = [], 0
+    for chunk in chunks:
+        pieces.append(chunk)
+        if (size := size + len(chunk)) >= limits.MIB:
+            yield b"".join(pieces)
+            pieces, size = [], 0
+    yield b"".join(pieces)
+
+
+def _allocate(fd: int, offset: int, size: int) -> None:
+    """ext4 flushes a file that is renamed over another unless its room is allocated. Only speed is at stake."""
+    if size and hasattr(os, "posix_fallocate"):
+        with contextlib.suppress(OSError):
+            os.posix_fallocate(fd, offset, size)
 
 
 def stage(path: Path, chunks: Iterable[bytes], modes: Modes, *, sync: bool = False) -> Path:

@@ -92,9 +92,8 @@ class Library:
         reading = _Reading(self._watches, self.adopt)
         tree = reading.folder(self._listing, "")
         entries = [entry for folder in tree.walk() for entry in folder.entries]
-        entries.sort(
-            key=lambda entry: (entry.slug, not entry.single_file)
-        )  # In a clash the directory is last.
+        # In a clash the directory is last.
+        entries.sort(key=lambda entry: (entry.slug, not entry.single_file))
         self._by_slug: dict[str, Entry] = {entry.slug: entry for entry in entries}
         self._watches, self.tree, self.entries = reading.watches, tree, entries
         return reading.changed

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 NEVER_CLOSED = "its fence is never closed"
 CUT_SHORT = "its quote or list item ends before its fence is closed"
+HIDDEN_IN = "it is inside"
 
 # The forms that mean the same whatever stands before them. Anything else is for the parser.
 _PLAIN = re.compile(
@@ -44,6 +45,11 @@ class Outline(NamedTuple):
         """The first `# ` heading above a line that a reader can see; empty if there is none."""
         titles = (each for each in self.headings if each.level == 1 and each.at_margin and not each.hidden_in)
         return next((each.text for each in titles if each.line < before), "")
+
+
+def is_hidden(disabled: str | None) -> bool:
+    """Whether a fence is disabled for being commented out, and so is no part of its step."""
+    return bool(disabled and disabled.startswith(HIDDEN_IN))
 
 
 def outline(text: str, first_line: int = 1) -> Outline:

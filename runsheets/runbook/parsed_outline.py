@@ -7,7 +7,7 @@ from markdown_it.token import Token
 
 from runsheets.errors import Unparsable
 from runsheets.runbook.markdown import new_parser
-from runsheets.runbook.outline import CUT_SHORT, NEVER_CLOSED, Fence, Heading, Outline
+from runsheets.runbook.outline import CUT_SHORT, HIDDEN_IN, NEVER_CLOSED, Fence, Heading, Outline
 
 
 def parsed_outline(text: str, first_line: int, hidden_in: str | None = None) -> Outline:
@@ -18,7 +18,7 @@ def parsed_outline(text: str, first_line: int, hidden_in: str | None = None) -> 
     for index, token in enumerate(tokens):
         start, end = token.map or (0, 0)
         if token.type == "fence":
-            disabled = f"it is inside {hidden_in}" if hidden_in else _left_open(token, end - start)
+            disabled = f"{HIDDEN_IN} {hidden_in}" if hidden_in else _left_open(token, end - start)
             fence = Fence(first_line + start, first_line + end, token.info.strip(), token.content, disabled)
             found.fences.append(fence)
         elif token.type == "heading_open":

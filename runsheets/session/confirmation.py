@@ -1,6 +1,9 @@
 """The codes that an operator types to run a destructive block."""
 
-import secrets
+import os
+
+from runsheets.errors import ConfirmationRequired, RunError
+from runsheets.runbook.model import Block
 
 
 class Codes:
@@ -9,13 +12,18 @@ class Codes:
 
     def challenge(self, block_id: str) -> str:
         """The same code until it is used."""
-        return self._pending.setdefault(block_id, secrets.token_hex(2))
+        return self._pending.setdefault(block_id, os.urandom(2).hex())
 
-    def redeem(self, block_id: str, typed: str | None) -> bool:
-        if typed is None or typed.strip() != self._pending.get(block_id):
-            return False
-        del self._pending[block_id]
-        return True
+    def confirm(self, block: Block, typed: str | None, approved: str | None) -> str:
+        """How the block was confirmed, as the journal says it. A code is good once."""
+        if approved is not None:
+            if approved != block.digest:
+                raise RunError(f"block {block.id} is not the one approved: it now reads as {block.digest}")
+            return "flag"
+        if typed is None or typed.strip() != self._pending.get(block.id):
+            raise ConfirmationRequired(block.id, self.challenge(block.id))
+        del self._pending[block.id]
+        return "code"
 
     def void(self) -> None:
         """What the operator was shown beside these codes is no longer what would run."""

@@ -58,6 +58,16 @@ def storable(runbook: Runbook, values: Mapping[str, str], secrets: Secrets) -> d
     return {name: secrets.redact(value) for name, value in plain(runbook, values).items()}
 
 
+def for_journal(runbook: Runbook, values: Mapping[str, str], secrets: Secrets) -> dict[str, object]:
+    """The values that may be stored and the names of the rest, which are redacted from here on."""
+    guard(runbook, values, secrets)
+    stored = storable(runbook, values, secrets)
+    return {
+        "inputs": stored,
+        "secrets": [name for name, value in values.items() if stored.get(name) != value],
+    }
+
+
 def for_log(runbook: Runbook, values: Mapping[str, str], secrets: Secrets) -> str:
     shown = storable(runbook, values, secrets)
     return "".join(f" {name}={shown.get(name, MASK)}" for name in values)

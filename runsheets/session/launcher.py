@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-import secrets
+import os
 import shlex
 import threading
 from collections import Counter
@@ -70,7 +70,7 @@ class Launcher:
         cmd, out = (run.record.dir / layout.BLOCKS / f"{stem}.{suffix}" for suffix in ("cmd", "out"))
         code = block.code.encode(errors="surrogateescape")
         fields = {
-            "execution": secrets.token_hex(6),
+            "execution": os.urandom(6).hex(),
             "step": block.step,
             "block": block.id,
             "digest": block.digest,

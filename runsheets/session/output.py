@@ -2,12 +2,15 @@
 
 import hashlib
 import os
+import threading
 from typing import Any
 
 from runsheets import limits
 from runsheets.record.session_log import OutputLog
 from runsheets.record.writing import write_all
 from runsheets.session.context import Context
+
+_WORTH_A_THREAD = 256 * limits.KIB
 
 
 class Output:
@@ -28,11 +31,18 @@ class Output:
         if not data:
             return
         self.head += data[: self._head_size - len(self.head)]
-        if not self.incomplete:  # After a loss the file ends there, since a silent gap would mislead.
+        if len(data) < _WORTH_A_THREAD:
             self._store(data)
-        self._log.write(data)
+            self._log.write(data)
+        else:  # Hashing and writing let go of the GIL, so the two halves of the work can overlap.
+            storing = threading.Thread(target=self._store, args=(data,), name="store-output")
+            storing.start()
+            self._log.write(data)
+            storing.join()
 
     def _store(self, data: bytes) -> None:
+        if self.incomplete:  # After a loss the file ends there, since a silent gap would mislead.
+            return
         try:
             write_all(self._fd, data)
         except OSError as error:

@@ -13,6 +13,7 @@ from runsheets.process.request import WindowSize
 from runsheets.process.shell_state import ShellState
 from runsheets.runbook.model import Block, Placeholder, Runbook
 from runsheets.session import inputs
+from runsheets.session.backup import backup_paths
 from runsheets.session.variables import Variables
 
 DEFAULT_WINDOW = WindowSize(24, 100)
@@ -93,16 +94,33 @@ def preview(runbook: Runbook, block: Block, values: Mapping[str, str], variables
     return Preview(cwd, timeout_of(runbook, block), used, blank, unfilled, awaited)
 
 
-def carried_state(runbook: Runbook, block: Block, variables: Variables) -> ShellState | None:
+def prepare(
+    runbook: Runbook,
+    block: Block,
+    values: Mapping[str, str],
+    variables: Variables,
+    window: WindowSize | None,
+    consent: dict[str, Any],
+) -> Launch:
+    inherited = dict(os.environ)
+    variables.secrets.add_environment(inherited)  # A program that uses the API may have changed it.
+    env = _environment(block, inherited | dict(values), variables)
+    cwd = working_directory(runbook, block, variables)
+    backups = backup_paths(runbook.documents[block.step].backup, cwd, env)
+    if any(variables.secrets.found_in(str(path)) for path in backups):
+        raise RunError(f"a backup path of {block.step} holds a secret, so it cannot go on record")
+    restore = _carried_state(runbook, block, variables)
+    return Launch(runbook, block, cwd, timeout_of(runbook, block), env, restore, window, backups, consent)
+
+
+def _carried_state(runbook: Runbook, block: Block, variables: Variables) -> ShellState | None:
     if not runbook.carry or os.path.basename(block.command[0]) != "bash":
         return None
-    return ShellState(
-        variables.shell.variables, variables.shell.functions
-    )  # The directory is set from outside.
+    return variables.shell
 
 
-def environment(block: Block, values: Mapping[str, str], variables: Variables) -> dict[str, str]:
-    env = {**os.environ, **values, **variables.captured}
+def _environment(block: Block, given: dict[str, str], variables: Variables) -> dict[str, str]:
+    env = given | variables.captured
     # A block in another language can see only what bash would have exported to it.
     for name, variable in variables.shell.variables.items():
         if variable and "x" in variable.attributes and isinstance(variable.value, str):

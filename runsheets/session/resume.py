@@ -53,7 +53,8 @@ class Resumption:
         run.to_repeat = [block.id for block in self.to_repeat]
         run.variables.restore(self.variables)
         run.variables.forget([name for name, value in self.inputs.items() if run.values[name] != value])
-        run.writer.write_fact("variables", **run.variables.snapshot())
+        if any((restored := run.variables.snapshot()).values()):
+            run.writer.write_fact("variables", **restored)
         for step in run.runbook.steps:
             if step.slug in self.carried:
                 run.mark_step(step.slug, self.carried[step.slug], f"carried over from {self.record.id}")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -14,7 +13,7 @@ from runsheets.process.request import WindowSize
 from runsheets.record.run_writer import RunWriter
 from runsheets.runbook.model import Block, Runbook, Step
 from runsheets.runbook.reloader import Reloader
-from runsheets.session import backup, git, inputs, permission, preparation
+from runsheets.session import git, inputs, permission, preparation
 from runsheets.session.confirmation import Codes
 from runsheets.session.context import Change, Context, clean_text, recording
 from runsheets.session.execution import Execution
@@ -53,7 +52,7 @@ class Run:
             "runsheets": VERSION,
             "path": str(runbook.path),
             "commit": git.commit_of(runbook.dir),
-            **self._input_fields(values),
+            **inputs.for_journal(self.runbook, values, self.context.secrets),
             **origin,
         }
         self.writer = RunWriter(directory, runbook, opening, context.modes, context.lock, context.trouble)
@@ -243,27 +242,18 @@ class Run:
         inputs.check(self.runbook, self.values)  # An edit may have narrowed what is accepted.
 
     def _confirm(self, block: Block, typed: str | None, approved: str | None) -> str:
-        if approved is not None:
-            if approved != block.digest:
-                raise RunError(f"block {block.id} is not the one approved: it now reads as {block.digest}")
-            return "flag"
-        if self._codes.redeem(block.id, typed):
-            return "code"
-        problem = "wrong" if typed and typed.strip() else "needs"
-        self._log("warn", f"destructive block {block.id} refused: {problem} confirmation code", block.step)
-        raise ConfirmationRequired(block.id, self._codes.challenge(block.id))
+        try:
+            return self._codes.confirm(block, typed, approved)
+        except ConfirmationRequired:
+            problem = "wrong" if typed and typed.strip() else "needs"
+            self._log(
+                "warn", f"destructive block {block.id} refused: {problem} confirmation code", block.step
+            )
+            raise
 
     def _start(self, block: Block, window: WindowSize | None, consent: dict[str, Any]) -> Execution:
-        runbook, variables, secrets = self.runbook, self.variables, self.context.secrets
-        secrets.add_environment(os.environ)
-        env = preparation.environment(block, self.values, variables) | self.identity(block)
-        cwd = preparation.working_directory(runbook, block, variables)
-        backups = backup.backup_paths(runbook.documents[block.step].backup, cwd, env)
-        if any(secrets.found_in(str(path)) for path in backups):
-            raise RunError(f"a backup path of {block.step} holds a secret, so it cannot go on record")
-        restore = preparation.carried_state(runbook, block, variables)
-        timeout = preparation.timeout_of(runbook, block)
-        launch = preparation.Launch(runbook, block, cwd, timeout, env, restore, window, backups, consent)
+        values = self.values | self.identity(block)
+        launch = preparation.prepare(self.runbook, block, values, self.variables, window, consent)
         execution = self.launcher.start(launch)
         self.to_repeat = [waiting for waiting in self.to_repeat if waiting != block.id]
         return execution
@@ -273,7 +263,9 @@ class Run:
         values = inputs.resolve(self.runbook, given, kept)
         inputs.check(self.runbook, values)
         changed = [name for name, value in values.items() if value != self.values.get(name)]
-        self._write("inputs", forgotten=changed, **self._input_fields(values))
+        self._write(
+            "inputs", forgotten=changed, **inputs.for_journal(self.runbook, values, self.context.secrets)
+        )
         self.values = values
         self.variables.forget(changed)
         self.context.given |= inputs.given_plainly(self.runbook, given)
@@ -285,19 +277,11 @@ class Run:
         self.runbook = runbook
         self.context.log.write("debug", ["session"], f"reloaded {self.slug}: its files changed")
         self.values = inputs.resolve(runbook, self.values)
-        fields = self._input_fields(self.values)
+        fields = inputs.for_journal(runbook, self.values, self.context.secrets)
         if fields["inputs"] != self.record.inputs:
             self.writer.write_fact("inputs", **fields)
             self.writer.save_views()
         self._warn_of_secrets_in_text()
-
-    def _input_fields(self, values: dict[str, str]) -> dict[str, Any]:
-        inputs.guard(self.runbook, values, self.context.secrets)
-        stored = inputs.storable(self.runbook, values, self.context.secrets)
-        return {
-            "inputs": stored,
-            "secrets": [name for name, value in values.items() if stored.get(name) != value],
-        }
 
     def _warn_of_secrets_in_text(self) -> None:
         for file, text in self.runbook.sources.items():

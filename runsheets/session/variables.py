@@ -23,7 +23,7 @@ class Variables:
     """The dicts are replaced, never changed, so that a page can read them from another thread."""
 
     def __init__(self, secrets: Secrets) -> None:
-        self._secrets = secrets
+        self.secrets = secrets
         self.captured: dict[str, str] = {}
         self.filled: dict[str, str] = {}
         self.shell = ShellState()
@@ -33,10 +33,10 @@ class Variables:
     def _hide(self, name: str, texts: Iterable[str], declared: bool = False) -> bool:
         """Whether a value is a secret. If it is, it is redacted from now on."""
         texts = list(texts)
-        if not declared and not any(is_secret(name, text) or self._secrets.found_in(text) for text in texts):
+        if not declared and not any(is_secret(name, text) or self.secrets.found_in(text) for text in texts):
             return False
         for text in texts:
-            self._secrets.add_undeclared(name, text)
+            self.secrets.add_undeclared(name, text)
         return True
 
     def _give(self, block_id: str, names: Collection[str], hidden: Collection[str]) -> Fields:
@@ -65,7 +65,7 @@ class Variables:
         return self._give(block_id, _texts(change), hidden) | _shell_fields(change, hidden)
 
     def _unfit(self, text: str) -> bool:
-        return len(text) > limits.VALUE or bool(self._secrets.found_in(text))
+        return len(text) > limits.VALUE or bool(self.secrets.found_in(text))
 
     def fill_fields(self, values: Mapping[str, str]) -> Fields:
         """A secret placeholder is stored as a blank, so that a resumed run asks for it again."""
@@ -111,7 +111,7 @@ class Variables:
     def shown(self, name: str, value: str) -> str:
         if name in self.withheld and len(value) > limits.VALUE:
             return "[too long to show]"
-        return MASK if name in self.withheld or is_secret(name, value) else self._secrets.redact(value)
+        return MASK if name in self.withheld or is_secret(name, value) else self.secrets.redact(value)
 
     def describe(self) -> dict[str, Any]:
         """All of it, fit to show. None stands for a variable that was unset."""
@@ -121,7 +121,7 @@ class Variables:
             "filled": {name: self.shown(name, value) for name, value in self.filled.items() if value},
             "variables": {name: value and self.shown(name, value) for name, value in carried.items()},
             "functions": [name for name, text in self.shell.functions.items() if text],
-            "cwd": self.shell.cwd and self._secrets.redact(self.shell.cwd),
+            "cwd": self.shell.cwd and self.secrets.redact(self.shell.cwd),
         }
 
 

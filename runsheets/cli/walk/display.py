@@ -6,10 +6,9 @@ from collections.abc import Mapping, Sequence
 
 from runsheets.cli.walk import wording
 from runsheets.cli.walk.screen import Screen
-from runsheets.cli.walk.work import is_hidden
 from runsheets.record.run_record import RunRecord
 from runsheets.runbook.model import Block, Runbook, Step
-from runsheets.runbook.outline import outline
+from runsheets.runbook.outline import is_hidden, outline
 from runsheets.session.preparation import Preview
 from runsheets.session.resume import Resumption
 

@@ -2,6 +2,7 @@
 
 from runsheets.runbook.flags import RUNNABLE
 from runsheets.runbook.model import Block, Step
+from runsheets.runbook.outline import is_hidden
 
 
 def work_of(step: Step) -> list[Block]:
@@ -11,11 +12,6 @@ def work_of(step: Step) -> list[Block]:
         for block in step.blocks
         if block.executable or (block.kind == "terminal" and not block.disabled)
     ]
-
-
-def is_hidden(disabled: str | None) -> bool:
-    """Whether a fence is disabled for being commented out, and so is no part of its step."""
-    return bool(disabled and disabled.startswith("it is inside "))
 
 
 def stranded(step: Step) -> list[Block]:
