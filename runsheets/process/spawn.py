@@ -54,9 +54,8 @@ def spawn(request: Request, env: Mapping[str, str], ends: Inheritance) -> subpro
             return popen(argv, env, ends.others)
         orders = marshal.dumps((_encoded(argv), _encoded_env(env), request.window is not None))
         return _launch(popen, argv[0], orders, env[MARK], ends.others)
-    except (
-        ValueError
-    ) as error:  # A NUL, or text that the locale cannot encode. Its message may quote a secret.
+    except ValueError as error:
+        # A NUL, or text that the locale cannot encode. Its message may quote a secret.
         reason = f"The command or its environment cannot be passed to a process ({type(error).__name__})"
         raise OSError(errno.EINVAL, reason, argv[0]) from None
 

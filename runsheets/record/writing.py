@@ -116,7 +116,7 @@ def _gathered(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _allocate(fd: int, offset: int, size: int) -> None:
-    """ext4 flushes a file that is renamed over another unless its room is allocated. Only speed is at stake."""
+    """ext4 flushes a file that is renamed over another, unless its room is allocated."""
     if size and hasattr(os, "posix_fallocate"):
         with contextlib.suppress(OSError):
             os.posix_fallocate(fd, offset, size)

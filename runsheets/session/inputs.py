@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from typing import Any
 
 from runsheets import limits
 from runsheets.errors import InputError
@@ -58,7 +59,7 @@ def storable(runbook: Runbook, values: Mapping[str, str], secrets: Secrets) -> d
     return {name: secrets.redact(value) for name, value in plain(runbook, values).items()}
 
 
-def for_journal(runbook: Runbook, values: Mapping[str, str], secrets: Secrets) -> dict[str, object]:
+def for_journal(runbook: Runbook, values: Mapping[str, str], secrets: Secrets) -> dict[str, Any]:
     """The values that may be stored and the names of the rest, which are redacted from here on."""
     guard(runbook, values, secrets)
     stored = storable(runbook, values, secrets)
