@@ -29,7 +29,8 @@ class PastRun:
 
     def __init__(self, root: Path, record: RunRecord) -> None:
         self._root, self._session = root, record.session
-        self.dir, self.id, self.status = record.dir, record.id, standing(record)
+        self.dir, self.name, self.status = record.dir, record.dir.name, standing(record)
+        self.order = record.started_at.timestamp(), record.id
         self.started_at, self.finished_at = record.started_at, record.finished_at
         self.closed, self.did_anything = record.status != "running", record.did_anything
         self.steps_done = [*record.steps.values()].count("done")
@@ -89,8 +90,8 @@ class Past:
     def last_worked(self) -> PastRun | None:
         return next((run for run in self.runs if run.did_anything), None)
 
-    def without(self, directory: Path) -> Past:
-        return Past([run for run in self.runs if run.dir.name != directory.name], self.complete)
+    def without(self, name: str) -> Past:
+        return Past([run for run in self.runs if run.name != name], self.complete)
 
     def of_block(self, block: Block, *, renumbered: bool = True) -> LastTime | None:
         """`renumbered` lets a block be known by its step's name, so that a new step loses no history."""
@@ -141,7 +142,8 @@ class Index:
 
     def past(self, slug: str, *, deadline: float = math.inf, at_least: int = 0) -> Past:
         """Read runs not yet known, newest first, until `time.monotonic()` passes `deadline`."""
-        known, runs, complete = self._closed.setdefault(slug, {}), [], True
+        known, complete = self._closed.setdefault(slug, {}), True
+        runs: list[PastRun] = []
         for directory in reversed(layout.subdirectories(layout.runbook_dir(self._root, slug))):
             if (run := known.get(directory.name)) is None:
                 if len(runs) >= at_least and time.monotonic() > deadline:
@@ -154,4 +156,4 @@ class Index:
                 if run.closed:
                     known[directory.name] = run
             runs.append(run)
-        return Past(sorted(runs, key=lambda run: (run.started_at, run.id), reverse=True), complete)
+        return Past(sorted(runs, key=lambda run: run.order, reverse=True), complete)

@@ -115,13 +115,15 @@ async def follow(desk: Desk, socket: WebSocket) -> None:
         finally:
             for task in tasks:
                 task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+            ending, _ = await asyncio.gather(*tasks, return_exceptions=True)
             await asyncio.to_thread(unsubscribe)
+        if isinstance(ending, Exception) and not isinstance(ending, WebSocketDisconnect):
+            desk.log("error", f"a tab could not be kept up to date: {ending!r}")
 
 
 def _greeted(desk: Desk, session: Session, hello: dict[str, Any]) -> Tab:
     offsets = {id: max(int(offset), 0) for id, offset in hello.get("offsets", {}).items()}
-    slug = str(hello.get("runbook") or desk.on_screen or "") or None
+    slug = str(hello.get("runbook", desk.on_screen) or "") or None  # Blank from a page that shows no runbook.
     return Tab(desk, session, slug, [str(name) for name in hello["regions"]], offsets)
 
 

@@ -96,7 +96,7 @@ class View:
     def past(self) -> Past:
         """The runbook's runs, but for the one that is open here."""
         past = self.past_of(self.runbook.slug, RECENT_RUNS + 1) if self.runbook else Past([], True)
-        return past.without(self.run.record.dir) if self.run else past
+        return past.without(self.run.record.dir.name) if self.run else past
 
     def last_time(self, block: Block) -> LastTime | None:
         names = [step_name(slug) for slug in self.runbook.documents] if self.runbook else []

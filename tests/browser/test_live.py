@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from runsheets.history.screen import to_html
 from tests.browser.support import WAIT_FOR_GATE, block, button, output, status, step
+from tests.support import write
 
 
 def test_ten_tabs_follow_one_block_without_polling(job, visit, tmp_path):
@@ -167,3 +168,17 @@ def test_a_full_disk_is_announced(job, visit):
     button(page, "Run").click()
     expect(page.get_by_text("the record is incomplete")).to_be_visible()
     expect(status(page)).to_contain_text("ok")
+
+
+def test_tabs_of_a_library_each_keep_to_their_own_runbook(serve, visit, tmp_path):
+    for name in ("one", "two"):
+        write(tmp_path / "lib" / f"{name}.md", f"---\ntitle: {name}\n---\n" + step(f"echo {name}; sleep 100"))
+    server = serve(tmp_path / "lib")
+    server.open("one")
+    page, library = visit(server), visit(server, "/library")
+    server.open("two")
+    page.reload()
+    button(page, "Run").click()
+    expect(output(page)).to_have_text("one")
+    expect(button(library, "Stop 010-go-1")).to_be_visible()
+    expect(button(library, "Reload")).to_have_count(0)

@@ -78,11 +78,12 @@ class Server:
         )
 
     @contextlib.contextmanager
-    def tab(self, *block_ids, regions=(), runbook="", offsets=None):
+    def tab(self, *block_ids, regions=(), runbook=None, offsets=None):
         """A WebSocket that follows these blocks, as a page's does. Its first news is `tab.first`."""
         with self.socket() as connection:
             names = [*regions, *(f"status:{block_id}" for block_id in block_ids)]
-            connection.send(json.dumps({"runbook": runbook, "regions": names, "offsets": offsets or {}}))
+            hello = {"regions": names, "offsets": offsets or {}} | ({"runbook": runbook} if runbook else {})
+            connection.send(json.dumps(hello))
             yield Tab(connection)
 
     def log(self):

@@ -49,7 +49,7 @@ def test_a_page_reads_only_a_few_runs_and_no_closed_run_twice(tmp_path, root):
         )
     index = Index(root)
     hurried = index.past("job", deadline=0, at_least=5)
-    assert (len(hurried.runs), hurried.complete, hurried.runs[0].id) == (5, False, record.id)
+    assert (len(hurried.runs), hurried.complete, hurried.runs[0].name) == (5, False, record.id)
     assert len(index.past("job").runs) == 51
     shutil.rmtree(copy)
     again = index.past("job", deadline=0)

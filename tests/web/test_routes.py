@@ -225,13 +225,28 @@ def test_no_answer_holds_a_secret(serve, tmp_path, monkeypatch):
     assert default not in said
     assert typed not in said
 
-    server.post("/run/inputs", inputs={"NAME": "has [redacted DEMO_KEY]"})  # As the form showed it.
-    assert server.run("010-say-hello-1")["output"] == "Hello, has [redacted DEMO_KEY]!\n"
+
+def test_a_value_that_a_form_showed_redacted_is_kept(job):
+    front = "inputs: [{name: URL, default: db/hunter22}, {name: KEY, default: hunter22, secret: true}]"
+    server = job("## Go\n```bash run\necho ${#URL}\n```", front)
+    assert 'value="db/[redacted KEY]"' in server.get("/").text
+    server.post("/run/inputs", inputs={"URL": "db/[redacted KEY]"})
+    assert server.run("010-go-1")["output"] == "11\n"
+
+
+def test_pages_outlive_their_runbook_and_their_records(job, root, tmp_path):
+    server = job("## Go\n```bash run\necho hi\n```")
+    server.run("010-go-1")
+    for directory in (root, tmp_path / "books"):
+        shutil.rmtree(directory)
+    assert {server.get(path).status_code for path in ("/", "/steps/010-go", "/session", "/search")} == {200}
+    assert server.get("/run").status_code == 404
+    server.end()
 
 
 def test_files_and_documents_stay_inside_what_is_served(job, tmp_path):
     books = tmp_path / "books"
-    for name in ("a.txt", "a.svg", "a.html", "a.js", ".env", ".git/config", "records/x.txt", "../outside.md"):
+    for name in ("a.txt", "a.svg", "a.html", "a.js", ".env", ".git/config", "../outside.md"):
         write(books / name, "text")
     write(books / "notes" / "guide.md", "# Guide\n```bash run\nrm x\n```")
     (books / "out.md").symlink_to(tmp_path / "outside.md")
@@ -258,7 +273,7 @@ def test_files_and_documents_stay_inside_what_is_served(job, tmp_path):
         "%2e%2e/outside.md",
         "notes",
         "%00",
-        "records/x.txt",
+        next(books.glob("records/job/*/run.md")).relative_to(books),
         "x" * 5000,
     )
     assert {server.get(f"/{route}/{name}").status_code for route in ("files", "docs") for name in hidden} == {

@@ -10,6 +10,7 @@ from urllib.parse import quote
 from starlette.exceptions import HTTPException
 from starlette.responses import FileResponse, Response
 
+from runsheets.record import layout
 from runsheets.runbook import front_matter, secret_defaults
 from runsheets.runbook.text import TextError
 from runsheets.web.desk import Desk
@@ -79,11 +80,14 @@ def _servable(desk: Desk, path: Path) -> Path:
     with contextlib.suppress(OSError, ValueError):
         real = Path(os.path.realpath(path, strict=True))
         parts = (*path.relative_to(desk.dir).parts, *real.relative_to(os.path.realpath(desk.dir)).parts)
-        # The records may be kept in there too, and their backups are not redacted.
-        on_record = real.is_relative_to(os.path.realpath(desk.settings.runs_dir))
-        if real.is_file() and not on_record and not any(part.startswith(".") for part in parts):
+        if real.is_file() and not any(part.startswith(".") for part in parts) and not _is_on_record(real):
             return real
     raise HTTPException(404, "no such file")
+
+
+def _is_on_record(path: Path) -> bool:
+    """Records may be kept among the runbooks, and a run's backups are not redacted."""
+    return any(os.path.exists(folder / layout.JOURNAL) for folder in path.parents)
 
 
 def _owner(desk: Desk, real: Path) -> tuple[str, str] | None:
