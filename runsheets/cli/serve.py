@@ -39,6 +39,7 @@ def serve(path: Path, settings: Settings, *, adopt: bool) -> int:
                 stop.wait()
             finally:
                 desk.end(STOPPED)
+                desk.see_tabs_off()
         if desk.session:
             _say(messages.closing_lines(desk.session))
     return 0

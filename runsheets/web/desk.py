@@ -1,8 +1,9 @@
 """All that one server holds: what it serves, its token, its session, and the runbook on screen."""
 
+import contextlib
 import secrets
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from runsheets.config import Settings
@@ -14,6 +15,8 @@ from runsheets.runbook.reloader import Reloader
 from runsheets.session.run import Run
 from runsheets.session.session import Session
 from runsheets.web.drawing.templates import create_environment
+
+_FAREWELL = 2  # Seconds that a stalled tab may hold up the end.
 
 
 class Desk:
@@ -33,6 +36,7 @@ class Desk:
         self._echo = echo
         self._starting = threading.Lock()
         self._closed = False
+        self._tabs, self._tab_left = 0, threading.Condition()
 
     @property
     def ended(self) -> bool:
@@ -59,6 +63,22 @@ class Desk:
             self._closed = True
         if self.session:
             self.session.end(how)
+
+    @contextlib.contextmanager
+    def open_tab(self) -> Iterator[None]:
+        with self._tab_left:
+            self._tabs += 1
+        try:
+            yield
+        finally:
+            with self._tab_left:
+                self._tabs -= 1
+                self._tab_left.notify_all()
+
+    def see_tabs_off(self) -> None:
+        """A tab leaves once it has been told of the end, with its digests. The server must last that long."""
+        with self._tab_left:
+            self._tab_left.wait_for(lambda: not self._tabs, _FAREWELL)
 
     def run_for(self, slug: str | None) -> Run | None:
         return self.session.run_for(slug) if self.session and slug else None

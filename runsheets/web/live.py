@@ -111,7 +111,8 @@ async def follow(desk: Desk, socket: WebSocket) -> None:
         unsubscribe = await asyncio.to_thread(desk.session.subscribe, bell.ring)
         tasks = [asyncio.create_task(_push(tab, bell, socket)), asyncio.create_task(socket.receive())]
         try:
-            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            with desk.open_tab():
+                await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         finally:
             for task in tasks:
                 task.cancel()

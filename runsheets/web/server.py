@@ -76,12 +76,14 @@ class StopSignal:
         # Whichever thread the system hands a signal to, this wakes the main one.
         signal.set_wakeup_fd(self._writer.fileno(), warn_on_full_buffer=False)
         under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
-        for number in (signal.SIGINT, signal.SIGTERM, *(() if under_nohup else (signal.SIGHUP,))):
+        self._numbers = (signal.SIGINT, signal.SIGTERM, *(() if under_nohup else (signal.SIGHUP,)))
+        for number in self._numbers:
             signal.signal(number, lambda number, frame: None)
         return self
 
     def __exit__(self, *_: object) -> None:
-        # The handlers stay, so that a second Ctrl-C cannot spoil the exit.
+        for number in self._numbers:  # So that a second Ctrl-C cannot spoil the exit.
+            signal.signal(number, signal.SIG_IGN)
         signal.set_wakeup_fd(-1)
         self._reader.close()
         self._writer.close()

@@ -18,7 +18,7 @@ from runsheets.web.visit import Visit
 
 _EARLIER_SESSIONS = 10
 _LOG_LINES = 100
-_LINGER = 0.3  # Seconds for the last page to fetch its style, and for other tabs to hear of the end.
+_LINGER = 0.3  # Seconds for the last page to fetch its style, if that is not cached.
 
 
 def ask_who_and_why(visit: Visit) -> Response:
