@@ -7,12 +7,19 @@ from pathlib import Path
 
 import click
 
-from tests.benchmarks import executing, reading
+from tests.benchmarks import executing, live, reading
 from tests.benchmarks.measuring import HEADER
 
 BENCHMARKS = {
     each.__name__: each
-    for each in (executing.no_op, executing.output, reading.library, reading.runs, executing.start_up)
+    for each in (
+        executing.no_op,
+        executing.output,
+        reading.library,
+        reading.runs,
+        executing.start_up,
+        live.latency,
+    )
 }
 
 
@@ -22,6 +29,8 @@ BENCHMARKS = {
 def main(names, scale):
     click.echo(f"Python {platform.python_version()}, {platform.platform(terse=True)}, {os.cpu_count()} cores")
     click.echo(f"\n{HEADER}")
+    # An installed program has its bytecode cached, so the one that is measured must too.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     for name in names or BENCHMARKS:
         with tempfile.TemporaryDirectory() as directory:
             os.environ["HOME"] = directory
