@@ -15,17 +15,18 @@ from runsheets.errors import Error
 from runsheets.runbook.model import Runbook
 
 _SHELLS = ("bash", "zsh", "fish")
-_CONTEXT: dict[str, Any] = {"help_option_names": ["-h", "--help"]}
 
 
-def complete(instruction: str, variable: str, commands: Mapping[str, click.Command]) -> int:
+def complete(
+    instruction: str, variable: str, commands: Mapping[str, click.Command], context: Mapping[str, Any]
+) -> int:
     """`commands` has the subcommands by name, and `root`."""
     shell, _, action = instruction.partition("_")
     kind = get_completion_class(shell)
     asked = action == "complete" and {"COMP_WORDS", "COMP_CWORD"} <= os.environ.keys()
     if kind is None or shell not in _SHELLS or not (asked or action == "source"):
         raise click.UsageError(f"{variable} must be one of {', '.join(f'{each}_source' for each in _SHELLS)}")
-    completer = kind(commands["root"], dict(_CONTEXT), "runsheets", variable)
+    completer = kind(commands["root"], dict(context), "runsheets", variable)
     if action == "source":
         click.echo(completer.source())
         return 0

@@ -7,6 +7,7 @@ import io
 import os
 import signal
 import sys
+from typing import Any
 
 import click
 
@@ -16,7 +17,7 @@ from runsheets.errors import Error, cause
 SUBCOMMANDS = ("run", "history", "store", "undo")
 
 _COMPLETE = "_RUNSHEETS_COMPLETE"
-_CONTEXT = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
+_CONTEXT: dict[str, Any] = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
 
 
 def load_command(name: str) -> click.Command:
@@ -25,6 +26,7 @@ def load_command(name: str) -> click.Command:
 
 
 def main() -> None:
+    _leave_ascii_behind()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # No locale may turn a title into a traceback.
@@ -33,6 +35,13 @@ def main() -> None:
     status = _status_of(sys.argv[1:])
     gc.freeze()
     sys.exit(status)
+
+
+def _leave_ascii_behind() -> None:
+    """In the C locale, start again in UTF-8 mode, to read names and arguments as records hold them."""
+    if sys.getfilesystemencoding() == "ascii" and "utf8" not in sys._xoptions:
+        with contextlib.suppress(OSError):  # An option, as a variable would reach the blocks.
+            os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
 
 
 def _status_of(arguments: list[str]) -> int:
@@ -67,11 +76,19 @@ def _invoke(arguments: list[str]) -> int:
     if instruction := os.environ.get(_COMPLETE):
         from runsheets.cli.completion import complete
 
-        return complete(instruction, _COMPLETE, {name: load_command(name) for name in ("root", *SUBCOMMANDS)})
+        commands = {name: load_command(name) for name in ("root", *SUBCOMMANDS)}
+        return complete(instruction, _COMPLETE, commands, _CONTEXT)
     # A subcommand counts only as the first argument, so `./run` is still a directory to serve.
     name = arguments.pop(0) if arguments and arguments[0] in SUBCOMMANDS else None
     command = load_command(name or "root")
     colour = False if os.environ.get("NO_COLOR") else None
     program = f"runsheets {name}" if name else "runsheets"
-    with command.make_context(program, arguments, color=colour, **_CONTEXT) as context:  # type: ignore[arg-type]
+    try:
+        context = command.make_context(program, arguments, color=colour, **_CONTEXT)
+    except click.NoSuchOption as error:
+        # Asked for `--resume` or `--dry-run`, click would suggest `--run`, which does something else.
+        if not name and any(error.option_name in each.opts for each in load_command("run").params):
+            raise click.UsageError(f"{error.option_name} goes with `runsheets run RUNBOOK`") from error
+        raise
+    with context:
         return command.invoke(context) or 0

@@ -23,9 +23,15 @@ runs_dir_option = click.option(
 engineer_option = click.option("-e", "--engineer", metavar="NAME", help="Who is running the session.")
 why_option = click.option("-w", "--why", metavar="TEXT", help="Why: a ticket, an alert, a sentence.")
 adopt_option = click.option("--adopt", is_flag=True, help="Treat plain markdown as runbooks, with review.")
+log_level_option = click.option(
+    "--log-level", metavar="LEVEL", help="What reaches session.log: debug, info, warn, error, fatal."
+)
+verbose_option = click.option("--verbose", is_flag=True, help="The same as --log-level debug.")
 
 
 def settings_from(config: str | None, **given: object) -> Settings:
+    if given.pop("verbose", False):
+        given["log_level"] = "debug"
     settings = load_settings(given, config)
     for warning in settings.warnings:
         warn(warning)

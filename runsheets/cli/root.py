@@ -29,10 +29,8 @@ Examples:
 @options.engineer_option
 @options.why_option
 @click.option("-q", "--quiet/--no-quiet", default=None, help="Do not show the session's log on the terminal.")
-@click.option(
-    "--log-level", metavar="LEVEL", help="What reaches session.log: debug, info, warn, error, fatal."
-)
-@click.option("--verbose", is_flag=True, help="The same as --log-level debug.")
+@options.log_level_option
+@options.verbose_option
 @options.adopt_option
 @click.option(
     "--check/--no-check", default=None, help="Load RUNBOOK, report its warnings and errors, and exit."
@@ -51,7 +49,6 @@ Examples:
 def command(
     runbook: str | None,
     config: str | None,
-    verbose: bool,
     adopt: bool,
     strict: bool,
     step: str | None,
@@ -62,8 +59,6 @@ def command(
 
     With no RUNBOOK, serve the `dir` setting, or else a bundled example.
     """
-    if verbose:
-        given["log_level"] = "debug"
     settings = options.settings_from(config, **given)
     settings.require_chosen_bind()
     if step is not None and (new is not None or given["check"]):

@@ -80,10 +80,8 @@ def _pairs(context: click.Context, parameter: click.Parameter, given: tuple[str,
 @click.option("-q", "--quiet", is_flag=True, help="Show only the last lines of a block that fails.")
 @options.runs_dir_option
 @options.config_option
-@click.option(
-    "--log-level", metavar="LEVEL", help="What reaches session.log: debug, info, warn, error, fatal."
-)
-@click.option("--verbose", is_flag=True, help="The same as --log-level debug.")
+@options.log_level_option
+@options.verbose_option
 def command(
     runbook: str,
     yes: bool,
@@ -99,7 +97,6 @@ def command(
     no_review: bool,
     quiet: bool,
     config: str | None,
-    verbose: bool,
     **given: object,
 ) -> int:
     """Run the preamble, the numbered steps and then `verify`, and record it all.
@@ -110,7 +107,7 @@ def command(
     """
     if no_review and not adopt:
         raise click.UsageError("--no-review goes with --adopt")
-    settings = options.settings_from(config, **given | ({"log_level": "debug"} if verbose else {}))
+    settings = options.settings_from(config, **given)
     loaded = load_one(runbook, settings, adopt=adopt)
     orders = Orders(steps, start, skips, inputs, approvals, yes, not no_review, quiet)
     resumption = plan_resumption(settings.runs_dir, loaded) if resume else None

@@ -10,7 +10,7 @@ from runsheets.cli.walk.news import News
 from runsheets.cli.walk.signals import Interrupted
 from runsheets.cli.walk.sitting import load_one, show_closing_lines, sitting
 from runsheets.cli.walk.wants import Wants
-from runsheets.cli.walk.work import stranded, why_stranded, work_of
+from runsheets.cli.walk.work import stranded, work_of
 from runsheets.config import Settings
 from runsheets.errors import RunbookError, RunError
 from runsheets.runbook.model import Block, Runbook, Step
@@ -161,7 +161,7 @@ def _work(console: Console, run: Run, step: Step) -> None:
         display.show_body(console.screen, step)
         console.say()
     for block in stranded(step):
-        console.say(f"{block.id} was not run: {why_stranded(block)}", fg="yellow")
+        console.say(f"{block.id} was not run: {block.hindrance}", fg="yellow")
     if (left_out or stranded(step) or not work_of(step)) and not console.agrees("Done?"):
         raise Failure(step.slug, "not done")
     if step.position is not None:

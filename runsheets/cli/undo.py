@@ -40,6 +40,10 @@ def command(
     for file in undo.files:
         _tell(_PLANNED[file.action] if acting else file.action, file)
         tables.changes(file.changes() if diff else ())
+    if undo.resumed:
+        tables.say(
+            f"This run resumed {one_line(undo.resumed)}. What was done there is undone by naming that run."
+        )
     if any(file.forceable and not file.acts for file in undo.files):
         tables.say(
             "--force puts back a file that has been changed since, and keeps a copy of what it replaces."

@@ -18,9 +18,12 @@ def some(names: list[str], most: int = 10) -> str:
     return ", ".join(clip(name, 200) for name in names[:most]) + rest
 
 
-def span(seconds: float | None) -> str:
+def span(seconds: float | None, *, whole: bool = False) -> str:
+    """With `whole`, as a clock that is still running shows it: no fractions of a second."""
     if seconds is None:
         return ""
+    if whole and seconds < 60:
+        return f"{max(int(seconds), 0)}s"
     if seconds < 59.95:
         return f"{seconds:.2f}s" if seconds < 10 else f"{seconds:.1f}s"
     minutes, rest = divmod(round(seconds), 60)

@@ -62,11 +62,12 @@ def _setting(source: Source, key: str) -> str | None:
 
 
 def _drafts(source: Source, outline: Outline, title: str) -> list[Draft]:
-    drafts = sections.split(source, outline, keep_all=True)
-    if len(drafts) > 1:
-        return drafts
-    whole = replace(drafts[0], slug=sections.step_slug(1, title), title=title, position=1)
-    return [sections.landing(source, "", "", []), whole]
+    preamble, *rest = sections.split(source, outline, keep_all=True)
+    # With no section but Verify or Rollback, the work is in the preamble, and a run needs a step to complete.
+    if any(draft.position for draft in rest) or (rest and not preamble.fences):
+        return [preamble, *rest]
+    whole = replace(preamble, slug=sections.step_slug(1, title), title=title, position=1)
+    return [sections.landing(source, "", "", []), whole, *rest]
 
 
 def _fences(draft: Draft) -> Iterator[Fence]:

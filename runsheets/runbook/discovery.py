@@ -45,6 +45,8 @@ def _list(listing: Listing, ancestors: tuple[str, ...], adopt: bool) -> Listing:
         return listing
     if "record.jsonl" in found or {"run.json", "run.md"} <= found.keys():
         return listing  # The record of a run, with its copies of a runbook.
+    if adopt:
+        found.pop("node_modules", None)  # Thousands of READMEs, and none of them the team's.
     for name, item in sorted(found.items()):
         if _is_directory(item):
             real = os.path.realpath(item.path) if item.is_symlink() else os.path.join(ancestors[-1], name)

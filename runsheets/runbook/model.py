@@ -90,6 +90,11 @@ class Block:
         return self.kind in ("run", "destructive", "background") and bool(self.command) and not self.disabled
 
     @property
+    def hindrance(self) -> str:
+        """Why a block that is meant to run is not executable."""
+        return self.disabled or f"{self.lang} has no interpreter"
+
+    @property
     def destructive(self) -> bool:
         return self.kind == "destructive" or bool(self.adoption and self.adoption.danger)
 

@@ -94,6 +94,9 @@ def test_a_live_run_cannot_be_resumed_and_a_killed_one_needs_a_decision(job):
         assert "still live" in job.run("--resume").stderr
         process.kill()
     assert "was running when the process died" in job.run("--resume").stderr
+    with job.at_terminal("--resume") as terminal:
+        terminal.answer(r"010-one-1: outcome unknown(?s:.*)\[q\]uit: ", "q")
+        assert terminal.status() == 1
     assert job.run("--resume", "--skip", "one").returncode == 0
     assert job.record.steps == {"010-one": "skipped", "020-two": "done"}
 

@@ -2,10 +2,11 @@
 
 import os
 import re
+import shlex
 
 import pytest
 
-from runsheets import Runbook
+from runsheets import Runbook, RunRecord
 from tests.cli.terminal import WHO, fence
 from tests.support import EXAMPLES, alive, runsheets, write
 
@@ -273,9 +274,38 @@ def test_neither_text_nor_output_can_drive_the_terminal(job):
 
 
 def test_an_ascii_locale_is_no_trouble(job):
-    job.write(one="Café\n" + fence("echo é"))
-    done = job.run(env=os.environ | {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"})
-    assert (done.returncode, r"Caf\xe9" in done.stdout) == (0, True)
+    job.path = job.dir / "mon café.md"
+    job.write("inputs: [{name: WHO}]", one="Café\n" + fence('echo "é $WHO $LC_ALL $PYTHONUTF8"'))
+    plain = os.environ | {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    done = job.run("--input", "WHO=ü", env=plain)
+    assert (done.returncode, "Café" in done.stdout, "é ü C 0" in done.stdout) == (0, True, True)
+    assert [record.inputs for record in RunRecord.list(job.root, "mon café")] == [{"WHO": "ü"}]
+    assert "é ü" in runsheets("history", "grep", "Ü", "--runs-dir", job.root, env=plain).stdout
+
+
+def test_the_advice_of_a_refusal_can_be_pasted(job):
+    job.path = job.dir
+    write(job.dir / "runbook.md", "---\ntitle: Job\n---\n")
+    write(job.dir / "steps/1 look (twice).md", "Look.\n")
+    write(job.dir / "steps/2 don't.md", fence("touch gone", "bash destructive"))
+    advice = shlex.split(" ".join(re.findall(": give (.*)", job.run().stderr)))
+    assert shlex.join(advice[-2:]) in job.run("--dry-run").stdout.partition("Destructive: ")[2].split("\n")[0]
+    assert (job.run(*advice).returncode, job.made("gone")) == (0, True)
+
+
+def test_a_dry_run_says_which_adopted_blocks_are_not_run_here(job):
+    write(job.path, "# Job\n" + fence("[root@db-1 ~]# uptime", "console"))
+    assert "  | uptime\n  For your own terminal (its prompt" in job.run("--adopt", "--dry-run").stdout
+
+
+def test_plain_markdown_is_pointed_to_adopt(job):
+    write(job.path, "# Job\n")
+    assert job.run().stderr.endswith("with a title; for plain markdown, give --adopt\n")
+
+
+def test_an_option_of_run_is_not_taken_for_a_misspelling():
+    assert runsheets("--resume").stderr == "runsheets: --resume goes with `runsheets run RUNBOOK`\n"
+    assert "--port" in runsheets("--prot").stderr
 
 
 def test_adopted_blocks_need_no_review_and_their_values(job):

@@ -116,5 +116,6 @@ def test_imports_only_what_a_step_needs(job):
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.split("\n")}
     assert "runsheets.session.run" in loaded
     web = {"runsheets.web", "starlette", "uvicorn", "jinja2", "pygments", "nh3", "asyncio"}
-    slow = {"markdown_it", "xml", "runsheets.history", "runsheets.runbook.adopt", "runsheets.cli.walk.plan"}
+    slow = {"markdown_it", "xml", "runsheets.runbook.adopt", "runsheets.cli.walk.plan"}
+    assert {name for name in loaded if name.startswith("runsheets.history.")} <= {"runsheets.history.words"}
     assert not loaded & (web | slow)

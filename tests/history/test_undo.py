@@ -2,7 +2,7 @@ import pytest
 
 from runsheets import Undo
 from tests.history.support import cli, killed_run, make_run, refused, rewrite_journal, snapshot
-from tests.support import runbook_from
+from tests.support import runbook_from, runsheets
 
 EDITS = """
 ## First
@@ -155,3 +155,13 @@ def test_another_host_and_an_altered_journal_are_refused(run):
 
 def test_a_run_of_the_gems_has_nothing_to_undo(gem):
     refused(cli("undo", "latest", "--yes"), "no copy was kept")
+
+
+def test_a_resumed_run_names_the_run_that_has_the_earlier_copies(app, root, tmp_path):
+    walk = ("run", runbook_from(tmp_path, EDITS).path, "--runs-dir", root, "-e", "on-call", "-w", "a test")
+    assert runsheets(*walk, "--step", "first").returncode == 0
+    earlier = cli("history", "show", "latest", "--json").json["data"]["run"]
+    assert runsheets(*walk, "--resume").returncode == 0
+    refused(cli("undo", "latest", "--step", "first"), f"it resumed {earlier}")
+    assert f"This run resumed {earlier}" in cli("undo", "latest", "--yes").out
+    assert (cli("undo", earlier, "--yes").status, app.read_text()) == (0, "original\n")

@@ -56,6 +56,12 @@ def test_sound_runbooks_have_no_findings(tmp_path, front, body):
     assert findings(tmp_path, front, body) == []
 
 
+@pytest.mark.parametrize(("program", "count"), [("no-such-program", 2), ("/no/such", 2), ("./inside", 1)])
+def test_a_missing_directory_hides_only_an_interpreter_inside_it(tmp_path, program, count):
+    body = "<!-- cwd: absent -->\n```x run\n1\n```"
+    assert len(findings(tmp_path, f"interpreters: {{x: {program}}}", body)) == count
+
+
 def test_lint_runs_nothing(tmp_path, monkeypatch):
     script = write(tmp_path / "interpreter", f"#!/bin/sh\ntouch {tmp_path}/ran\n")
     script.chmod(0o755)

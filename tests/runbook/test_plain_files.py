@@ -35,6 +35,17 @@ def test_a_file_without_sections_is_one_step(tmp_path):
     assert (runbook.adopted, runbook.carry, list(runnable(runbook))) == (True, True, ["010-mend-it-1"])
 
 
+def test_a_file_whose_only_section_is_a_rollback_is_still_one_step(tmp_path):
+    runbook = adopt(tmp_path, f"# Mend it\n{SHELL}## Rollback\n{SHELL}")
+    assert list(runnable(runbook)) == ["010-mend-it-1", "rollback-1"]
+
+
+def test_installed_packages_are_not_adopted(tmp_path):
+    for name in ("docs/own.md", "web/node_modules/theirs/README.md"):
+        write(tmp_path / name, SHELL)
+    assert [entry.slug for entry in Library.load(tmp_path, adopt=True).entries] == ["docs/own"]
+
+
 def test_no_section_is_dropped(tmp_path):
     runbook = adopt(tmp_path, f"{SHELL}## Verify\n{SHELL}## Mend\n{SHELL}## Verify\n{SHELL}")
     assert list(runnable(runbook)) == ["runbook-1", "010-mend-1", "020-verify-1", "verify-1"]

@@ -12,6 +12,7 @@ from runsheets.cli.messages import warn
 from runsheets.cli.records import example
 from runsheets.history import words
 from runsheets.history.answer import Row
+from runsheets.session.inputs import MASK
 
 _BOXES = {"done": "[x]", "skipped": "[-]", "failed": "[!]"}
 
@@ -110,7 +111,7 @@ def request(given: tuple[str, ...], dirs: tuple[Path, ...], as_json: bool) -> No
         | {"Started": tables.when(asked["started_at"]), "Runbook": asked["path"]}
         | {"Version": asked["version"] or "not recorded", "Commit": asked["commit"]}
         | {"Edited to": ", ".join(asked["later_versions"])}
-        | {"Inputs": _pairs(asked["inputs"] | dict.fromkeys(asked["secrets"], "[secret]")) or "none"}
+        | {"Inputs": _pairs(asked["inputs"] | dict.fromkeys(asked["secrets"], MASK)) or "none"}
     )
     for change in asked["changes"]:
         tables.say(
@@ -150,7 +151,7 @@ def _event(row: Row) -> str:
 
 @click.command(epilog=example("history inspect latest", "history inspect latest result=failed"))
 @takes_run("RUN [QUERY]")
-@click.option("--json", is_flag=True, expose_value=False, hidden=True)
+@click.option("--json", is_flag=True, expose_value=False, help="Changes nothing: the answer is always JSON.")
 def inspect(given: tuple[str, ...], dirs: tuple[Path, ...]) -> None:
     """A small JSON view, safe to hand to an assistant.
 

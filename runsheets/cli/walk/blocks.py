@@ -8,7 +8,7 @@ from typing import Any
 from runsheets.cli.walk import asking, display, wording
 from runsheets.cli.walk.console import Console
 from runsheets.cli.walk.follow import Follower
-from runsheets.cli.walk.work import approval_of
+from runsheets.cli.walk.work import approval_of, elsewhere
 from runsheets.errors import ConfirmationRequired, RunError
 from runsheets.runbook.model import Block
 from runsheets.session.execution import Execution
@@ -72,8 +72,7 @@ class Performer:
         return choice != "skip" and self.acknowledge(block, choice == "yes")
 
     def show_by_hand(self, block: Block) -> None:
-        reason = f" ({block.adoption.elsewhere})" if block.adoption else ""
-        self.screen.say(f"Run this yourself{reason}:", fg="yellow")
+        self.screen.say(f"Run this yourself{elsewhere(block)}:", fg="yellow")
         for line in block.fence.removesuffix("\n").split("\n"):
             self.screen.say(f"  {line}")
         if self.console.at_terminal:

@@ -4,8 +4,8 @@ import re
 import textwrap
 from collections.abc import Mapping, Sequence
 
-from runsheets.cli.walk import wording
 from runsheets.cli.walk.screen import Screen
+from runsheets.history import words
 from runsheets.record.run_record import RunRecord
 from runsheets.runbook.model import Block, Runbook, Step
 from runsheets.runbook.outline import is_hidden, outline
@@ -36,7 +36,7 @@ def show_runbook(screen: Screen, runbook: Runbook) -> None:
 
 def show_resumption(screen: Screen, resumption: Resumption) -> None:
     who = f" by {resumption.engineer}" if resumption.engineer else ""
-    age = wording.span(resumption.age.total_seconds())
+    age = words.span(resumption.age.total_seconds(), whole=True)
     screen.say(f"Resuming run {resumption.record.id}{who}, last active {age} ago", bold=True)
     show_values(screen, "Its inputs", resumption.inputs)
 
@@ -48,7 +48,8 @@ def show_earlier_tries(screen: Screen, record: RunRecord, blocks: Sequence[Block
         if (execution := latest.get(block.id)) and record.source(execution) == block.fence:
             mismatch = execution.success and record.went_wrong(execution)
             verdict = "output did not match" if mismatch else execution.verdict
-            screen.say(f"In the earlier run, {block.id}: {verdict}. It will run again.", fg="yellow")
+            outcome = verdict if execution.ended else "outcome unknown"
+            screen.say(f"In the earlier run, {block.id}: {outcome}. This step runs it again.", fg="yellow")
 
 
 def show_values(screen: Screen, heading: str, values: Mapping[str, str]) -> None:

@@ -1,18 +1,15 @@
 """The plan, printed in place of being carried out."""
 
-import os
+import shlex
 
 from runsheets.cli.walk import display, needs
 from runsheets.cli.walk.plan import Plan, Stage
 from runsheets.cli.walk.screen import Screen
-from runsheets.cli.walk.work import approval_of
-from runsheets.process.redaction import Secrets
-from runsheets.process.secret_rule import is_secret
-from runsheets.session import inputs
+from runsheets.cli.walk.work import approval_of, elsewhere
 
 
 def show_plan(screen: Screen, plan: Plan) -> None:
-    display.show_values(screen, "Inputs", shown_inputs(plan, needs.starting_values(plan)))
+    display.show_values(screen, "Inputs", needs.shown_inputs(plan, needs.starting_values(plan)))
     for stage in (stage for stage in plan.stages if not stage.only_text):
         display.show_heading(screen, stage.label, stage.step)
         _show_stage(screen, stage)
@@ -22,17 +19,6 @@ def show_plan(screen: Screen, plan: Plan) -> None:
         for need in wanted:
             screen.say(f"  {need}")
     screen.say("This was a dry run: nothing was run or recorded.")
-
-
-def shown_inputs(plan: Plan, values: dict[str, str]) -> dict[str, str]:
-    secrets = Secrets()
-    secrets.add_environment(os.environ)
-    inputs.guard(plan.runbook, values, secrets)
-    plain = inputs.storable(plan.runbook, values, secrets)
-    return {
-        name: inputs.MASK if value and (name not in plain or is_secret(name, value)) else plain.get(name, "")
-        for name, value in values.items()
-    }
 
 
 def _show_stage(screen: Screen, stage: Stage) -> None:
@@ -45,8 +31,10 @@ def _show_stage(screen: Screen, stage: Stage) -> None:
         screen.say(f"Needs a decision: {stage.doubt}", fg="yellow")
     for block in stage.blocks:
         display.show_script(screen, block)
-        if block.destructive and block.executable:
-            screen.say(f"  Destructive: --confirm {approval_of(block)}", fg="red")
+        if block.kind == "terminal":
+            screen.say(f"  For your own terminal{elsewhere(block)}", fg="yellow")
+        elif block.destructive:
+            screen.say(f"  Destructive: --confirm {shlex.quote(approval_of(block))}", fg="red")
     for block in stage.excluded:
         screen.say(f"  {block.id} is left out: excludeFromRunAll")
     if stage.sign_off:

@@ -8,6 +8,7 @@ from runsheets.cli.walk.colours import Tamer
 from runsheets.cli.walk.console import Console
 from runsheets.cli.walk.passthrough import Passthrough, passed_through
 from runsheets.cli.walk.signals import Interrupted
+from runsheets.history import words
 from runsheets.session.execution import Execution
 
 _TICK = 0.5  # Seconds between updates of the progress line.
@@ -87,7 +88,7 @@ class Follower:
     def _wait(self, execution: Execution, timeout: float) -> None:
         self._console.tell_news()
         if self.progress and timeout and execution.elapsed >= 1 and not execution.done:
-            took = wording.span(execution.elapsed)
+            took = words.span(execution.elapsed, whole=True)
             self._screen.show_status(f"{self.progress}: running for {took}; Ctrl-C stops it")
         self._signals.wait(timeout)
 

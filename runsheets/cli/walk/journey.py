@@ -5,7 +5,6 @@ from pathlib import Path
 from runsheets.cli.walk import asking, display, needs
 from runsheets.cli.walk.blocks import Failure
 from runsheets.cli.walk.console import Console, Quit
-from runsheets.cli.walk.dry_run import shown_inputs
 from runsheets.cli.walk.news import News, ended_early
 from runsheets.cli.walk.plan import Plan
 from runsheets.cli.walk.results import Result, show_summary
@@ -37,7 +36,7 @@ class Journey:
         plan, settings = self._plan, self._settings
         engineer, why = asking.ask_identity(self._console, settings)
         values = self._ask_inputs() if self._console.attended else needs.starting_values(plan)
-        display.show_values(self._screen, "Inputs", shown_inputs(plan, values))
+        display.show_values(self._screen, "Inputs", needs.shown_inputs(plan, values))
         self._console.signals.check()
         session = Session(
             engineer=engineer,

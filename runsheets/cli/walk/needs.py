@@ -1,15 +1,30 @@
 """All that stands in the way of a plan, found before anything is started or recorded."""
 
+import os
 from collections.abc import Iterator
+from shlex import quote
 
 from runsheets.cli.walk.plan import Plan, Stage
 from runsheets.cli.walk.wants import Wants
-from runsheets.cli.walk.work import approval_of, stranded, why_stranded
+from runsheets.cli.walk.work import approval_of, elsewhere, stranded
+from runsheets.process.redaction import Secrets
+from runsheets.process.secret_rule import is_secret
 from runsheets.session import inputs
 
 
 def starting_values(plan: Plan) -> dict[str, str]:
     return inputs.resolve(plan.runbook, plan.orders.inputs, plan.resumption.inputs if plan.resumption else {})
+
+
+def shown_inputs(plan: Plan, values: dict[str, str]) -> dict[str, str]:
+    secrets = Secrets()
+    secrets.add_environment(os.environ)
+    inputs.guard(plan.runbook, values, secrets)
+    plain = inputs.storable(plan.runbook, values, secrets)
+    return {
+        name: inputs.MASK if value and (name not in plain or is_secret(name, value)) else plain.get(name, "")
+        for name, value in values.items()
+    }
 
 
 def wants_of(plan: Plan) -> Wants:
@@ -55,7 +70,8 @@ def _bad_approvals(plan: Plan) -> Iterator[str]:
         elif not block.destructive:
             yield f"--confirm {approval}: block {block_id} is not destructive"
         elif approval != approval_of(block):
-            yield f"--confirm {approval} is stale; read the block again, then give {approval_of(block)}"
+            fresh = quote(approval_of(block))
+            yield f"--confirm {approval} is stale; read the block again, then give {fresh}"
 
 
 def _lacking_values(plan: Plan) -> Iterator[str]:
@@ -75,19 +91,18 @@ def _lacking_values(plan: Plan) -> Iterator[str]:
 
 def _stage_needs(plan: Plan, stage: Stage) -> Iterator[str]:
     slug = stage.step.slug
-    skip = f"--skip {slug}"
+    skip, again = f"--skip {quote(slug)}", f"--from {quote(slug)}"
     if stage.doubt:
-        yield f"step {slug} needs a decision, as {stage.doubt}: give --from {slug} to run it again, or {skip}"
+        yield f"step {slug} needs a decision, as {stage.doubt}: give {again} to run it again, or {skip}"
     if stage.sign_off and not stranded(stage.step):
         yield f"step {slug} is manual: give {skip}"
     for block in stranded(stage.step) if stage.sign_off else ():
-        yield f"block {block.id} cannot run ({why_stranded(block)}): give {skip}"
+        yield f"block {block.id} cannot run ({block.hindrance}): give {skip}"
     for block in stage.blocks:
         if block.kind == "terminal":
-            reason = f" ({block.adoption.elsewhere})" if block.adoption else ""
-            yield f"block {block.id} is for your own terminal{reason}: give {skip}"
+            yield f"block {block.id} is for your own terminal{elsewhere(block)}: give {skip}"
             continue
         if block.interactive:
             yield f"block {block.id} is interactive: give {skip}"
         if block.destructive and approval_of(block) not in plan.orders.approvals:
-            yield f"block {block.id} is destructive: give --confirm {approval_of(block)}"
+            yield f"block {block.id} is destructive: give --confirm {quote(approval_of(block))}"

@@ -64,7 +64,7 @@ def make_plan(runbook: Runbook, orders: Orders, resumption: Resumption | None, *
         raise RunError("--step and --from cannot be combined")
     named = [_find(runbook, name) for name in ([orders.start] if orders.start else orders.steps)]
     skips = {_find(runbook, name) for name in orders.skips}
-    in_order = [step for step in (runbook.landing, *runbook.steps, runbook.verify, runbook.rollback) if step]
+    in_order = runbook.documents.values()
     slugs = [step.slug for step in in_order if step is not runbook.rollback]
     if orders.start and named[0] not in slugs:
         raise RunError("the rollback is run with --step rollback")

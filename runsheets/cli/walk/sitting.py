@@ -11,15 +11,21 @@ from runsheets.cli.walk.screen import Screen
 from runsheets.cli.walk.signals import Interrupted
 from runsheets.config import Settings
 from runsheets.errors import RunbookError
-from runsheets.runbook.loader import load_runbook
+from runsheets.runbook.directory import MAIN_FILE
+from runsheets.runbook.loader import NotARunbook, load_runbook
 from runsheets.runbook.model import Runbook
 from runsheets.session.session import STOPPED, Session
 
 
 def load_one(name: str | None, settings: Settings, *, adopt: bool) -> Runbook:
     path = options.locate(name, settings)
-    if not path.is_dir() or (not adopt and (path / "runbook.md").exists()):
-        return load_runbook(path, adopt=adopt)
+    if not path.is_dir() or (not adopt and (path / MAIN_FILE).exists()):
+        try:
+            return load_runbook(path, adopt=adopt)
+        except NotARunbook as error:
+            if path.is_dir():
+                raise
+            raise RunbookError(f"{error}; for plain markdown, give --adopt") from error
     from runsheets.runbook.library import load_path  # With search, which is slow to import.
 
     loaded = load_path(path, adopt=adopt)

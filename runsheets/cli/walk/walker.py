@@ -10,7 +10,7 @@ from runsheets.cli.walk.follow import Follower
 from runsheets.cli.walk.plan import Plan, Stage, stage_of
 from runsheets.cli.walk.results import Result
 from runsheets.cli.walk.signals import Interrupted
-from runsheets.cli.walk.work import stranded, why_stranded
+from runsheets.cli.walk.work import stranded
 from runsheets.errors import RunError
 from runsheets.runbook.model import Block, Step
 from runsheets.session.run import Run
@@ -124,7 +124,7 @@ class Walker:
             return self._mark(stage.step, "skipped", note)
         if stage.sign_off or left_out:
             for block in stranded(stage.step):
-                self._screen.say(f"{block.id} was not run: {why_stranded(block)}.", fg="yellow")
+                self._screen.say(f"{block.id} was not run: {block.hindrance}.", fg="yellow")
             if self._console.choose("Is this step done?", {"yes": "", "skip": "it"}) == "skip":
                 raise _Skip(self._reason())
             if stage.step.position is None:  # It can have no mark, and their word is all that there is.

@@ -1,22 +1,10 @@
-"""How times and endings are put into words."""
+"""How the end of an execution is put into words."""
 
 from runsheets.escapes import strip_escapes
 from runsheets.session.execution import Execution
 
-_UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
 _LAST_LINES, _LAST_BYTES = 10, 2048
 _MOST_DIFFERENCES = 40
-
-
-def span(seconds: float) -> str:
-    """In its two largest units, as in `2h 5m`."""
-    parts: list[str] = []
-    left = max(int(seconds), 0)
-    for unit, size in _UNITS:
-        count, left = divmod(left, size)
-        if count or parts:
-            parts.append(f"{count}{unit}")
-    return " ".join(parts[:2]) or "0s"
 
 
 def ending(execution: Execution) -> str:

@@ -21,8 +21,9 @@ def stranded(step: Step) -> list[Block]:
     return [block for block in meant if block not in work and not is_hidden(block.disabled)]
 
 
-def why_stranded(block: Block) -> str:
-    return block.disabled or f"{block.lang} has no interpreter"
+def elsewhere(block: Block) -> str:
+    """Why an adopted block is the operator's to run, as an aside."""
+    return f" ({block.adoption.elsewhere})" if block.adoption else ""
 
 
 def approval_of(block: Block) -> str:

@@ -36,6 +36,8 @@ class Undo:
         self.session_id: str | None = None  # The session that `apply` logged in.
         stored = StoredRun(RunRecord.load(locate(self.root, run)))
         self.run = stored.name
+        resumes = stored.opening.get("resumes")
+        self.resumed = resumes and f"{stored.record.runbook}/{resumes}"  # That run has its own copies.
         _require_undoable(stored)
         seen = sightings(stored.entries)
         slug = None if step is None else _find_step(stored, step)
@@ -51,9 +53,10 @@ class Undo:
             self.files = [FileUndo(Path(wanted), "unchanged", files.NO_COPY, short=True)]
         elif not stories:
             scope = f"step {slug} of {self.run}" if slug else self.run
-            raise RecordError(
-                f"nothing to undo: {files.NO_COPY} by {scope}; a step's `backup:` names the files"
+            hint = (
+                f"it resumed {self.resumed}, so try that" if resumes else "a step's `backup:` names the files"
             )
+            raise RecordError(f"nothing to undo: {files.NO_COPY} by {scope}; {hint}")
 
     def apply(self, *, engineer: str, why: str | None = None) -> list[FileUndo]:
         """What became of each file. One that fails does not stop the others."""

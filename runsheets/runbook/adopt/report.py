@@ -42,7 +42,7 @@ def _summary(counts: Counter[str]) -> str:
 def _reasons(block: Block) -> Iterator[str]:
     state, adoption = _state(block), block.adoption
     if state == _NEVER:
-        yield f"cannot run: {block.disabled or f'{block.lang} has no interpreter'}"
+        yield f"cannot run: {block.hindrance}"
         return
     if state == _TERMINAL:
         yield f"needs your terminal: {adoption.elsewhere if adoption else 'it is marked terminal'}"

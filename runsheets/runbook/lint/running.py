@@ -29,7 +29,9 @@ def _missing(runbook: Runbook, block: Block) -> Iterator[str]:
     directory, program = runbook.own_directory(block), block.command[0]
     if directory and not os.path.isdir(directory):
         yield f"the working directory {directory} does not exist"
-    elif not shutil.which(os.path.join(directory or runbook.dir, program) if "/" in program else program):
+        if not os.path.isabs(program) and "/" in program:
+            return  # It would be in there.
+    if not shutil.which(os.path.join(directory or runbook.dir, program) if "/" in program else program):
         yield f"the interpreter {program} for {block.lang} blocks is not installed"
 
 
