@@ -1,8 +1,8 @@
 """Putting front matter and steps together as a Runbook, with its warnings in order."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from runsheets.runbook.blocks import Interpreters
 from runsheets.runbook.model import Input, Runbook, Step
@@ -12,8 +12,7 @@ from runsheets.runbook.steps import LANDING, ROLES
 from runsheets.runbook.yaml_text import as_text, as_texts
 
 
-@dataclass
-class Origin:
+class Origin(NamedTuple):
     """What was asked for, and what has been read for it."""
 
     slug: str
@@ -23,8 +22,7 @@ class Origin:
     stamps: Stamps
 
 
-@dataclass
-class Header:
+class Header(NamedTuple):
     """The parts of the front matter that take checking."""
 
     title: str

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from runsheets.errors import RunbookError
 from runsheets.runbook.stamps import Stamps
@@ -42,8 +43,7 @@ class Input:
         return None
 
 
-@dataclass(frozen=True)
-class Placeholder:
+class Placeholder(NamedTuple):
     text: str  # As written: <pod name>
     name: str  # As the operator gives it: POD_NAME
 
@@ -52,8 +52,7 @@ class Placeholder:
         return PLACEHOLDER_PREFIX + self.name
 
 
-@dataclass(frozen=True)
-class Adoption:
+class Adoption(NamedTuple):
     """What is known of a block that its author did not mark."""
 
     fence: str  # The text as written; Block.code is the script made from it.
