@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from runsheets.process.secret_forms import SHORTEST, encoded_forms, to_bytes, to_text, written_forms
@@ -24,11 +26,16 @@ class Secrets:
 
     def add(self, name: str, value: str) -> None:
         """A declared secret, whose exact value is redacted however short it is."""
-        exact = to_bytes(value)
+        spellings = [to_bytes(value)]
+        with suppress(
+            UnicodeEncodeError
+        ):  # A process gets it in the locale's encoding, which may not be UTF-8.
+            spellings.append(os.fsencode(value))
         with self._lock:
-            if exact.strip() and exact not in self._names:
-                self._names[exact] = name
-                self._search = None
+            for exact in spellings:
+                if exact.strip() and exact not in self._names:
+                    self._names[exact] = name
+                    self._search = None
 
     def add_undeclared(self, name: str, value: str) -> None:
         if len(to_bytes(value)) >= SHORTEST:

@@ -97,7 +97,7 @@ class RunRecord:
     def list(cls, root: str | os.PathLike[str], slug: str) -> builtins.list[RunRecord]:
         """A runbook's runs, newest first, less any that cannot be read."""
         records = []
-        for directory in layout.subdirectories(layout.runbook_dir(Path(root), slug)):
+        for directory in layout.subdirectories(layout.runbook_dir(Path(os.path.expanduser(root)), slug)):
             with contextlib.suppress(RecordError):
                 records.append(cls.load(directory))
         return sorted(records, key=lambda record: (record.started_at, record.id), reverse=True)

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import stat
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +16,20 @@ from runsheets.record.reading import CHUNK
 _VARIABLE = re.compile(r"\$(?:\{([A-Za-z_]\w*)\}|([A-Za-z_]\w*))", re.ASCII)
 
 
-def backup_paths(written: Sequence[str], cwd: Path, values: Mapping[str, str]) -> list[Path]:
+def backup_paths(written: Sequence[str], cwd: Path, value_of: Callable[[str], str | None]) -> list[Path]:
     def expand(found: re.Match[str]) -> str:
-        if not (value := values.get(found[1] or found[2])):
+        if not (value := value_of(found[1] or found[2])):
             raise RunError(f"cannot back up {found.string}: {found[0]} has no value")
         return value
 
     # Links are resolved, because the file behind one is what a block's write would change.
     paths = (os.path.realpath(cwd / _VARIABLE.sub(expand, os.path.expanduser(path))) for path in written)
-    return [Path(path) for path in dict.fromkeys(paths)]
+    try:
+        return [Path(path) for path in dict.fromkeys(paths)]
+    except UnicodeEncodeError:
+        raise RunError(
+            f"cannot back up {', '.join(map(ascii, written))}: not a file name on this system"
+        ) from None
 
 
 def _read(path: Path) -> Iterator[bytes]:

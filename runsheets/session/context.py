@@ -9,6 +9,7 @@ from typing import Literal
 
 from runsheets import limits
 from runsheets.errors import RunError, cause
+from runsheets.process.interruptions import signals_postponed
 from runsheets.process.redaction import Secrets
 from runsheets.process.supervisor import Supervisor
 from runsheets.record import clock
@@ -62,6 +63,19 @@ class Context:
         self.listeners: tuple[Callable[[Change], None], ...] = ()
         self._first_trouble = threading.Lock()
         self._trouble_began = ""
+
+    @contextlib.contextmanager
+    def changing(self) -> Iterator[None]:
+        """Ctrl-C waits: between an action's journal entry and its effect, it would make the record untrue."""
+        with signals_postponed(), self.lock:
+            yield
+
+    @contextlib.contextmanager
+    def acting(self, too_late: str) -> Iterator[None]:
+        with self.changing():
+            if self.ending:
+                raise RunError(too_late)
+            yield
 
     def announce(self, change: Change) -> None:
         for listener in self.listeners:

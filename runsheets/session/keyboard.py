@@ -13,7 +13,7 @@ _ECHO_WAIT = 0.3
 _SHORTEST_RAW_SECRET = 4  # Shorter answers to a program that reads single keys are such as `y` and `q`.
 _PIECES = re.compile(rb"[\r\n\x04]|[^\r\n\x04]+")
 _ENTER = (b"\r", b"\n", b"\x04")
-_ERASE, _ABANDON = b"\x08\x7f", b"\x03\x15"
+_ERASE, _ABANDON = b"\x08\x7f", b"\x03\x15\x17"  # Systems differ on how much Ctrl-W erases.
 
 
 class Keyboard:
@@ -22,6 +22,7 @@ class Keyboard:
         self._typing = threading.Lock()
         self._heard = threading.Condition()
         self._line = bytearray()  # Typed with echo off since the last Enter.
+        self._canonical = True  # Whether the terminal was collecting whole lines then.
         self._printed = b""  # What the program has printed meanwhile.
 
     def heard(self, output: bytes) -> None:
@@ -33,9 +34,13 @@ class Keyboard:
     def type(self, child: Child, keys: bytes) -> None:
         with self._typing:
             for piece in _PIECES.findall(keys):
-                if piece in _ENTER:
-                    self._end_line(child)  # Before the program has the line, and so before it can print it.
-                elif not child.echo:
+                echo, canonical = child.echo, child.canonical
+                # A line ends before the program has it, and so before it can print it. It also ends with its
+                # prompt, or the answer to "press any key" would be taken for the start of the next password.
+                if piece in _ENTER or echo or canonical != self._canonical:
+                    self._end_line()
+                if piece not in _ENTER and not echo:
+                    self._canonical = canonical
                     self._edit(piece)
                 child.send(piece)
 
@@ -49,11 +54,11 @@ class Keyboard:
                 else:
                     self._line.append(key)
 
-    def _end_line(self, child: Child) -> None:
+    def _end_line(self) -> None:
         with self._heard:
             line = bytes(self._line)
             # Line editors and ssh also turn echo off, but they take single keys and print them back.
-            if line and (child.canonical or not self._shown_or_trivial(line)):
+            if line and (self._canonical or not self._shown_or_trivial(line)):
                 self._secrets.add(SECRET_NAME, os.fsdecode(line))
             self._line.clear()
             self._printed = b""

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from runsheets.errors import RunError, cause
 from runsheets.process.request import Request
-from runsheets.record import layout, writing
+from runsheets.record import clock, layout, writing
 from runsheets.session import backup, inputs
 from runsheets.session.context import Change, recording
 from runsheets.session.execution import Execution
@@ -52,13 +52,16 @@ class Launcher:
             restore=launch.restore,
             report_state=launch.restore is not None and block.kind != "background",
         )
+        began = clock.stamp()  # Now, because a quick block can have ended by the time that its pid is known.
         try:
             execution.child = self._context.supervisor.start(request, watcher)
         except (OSError, ValueError) as error:
             watcher.could_not_start(cause(error) if isinstance(error, OSError) else str(error))
         else:
             # The synced `execute` entry already says that the block may have run; this adds only its pid.
-            run.writer.write_fact("started", sync=False, execution=execution.id, pid=execution.child.pid)
+            run.writer.write_fact(
+                "started", sync=False, at=began, execution=execution.id, pid=execution.child.pid
+            )
             run.writer.save_views()
             self._context.announce(Change("execution", run.slug, execution.id))
         return execution
@@ -110,13 +113,14 @@ class Launcher:
         log.write("info", tags, f"execute {block.lang} via {shlex.join(block.command)}{how}")
         log.write("info", tags[-1:], "\n".join(f"$ {line}" for line in block.code.split("\n")[:-1]))
         if log.takes("debug"):
-            shown = self._run.values | self._run.identity(block)
             log.write(
-                "debug", tags, "environment" + inputs.for_log(launch.runbook, shown, self._context.secrets)
+                "debug",
+                tags,
+                "environment" + inputs.for_log(launch.runbook, launch.values, self._context.secrets),
             )
 
     def stop(self, execution: Execution) -> None:
-        with self._context.lock:
+        with self._context.changing():
             while execution.successor:
                 execution = execution.successor
             if execution.active and not execution.stop_requested:

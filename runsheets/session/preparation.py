@@ -54,6 +54,7 @@ class Launch:
     block: Block
     cwd: Path
     timeout: int | None
+    values: Mapping[str, str] = field(repr=False)  # The inputs, and the variables that say where it runs.
     env: Mapping[str, str] = field(repr=False)
     restore: ShellState | None = field(repr=False)
     window: WindowSize | None
@@ -76,7 +77,9 @@ def preview(runbook: Runbook, block: Block, values: Mapping[str, str], variables
     used, blank, awaited = {}, [], {}
     for name in block.referenced_variables:
         remembered = variables.value(name)
-        if remembered is not None or values.get(name):
+        if remembered is None and name in variables.shell.variables and values.get(name):
+            used[name] = ""  # An input that a block unset.
+        elif remembered is not None or values.get(name):
             value = values[name] if remembered is None else remembered
             used[name] = inputs.MASK if name in secret else variables.shown(name, value)
         elif name in givers:
@@ -106,11 +109,15 @@ def prepare(
     variables.secrets.add_environment(inherited)  # A program that uses the API may have changed it.
     env = _environment(block, inherited | dict(values), variables)
     cwd = working_directory(runbook, block, variables)
-    backups = backup_paths(runbook.documents[block.step].backup, cwd, env)
+    backups = backup_paths(
+        runbook.documents[block.step].backup, cwd, lambda name: env.get(name) or variables.value(name)
+    )
     if any(variables.secrets.found_in(str(path)) for path in backups):
         raise RunError(f"a backup path of {block.step} holds a secret, so it cannot go on record")
     restore = _carried_state(runbook, block, variables)
-    return Launch(runbook, block, cwd, timeout_of(runbook, block), env, restore, window, backups, consent)
+    return Launch(
+        runbook, block, cwd, timeout_of(runbook, block), values, env, restore, window, backups, consent
+    )
 
 
 def _carried_state(runbook: Runbook, block: Block, variables: Variables) -> ShellState | None:

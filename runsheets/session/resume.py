@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import os
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
@@ -16,9 +17,10 @@ from runsheets.record import clock, layout
 from runsheets.record.journal import Entry
 from runsheets.record.run_record import RunRecord
 from runsheets.record.session_record import SessionRecord, run_is_live
-from runsheets.runbook.model import Block, Runbook, Step
+from runsheets.runbook.model import Block, Runbook
 from runsheets.session import inputs
-from runsheets.session.past_steps import PastStep, past_steps
+from runsheets.session.past_step import PastStep, pair
+from runsheets.session.past_steps import past_steps
 from runsheets.session.run import Run
 from runsheets.session.variables import Variables
 
@@ -34,11 +36,23 @@ class Resumption:
     carried: dict[str, str] = field(default_factory=dict)  # Not to be repeated: done or skipped.
     undecided: dict[str, str] = field(default_factory=dict)  # With the reason.
     to_repeat: list[Block] = field(default_factory=list)  # Of carried steps: background, or gave a secret.
+    ran_before: list[str] = field(default_factory=list)  # Ids of blocks, in carried and undecided steps.
     variables: dict[str, Any] = field(default_factory=dict)
 
     @property
     def age(self) -> timedelta:
         return clock.now() - self.record.last_activity()
+
+    @property
+    def origin(self) -> dict[str, Any]:
+        """For the new run's first journal entry."""
+        return {
+            "resumes": self.record.id,
+            "carried": list(self.carried),
+            "skipped": [slug for slug, mark in self.carried.items() if mark == "skipped"],
+            "undecided": self.undecided,
+            "ran_before": self.ran_before,
+        }
 
     def repeating(self, slugs: Collection[str]) -> Resumption:
         """With these steps not carried over, so that one which now fails is not left marked as done."""
@@ -71,6 +85,7 @@ def newest_worked_run(root: Path, slug: str) -> RunRecord | None:
 def plan_resumption(root: Path, runbook: Runbook, record: RunRecord | None = None) -> Resumption:
     """Raise RunError, saying why, if there is nothing to resume. The caller may have found `record`."""
     record = record or newest_worked_run(root, runbook.slug)
+    _refuse_if_a_later_run_is_damaged(root, runbook.slug, record.id if record else "")
     if record is None:
         raise RunError(f"nothing to resume: no run of {runbook.slug} under {root} has done anything")
     if run_is_live(root, record):
@@ -81,6 +96,18 @@ def plan_resumption(root: Path, runbook: Runbook, record: RunRecord | None = Non
         return _plan(root, runbook, record, record.entries())
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise RecordError(f"{record.dir / layout.JOURNAL} does not add up to a run: {error!r}") from error
+
+
+def _refuse_if_a_later_run_is_damaged(root: Path, slug: str, run_id: str) -> None:
+    """Going on from the run before it would repeat whatever that one did."""
+    for directory in layout.subdirectories(layout.runbook_dir(root, slug)):
+        if directory.name > run_id and os.path.lexists(directory / layout.RUN_JSON):
+            try:
+                RunRecord.load(directory)
+            except RecordError as error:
+                raise RunError(
+                    f"cannot resume {slug}: what run {directory.name} did is unknown: {error}"
+                ) from error
 
 
 def _plan(root: Path, runbook: Runbook, record: RunRecord, entries: list[Entry]) -> Resumption:
@@ -103,28 +130,23 @@ def _plan(root: Path, runbook: Runbook, record: RunRecord, entries: list[Entry])
         },
         [name for name in declared if name in secret],
     )
-    moved: dict[str, str] = {}  # Block ids then, and now.
-    for step, past in _pair(runbook, past_steps(record, entries, runbook.landing)):
+    steps = {step.slug: step for step in (runbook.landing, *runbook.steps)}
+    pasts = past_steps(record, entries, runbook.landing)
+    # By title and code, then by title alone, then by code alone; never by position.
+    pairs = pair(steps, pasts, PastStep.is_same, PastStep.has_title, PastStep.has_code)
+    moved: dict[str, str] = {}  # The ids of blocks that ran: then, and now.
+    for step, past in ((step, pairs[slug]) for slug, step in steps.items() if slug in pairs):
         if reason := past.doubt(step):
             plan.undecided[step.slug] = reason
         elif past.mark:
             plan.carried[step.slug] = past.mark
+        if reason or past.mark:
             moved |= past.block_ids_now(step)
+    plan.ran_before.extend(sorted(set(moved.values())))
     variables.lost = {name: moved[block] for name, block in variables.lost.items() if block in moved}
     for slug in (slug for slug, mark in plan.carried.items() if mark == "done"):
-        for block in runbook.documents[slug].blocks:
+        for block in (block for block in steps[slug].blocks if block.id in plan.ran_before):
             if block.id in variables.lost.values() or (block.kind == "background" and block.executable):
                 plan.to_repeat.append(block)
     plan.variables.update(variables.snapshot())
     return plan
-
-
-def _pair(runbook: Runbook, pasts: list[PastStep]) -> list[tuple[Step, PastStep]]:
-    """Match by title and code, then by title alone, then by code alone; never by position."""
-    steps, pairs = [runbook.landing, *runbook.steps], {}
-    for same in (PastStep.is_same, PastStep.has_title, PastStep.has_code):
-        for step in (step for step in steps if step.slug not in pairs):
-            with contextlib.suppress(StopIteration):
-                pairs[step.slug] = past = next(past for past in pasts if same(past, step))
-                pasts = [other for other in pasts if other is not past]
-    return [(step, pairs[step.slug]) for step in steps if step.slug in pairs]

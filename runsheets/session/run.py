@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +44,9 @@ class Run:
         self._codes = Codes()
         self._began = time.monotonic()
         session = context.files.record
+        given = inputs.for_journal(
+            runbook, values, context.secrets
+        )  # First: the reason may hold one of them.
         opening = {
             "session": session.id,
             "engineer": session.engineer,
@@ -52,7 +55,7 @@ class Run:
             "runsheets": VERSION,
             "path": str(runbook.path),
             "commit": git.commit_of(runbook.dir),
-            **inputs.for_journal(self.runbook, values, self.context.secrets),
+            **given,
             **origin,
         }
         self.writer = RunWriter(directory, runbook, opening, context.modes, context.lock, context.trouble)
@@ -146,7 +149,13 @@ class Run:
 
     def reset_carried(self) -> None:
         with self._acting():
-            self._write("variables", reset=True)
+            captures = {block.capture for block in self.runbook.blocks.values()}
+            # Named, or a resumed run would repeat the blocks that gave them.
+            unstored = [
+                name for name in self.variables.withheld | self.variables.lost if name not in captures
+            ]
+            self._write("variables", reset=True, forgotten=unstored)
+            self.variables.forget(unstored)
             self.variables.reset()
             self.values_changed()
             self._log("info", "carried state reset")
@@ -161,7 +170,7 @@ class Run:
 
     def refresh(self) -> None:
         """Take up any edit of the runbook. One that does not load leaves the last good version in place."""
-        with self.context.lock:
+        with self.context.changing():
             if self.context.ending or not self.reloader.refresh():
                 return
             if self.reloader.error:
@@ -214,12 +223,8 @@ class Run:
     def close(self) -> None:
         self.digest = self.writer.close(self.standing, time.monotonic() - self._began)
 
-    @contextlib.contextmanager
-    def _acting(self) -> Iterator[None]:
-        with self.context.lock:
-            if self.context.ending:
-                raise RunError(f"the run for {self.slug} has ended")
-            yield
+    def _acting(self) -> contextlib.AbstractContextManager[None]:
+        return self.context.acting(f"the run for {self.slug} has ended")
 
     def _block(self, block_id: str, seen: str | None) -> Block:
         if seen:  # Without a digest the caller means the runbook that it loaded, not an edit it has not seen.

@@ -6,13 +6,14 @@ import contextlib
 import os
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
 from runsheets import config
 from runsheets.errors import ConfigError, RunError
+from runsheets.process.interruptions import signals_postponed
 from runsheets.process.redaction import Secrets
 from runsheets.record import clock, layout, recovery, writing
 from runsheets.record.run_writer import opening_paths
@@ -81,7 +82,7 @@ class Session:
     @staticmethod
     def close_interrupted(root: str | os.PathLike[str]) -> list[str]:
         """Close every session whose process is gone, and give their ids."""
-        return recovery.close_interrupted(Path(root))
+        return recovery.close_interrupted(config.absolute(root))
 
     @property
     def record(self) -> SessionRecord:
@@ -123,7 +124,10 @@ class Session:
     def open(self, runbook: Runbook, inputs: Mapping[str, object] | None = None) -> Run:
         """Open a run of the runbook, or return to the one that is open (and ignore `inputs`)."""
         with self._acting():
-            return self._runs.get(runbook.slug) or self._open(runbook, inputs or {}, {})
+            run = self._runs.get(runbook.slug) or self._open(runbook, inputs or {}, {})
+            if run.runbook.path.resolve() != runbook.path.resolve():  # Its blocks are not the caller's.
+                raise RunError(f"this session already has a run of another {run.slug}: {run.runbook.path}")
+            return run
 
     def resume(
         self,
@@ -144,8 +148,7 @@ class Session:
             if shown and shown.record.id != plan.record.id:
                 raise RunError(f"run {plan.record.id} has happened since {shown.record.id}; look again")
             given = {name: value for name, value in (inputs or {}).items() if value}
-            origin = {"resumes": plan.record.id, "carried": list(plan.carried), "undecided": plan.undecided}
-            run = self._open(runbook, plan.inputs | given, origin)
+            run = self._open(runbook, plan.inputs | given, plan.origin)
             plan.carry_into(run)
             return run
 
@@ -168,7 +171,7 @@ class Session:
     def end(self, how: str = "finished") -> None:
         """Stop what still runs and close the records. A second call waits for the first, and does nothing."""
         context = self._context
-        with self._ending:
+        with signals_postponed(), self._ending:
             if self._ended:
                 return
             with context.lock:
@@ -203,12 +206,8 @@ class Session:
             context.listeners += (listener,)
         return unsubscribe
 
-    @contextlib.contextmanager
-    def _acting(self) -> Iterator[None]:
-        with self._context.lock:
-            if self._context.ending:
-                raise RunError("this session is ending")
-            yield
+    def _acting(self) -> contextlib.AbstractContextManager[None]:
+        return self._context.acting("this session is ending")
 
     def _open(self, runbook: Runbook, given: Mapping[str, object], origin: dict[str, Any]) -> Run:
         context = self._context

@@ -102,7 +102,7 @@ class Variables:
         self.lost = _without(self.lost, _texts(change)) | withheld
 
     def value(self, name: str) -> str | None:
-        """What a block will see of a captured or carried name."""
+        """What a block will see of a captured or carried name; None if it is neither, or was unset."""
         if name in self.shell.variables:
             variable = self.shell.variables[name]
             return " ".join(_values(variable)) if variable else None

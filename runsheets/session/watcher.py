@@ -7,6 +7,7 @@ from typing import Any
 
 from runsheets.process.request import Outcome
 from runsheets.record import clock
+from runsheets.record.execution_record import succeeded
 from runsheets.session import backup, expectation, inputs
 from runsheets.session.capture import Capture
 from runsheets.session.context import Change
@@ -95,9 +96,11 @@ class Watcher:
                 ending["after"] = [backup.describe(path) for path in self._launch.backups]
             self._publish_output()
             with self._context.lock:
-                self._run.writer.write_fact("finished", execution=execution.id, **ending)
-                if outcome and execution.success:
-                    self._remember(value, outcome)
+                try:  # In this order, so that no block is on record as a success without what it left.
+                    if outcome and succeeded(ending):
+                        self._remember(value, outcome)
+                finally:
+                    self._run.writer.write_fact("finished", execution=execution.id, **ending)
                 self._log_ending()
                 self._run.writer.save_views()
                 self._then()
@@ -118,7 +121,7 @@ class Watcher:
         if self._launch.restore is not None and block.kind != "background":
             if outcome.change is None:
                 self.notice("no shell state came back (as after exec), so the carried state is as it was")
-            elif outcome.change:
+            elif outcome.change or block.id in run.variables.lost.values():
                 changes.append(
                     run.variables.carry(block.id, outcome.change, inputs.secret_names(run.runbook))
                 )
@@ -130,7 +133,8 @@ class Watcher:
             run.variables.forget([self._capture.name])  # An older value would pass for this one.
             changes.append({"block": block.id, "forgotten": [self._capture.name]})
         for fields in changes:
-            run.writer.write_fact("variables", execution=self._execution.id, **fields)
+            # The `finished` entry that follows is synced.
+            run.writer.write_fact("variables", sync=False, execution=self._execution.id, **fields)
             run.values_changed()
 
     def _log_ending(self) -> None:

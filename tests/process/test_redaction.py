@@ -179,3 +179,10 @@ def test_exactly_the_bytes_of_secrets_are_removed(values, text):
         secrets.add("S", value)
     kept = "".join(char for index, char in enumerate(text) if index not in hidden)
     assert secrets.redact(text).replace("[redacted S]", "") == kept
+
+
+def test_a_secret_is_caught_in_the_encoding_that_a_process_is_given(monkeypatch):
+    monkeypatch.setattr("os.fsencode", lambda text: text.encode("latin-1"))
+    secrets = holding(A="pässword", B="密码")
+    assert through(secrets, "pässword".encode("latin-1")) == b"[redacted A]"
+    assert secrets.redact("pässword 密码") == "[redacted A] [redacted B]"

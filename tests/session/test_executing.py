@@ -4,6 +4,7 @@ import stat
 import pytest
 
 from runsheets import ConfirmationRequired, RunError, RunRecord, Session, limits
+from runsheets.process.supervisor import Supervisor
 from tests.session.support import block, log_of, opened, said, steps
 from tests.support import alive, runbook_from, until
 
@@ -191,3 +192,22 @@ def test_stopping_an_early_attempt_stops_the_one_that_runs(session, tmp_path):
     until(lambda: first.successor)
     first.stop()
     assert (first.last_attempt().state, len(run.record.executions)) == ("stopped", 2)
+
+
+def test_another_runbook_of_the_same_name_is_not_taken_for_the_open_one(session, tmp_path):
+    run = opened(session, tmp_path / "staging", "echo staging")
+    assert opened(session, tmp_path / "staging", "echo staging") is run
+    with pytest.raises(RunError, match="already has a run of another job"):
+        opened(session, tmp_path / "production", "echo production")
+
+
+def test_a_block_is_on_record_as_started_no_later_than_it_ran(session, tmp_path, monkeypatch):
+    def slow_to_return(*arguments, start=Supervisor.start):
+        child = start(*arguments)
+        until(lambda: not alive(child.pid))
+        return child
+
+    monkeypatch.setattr(Supervisor, "start", slow_to_return)
+    execution = opened(session, tmp_path, "touch ran; sleep 0.1").execute(block(1)).wait()
+    assert execution.started_at.timestamp() < (tmp_path / "ran").stat().st_mtime + 0.05
+    assert execution.started_at <= execution.finished_at

@@ -78,3 +78,22 @@ def test_a_secret_reaches_no_file(root, tmp_path, monkeypatch):
     encoded = base64.b64encode(b"user:it's a secret")[8:20]
     for secret in (b"s a secret", b"another secret", b"from-the-environment", b"from-a-default", encoded):
         assert secret not in stored(root)
+
+
+def test_a_secret_in_the_reason_is_kept_out_of_the_run_that_it_is_given_to(root, tmp_path):
+    with Session(engineer="on-call", why="trying swordfish", runs_root=root) as session:
+        run = opened(session, tmp_path, ":", front=SECRET, inputs={"A": "swordfish"})
+    assert run.record.entries()[0]["why"] == "trying [redacted A]"
+
+
+def test_the_log_gives_a_retry_the_inputs_that_it_ran_with(root, tmp_path):
+    with Session(engineer="on-call", why="a test", runs_root=root, log_level="debug") as session:
+        wait = "until [ -e go ]; do sleep 0.01; done; echo $A; false"
+        run = opened(
+            session, tmp_path, ("bash run retry=2 delay=0", wait), front="inputs: [{name: A, default: a}]"
+        )
+        first = run.execute("010-s1-1")
+        run.change_inputs({"A": "b"})
+        (tmp_path / "go").touch()
+        assert first.last_attempt().output() == "a\n"
+    assert log_of(session).count("environment A=a ") == 2

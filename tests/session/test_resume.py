@@ -161,3 +161,93 @@ def test_a_finished_step_that_is_to_be_run_again_is_not_carried_over(tmp_path, s
         run = session.resume(runbook, again=[runbook.steps[0].slug])
         assert run.record.steps == {runbook.steps[1].slug: "done"}
         assert run.record.executions == []
+
+
+def test_steps_are_followed_through_an_edit_during_the_run(sitting, root, tmp_path):
+    codes = ("bash run capture-secret=K", "echo sword$$"), "echo two", "echo three", "echo four"
+    with sitting() as session:
+        run = session.open(book(tmp_path, *codes))
+        said(run, 1)
+        run.mark_step("010-s1")
+        run.mark_step("030-s3")
+        edited = book(tmp_path, *codes, before="## New first\n")
+        run.refresh()
+        run.execute("030-s2-1").wait()
+        run.mark_step("030-s2")
+        run.execute("040-s3-1").wait()
+    plan = plan_resumption(root, edited)
+    assert plan.carried == {"020-s1": "done", "030-s2": "done"}
+    assert plan.undecided == {"040-s3": "it was marked done, and then moved and run again"}
+    assert [each.id for each in plan.to_repeat] == ["020-s1-1"]
+
+
+def test_steps_that_read_alike_keep_their_own_marks(sitting, root, tmp_path):
+    twice = "## Check\n```bash run\n:\n```\n" * 2
+    with sitting() as session:
+        run = session.open(runbook_from(tmp_path, twice))
+        edited = runbook_from(tmp_path, "## New first\n" + twice)
+        run.refresh()
+        run.mark_step("020-check")
+    assert plan_resumption(root, edited).carried == {"020-check": "done"}
+
+
+def test_only_background_blocks_that_were_started_start_again(sitting, tmp_path):
+    either = "## Tunnel\n```bash background\nsleep 98\n```\n```bash background\nsleep 99\n```\n## Next\n"
+    runbook = runbook_from(tmp_path, either)
+    work(sitting, runbook, 1)
+    for _ in range(2):
+        with sitting() as session:
+            assert list(session.resume(runbook).record.latest_executions()) == ["010-tunnel-1"]
+
+
+def test_a_resume_that_dies_while_it_makes_its_marks_loses_none(sitting, root, tmp_path):
+    runbook = book(tmp_path, ":", ("bash background", "sleep 99"), ":", ":")
+    with sitting() as session:
+        run = session.open(runbook)
+        run.execute(block(2))
+        for slug, mark in (marks := {"010-s1": "done", "020-s2": "done", "030-s3": "skipped"}).items():
+            run.mark_step(slug, mark)
+    with sitting() as session:
+        left_behind = shutil.copytree(session.resume(runbook).record.dir, tmp_path / "copy/job/1")
+    journal = left_behind / "record.jsonl"
+    journal.write_text("".join(journal.read_text().splitlines(keepends=True)[:2]))
+    plan = plan_resumption(tmp_path / "copy", runbook)
+    assert (plan.record.steps, plan.carried) == ({"010-s1": "done"}, marks)
+    assert [each.id for each in plan.to_repeat] == [block(2)]
+
+
+def test_a_damaged_run_is_not_passed_over_for_an_older_one(sitting, root, tmp_path):
+    runbook = book(tmp_path, ":", ":", ":")
+    work(sitting, runbook, 1)
+    newest = work(sitting, runbook, 2)
+    (newest.dir / "run.json").write_text("{")
+    with pytest.raises(RunError, match=f"what run {newest.id} did is unknown"):
+        plan_resumption(root, runbook)
+
+
+def test_a_preamble_that_has_gained_a_block_needs_a_decision(sitting, root, tmp_path):
+    fence = "```bash run\n:\n```\n"
+    with sitting() as session:
+        session.open(book(tmp_path, ":", before=fence)).execute("runbook-1").wait()
+    assert list(plan_resumption(root, book(tmp_path, ":", before=fence * 2)).undecided) == ["runbook"]
+
+
+def test_a_secret_that_was_reset_is_not_made_again(sitting, root, tmp_path):
+    runbook = book(tmp_path, "DB_PASSWORD=sword$$", ":", front="carry: true")
+    with sitting() as session:
+        run = session.open(runbook)
+        said(run, 1)
+        run.mark_step("010-s1")
+        run.reset_carried()
+    assert plan_resumption(root, runbook).to_repeat == []
+
+
+def test_a_secret_from_a_step_in_doubt_is_awaited_until_its_block_has_run(sitting, tmp_path):
+    use = 'echo "[$DB_PASSWORD]"'
+    work(sitting, book(tmp_path, "DB_PASSWORD=sword$$", use, front="carry: true"), 1)
+    with sitting() as session:
+        run = session.resume(book(tmp_path, ": no password now", use, front="carry: true"))
+        run.mark_step("010-s1")
+        with pytest.raises(RunError, match=f"run block {block(1)} first"):
+            said(run, 2)
+        assert (said(run, 1), said(run, 2)) == ("", "[]\n")

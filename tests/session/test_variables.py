@@ -140,3 +140,33 @@ def test_a_line_editors_answer_is_not_a_secret(session, tmp_path):
 def test_only_an_interactive_block_takes_keys(session, tmp_path):
     with pytest.raises(RunError, match="not interactive"):
         opened(session, tmp_path, "sleep 99").execute(block(1)).send("x")
+
+
+@pytest.mark.parametrize(
+    ("read", "keys", "shown"),
+    [
+        ("read -s", "swordfish\n", "[redacted TYPED]"),
+        ("read -s", "oops\x17swordfish\n", "[redacted TYPED]"),
+        ("read", "on-call\n", "on-call"),
+    ],
+)
+def test_a_single_key_is_no_part_of_the_next_answer(session, tmp_path, read, keys, shown):
+    code = f'read -s -n 1 -p "go? "; {read} -p "next? " x; echo "yes $x"'
+    execution = opened(session, tmp_path, ("bash run interactive", code)).execute(block(1))
+    answer(execution, "go? ", "y", hidden=True)
+    answer(execution, "next? ", keys, hidden=read != "read")
+    assert f"yes {shown}" in execution.wait().output()
+
+
+def test_what_a_block_left_is_on_record_before_its_success(session, tmp_path):
+    run = opened(session, tmp_path, "cd /", front=CARRY)
+    said(run, 1)
+    assert [entry["type"] for entry in run.record.entries()[-2:]] == ["variables", "finished"]
+
+
+def test_an_input_that_a_block_unset_is_not_shown_with_its_old_value(session, tmp_path):
+    run = opened(
+        session, tmp_path, "unset A", 'echo "[$A]"', front=f"{CARRY}\ninputs: [{{name: A, default: x}}]"
+    )
+    assert (said(run, 1), said(run, 2)) == ("", "[]\n")
+    assert run.preview(run.runbook.blocks[block(2)]).values == {"A": ""}
