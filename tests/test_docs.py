@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +14,7 @@ import runsheets
 from runsheets import Runbook, Session
 from runsheets.cli.main import SUBCOMMANDS, load_command
 from tests.support import EXAMPLES, PROJECT, write
+from tests.web.serving import free_port
 
 PAGES = {path.name: path for path in (PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md")))}
 TOKENS = {name: MarkdownIt("js-default").parse(path.read_text()) for name, path in PAGES.items()}
@@ -43,9 +43,10 @@ def reader(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:/usr/bin:/bin")
     monkeypatch.setenv("TMPDIR", str(tmp_path))
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        monkeypatch.setenv("RUNSHEETS_PORT", str(probe.getsockname()[1]))
-    shutil.copytree(EXAMPLES, "examples")
+    monkeypatch.setenv("RUNSHEETS_PORT", str(free_port()))
+    monkeypatch.setenv("BROWSER", "true")
+    for library in ("examples", "ops/runbooks"):
+        shutil.copytree(EXAMPLES, library)
     write(tmp_path / "space.md", fences("README.md", "markdown")[0])
     write(tmp_path / "docs/restart-web.md", "# Restart\n```console\n$ echo restarting <pod name>\n```\n")
     write(tmp_path / "pgbouncer.ini", "default_pool_size = 20\n")

@@ -3,7 +3,6 @@
 import re
 import shutil
 import site
-import socket
 import subprocess
 import sys
 import urllib.request
@@ -11,6 +10,7 @@ import urllib.request
 import pytest
 
 from tests.support import PROJECT
+from tests.web.serving import free_port
 
 
 def run(*command, **options):
@@ -44,8 +44,7 @@ def test_an_installed_copy_serves_hello(repository, tmp_path, monkeypatch, way):
     shutil.rmtree(repository)
     assert (target / "runsheets" / "py.typed").exists()
 
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        monkeypatch.setenv("RUNSHEETS_PORT", str(probe.getsockname()[1]))
+    monkeypatch.setenv("RUNSHEETS_PORT", str(free_port()))
     # Without `site`, the dependencies are found and the checkout's editable install is not.
     monkeypatch.setenv("PYTHONPATH", ":".join([str(target), *site.getsitepackages()]))
     command = [sys.executable, "-S", target / "bin" / "runsheets", "-e", "on-call", "-w", "a test", "-q"]

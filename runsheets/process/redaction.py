@@ -27,9 +27,7 @@ class Secrets:
     def add(self, name: str, value: str) -> None:
         """A declared secret, whose exact value is redacted however short it is."""
         spellings = [to_bytes(value)]
-        with suppress(
-            UnicodeEncodeError
-        ):  # A process gets it in the locale's encoding, which may not be UTF-8.
+        with suppress(UnicodeEncodeError):  # A process gets it in the locale's encoding.
             spellings.append(os.fsencode(value))
         with self._lock:
             for exact in spellings:

@@ -1,12 +1,13 @@
 """Where an input's value comes from, and which values are accepted."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from runsheets import limits
 from runsheets.errors import InputError
 from runsheets.process.redaction import Secrets
+from runsheets.process.secret_rule import is_secret
 from runsheets.runbook.model import Runbook
 
 MASK = "[secret]"
@@ -67,6 +68,16 @@ def for_journal(runbook: Runbook, values: Mapping[str, str], secrets: Secrets) -
         "inputs": stored,
         "secrets": [name for name, value in values.items() if stored.get(name) != value],
     }
+
+
+def exposures(runbook: Runbook, values: Mapping[str, str], secrets: Secrets) -> Iterator[str]:
+    """What goes on record in the clear, and perhaps should not."""
+    for file, text in runbook.sources.items():
+        for name in secrets.found_in(text.decode(errors="replace")):
+            yield f"the secret {name} is written in {file}; a runbook's own text is never redacted"
+    for name, value in storable(runbook, values, secrets).items():
+        if value and value == values[name] and is_secret(name, value):
+            yield f"the input {name} looks secret, but is recorded, as it does not say `secret: true`"
 
 
 def for_log(runbook: Runbook, values: Mapping[str, str], secrets: Secrets) -> str:

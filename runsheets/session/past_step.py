@@ -21,9 +21,7 @@ class PastStep:
     slug: str
     title: str | None = None  # The gem records neither titles nor digests,
     digests: dict[str, str] | None = None
-    code: dict[str, str | None] = field(
-        default_factory=dict
-    )  # so its steps go by slug and the code that ran.
+    code: dict[str, str | None] = field(default_factory=dict)  # so its steps go by slug and by this.
     mark: str | None = None
     worry: str | None = None
     latest: dict[str, ExecutionRecord] = field(default_factory=dict)

@@ -19,8 +19,8 @@ from runsheets.record.run_record import RunRecord
 from runsheets.record.session_record import SessionRecord, run_is_live
 from runsheets.runbook.model import Block, Runbook
 from runsheets.session import inputs
+from runsheets.session.past_run import past_steps
 from runsheets.session.past_step import PastStep, pair
-from runsheets.session.past_steps import past_steps
 from runsheets.session.run import Run
 from runsheets.session.variables import Variables
 

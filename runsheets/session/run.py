@@ -65,7 +65,7 @@ class Run:
         self._log("info", "run opened" + inputs.for_log(runbook, values, context.secrets))
         for warning in runbook.warnings:
             self._log("warn", f"authoring warning: {warning}")
-        self._warn_of_secrets_in_text()
+        self._warn_of_exposed_secrets()
 
     def execute(
         self,
@@ -276,7 +276,7 @@ class Run:
         self.context.given |= inputs.given_plainly(self.runbook, given)
         self.values_changed()
         self._log("info", "inputs changed" + inputs.for_log(self.runbook, values, self.context.secrets))
-        self._warn_of_secrets_in_text()
+        self._warn_of_exposed_secrets()
 
     def _take_up(self, runbook: Runbook) -> None:
         self.runbook = runbook
@@ -286,14 +286,11 @@ class Run:
         if fields["inputs"] != self.record.inputs:
             self.writer.write_fact("inputs", **fields)
             self.writer.save_views()
-        self._warn_of_secrets_in_text()
+        self._warn_of_exposed_secrets()
 
-    def _warn_of_secrets_in_text(self) -> None:
-        for file, text in self.runbook.sources.items():
-            for name in self.context.secrets.found_in(text.decode(errors="replace")):
-                self._log(
-                    "warn", f"the secret {name} is written in {file}; a runbook's own text is never redacted"
-                )
+    def _warn_of_exposed_secrets(self) -> None:
+        for warning in inputs.exposures(self.runbook, self.values, self.context.secrets):
+            self._log("warn", warning)
 
     def _noted(self, note: str) -> dict[str, str]:
         return {"version": self.runbook.version} | ({"note": note} if note else {})

@@ -85,3 +85,10 @@ def test_an_unreadable_record_is_a_clear_error_and_is_left_out_of_lists(root, sp
     with pytest.raises(RecordError, match=why):
         RunRecord.load(root / "job" / "1")
     assert RunRecord.list(root, "job") == []
+
+
+def test_the_views_are_the_same_where_room_cannot_be_allocated_ahead(session, tmp_path, monkeypatch):
+    monkeypatch.delattr(os, "posix_fallocate", raising=False)  # As on macOS.
+    run = opened(session, tmp_path, "echo hi")
+    said(run, 1)
+    assert (run.record.dir / "run.md").read_text() == run.record.transcript()

@@ -97,3 +97,8 @@ def test_the_log_gives_a_retry_the_inputs_that_it_ran_with(root, tmp_path):
         (tmp_path / "go").touch()
         assert first.last_attempt().output() == "a\n"
     assert log_of(session).count("environment A=a ") == 2
+
+
+def test_a_plain_input_that_looks_secret_is_warned_of(session, tmp_path):
+    session.open(runbook_from(tmp_path, ECHO, "inputs: [{name: DB_PASSWORD}]"), {"DB_PASSWORD": "swordfish"})
+    assert "WARN  [job] the input DB_PASSWORD looks secret, but is recorded" in log_of(session)

@@ -1,0 +1,1 @@
+CARRIED=(one two); show() { echo "$CAPTURED ${CARRIED[1]}"; }; echo "$KEY"

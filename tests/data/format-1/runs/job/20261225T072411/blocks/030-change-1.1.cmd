@@ -1,0 +1,1 @@
+show > app.conf; seq 20000

@@ -1,0 +1,1 @@
+echo "${RUNSHEETS_VALUE_POD_NAME}"
