@@ -43,8 +43,9 @@ class PastRun:
                 successes.append((execution["id"], seconds(execution.get("duration")) or 0.0))
 
     def load(self) -> RunRecord | None:
+        """None if any of it is damaged: what happened last time must never keep a page from loading."""
         with contextlib.suppress(RecordError):
-            return RunRecord.load(self.dir)
+            return StoredRun(RunRecord.load(self.dir)).record
         return None
 
     @cached_property
@@ -102,12 +103,10 @@ class Past:
                 return LastTime(run, clock.parse(at), "confirmed")
             if found := self._last_success(run, block_id):
                 record, execution = found
-                usual, changed = (
-                    self._usual(block.id, renumbered),
-                    record.source(execution) not in (block.fence, None),
-                )
+                ended = execution.finished_at or run.started_at
+                changed = record.source(execution) not in (block.fence, None)
                 return LastTime(
-                    run, execution.finished_at or run.started_at, "succeeded", execution, usual, changed
+                    run, ended, "succeeded", execution, self._usual(block.id, renumbered), changed
                 )
         return newest
 
@@ -119,7 +118,7 @@ class Past:
     def _last_success(self, run: PastRun, block_id: str) -> tuple[RunRecord, ExecutionRecord] | None:
         """Only the journal knows of a mismatch, so this reads the run again."""
         for execution_id, _ in reversed(run.successes[block_id]):
-            record = self._loaded[run] = self._loaded.get(run) or run.load()
+            record = self._loaded[run] = self._loaded[run] if run in self._loaded else run.load()
             if record and (execution := record.execution(execution_id)) and not record.went_wrong(execution):
                 return record, execution
         return None

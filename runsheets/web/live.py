@@ -1,6 +1,7 @@
 """One WebSocket for each tab, which is sent the regions that it shows as they change, and their output.
 
-The tab speaks once: `{"runbook": SLUG, "regions": [NAME], "offsets": {EXECUTION: BYTES_IT_HAS}}`.
+The tab speaks once:
+`{"runbook": SLUG, "regions": [NAME], "digests": {BLOCK: AS_IT_SHOWS}, "offsets": {EXECUTION: BYTES_IT_HAS}}`.
 News comes as JSON text. Output comes as binary: a line of JSON that says whose and from where, then bytes.
 """
 
@@ -33,13 +34,14 @@ class Tab:
     session: Session
     slug: str | None
     regions: list[str]
+    digests: dict[str, str]
     offsets: dict[str, int]
     sent: dict[str, str] = field(default_factory=dict)
     awaited: set[str] = field(default_factory=set)  # Executions whose end it has yet to be told of.
 
     def news(self, changes: set[Change]) -> dict[str, Any]:
         runbook = self.desk.find(self.slug, fresh=False)[0] if self.slug else None
-        view, ended = View(self.desk, runbook), self.desk.ended
+        view, ended = View(self.desk, runbook, shown=self.digests), self.desk.ended
         touched = [each for change in changes if (each := self.session.execution(change.execution or ""))]
         blocks = {execution.block_id for execution in touched}
         everything = any(change.kind != "execution" for change in changes)
@@ -125,7 +127,8 @@ async def follow(desk: Desk, socket: WebSocket) -> None:
 def _greeted(desk: Desk, session: Session, hello: dict[str, Any]) -> Tab:
     offsets = {id: max(int(offset), 0) for id, offset in hello.get("offsets", {}).items()}
     slug = str(hello.get("runbook", desk.on_screen) or "") or None  # Blank from a page that shows no runbook.
-    return Tab(desk, session, slug, [str(name) for name in hello["regions"]], offsets)
+    regions = [str(name) for name in hello["regions"]]
+    return Tab(desk, session, slug, regions, dict(hello.get("digests", {})), offsets)
 
 
 async def _push(tab: Tab, bell: _Bell, socket: WebSocket) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,10 +11,12 @@ from urllib.parse import quote, urlencode
 
 from markupsafe import Markup
 
+from runsheets.errors import Error
 from runsheets.history.last_time import LastTime, Past
 from runsheets.runbook.model import Block, Runbook, Step, step_name
 from runsheets.session.execution import Execution
 from runsheets.session.inputs import MASK
+from runsheets.session.resume import Resumption, plan_resumption
 from runsheets.web.drawing import prose
 from runsheets.web.drawing.links import Links
 
@@ -22,10 +25,11 @@ if TYPE_CHECKING:
 
 RECENT_RUNS = 20
 
-# The parts of a page that are kept up to date. Each is a macro of regions.html, named with its subject.
-BLOCK_REGIONS = ("status", "needs", "facts", "result", "copies")
+# The parts of a page that are kept up to date. Each is a macro of templates/regions/, named with its subject.
+_BLOCK_PAST = ("status", "result")
+BLOCK_REGIONS = (*_BLOCK_PAST, "outdated", "needs", "facts", "copies")
 _STEP_REGIONS = ("standing", "doubts", "decision")
-_RUNBOOK_REGIONS = ("steps", "progress", "inputs", "remembered", "checked")
+_RUNBOOK_REGIONS = ("steps", "progress", "inputs", "input_fields", "remembered", "checked")
 _SESSION_REGIONS = ("alerts", "running", "notes", "runs")
 
 
@@ -39,11 +43,18 @@ def step_path(runbook: Runbook, slug: str) -> str:
 
 
 class View:
-    def __init__(self, desk: Desk, runbook: Runbook | None = None, deadline: float = math.inf) -> None:
+    def __init__(
+        self,
+        desk: Desk,
+        runbook: Runbook | None = None,
+        deadline: float = math.inf,
+        shown: Mapping[str, str] | None = None,
+    ) -> None:
+        """`shown` has the fingerprint of each block of a page that was drawn earlier."""
         self.desk, self.session, self.runbook = desk, desk.session, runbook
         self.run = desk.run_for(runbook.slug) if runbook else None
         self.unfinished = False  # Something was left out for want of time.
-        self._deadline = deadline
+        self._deadline, self._shown = deadline, shown or {}
 
     def url(self, path: str, runbook: Runbook | None = None, **query: object) -> str:
         """In a library a link names its runbook, so that each tab stays on its own."""
@@ -98,6 +109,23 @@ class View:
         past = self.past_of(self.runbook.slug, RECENT_RUNS + 1) if self.runbook else Past([], True)
         return past.without(self.run.record.dir.name) if self.run else past
 
+    @property
+    def resumption(self) -> Resumption | None:
+        last = self.past.last_worked
+        if not (self.runbook and last) or last.status == "completed" or (record := last.load()) is None:
+            return None
+        try:
+            return plan_resumption(self.desk.settings.runs_dir, self.runbook, record)
+        except Error:
+            return None
+
+    def is_outdated(self, block_id: str) -> bool:
+        """The page shows this block as it was before an edit."""
+        if not self.runbook or block_id not in self._shown:
+            return False
+        block = self.runbook.find_block(block_id)
+        return block is None or self.runbook.fingerprint(block) != self._shown[block_id]
+
     def last_time(self, block: Block) -> LastTime | None:
         names = [step_name(slug) for slug in self.runbook.documents] if self.runbook else []
         return self.past.of_block(block, renumbered=names.count(step_name(block.step)) == 1)
@@ -106,16 +134,25 @@ class View:
         return Markup(getattr(self.desk.templates.get_template(template).module, name)(self, *arguments))
 
     def draw_region(self, name: str) -> Markup | None:
-        """None if there is no such region, as when an edit has removed its block."""
+        """None if there is no such region, as when an edit has removed its step."""
         kind, _, key = name.partition(":")
-        subject: object = None
-        if kind in _SESSION_REGIONS or (self.runbook and kind in _RUNBOOK_REGIONS):
-            subject = key
-        elif self.runbook and kind in _STEP_REGIONS:
-            subject = self.runbook.step(key)
-        elif self.runbook and kind in BLOCK_REGIONS:
-            subject = self.runbook.find_block(key)
-        return None if subject is None else self.macro("regions.html", kind, subject).strip()
+        if kind in _SESSION_REGIONS:
+            return self._region("session", kind, key)
+        if self.runbook is None:
+            return None
+        if kind in _RUNBOOK_REGIONS:
+            return self._region("run", kind, key)
+        if kind in _STEP_REGIONS:
+            return self._region("run", kind, self.runbook.step(key))
+        if kind == "outdated":
+            return self._region("block", kind, key)
+        block = self.runbook.find_block(key)
+        if kind in _BLOCK_PAST:  # An execution outlives an edit that removes its block.
+            latest = self.run.latest(key) if self.run else None
+            return self._region("block", kind, block or (latest.block if latest else None))
+        if kind in BLOCK_REGIONS:  # What the new code needs, or copies as, must not appear beside the old.
+            return Markup() if self.is_outdated(key) else self._region("block", kind, block)
+        return None
 
     def region(self, kind: str, key: str = "") -> Markup:
         name = f"{kind}:{key}"
@@ -134,6 +171,9 @@ class View:
 
     def draw_document(self, path: Path, text: str) -> prose.Prose:
         return prose.draw(text, Links(self.desk.dir, path))
+
+    def _region(self, file: str, kind: str, subject: object) -> Markup | None:
+        return None if subject is None else self.macro(f"regions/{file}.html", kind, subject).strip()
 
     def _anchor_url(self, anchor: str) -> str | None:
         """The sections of a single file are separate pages here."""

@@ -10,6 +10,7 @@ from tests.support import write
 def test_what_happened_last_time(job, visit):
     first = job(step("echo same; echo old", "true"))
     first.run("010-go-1")
+    first.start("010-go-1")
     first.post("/steps/010-go/mark", status="done")
     first.end()
     server = job(step("echo same; echo new", "true"))
@@ -28,6 +29,7 @@ def test_what_happened_last_time(job, visit):
 def test_history_too_long_for_the_page_arrives_after_it(job, serve, visit, root, tmp_path):
     first = job(step("true"))
     first.run("010-go-1")
+    first.start("010-go-1")
     first.post("/steps/010-go/mark", status="done")
     first.end()
     idle = first.record("job") | {"status": "opened", "steps": {}, "events": [], "executions": []}
@@ -46,6 +48,7 @@ def test_resume(job, visit):
     )
     first = job(body, front, opened=False)
     first.open(WHO="night shift", KEY="first-secret")
+    first.start("010-go-1")
     first.post("/steps/010-go/mark", status="done")
     first.start("020-then-1")
     first.process.kill()

@@ -1,3 +1,7 @@
+import itertools
+import resource
+
+import psutil
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
@@ -64,6 +68,20 @@ def test_the_socket_checks_its_origin_and_its_caller(hello):
             socket.send(nonsense)
             with pytest.raises(ConnectionClosed, match="1003"):
                 socket.recv(30)
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="only Linux can cap a running process")
+@pytest.mark.parametrize("declared", [True, False])
+def test_a_body_larger_than_the_memory_left_is_refused(hello, declared):
+    assert hello.post("/session/notes", note="before").status_code == 303
+    cap = psutil.Process(hello.process.pid).memory_info().data + 64 * limits.MIB
+    resource.prlimit(hello.process.pid, resource.RLIMIT_DATA, (cap, cap))
+    headers = {"Content-Type": "application/x-www-form-urlencoded"}
+    headers |= {"Content-Length": str(256 * limits.MIB)} if declared else {}
+    body = itertools.repeat(b"x" * limits.MIB, 256)
+    answer = hello.http.post("/session/notes", content=body, headers=headers)
+    assert (answer.status_code, "1 MiB" in answer.text) == (413, True)
+    assert hello.post("/session/notes", note="after").status_code == 303
 
 
 def test_a_large_or_malformed_body_is_refused(hello):

@@ -150,3 +150,24 @@ def test_highlighting_keeps_every_character(text, language):
     parser.feed(code.highlight(f"{text}\n", language))
     parser.close()
     assert "".join(pieces) == text
+
+
+def test_a_footnote_is_drawn_where_it_is_written(tmp_path):
+    html = drawn('Lag[^lag] in [^a-z][^"><b>].\n\n[^lag]: Seconds.\n[^"><b>]: Odd.\n\nAfter.', tmp_path)
+    assert '<sup><a href="#fn-lag" rel="noopener noreferrer">lag</a></sup> in [^a-z]' in html
+    assert html.index('<div class="footnote" id="fn-lag">') < html.index("Seconds.") < html.index("After.")
+    assert "<b>" not in html
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"[^1]: A note\n{FENCE}",
+        f"[^1]: ```\n{FENCE}",
+        f"[^1]: <!--\n{FENCE}",
+        "[^1]: A note\n\n    ```bash run\n    echo hi\n    ```\n",
+        "[^1]: " * 200 + f"deep\n\n{FENCE}",
+    ],
+)
+def test_a_footnote_neither_hides_a_block_nor_makes_one(tmp_path, body):
+    assert around_blocks(tmp_path, body) == [[]] * body.count(FENCE)

@@ -174,9 +174,7 @@ def test_the_runsheet_shows_drift_verification_and_downloads(job, serve, tmp_pat
     assert server.get(f"/runs/{record.id}/download", format="x").status_code == 422
     (record.dir / "blocks" / failed["log"]).write_text("new\n")
     assert "altered" in server.get(f"/runs/{record.id}").text
-    (record.dir / "record.jsonl").write_text('{"type": "open"}\nnonsense\n')
-    assert "altered" in server.get(f"/runs/{record.id}").text
-    assert server.get("/steps/010-go").status_code == 200
+    assert server.get("/runs/" + "x" * 5000).status_code == 404
 
 
 def test_every_run_and_runbook_of_the_gems_is_shown(serve, root, tmp_path):

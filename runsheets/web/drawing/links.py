@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import SplitResult, quote, unquote, urlsplit
 
 
 def is_markdown(name: str) -> bool:
@@ -15,14 +15,11 @@ def is_markdown(name: str) -> bool:
 class Links:
     root: Path
     file: Path
-    page_with: Callable[[str], str | None] = lambda anchor: (
-        None
-    )  # The page that holds an anchor of this file.
+    # The page that holds an anchor of this file.
+    page_with: Callable[[str], str | None] = lambda anchor: None
 
     def link(self, url: str) -> str | None:
-        try:
-            parts = urlsplit(url)
-        except ValueError:
+        if (parts := _split(url)) is None:
             return None
         if parts.scheme or parts.netloc:
             return url  # The sanitiser judges its scheme.
@@ -38,9 +35,7 @@ class Links:
         return f"/files/{_quoted(path)}{anchor}"
 
     def image(self, url: str) -> str | None:
-        try:
-            parts = urlsplit(url)
-        except ValueError:
+        if (parts := _split(url)) is None:
             return None
         if parts.scheme or parts.netloc:
             return url
@@ -52,6 +47,13 @@ class Links:
         base = self.root if path.startswith("/") else self.file.parent
         relative = os.path.relpath(os.path.join(base, unquote(path).replace("\0", "").lstrip("/")), self.root)
         return None if relative.partition("/")[0] == ".." else "" if relative == "." else relative
+
+
+def _split(url: str) -> SplitResult | None:
+    try:
+        return urlsplit(url)
+    except ValueError:
+        return None
 
 
 def _quoted(path: str) -> str:

@@ -11,12 +11,15 @@ from markupsafe import Markup
 from runsheets.errors import Unparsable
 from runsheets.runbook.markdown import block_of, new_parser
 from runsheets.runbook.model import Block, Runbook, Step
+from runsheets.web.drawing import footnotes
 from runsheets.web.drawing.code import highlight, reveal
 from runsheets.web.drawing.links import Links
 from runsheets.web.drawing.sanitiser import Sanitiser
 
 _ALERT = re.compile(r"\[!(NOTE|TIP|IMPORTANT|WARNING|CAUTION)\]\s*", re.IGNORECASE)
 _TASK = re.compile(r"\[([ xX])\]\s+")
+_FOOTNOTE = Markup('<div class="{style}" id="{anchor}"><sup>{label}</sup><div>')
+_FOOTNOTE_MARK = Markup('<sup><a href="#{anchor}">{label}</a></sup>')
 _HEADING = re.compile(r"^#{1,6}[ \t]+(.+)$", re.MULTILINE)
 
 
@@ -58,7 +61,7 @@ def draw(
     if parser.linkify:
         parser.linkify.set({"fuzzy_link": False})  # Or `deploy.sh` would be a site.
     try:
-        tokens = parser.parse(text)
+        tokens = footnotes.parse(parser, text)
     except Unparsable:
         return Prose(_listing(text, ""), [])
     if tokens and tokens[0].tag == "h1" and title in (tokens[1].content, _words(tokens[1])):
@@ -74,6 +77,10 @@ def draw(
             token.content = sanitiser.raw(token.content)
         elif token.type == "inline":
             _dress_inline(token, tokens[max(index - 2, 0)], sanitiser)
+        elif token.type == "footnote_reference_open":
+            _become(token, _footnote(_FOOTNOTE, token, sanitiser.trusted("footnote")))
+        elif token.type == "footnote_reference_close":
+            _become(token, "</div></div>")
         elif token.type == "table_open":
             token.attrSet("tabindex", sanitiser.trusted("0"))  # A wide one scrolls, by keyboard too.
         elif style := token.attrs.pop("style", None):
@@ -86,6 +93,11 @@ def _listing(code: str, language: str) -> Markup:
         '<div class="listing"><pre class="code"><code>{}</code></pre>'
         '<button type="button" class="quiet" data-copy="{}">Copy</button></div>'
     ).format(highlight(code, language), code.removesuffix("\n"))
+
+
+def _footnote(shape: Markup, token: Token, style: str = "") -> str:
+    label = token.meta["label"]
+    return str(shape.format(label=label, anchor=f"fn-{anchor_of(label)}", style=style))
 
 
 def _become(token: Token, html: str) -> None:
@@ -112,6 +124,8 @@ def _dress_inline(inline: Token, container: Token, sanitiser: Sanitiser) -> None
     for child in children:
         if child.type == "html_inline":
             child.content = sanitiser.raw(child.content)
+        elif child.type == "footnote_ref":
+            _become(child, _footnote(_FOOTNOTE_MARK, child))
         elif child.type == "code_inline":
             _become(
                 child, sanitiser.slot(Markup("<code>{}</code>").format(reveal(child.content)), tag="span")

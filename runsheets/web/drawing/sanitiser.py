@@ -93,9 +93,8 @@ class Sanitiser:
 
     def _fill(self, clean: str) -> str:
         out: list[str] = []
-        nest: list[
-            tuple[str, int | None]
-        ] = []  # Each open element, and where in `out`; None once closed early.
+        # Each open element, and where it is in `out`; None once closed early.
+        nest: list[tuple[str, int | None]] = []
         position = 0
         for found in _CLEAN_TAG.finditer(clean):
             out.append(clean[position : found.start()])
@@ -134,9 +133,7 @@ def _expose(out: list[str], nest: list[tuple[str, int | None]]) -> None:
 
 def _image(tag: str) -> str:
     """A picture from another host is named, not fetched: the page works offline, and tells nobody."""
-    attributes: dict[str, str] = dict(
-        re.findall(r' (\w+)="([^"]*)"', tag)
-    )  # Their values are already escaped.
+    attributes: dict[str, str] = dict(re.findall(r' (\w+)="([^"]*)"', tag))  # Already escaped.
     source, words = attributes.get("src", ""), attributes.get("alt", "").replace("<", "&lt;")
     if source.startswith("/files/"):
         return tag if "alt" in attributes else f'<img alt=""{tag.removeprefix("<img")}'

@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 from runsheets.record.execution_record import ExecutionRecord
 from runsheets.record.run_record import RunRecord
+from runsheets.runbook.model import step_name
 from runsheets.session.execution import Execution
+from runsheets.session.run import Run
 
 TONES = {
     "done": "good",
@@ -49,3 +51,18 @@ def of_execution(execution: Execution) -> State:
 def announcement(execution: Execution) -> dict[str, str]:
     """What a tab says, in its title and to a screen reader, of a block that has ended."""
     return {"block": execution.block_id, **of_execution(execution)._asdict()}
+
+
+def failures(run: Run) -> list[Execution]:
+    return [execution for execution in list(run.launcher.latest.values()) if execution.went_wrong]
+
+
+def marked_steps(run: Run) -> int:
+    return sum(step.slug in run.record.steps for step in run.runbook.steps)
+
+
+def marks_adrift(run: Run) -> dict[str, str]:
+    """The marks of steps that an edit has renumbered or removed, unless they have been marked again."""
+    marks = dict(run.record.steps)
+    placed = {step_name(step.slug) for step in run.runbook.steps if step.slug in marks}
+    return {slug: mark for slug, mark in marks.items() if step_name(slug) not in placed}

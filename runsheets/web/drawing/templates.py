@@ -23,6 +23,7 @@ def create_environment() -> jinja2.Environment:
     )
     environment.filters |= {
         "ago": ago,
+        "clip": words.clip,
         "counted": words.count,
         "has_unseen": code.has_unseen,
         "highlight": code.highlight,
@@ -33,7 +34,6 @@ def create_environment() -> jinja2.Environment:
         "size": words.size,
         "span": lambda duration: words.span(seconds(duration)),
     }
-    environment.tests["went_wrong"] = lambda execution, record: record.went_wrong(execution)
     environment.tests["secret_name"] = lambda name: is_secret(name, "")
     environment.globals.update(copying=copying, states=states)
     return environment

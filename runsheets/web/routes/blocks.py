@@ -9,7 +9,7 @@ from starlette.responses import Response
 
 from runsheets import limits
 from runsheets.errors import RunError
-from runsheets.escapes import strip_escapes
+from runsheets.history.screen import to_text
 from runsheets.record.execution_record import ExecutionRecord
 from runsheets.session.execution import Execution
 from runsheets.session.permission import Review
@@ -70,11 +70,8 @@ def earlier(visit: Visit, block_id: str) -> Response:
     if visit.field("diff") and today is None:
         raise RunError("run the block first: there is no output of today's to compare")
     tail = last.execution.tail(_COMPARED_BYTES)
-    text, cut, lines = (
-        visit.desk.redact(tail.data.decode(errors="replace")),
-        tail.size > _COMPARED_BYTES,
-        None,
-    )
+    text = visit.desk.redact(tail.data.decode(errors="replace"))
+    cut, lines = tail.size > _COMPARED_BYTES, None
     if visit.field("diff") and today:
         then, now = _lines(visit, last.execution), _lines(visit, today)
         cut |= today.output_size > _COMPARED_BYTES or _COMPARED_LINES in (len(then), len(now))
@@ -84,9 +81,8 @@ def earlier(visit: Visit, block_id: str) -> Response:
 
 
 def _lines(visit: Visit, execution: ExecutionRecord) -> list[str]:
-    text = visit.desk.redact(strip_escapes(execution.output(_COMPARED_BYTES)))
-    lines = text.removesuffix("\n").split("\n")[-_COMPARED_LINES:] if text else []
-    return [line.rstrip("\r").rpartition("\r")[2] for line in lines]
+    text = visit.desk.redact(to_text(execution.output(_COMPARED_BYTES)))
+    return text.removesuffix("\n").split("\n")[-_COMPARED_LINES:] if text else []
 
 
 def _execution(visit: Visit, execution_id: str) -> Execution:

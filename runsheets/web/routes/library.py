@@ -4,7 +4,6 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from runsheets.runbook.search import search
-from runsheets.web import forms
 from runsheets.web.routes.files import draw_file
 from runsheets.web.visit import Visit
 
@@ -23,9 +22,7 @@ def show(visit: Visit, slug: str = "") -> Response:
     if (entry := desk.library.find(slug)) is None:
         raise HTTPException(404, f"the library has no runbook or folder {slug}")
     runbook = desk.find(slug, fresh=bool(desk.run_for(slug)))[0]
-    view = visit.view(runbook)
-    starting = forms.for_starting(view, visit.session, runbook) if runbook else {}
-    return visit.page("entry", view, selected=slug, entry=entry, **starting)
+    return visit.page("entry", visit.view(runbook), selected=slug, entry=entry)
 
 
 def find(visit: Visit) -> Response:

@@ -3,15 +3,13 @@
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from runsheets.web import forms
 from runsheets.web.visit import Visit
 
 
 def landing(visit: Visit) -> Response:
     runbook = visit.runbook()
     view = visit.view(runbook)
-    starting = forms.for_starting(view, visit.session, runbook)
-    return visit.page("landing", view, prose=view.draw_step(runbook.landing), **starting)
+    return visit.page("landing", view, prose=view.draw_step(runbook.landing))
 
 
 def step(visit: Visit, slug: str) -> Response:

@@ -7,14 +7,13 @@ from runsheets.errors import RunError
 from runsheets.runbook.model import Runbook
 from runsheets.session.resume import plan_resumption
 from runsheets.session.run import MARKS
-from runsheets.web import forms
 from runsheets.web.view import step_path
 from runsheets.web.visit import Visit
 
 
 def start(visit: Visit) -> Response:
     runbook, session = _chosen(visit), visit.session
-    session.open(runbook, forms.typed(session, visit.group("inputs"), session.starting_values(runbook)))
+    session.open(runbook, _inputs(visit, session.starting_values(runbook)))
     visit.desk.on_screen = runbook.slug
     return visit.go("/")
 
@@ -25,14 +24,14 @@ def resume(visit: Visit) -> Response:
     if visit.field("run") not in ("", plan.record.id):
         raise RunError(f"run {plan.record.id} has happened since this page loaded; reload the page")
     offered = session.starting_values(runbook, plan.inputs)
-    session.resume(runbook, forms.typed(session, visit.group("inputs"), offered), plan=plan)
+    session.resume(runbook, _inputs(visit, offered), plan=plan)
     visit.desk.on_screen = runbook.slug
     return visit.go("/")
 
 
 def change_inputs(visit: Visit) -> Response:
     run = visit.run("changing its inputs")
-    run.change_inputs(forms.typed(visit.session, visit.group("inputs"), run.values))
+    run.change_inputs(_inputs(visit, run.values))
     return visit.go("/", run.slug)
 
 
@@ -68,6 +67,14 @@ def mark(visit: Visit, slug: str) -> Response:
 def repeat(visit: Visit, slug: str) -> Response:
     visit.run("deciding on its steps").decide_to_repeat(slug)
     return Response(status_code=204)
+
+
+def _inputs(visit: Visit, offered: dict[str, str]) -> dict[str, str]:
+    """A value that was shown redacted, and comes back untouched, still means the value itself."""
+    return {
+        name: offered[name] if name in offered and text == visit.session.redact(offered[name]) else text
+        for name, text in visit.group("inputs").items()
+    }
 
 
 def _chosen(visit: Visit) -> Runbook:

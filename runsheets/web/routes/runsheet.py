@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import math
+import os
 from urllib.parse import quote
 
 from markupsafe import Markup
@@ -11,14 +12,14 @@ from starlette.responses import Response, StreamingResponse
 
 from runsheets import limits
 from runsheets.errors import RecordError
+from runsheets.history import timeline
 from runsheets.history.export import render
-from runsheets.history.stored import StoredRun
-from runsheets.history.timeline import timeline_svg
+from runsheets.history.stored import StoredRun, standing
 from runsheets.history.verify import verify
 from runsheets.record import clock, layout
 from runsheets.record.execution_record import ExecutionRecord
 from runsheets.record.reading import read_chunks
-from runsheets.record.run_record import RunRecord
+from runsheets.record.run_record import Remarks, RunRecord
 from runsheets.web.routes.files import SANDBOX
 from runsheets.web.view import View
 from runsheets.web.visit import Visit
@@ -29,6 +30,19 @@ _QUICK_TO_VERIFY = 8 * limits.MIB
 _DOWNLOADS = {"html": "text/html", "md": "text/markdown"}
 
 
+class _WithoutJournal(StoredRun):
+    """What `run.json` alone says of a run whose journal cannot be read."""
+
+    def __init__(self, record: RunRecord, error: RecordError) -> None:
+        record.remarks = Remarks()
+        self.record, self.status, self._error = record, standing(record), error
+        self.journal, self.entries, self.opening = None, [], {}
+
+    @property
+    def warnings(self) -> list[str]:
+        return [f"this is from {layout.RUN_JSON} alone, which has no expect verdicts, since {self._error}"]
+
+
 def show(visit: Visit, run_id: str | None = None) -> Response:
     runbook = visit.runbook()
     view = visit.view(runbook)
@@ -36,14 +50,14 @@ def show(visit: Visit, run_id: str | None = None) -> Response:
     try:
         stored = StoredRun(record)
     except RecordError as error:
-        raise RecordError(f"this record is damaged or altered, and cannot be shown: {error}") from None
+        stored = _WithoutJournal(record, error)
     events = sorted(
         [*record.events, *stored.notes],
         key=lambda event: clock.parse_optional(event.get("at")) or record.started_at,
     )
     pages = max(math.ceil(len(events) / EVENTS_A_PAGE), 1)
     page = next((number for number in range(1, pages + 1) if str(number) == visit.field("page")), 1)
-    is_open = record.status == "running"
+    damaged = isinstance(stored, _WithoutJournal)
     verified = visit.patient or _output_size(record) <= _QUICK_TO_VERIFY
     view.unfinished |= not verified
     return visit.page(
@@ -53,8 +67,9 @@ def show(visit: Visit, run_id: str | None = None) -> Response:
         stored=stored,
         titles={step.slug: step.title for step in stored.steps},
         verification=verify(record) if verified else None,
-        timeline=Markup(timeline_svg(record)),
-        drift=[] if is_open else record.drift(runbook),
+        timeline=Markup(timeline.draw(stored)),
+        damaged=damaged,
+        drift=[] if stored.unfinished or damaged else record.drift(runbook),
         events=events[(page - 1) * EVENTS_A_PAGE : page * EVENTS_A_PAGE],
         page=page,
         pages=pages,
@@ -98,7 +113,7 @@ def _record(view: View, slug: str, run_id: str | None) -> RunRecord:
             raise HTTPException(404, f"{slug} has not been run yet")
         run_id = latest.dir.name
     directory = layout.runbook_dir(view.desk.settings.runs_dir, f"{slug}/{run_id}")
-    if directory is None or not directory.is_dir():
+    if directory is None or not os.path.isdir(directory):
         raise HTTPException(404, f"{slug} has no run {run_id}")
     try:
         return RunRecord.load(directory)

@@ -1,7 +1,9 @@
 // A block on the page: its buttons follow its status, and its terminal follows its latest execution.
 
 import { all, ask, on, runbook, toast } from "./page.js";
+import { Consent } from "./consent.js";
 import { saveValues } from "./forms.js";
+import { Prompt } from "./prompt.js";
 import { Terminal } from "./terminal.js";
 
 const REST = 400; // Milliseconds before Run works again: a quick block can end between two clicks.
@@ -11,7 +13,8 @@ class Block {
     this.element = element;
     this.id = element.dataset.block;
     this.button = this.part("[data-run]");
-    this.dialog = this.part("dialog");
+    this.consent = this.part("dialog") && new Consent(this);
+    this.prompt = this.part("[data-answer]") && new Prompt(this);
     this.terminal = new Terminal(this.part("[data-screen]"));
     this.execution = null;
     this.offset = 0;
@@ -39,21 +42,8 @@ class Block {
     if (!active && document.activeElement === stop) this.button.focus();
     stop.hidden = !active;
     stop.dataset.stop = status.execution ?? "";
-    this.syncAnswer(status.asking);
+    this.prompt?.sync(status.asking);
     if (!active && status.execution !== this.superseded) for (const wake of this.waiters.splice(0)) wake(status);
-  }
-
-  syncAnswer(asking) {
-    const form = this.part("[data-answer]");
-    if (!form) return;
-    const input = form.querySelector("input");
-    const opening = form.hidden && asking;
-    if (!asking && form.contains(document.activeElement)) this.button.focus();
-    if (!asking || (input.type === "password" && asking === "shown")) input.value = ""; // Never unmask half a password.
-    form.hidden = !asking;
-    input.type = asking === "hidden" ? "password" : "text";
-    input.placeholder = asking === "hidden" ? "Hidden: it is kept off the record" : "Type an answer, then Enter";
-    if (opening && document.activeElement === this.button) input.focus();
   }
 
   follow(execution) {
@@ -97,10 +87,10 @@ class Block {
     if (blank) {
       this.refuse("Fill in the values above first.");
       blank.focus();
-    } else if (this.dialog && "review" in this.dialog.dataset) this.openDialog();
+    } else if (this.consent?.reviews) this.consent.open();
     else {
       const answer = await this.execute({});
-      if (answer.challenge) this.openDialog(answer.challenge);
+      if (answer.challenge) this.consent.open(answer.challenge);
       else if (!answer.ok) this.refuse(answer.error);
       return answer.ok;
     }
@@ -110,41 +100,6 @@ class Block {
   execute(fields) {
     this.superseded = this.status.execution;
     return ask(`/blocks/${encodeURIComponent(this.id)}/execute`, { ...fields, runbook, digest: this.element.dataset.digest });
-  }
-
-  openDialog(challenge) {
-    this.dialog.querySelector("form").reset();
-    this.dialog.querySelector("[data-error]").textContent = "";
-    this.dialog.showModal();
-    this.challenge(challenge);
-  }
-
-  challenge(code = "") {
-    this.part("[data-challenge]").hidden = !code;
-    this.part("[data-code]").textContent = code;
-    if (code) this.part('[name="confirm"]').select();
-    if (code) this.part('[name="confirm"]').focus();
-  }
-
-  async consent(form) {
-    if (this.consenting) return;
-    this.consenting = true;
-    const shown = this.part("[data-code]").textContent;
-    const answer = await this.execute(Object.fromEntries(new FormData(form)));
-    this.consenting = false;
-    if (answer.ok) {
-      this.dialog.close();
-      const line = this.part("[data-answer]:not([hidden]) input");
-      return line?.focus();
-    }
-    const again = shown === answer.challenge ? "That is not the code." : "Something has changed. Read this again, and type the new code.";
-    form.querySelector("[data-error]").textContent = answer.challenge ? shown && again : answer.error;
-    if (answer.challenge) this.challenge(answer.challenge);
-  }
-
-  async type(keys, hidden) {
-    const answer = await ask(`/executions/${this.execution}/keys`, { keys, hidden: hidden ? "1" : "" });
-    this.refuse(answer.error);
   }
 
   ended() {
@@ -161,30 +116,11 @@ for (const block of blocks.values()) block.sync();
 
 on("click", "[data-run]", (button) => blockOf(button).start());
 
+on("input", "form.needs", (form) => blockOf(form).refuse());
+
 on("click", "[data-stop]", async (button) => {
   const answer = await ask(`/executions/${button.dataset.stop}/stop`, {});
   if (!answer.ok) toast(answer.error);
-});
-
-on("submit", "[data-consent]", (form, event) => {
-  event.preventDefault();
-  blockOf(form).consent(form);
-});
-
-on("submit", "[data-answer]", (form, event) => {
-  event.preventDefault();
-  const input = form.querySelector("input");
-  blockOf(form).type(`${input.value}\n`, input.type === "password");
-  input.value = "";
-});
-
-on("click", "[data-keys]", (button) => blockOf(button).type(String.fromCharCode(button.dataset.keys)));
-
-on("keydown", "[data-answer] input", (input, event) => {
-  const keys = event.ctrlKey && input.selectionStart === input.selectionEnd && { c: "\x03", d: "\x04" }[event.key];
-  if (!keys) return;
-  event.preventDefault();
-  blockOf(input).type(keys);
 });
 
 on("click", "[data-earlier]", async (button) => {

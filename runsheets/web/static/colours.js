@@ -2,6 +2,9 @@
 
 const SET = { 1: "bold", 2: "dim", 3: "italic", 4: "underline", 7: "inverse", 9: "strike" };
 const UNSET = { 22: ["bold", "dim"], 23: ["italic"], 24: ["underline"], 27: ["inverse"], 29: ["strike"] };
+const LENGTHS = { 2: 4, 5: 2 }; // Of an extended colour, by its kind.
+
+const leading = (group = "") => Number(group.split(":")[0]);
 
 export const PLAIN = { marks: [], fg: null, bg: null, classes: "" };
 
@@ -13,7 +16,7 @@ export function restyled(before, parameters) {
     const tens = Math.floor(code / 10);
     if ([38, 48, 58].includes(code)) {
       // `38:2::R:G:B` holds its own arguments; `38;2;R;G;B` takes those that follow.
-      const given = own.length ? [own[0], ...own.slice(1).slice(-3)] : groups.splice(0, groups[0] === "2" ? 4 : 2).map(Number);
+      const given = own.length ? [own[0], ...own.slice(1).slice(-3)] : groups.splice(0, LENGTHS[leading(groups[0])] ?? 1).map(leading);
       if (code !== 58) pen[code === 38 ? "fg" : "bg"] = extended(...given);
     } else if (code === 0) pen = { ...PLAIN };
     else if (code in SET) pen.marks = [...new Set([...pen.marks, SET[code]])];
@@ -25,8 +28,8 @@ export function restyled(before, parameters) {
   return pen;
 }
 
-function extended(kind, index = 0, green = 0, blue = 0) {
-  if (kind === 2) return nearest([index, green, blue]);
+function extended(kind, index, green = 0, blue = 0) {
+  if (kind === 2) return nearest([index ?? 0, green, blue]);
   if (kind !== 5 || !(index <= 255)) return null;
   if (index < 16) return index;
   if (index >= 232) return nearest(Array(3).fill(8 + 10 * (index - 232)));

@@ -19,7 +19,8 @@ function connect() {
     const regions = [...new Set(all("[data-live]").map((element) => element.dataset.live))];
     const following = [...blocks.values()].filter((block) => block.execution);
     const offsets = Object.fromEntries(following.map((block) => [block.execution, block.offset]));
-    socket.send(JSON.stringify({ runbook, regions, offsets }));
+    const digests = Object.fromEntries(all("[data-block]").map(({ dataset }) => [dataset.block, dataset.digest]));
+    socket.send(JSON.stringify({ runbook, regions, digests, offsets }));
   };
   socket.onmessage = ({ data }) => (typeof data === "string" ? hear(JSON.parse(data)) : print(new Uint8Array(data)));
   socket.onclose = () => {
@@ -55,7 +56,7 @@ function redraw(element, html) {
   const fresh = parse(html);
   if (fresh.innerHTML === element.innerHTML) return;
   const identity = (control) => control.name || control.dataset.stop || control.getAttribute("href") || control.textContent;
-  const controls = () => all("a, button, select, input:not([type=hidden])", element);
+  const controls = () => all("a, button, select, textarea, input:not([type=hidden])", element);
   const typed = controls().filter((control) => control.name && isEdited(control) && control.value !== control.dataset.saved);
   const focused = element.contains(document.activeElement) ? identity(document.activeElement) : null;
   element.replaceChildren(fresh.content);

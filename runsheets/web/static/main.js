@@ -15,7 +15,9 @@ addEventListener("keydown", ignoreRepeat, true);
 
 on("click", "[data-opens]", (button) => document.querySelector(`[data-dialog="${button.dataset.opens}"]`).showModal());
 on("click", "[data-close]", (button) => button.closest("dialog").close());
-on("click", "[data-reload]", () => location.reload());
+
+// An edit may have renumbered the step that this page shows. The overview lists it under its new number.
+on("click", "[data-reload]", async () => ((await ask(location.href)).ok ? location.reload() : document.querySelector("a.brand").click()));
 
 on("click", "[data-sidebar]", () => {
   document.body.classList.toggle("sidebar-flipped");

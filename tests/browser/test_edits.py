@@ -1,0 +1,58 @@
+"""A page that is open while its runbook or its inputs change."""
+
+from playwright.sync_api import expect
+
+from tests.browser.support import WAIT_FOR_GATE, block, button, output, status, step
+
+INPUTS = "inputs:\n  - {name: HOST, default: db-a}\n  - {name: TICKET}"
+
+
+def edit(server, tmp_path, old, new):
+    file = tmp_path / "books" / "job.md"
+    file.write_text(file.read_text().replace(old, new))
+    server.get("/")
+
+
+def test_new_code_is_never_copied_from_beside_the_old(job, visit, tmp_path):
+    server = job(step("ssh $HOST uptime", "ssh $HOST date", flags="terminal"), INPUTS)
+    page = visit(server)
+    edit(server, tmp_path, "uptime", "reboot now")
+    expect(block(page)).to_contain_text("edited or moved")
+    assert "reboot" not in page.content()
+    expect(button(block(page, "010-go-2"), "Copy with exports")).to_be_visible()
+    button(page, "Reload").click()
+    expect(block(page)).to_contain_text("reboot now")
+    expect(block(page)).not_to_contain_text("edited or moved")
+
+
+def test_renumbering_loses_neither_a_running_block_nor_sight_of_a_mark(job, visit, tmp_path):
+    server = job("## Drain\n" + step(f"{WAIT_FOR_GATE}; exit 7"))
+    server.post("/steps/010-drain/mark", status="done")
+    page = visit(server, "/steps/020-go")
+    button(page, "Run").click()
+    expect(status(page)).to_contain_text("running")
+    edit(server, tmp_path, "## Drain", "## New\n## Drain")
+    expect(block(page, "020-go-1")).to_contain_text("edited or moved")
+    (tmp_path / "books" / "gate").touch()
+    expect(status(page)).to_contain_text("exit 7")
+    button(page, "Reload").click()
+    expect(page.get_by_text("0 of 3 steps marked")).to_be_visible()
+    expect(page.locator(".region-alerts")).to_contain_text("010-drain done.")
+    assert "0 of 3 steps" in server.get("/session").text
+    server.post("/steps/020-drain/mark", status="done")
+    expect(page.locator(".region-alerts")).to_be_hidden()
+
+
+def test_changed_inputs_reach_each_block_and_are_not_undone_by_another_tab(job, visit):
+    server = job(step('echo "$HOST $TICKET"'), INPUTS)
+    page, overview = visit(server), visit(server, "/")
+    expect(block(page).locator(".uses")).to_contain_text("db-a")
+    overview.get_by_text("Change inputs").click()
+    overview.get_by_label("HOST").fill("db-b")
+    page.get_by_label("TICKET").fill("INC-7")
+    button(page, "Save").click()
+    expect(overview.get_by_label("TICKET")).to_have_value("INC-7")
+    button(overview, "Save inputs").click()
+    expect(block(page).locator(".uses")).to_contain_text("db-b")
+    button(page, "Run").click()
+    expect(output(page)).to_have_text("db-b INC-7")
