@@ -177,5 +177,9 @@ class View:
 
     def _anchor_url(self, anchor: str) -> str | None:
         """The sections of a single file are separate pages here."""
-        step = prose.section_with(self.runbook, anchor) if self.runbook else None
-        return self.step_url(step.slug) if step else None
+        slug = self._sections.get(anchor.lower())
+        return self.step_url(slug) if slug else None
+
+    @cached_property
+    def _sections(self) -> dict[str, str]:
+        return prose.sections_by_anchor(self.runbook) if self.runbook else {}

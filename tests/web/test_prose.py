@@ -171,3 +171,7 @@ def test_a_footnote_is_drawn_where_it_is_written(tmp_path):
 )
 def test_a_footnote_neither_hides_a_block_nor_makes_one(tmp_path, body):
     assert around_blocks(tmp_path, body) == [[]] * body.count(FENCE)
+
+
+def test_labels_that_never_end_leave_footnotes_as_text(tmp_path):
+    assert "[^a]: A note" in drawn("[^a]: A note\n\n" + "[^label" * 200, tmp_path)

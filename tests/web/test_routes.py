@@ -312,3 +312,12 @@ def test_after_the_end_only_the_session_page_answers(root):
             assert client.post("/session/end").status_code == 200
             assert {client.get("/").status_code, client.post("/session/end").status_code} == {410}
             assert "Session ended" in client.get("/session").text
+
+
+def test_home_leads_from_any_page_to_the_runbook_on_screen(serve, tmp_path):
+    for name in ("one", "two"):
+        write(tmp_path / "books" / f"{name}.md", f"---\ntitle: Book {name}\n---\n")
+    server = serve(tmp_path / "books")
+    server.open("two")
+    assert '<a class="brand" href="/" data-key="h">' in server.get("/search", q="book").text
+    assert "<h1>Book two</h1>" in server.get("/").text

@@ -38,12 +38,14 @@ def anchor_of(heading: str) -> str:
     return re.sub(r"[^\w\- ]", "", heading.strip().lower()).replace(" ", "-")
 
 
-def section_with(runbook: Runbook, anchor: str) -> Step | None:
-    """The section of a single-file runbook that has a heading with this anchor."""
-    for step in runbook.documents.values() if runbook.single_file and anchor else ():
-        if anchor.lower() in map(anchor_of, (step.title, *_HEADING.findall(step.body))):
-            return step
-    return None
+def sections_by_anchor(runbook: Runbook) -> dict[str, str]:
+    """In a single-file runbook, the slug of the first section that has a heading with each anchor."""
+    return {
+        anchor: step.slug
+        for step in (reversed(runbook.documents.values()) if runbook.single_file else ())
+        for heading in (step.title, *_HEADING.findall(step.body))
+        if (anchor := anchor_of(heading))
+    }
 
 
 def draw(

@@ -15,7 +15,7 @@ from runsheets.runbook import front_matter, secret_defaults
 from runsheets.runbook.text import TextError
 from runsheets.web.desk import Desk
 from runsheets.web.drawing.links import is_markdown
-from runsheets.web.drawing.prose import Prose, section_with
+from runsheets.web.drawing.prose import Prose, sections_by_anchor
 from runsheets.web.view import View, step_path
 from runsheets.web.visit import Visit
 
@@ -51,8 +51,8 @@ def document(visit: Visit, path: str) -> Response:
     if owner := _owner(desk, real):
         slug, step = owner
         if (runbook := desk.find(slug, fresh=False)[0]) is not None:
-            section = section_with(runbook, visit.field("at"))
-            return visit.go(step_path(runbook, section.slug if section else step), slug)
+            section = sections_by_anchor(runbook).get(visit.field("at").lower(), step)
+            return visit.go(step_path(runbook, section), slug)
     if not is_markdown(given.name):
         raise HTTPException(404, f"{path} is not a markdown file")
     view = visit.view(desk.find(visit.slug, fresh=False)[0] if visit.slug else None)

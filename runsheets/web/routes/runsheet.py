@@ -33,14 +33,14 @@ _DOWNLOADS = {"html": "text/html", "md": "text/markdown"}
 class _WithoutJournal(StoredRun):
     """What `run.json` alone says of a run whose journal cannot be read."""
 
-    def __init__(self, record: RunRecord, error: RecordError) -> None:
+    def __init__(self, record: RunRecord) -> None:
         record.remarks = Remarks()
-        self.record, self.status, self._error = record, standing(record), error
+        self.record, self.status = record, standing(record)
         self.journal, self.entries, self.opening = None, [], {}
 
     @property
     def warnings(self) -> list[str]:
-        return [f"this is from {layout.RUN_JSON} alone, which has no expect verdicts, since {self._error}"]
+        return [f"the journal cannot be read, so this is from {layout.RUN_JSON} alone and shows no mismatch"]
 
 
 def show(visit: Visit, run_id: str | None = None) -> Response:
@@ -49,8 +49,8 @@ def show(visit: Visit, run_id: str | None = None) -> Response:
     record = _record(view, runbook.slug, run_id)
     try:
         stored = StoredRun(record)
-    except RecordError as error:
-        stored = _WithoutJournal(record, error)
+    except RecordError:
+        stored = _WithoutJournal(record)
     events = sorted(
         [*record.events, *stored.notes],
         key=lambda event: clock.parse_optional(event.get("at")) or record.started_at,
