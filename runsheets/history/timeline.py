@@ -10,7 +10,6 @@ from runsheets.history import words
 from runsheets.history.stored import StoredRun, StoredStep
 from runsheets.record import clock
 from runsheets.record.execution_record import ExecutionRecord
-from runsheets.record.run_record import RunRecord
 
 _LANE = 50
 _LANES = 40
@@ -21,7 +20,7 @@ _LEAST_WIDTH = 0.8
 _SIGNS = {"ok": "", "stopped": "■", "running": "▶", "unknown": "?", "mismatch": "!", "failed": "×"}
 
 
-def timeline_svg(record: RunRecord) -> str:
+def draw(run: StoredRun) -> str:
     """Inline SVG as wide as its container, whose text keeps its size. Empty if nothing was done.
 
     It is drawn in `currentColor`; a stylesheet may set `fill` on these classes, under `svg.timeline`:
@@ -29,10 +28,6 @@ def timeline_svg(record: RunRecord) -> str:
     to its last); `tl-mark` (a mark or confirmation); and on each execution's bar and sign one of `tl-ok`,
     `tl-failed`, `tl-mismatch`, `tl-stopped`, `tl-running` and `tl-unknown`.
     """
-    return draw(StoredRun(record))
-
-
-def draw(run: StoredRun) -> str:
     steps = [step for step in run.steps if step.touched]
     if not steps:
         return ""

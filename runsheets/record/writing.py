@@ -125,8 +125,11 @@ def _allocate(fd: int, offset: int, size: int) -> None:
 def stage(path: Path, chunks: Iterable[bytes], modes: Modes, *, sync: bool = False) -> Path:
     """Write the next content of `path` beside it, for the caller to rename."""
     staged = path.with_name(f".{path.name}.tmp")
-    staged.unlink(missing_ok=True)  # Left by a process that was killed here.
-    write_new(staged, chunks, modes, sync=sync)
+    try:
+        write_new(staged, chunks, modes, sync=sync)
+    except FileExistsError:  # Left by a process that was killed here.
+        staged.unlink()
+        write_new(staged, chunks, modes, sync=sync)
     return staged
 
 

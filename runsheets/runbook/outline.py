@@ -10,12 +10,21 @@ HIDDEN_IN = "it is inside"
 
 # The forms that mean the same whatever stands before them. Anything else is for the parser.
 _PLAIN = re.compile(
-    r"""(?: \n                                                       # Blank lines, prose, shallow items
+    r"""(?: \n                                                       # Blank lines, prose, shallow items,
           | [ ]{0,8} (?:(?:[-*+>]|[0-9]{1,9}[.)])[ ])? (?:\*\*|`)? [^\W\d_] .*\n
+          | \| .*\n                                                  # rows of tables
           | <!-- [^<\n]* -->\n )*+                                   # and one-line comments, and then
-        (?: ```(?P<info>[^`\n]*)\n (?P<code>(?:(?![ \t]*```).*\n)*+) ```\n  # a closed fence at the margin,
+        (?: (?P<indent>[ ]{0,4}) ```(?P<info>[^`\n]*)\n              # a closed fence, evenly indented,
+            (?P<code>(?:\n|(?P=indent)(?![ \t]*```).*\n)*+) (?P=indent)```\n
           | (?P<hashes>\#{1,6}) [ ] (?P<title>\S(?:.*\S)?) (?<!\#)\n     # a heading
           | \Z )                                                     # or the end.
+    """,
+    re.VERBOSE,
+)
+# A list item at the margin that holds one paragraph so far. A fence as far in as its text belongs to it.
+_OPEN_ITEM = re.compile(
+    r"""(?:\A\n?|\n\n) (?P<marker>(?:[-*+]|[0-9]{1,2}[.)])[ ]) (?:\*\*|`)? [^\W\d_] .*\n
+        (?: [ ]{0,4} [^\W\d_] .*\n )*+ \n*+ \Z
     """,
     re.VERBOSE,
 )
@@ -69,11 +78,19 @@ def plain_outline(text: str, first_line: int) -> Outline | None:
     while part := _PLAIN.match(text, offset):
         end += text.count("\n", offset, part.end())
         offset = part.end()
-        info, code, hashes, title = part.groups()
+        indent, info, code, hashes, title = part.groups()
         if hashes:
             found.headings.append(Heading(end - 1, len(hashes), title))
-        elif code is not None:
-            found.fences.append(Fence(end - 2 - code.count("\n"), end, info.strip(), code))
-        else:
+        elif code is None:
             return found
+        elif indent and not _ends_in_item(text[part.start() : part.start("indent")], indent):
+            return None
+        else:
+            code = f"\n{code}".replace(f"\n{indent}", "\n")[1:]
+            found.fences.append(Fence(end - 2 - code.count("\n"), end, info.strip(), code))
     return None
+
+
+def _ends_in_item(prose: str, indent: str) -> bool:
+    item = _OPEN_ITEM.search(prose)
+    return bool(item and len(item["marker"]) == len(indent))

@@ -194,7 +194,7 @@ class Run:
     def step_state(self, step: Step) -> str:
         if mark := self.record.steps.get(step.slug):
             return mark
-        if self.unresolved(step):
+        if any(not execution.active for execution in self.unresolved(step)):  # A retry may yet hold.
             return "failed"
         touched = any(self.latest(block.id) or block.id in self.record.acks for block in step.blocks)
         return "ran" if touched else "untouched"

@@ -43,6 +43,10 @@ def nested(path, n):
     single_file(path, n, NESTED)
 
 
+def with_html(path, n):
+    single_file(path, n, f"<details><summary>Why</summary>\n\n{STEP}</details>\n\n")
+
+
 def of_files(path, n):
     write(path / "runbook.md", FRONT.format(n=n))
     for k in range(5):
@@ -50,7 +54,12 @@ def of_files(path, n):
 
 
 def library(directory, scale):
-    shapes = {"directories": of_files, "single files": single_file, "single files, fences in lists": nested}
+    shapes = {
+        "directories": of_files,
+        "single files": single_file,
+        "single files, fences in lists": nested,
+        "single files, raw HTML in every step": with_html,
+    }
     for name, make in shapes.items():
         yield from _library(directory / make.__name__, 1000 * scale, name, make)
 
@@ -59,8 +68,10 @@ def _library(top, count, name, make):
     for n in range(count):
         make(top / f"team-{n % 20}" / f"job-{n}", n)
 
+    paths = list(top.rglob("*.md"))
+
     def read():
-        return [path.read_text() for path in top.rglob("*.md")]
+        return [path.read_text() for path in paths]
 
     yield Figure(
         f"Loading {count:,} five-step runbooks: {name}", *in_turns(5, lambda: Library.load(top), read), 25

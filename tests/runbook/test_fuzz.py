@@ -29,6 +29,16 @@ LINES = one_of(
     "---;===;kind: manual;a | b;--|--;[a]:;[a]: b 'c;text;;;\u2028;\xa0",
 )
 MARKDOWN = joined(st.tuples(PREFIXES, LINES).map("".join), "\n", min_size=5, max_size=40)
+LIST_PIECES = [
+    *("", "", "text", "  text", "    text", "> text", "## Go", "<!-- x -->", " - item", "   - item"),
+    *("| a | b |", "| - | - |", "a | b", "## a | b"),
+    *(f"{marker} item" for marker in ("-", "1.", "2)", "10.")),
+    *(
+        f"{indent}```sh\n{code}\n{indent}```"
+        for indent in ("", " ", "  ", "   ", "    ")
+        for code in (f"{indent}a\n\n{indent}\tb\n{indent} ", " c")
+    ),
+]
 NEARLY_PLAIN = joined(
     st.one_of(
         st.sampled_from(
@@ -77,8 +87,14 @@ def test_the_shortcut_agrees_with_the_parser_or_declines(text):
     assert plain_outline(f"{text}\n", 7) in (None, parsed_outline(f"{text}\n", 7))
 
 
+@given(st.lists(st.sampled_from(LIST_PIECES), max_size=8).map("\n".join))
+def test_the_shortcut_agrees_on_fences_in_lists(text):
+    assert plain_outline(f"{text}\n", 7) in (None, parsed_outline(f"{text}\n", 7))
+
+
 def test_the_shortcut_takes_ordinary_text():
     text = "Words.\n\n## Go\n<!-- timeout: 5 -->\n\n- **a**\n\n```bash run\n## x\n```\n"
+    text += "\n1. Then\n   this:\n\n   ```sh\n   a\n\n     b\n   ```\n"
     assert plain_outline(text, 1) == parsed_outline(text, 1)
 
 

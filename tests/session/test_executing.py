@@ -179,9 +179,9 @@ def test_retry_gives_up(session, tmp_path):
 def test_a_series_can_be_ended_between_attempts(session, tmp_path, ending):
     run = opened(session, tmp_path, ("bash run retry=9 delay=99", "false"))
     first = run.execute(block(1)).wait()
-    assert session.active_executions() == [first]
+    assert (session.active_executions(), run.step_state(run.runbook.steps[0])) == ([first], "ran")
     first.stop() if ending == "stop" else session.end()
-    assert first.last_attempt() is first
+    assert (first.last_attempt(), run.step_state(run.runbook.steps[0])) == (first, "failed")
 
 
 def test_stopping_an_early_attempt_stops_the_one_that_runs(session, tmp_path):
