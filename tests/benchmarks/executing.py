@@ -81,7 +81,10 @@ def output(directory, scale):
         ours, peaks, baseline = [], [], []
         for _ in range(7 if scale == 1 else 3):
             printed = []
-            afresh(sys.executable, "-c", RUNS_THE_BLOCK, scratch, runbook.path)
+            # By way of a shell: a direct child would start with our own peak memory as its.
+            afresh(
+                "sh", "-c", '"$@"; exit', "sh", sys.executable, "-c", RUNS_THE_BLOCK, scratch, runbook.path
+            )
             took, peak = map(float, printed[0].split())
             ours.append(took)
             peaks.append(peak)
