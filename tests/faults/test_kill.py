@@ -5,9 +5,9 @@ import sys
 import time
 
 import pytest
-from runsheets.history.verify import verify
 
 from runsheets import RunRecord, Session
+from runsheets.history.verify import verify
 from runsheets.record.session_record import SessionRecord
 from tests.faults.busy_session import RUNBOOK
 from tests.faults.support import blocks_under, scaled
