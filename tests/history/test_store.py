@@ -143,7 +143,7 @@ def test_a_crashed_session_is_compacted_only_once_it_is_closed(root):
     assert History(root).verify("latest").state == "intact"
 
 
-@pytest.mark.parametrize("moment", [2, 3, 5, 6])
+@pytest.mark.parametrize("moment", [1, 2, 3, 4])
 def test_a_kill_during_compaction_loses_nothing(root, moment):
     run = make_run(root, LOUD)
     log = History(root).log("latest", page=51)
