@@ -60,6 +60,15 @@ def storable(runbook: Runbook, values: Mapping[str, str], secrets: Secrets) -> d
     return {name: secrets.redact(value) for name, value in plain(runbook, values).items()}
 
 
+def shown(runbook: Runbook, values: Mapping[str, str], secrets: Secrets) -> dict[str, str]:
+    """Every input, for a screen that others may see: one that only looks secret is masked too."""
+    stored = storable(runbook, values, secrets)
+    return {
+        name: MASK if value and (name not in stored or is_secret(name, value)) else stored.get(name, "")
+        for name, value in values.items()
+    }
+
+
 def for_journal(runbook: Runbook, values: Mapping[str, str], secrets: Secrets) -> dict[str, Any]:
     """The values that may be stored and the names of the rest, which are redacted from here on."""
     guard(runbook, values, secrets)
@@ -81,8 +90,8 @@ def exposures(runbook: Runbook, values: Mapping[str, str], secrets: Secrets) -> 
 
 
 def for_log(runbook: Runbook, values: Mapping[str, str], secrets: Secrets) -> str:
-    shown = storable(runbook, values, secrets)
-    return "".join(f" {name}={shown.get(name, MASK)}" for name in values)
+    stored = storable(runbook, values, secrets)
+    return "".join(f" {name}={stored.get(name, MASK)}" for name in values)
 
 
 def given_plainly(runbook: Runbook, given: Mapping[str, object]) -> dict[str, str]:

@@ -44,9 +44,8 @@ class Run:
         self._codes = Codes()
         self._began = time.monotonic()
         session = context.files.record
-        given = inputs.for_journal(
-            runbook, values, context.secrets
-        )  # First: the reason may hold one of them.
+        # First, since the reason may hold one of these secrets.
+        given = inputs.for_journal(runbook, values, context.secrets)
         opening = {
             "session": session.id,
             "engineer": session.engineer,

@@ -14,8 +14,8 @@ from markupsafe import Markup
 from runsheets.errors import Error
 from runsheets.history.last_time import LastTime, Past
 from runsheets.runbook.model import Block, Runbook, Step, step_name
+from runsheets.session import inputs
 from runsheets.session.execution import Execution
-from runsheets.session.inputs import MASK
 from runsheets.session.resume import Resumption, plan_resumption
 from runsheets.web.drawing import prose
 from runsheets.web.drawing.links import Links
@@ -89,11 +89,7 @@ class View:
     @property
     def shown_inputs(self) -> dict[str, str]:
         run = self.run
-        return (
-            {name: run.record.inputs.get(name, value and MASK) for name, value in run.values.items()}
-            if run
-            else {}
-        )
+        return inputs.shown(run.runbook, run.values, run.context.secrets) if run else {}
 
     def latest_of(self, blocks: list[Block]) -> list[Execution]:
         return [latest for block in blocks if self.run and (latest := self.run.latest(block.id))]

@@ -8,7 +8,6 @@ from runsheets.cli.walk.plan import Plan, Stage
 from runsheets.cli.walk.wants import Wants
 from runsheets.cli.walk.work import approval_of, elsewhere, stranded
 from runsheets.process.redaction import Secrets
-from runsheets.process.secret_rule import is_secret
 from runsheets.session import inputs
 
 
@@ -20,11 +19,7 @@ def shown_inputs(plan: Plan, values: dict[str, str]) -> dict[str, str]:
     secrets = Secrets()
     secrets.add_environment(os.environ)
     inputs.guard(plan.runbook, values, secrets)
-    plain = inputs.storable(plan.runbook, values, secrets)
-    return {
-        name: inputs.MASK if value and (name not in plain or is_secret(name, value)) else plain.get(name, "")
-        for name, value in values.items()
-    }
+    return inputs.shown(plan.runbook, values, secrets)
 
 
 def wants_of(plan: Plan) -> Wants:
