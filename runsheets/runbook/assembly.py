@@ -1,5 +1,6 @@
 """Putting front matter and steps together as a Runbook, with its warnings in order."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -40,6 +41,7 @@ def assemble(origin: Origin, header: Header, sources: Sequence[Source], document
     extras = {step.slug: step for step in documents[1:] if not step.position}
     in_order = [documents[0], *steps, *(extras[role] for role in ROLES if role in extras)]
     warnings = [warning for source in sources for warning in source.warnings]
+    warnings += _locale_warnings([origin.slug, *(source.name for source in sources)])
     if not steps and not header.adopted:
         warnings.append(
             "no steps found: add a ## heading per step" if origin.single_file else "no steps found in steps/"
@@ -71,6 +73,13 @@ def assemble(origin: Origin, header: Header, sources: Sequence[Source], document
         stamps=origin.stamps,
         adopting=origin.adopting,
     )
+
+
+def _locale_warnings(names: Sequence[str]) -> Iterator[str]:
+    """File names become slugs, by which a later run finds the records of this one."""
+    encoding = sys.getfilesystemencoding()
+    if encoding != "utf-8" and (name := next((each for each in names if not each.isascii()), None)):
+        yield f"the name {name} was read as {encoding}, and is recorded so; use a UTF-8 locale"
 
 
 def _name_warnings(steps: Sequence[Step], slugs: set[str], single_file: bool) -> Iterator[str]:

@@ -3,12 +3,14 @@
 import os
 import re
 import shlex
+import shutil
+import subprocess
 
 import pytest
 
 from runsheets import Runbook, RunRecord
 from tests.cli.terminal import WHO, fence
-from tests.support import EXAMPLES, alive, runsheets, write
+from tests.support import EXAMPLES, RUNSHEETS, alive, runsheets, write
 
 ROLLBACK = "touch rolled-back"
 INPUTS = """inputs:
@@ -281,6 +283,26 @@ def test_an_ascii_locale_is_no_trouble(job):
     assert (done.returncode, "Café" in done.stdout, "é ü C 0" in done.stdout) == (0, True, True)
     assert [record.inputs for record in RunRecord.list(job.root, "mon café")] == [{"WHO": "ü"}]
     assert "é ü" in runsheets("history", "grep", "Ü", "--runs-dir", job.root, env=plain).stdout
+
+
+@pytest.fixture
+def latin_1(tmp_path):
+    build = ["localedef", "-i", "en_US", "-f", "ISO-8859-1", tmp_path / "latin"]
+    if not shutil.which("localedef") or subprocess.run(build, capture_output=True).returncode:
+        pytest.skip("this system cannot build a Latin-1 locale")
+    return os.environ | {"LOCPATH": str(tmp_path), "LC_ALL": "latin", "PYTHONUTF8": "0"}
+
+
+@pytest.mark.parametrize(
+    ("folder", "step", "misread"), [("café", "1-go", 1), ("job", "1-thé", 1), ("job", "1-go", 0)]
+)
+def test_a_name_that_the_locale_misreads_is_warned_of(tmp_path, latin_1, folder, step, misread):
+    write(tmp_path / "é" / folder / "runbook.md", "---\ntitle: Café\n---\n")
+    write(tmp_path / "é" / folder / f"steps/{step}.md", fence("true"))
+    check = [*RUNSHEETS, "--check", tmp_path / "é" / folder]
+    done = subprocess.run(check, env=latin_1, capture_output=True)
+    assert (done.stdout + done.stderr).count(b"use a UTF-8 locale") == misread
+    assert subprocess.run(check, capture_output=True).returncode == 0
 
 
 def test_the_advice_of_a_refusal_can_be_pasted(job):
