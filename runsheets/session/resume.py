@@ -93,7 +93,9 @@ def plan_resumption(root: Path, runbook: Runbook, record: RunRecord | None = Non
     if record.status == "completed":
         raise RunError(f"nothing to resume: the last run of {runbook.slug}, {record.id}, completed")
     try:
-        return _plan(root, runbook, record, record.entries())
+        if entries := record.entries():  # The gem's records do not say where their runbook was.
+            _refuse_a_namesake(runbook, record, Path(entries[0]["path"]))
+        return _plan(root, runbook, record, entries)
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise RecordError(f"{record.dir / layout.JOURNAL} does not add up to a run: {error!r}") from error
 
@@ -108,6 +110,16 @@ def _refuse_if_a_later_run_is_damaged(root: Path, slug: str, run_id: str) -> Non
                 raise RunError(
                     f"cannot resume {slug}: what run {directory.name} did is unknown: {error}"
                 ) from error
+
+
+def _refuse_a_namesake(runbook: Runbook, record: RunRecord, then: Path) -> None:
+    """Staging's steps are not production's, however alike they read. A runbook that has moved is gone."""
+    with contextlib.suppress(OSError):
+        if not then.samefile(runbook.path):
+            raise RunError(
+                f"cannot resume {runbook.path}: run {record.id} was of {then}, another runbook "
+                "of the same name; resume it from there"
+            )
 
 
 def _plan(root: Path, runbook: Runbook, record: RunRecord, entries: list[Entry]) -> Resumption:

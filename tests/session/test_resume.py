@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 
 import pytest
@@ -251,3 +252,21 @@ def test_a_secret_from_a_step_in_doubt_is_awaited_until_its_block_has_run(sittin
         with pytest.raises(RunError, match=f"run block {block(1)} first"):
             said(run, 2)
         assert (said(run, 1), said(run, 2)) == ("", "[]\n")
+
+
+def test_the_run_of_a_namesake_is_not_resumed(sitting, root, tmp_path):
+    staging = book(tmp_path / "staging", ":", ":")
+    production = book(tmp_path / "production", ":", ":")
+    work(sitting, staging, 1)
+    with sitting() as session, pytest.raises(RunError, match=f"was of {staging.path}, another runbook"):
+        session.resume(production)
+    assert plan_resumption(root, staging).carried == {"010-s1": "done"}
+
+
+@pytest.mark.parametrize("way", ["rename", "symlink"])
+def test_a_runbook_is_resumed_by_another_path(sitting, root, tmp_path, way):
+    runbook = book(tmp_path / "here", ":", ":")
+    work(sitting, runbook, 1)
+    getattr(os, way)(tmp_path / "here", tmp_path / "there")
+    found = Runbook.load(tmp_path / "there" / runbook.path.name)
+    assert plan_resumption(root, found).carried == {"010-s1": "done"}
