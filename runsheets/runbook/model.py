@@ -143,6 +143,11 @@ class Step:
         return step_name(self.slug)
 
     @cached_property
+    def digest(self) -> str:
+        """The prose counts too: in a manual step it is all that the operator is told to do."""
+        return _short_hash(self.title, self.body.strip())
+
+    @cached_property
     def blocks_by_line(self) -> dict[int, Block]:
         return {block.line: block for block in self.blocks}
 

@@ -1,4 +1,4 @@
-"""Which blocks may be run or confirmed, and on whose word."""
+"""Which blocks may be run or confirmed and which steps marked, and on whose word."""
 
 from typing import Literal
 
@@ -8,6 +8,8 @@ from runsheets.runbook.model import Block, Runbook
 # The operator read the script; read it and chose to run it here, not elsewhere; or waived reading it.
 Review = Literal["agreed", "here", "waived"]
 
+_STALE = "changed on disk since this page loaded; reload the page"
+
 
 def find_block(runbook: Runbook, block_id: str, seen: str | None) -> Block:
     """`seen` is the digest or fingerprint of the block as the caller showed it."""
@@ -15,8 +17,18 @@ def find_block(runbook: Runbook, block_id: str, seen: str | None) -> Block:
     if block is None:
         raise RunError(f"unknown block {block_id}")
     if seen and seen not in (block.digest, runbook.fingerprint(block)):
-        raise RunError(f"block {block_id} changed on disk since this page loaded; reload the page")
+        raise RunError(f"block {block_id} {_STALE}")
     return block
+
+
+def require_markable(runbook: Runbook, slug: str, seen: str | None) -> None:
+    """`seen` is the digest of the step as the caller showed it."""
+    # Not `runbook.step`: a numbered step may have the slug of a special document.
+    step = next((step for step in runbook.steps if step.slug == slug), None)
+    if step is None:
+        raise RunError(f"{slug} is not a numbered step" if runbook.step(slug) else f"unknown step {slug}")
+    if seen and seen != step.digest:
+        raise RunError(f"step {slug} {_STALE}")
 
 
 def require_executable(block: Block, review: Review | None) -> None:

@@ -118,11 +118,11 @@ class Run:
             self._log("info", _with_note(f"confirmed terminal block {id} run by hand", note), block.step)
             return self.record.acks[id] | {"block_id": id}
 
-    def mark_step(self, slug: str, status: str = "done", note: str | None = None) -> None:
+    def mark_step(
+        self, slug: str, status: str = "done", note: str | None = None, *, digest: str | None = None
+    ) -> None:
         with self._acting():
-            step = self._step(slug)
-            if step.position is None:
-                raise RunError(f"{slug} is not a numbered step")
+            permission.require_markable(self._as_seen(digest), slug, digest)
             if status not in MARKS:
                 raise RunError(f"a step is marked done or skipped, not {status!r}")
             note = clean_text(note, "the note", self.context.secrets)
@@ -225,19 +225,14 @@ class Run:
     def _acting(self) -> contextlib.AbstractContextManager[None]:
         return self.context.acting(f"the run for {self.slug} has ended")
 
-    def _block(self, block_id: str, seen: str | None) -> Block:
-        if seen:  # Without a digest the caller means the runbook that it loaded, not an edit it has not seen.
+    def _as_seen(self, digest: str | None) -> Runbook:
+        """Without a digest the caller means the runbook that it loaded, not an edit that it has not seen."""
+        if digest:
             self.refresh()
-        return permission.find_block(self.runbook, block_id, seen)
+        return self.runbook
 
-    def _step(self, slug: str) -> Step:
-        # A numbered step may have the slug of a special document, and it is the one that can be marked.
-        step = next((step for step in self.runbook.steps if step.slug == slug), None) or self.runbook.step(
-            slug
-        )
-        if step is None:
-            raise RunError(f"unknown step {slug}")
-        return step
+    def _block(self, block_id: str, seen: str | None) -> Block:
+        return permission.find_block(self._as_seen(seen), block_id, seen)
 
     def _require_ready(self, block: Block) -> None:
         if reason := self.undecided.get(block.step):

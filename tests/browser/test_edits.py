@@ -25,6 +25,23 @@ def test_new_code_is_never_copied_from_beside_the_old(job, visit, tmp_path):
     expect(block(page)).not_to_contain_text("edited or moved")
 
 
+def test_a_step_is_not_marked_for_words_that_were_never_shown(job, visit, tmp_path):
+    server = job("## Go\nDrain one node.\n\n## Later\nRest.\n")
+    page = visit(server)
+    edit(server, tmp_path, "one node", "every node")
+    page.get_by_label("Note on this step").fill("drained")
+    button(page, "Mark done").click()
+    expect(page.get_by_text("step 010-go changed on disk")).to_be_visible()
+    expect(page.get_by_label("Note on this step")).to_have_value("drained")
+    assert server.record("job")["steps"] == {}
+    with page.expect_navigation():
+        button(page, "Reload").click()
+    edit(server, tmp_path, "Rest.", "Sleep.")  # Another step's edit is no reason to refuse.
+    with page.expect_navigation():
+        button(page, "Mark done").click()
+    assert server.record("job")["steps"] == {"010-go": "done"}
+
+
 def test_renumbering_loses_neither_a_running_block_nor_sight_of_a_mark(job, visit, tmp_path):
     server = job("## Drain\n" + step(f"{WAIT_FOR_GATE}; exit 7"))
     server.post("/steps/010-drain/mark", status="done")

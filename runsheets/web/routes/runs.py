@@ -59,7 +59,8 @@ def mark(visit: Visit, slug: str) -> Response:
         raise HTTPException(422, f"{slug} is not a numbered step")
     if status not in MARKS:
         raise HTTPException(422, "status must be done or skipped")
-    visit.run("marking steps").mark_step(slug, status, visit.field("note"))
+    run = visit.run("marking steps")
+    run.mark_step(slug, status, visit.field("note"), digest=visit.field("digest") or None)
     following = runbook.steps[step.position :]
     return visit.go(step_path(runbook, following[0].slug) if following else "/", runbook.slug)
 
