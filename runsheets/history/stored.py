@@ -11,7 +11,7 @@ from runsheets.history.entries import checked_journal
 from runsheets.record import clock, layout
 from runsheets.record.execution_record import ExecutionRecord
 from runsheets.record.journal import Entry
-from runsheets.record.run_record import RunRecord
+from runsheets.record.run_record import Remarks, RunRecord
 from runsheets.record.session_record import SessionRecord
 
 _LONGEST_DURATION = 1e10
@@ -57,10 +57,13 @@ class StoredStep:
 
 
 class StoredRun:
-    def __init__(self, record: RunRecord) -> None:
-        self.record = record
+    def __init__(self, record: RunRecord, *, damaged: bool = False) -> None:
+        """With `damaged`, the journal is known to be unreadable, and `run.json` speaks alone."""
+        self.record, self.damaged = record, damaged
         self.name = f"{record.runbook}/{record.id}"
-        self.journal = checked_journal(record.dir)
+        if damaged:
+            record.remarks = Remarks()
+        self.journal = None if damaged else checked_journal(record.dir)
         self.entries: list[Entry] = self.journal.entries if self.journal else []
         self.opening: Entry = self.entries[0] if self.entries else {}
         self.status = standing(record)
@@ -103,6 +106,10 @@ class StoredRun:
 
     @property
     def warnings(self) -> list[str]:
+        if self.damaged:
+            return [
+                f"the journal cannot be read, so this is from {layout.RUN_JSON} alone and shows no mismatch"
+            ]
         found = []
         if self.journal and self.journal.torn:
             found.append(f"the last line of {layout.JOURNAL} is torn, and is left out")

@@ -14,12 +14,12 @@ from runsheets import limits
 from runsheets.errors import RecordError
 from runsheets.history import timeline
 from runsheets.history.export import render
-from runsheets.history.stored import StoredRun, standing
+from runsheets.history.stored import StoredRun
 from runsheets.history.verify import verify
 from runsheets.record import clock, layout
 from runsheets.record.execution_record import ExecutionRecord
 from runsheets.record.reading import read_chunks
-from runsheets.record.run_record import Remarks, RunRecord
+from runsheets.record.run_record import RunRecord
 from runsheets.web.routes.files import SANDBOX
 from runsheets.web.view import View
 from runsheets.web.visit import Visit
@@ -30,19 +30,6 @@ _QUICK_TO_VERIFY = 8 * limits.MIB
 _DOWNLOADS = {"html": "text/html", "md": "text/markdown"}
 
 
-class _WithoutJournal(StoredRun):
-    """What `run.json` alone says of a run whose journal cannot be read."""
-
-    def __init__(self, record: RunRecord) -> None:
-        record.remarks = Remarks()
-        self.record, self.status = record, standing(record)
-        self.journal, self.entries, self.opening = None, [], {}
-
-    @property
-    def warnings(self) -> list[str]:
-        return [f"the journal cannot be read, so this is from {layout.RUN_JSON} alone and shows no mismatch"]
-
-
 def show(visit: Visit, run_id: str | None = None) -> Response:
     runbook = visit.runbook()
     view = visit.view(runbook)
@@ -50,14 +37,13 @@ def show(visit: Visit, run_id: str | None = None) -> Response:
     try:
         stored = StoredRun(record)
     except RecordError:
-        stored = _WithoutJournal(record)
+        stored = StoredRun(record, damaged=True)
     events = sorted(
         [*record.events, *stored.notes],
         key=lambda event: clock.parse_optional(event.get("at")) or record.started_at,
     )
     pages = max(math.ceil(len(events) / EVENTS_A_PAGE), 1)
     page = next((number for number in range(1, pages + 1) if str(number) == visit.field("page")), 1)
-    damaged = isinstance(stored, _WithoutJournal)
     verified = visit.patient or _output_size(record) <= _QUICK_TO_VERIFY
     view.unfinished |= not verified
     return visit.page(
@@ -68,8 +54,7 @@ def show(visit: Visit, run_id: str | None = None) -> Response:
         titles={step.slug: step.title for step in stored.steps},
         verification=verify(record) if verified else None,
         timeline=Markup(timeline.draw(stored)),
-        damaged=damaged,
-        drift=[] if stored.unfinished or damaged else record.drift(runbook),
+        drift=[] if stored.unfinished or stored.damaged else record.drift(runbook),
         events=events[(page - 1) * EVENTS_A_PAGE : page * EVENTS_A_PAGE],
         page=page,
         pages=pages,
