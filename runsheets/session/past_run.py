@@ -8,7 +8,8 @@ from typing import Any
 from runsheets.record.journal import Entry
 from runsheets.record.run_record import RunRecord
 from runsheets.runbook.model import Block, Step
-from runsheets.session.past_step import PREAMBLE, PastStep, block_number, pair
+from runsheets.runbook.steps import LANDING, ROLES
+from runsheets.session.past_step import PastStep, block_number, pair
 
 Timeline = tuple[list[PastStep], list[tuple[Entry, PastStep]]]  # The steps, and each action with its step.
 
@@ -16,7 +17,7 @@ Timeline = tuple[list[PastStep], list[tuple[Entry, PastStep]]]  # The steps, and
 def past_steps(record: RunRecord, entries: list[Entry], preamble: Step) -> list[PastStep]:
     steps, actions = _from_journal(entries) if entries else _from_gem(record)
     for past in steps:
-        if past.slug == PREAMBLE and _got_through(record, preamble, past):  # Nobody marks a preamble.
+        if past.slug == LANDING and _got_through(record, preamble, past):  # Nobody marks a preamble.
             past.mark = "done"
     marked_as: dict[PastStep, str] = {}
     for action, past in actions:
@@ -30,7 +31,7 @@ def past_steps(record: RunRecord, entries: list[Entry], preamble: Step) -> list[
             past.block_ids.add(execution.block_id)
             if marked_as.get(past, execution.step) != execution.step:  # Where it stood unmarked.
                 past.worry = f"it was marked {past.mark}, and then moved and run again"
-    return [past for past in steps if past.slug not in ("rollback", "verify")]
+    return [past for past in steps if past.slug not in ROLES]
 
 
 def _got_through(record: RunRecord, preamble: Step, past: PastStep) -> bool:

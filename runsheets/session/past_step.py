@@ -8,8 +8,7 @@ from typing import TypeVar
 
 from runsheets.record.execution_record import ExecutionRecord
 from runsheets.runbook.model import Step, step_name
-
-PREAMBLE = "runbook"
+from runsheets.runbook.steps import LANDING
 
 _Reading = TypeVar("_Reading")
 
@@ -28,7 +27,7 @@ class PastStep:
     block_ids: set[str] = field(default_factory=set)  # Of those that ran, or were due to run again.
 
     def has_title(self, step: Step) -> bool:
-        if PREAMBLE in (self.slug, step.slug):
+        if LANDING in (self.slug, step.slug):
             return self.slug == step.slug
         return step.title == self.title if self.title is not None else step.name == step_name(self.slug)
 

@@ -1,9 +1,8 @@
 import contextlib
-import textwrap
 
 import pytest
 
-from tests.support import EXAMPLES, write
+from tests.support import EXAMPLES, runbook_from
 from tests.web.serving import serving
 
 
@@ -21,8 +20,7 @@ def job(serve, tmp_path):
     """A function that serves a single-file runbook, `job`, with this body, and opens its run."""
 
     def serve_job(body, front="", *arguments, opened=True, **options):
-        text = f"---\ntitle: Job\n{textwrap.dedent(front).strip()}\n---\n\n{textwrap.dedent(body)}"
-        server = serve(write(tmp_path / "books" / "job.md", text), *arguments, **options)
+        server = serve(runbook_from(tmp_path / "books", body, front).path, *arguments, **options)
         if opened:
             server.open()
         return server

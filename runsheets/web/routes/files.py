@@ -12,6 +12,7 @@ from starlette.responses import FileResponse, Response
 
 from runsheets.record import layout
 from runsheets.runbook import front_matter, secret_defaults
+from runsheets.runbook.directory import MAIN_FILE
 from runsheets.runbook.text import TextError
 from runsheets.web.desk import Desk
 from runsheets.web.drawing.links import is_markdown
@@ -46,7 +47,7 @@ def document(visit: Visit, path: str) -> Response:
         return visit.go(f"/library/{slug}".rstrip("/"))
     given = desk.dir / path.lstrip("/")
     if os.path.isdir(given):
-        given = next((each for name in ("runbook.md", "README.md") if (each := given / name).exists()), given)
+        given = next((each for name in (MAIN_FILE, "README.md") if (each := given / name).exists()), given)
     real = _servable(desk, given)
     if owner := _owner(desk, real):
         slug, step = owner
