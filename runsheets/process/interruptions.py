@@ -1,4 +1,4 @@
-"""Keep a signal handler from breaking into work that must not be left half done."""
+"""The signals that end a session, and keeping them out of work that must not be left half done."""
 
 import signal
 import threading
@@ -7,7 +7,13 @@ from contextlib import ExitStack, contextmanager
 from types import FrameType
 
 # Restored in reverse, so that the one which is sure to raise comes back last.
-_ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+
+
+def ending_signals() -> list[signal.Signals]:
+    """Those that a front end answers by ending its session. Under `nohup`, a hangup stays ignored."""
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    return [number for number in _ENDING_SIGNALS if not (under_nohup and number == signal.SIGHUP)]
 
 
 @contextmanager

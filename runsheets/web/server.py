@@ -14,6 +14,7 @@ from starlette.types import ASGIApp
 
 from runsheets import limits
 from runsheets.errors import ConfigError, cause
+from runsheets.process.interruptions import ending_signals
 
 WILDCARDS = ("0.0.0.0", "::", "[::]")
 
@@ -68,15 +69,14 @@ def running(app: ASGIApp, listener: socket.socket) -> Iterator[None]:
 
 
 class StopSignal:
-    """SIGINT, SIGTERM, SIGHUP or `request()`. None interrupts anything: they only end `wait()`."""
+    """An ending signal or `request()`. None interrupts anything: they only end `wait()`."""
 
     def __enter__(self) -> Self:
         self._reader, self._writer = socket.socketpair()
         self._writer.setblocking(False)
         # Whichever thread the system hands a signal to, this wakes the main one.
         signal.set_wakeup_fd(self._writer.fileno(), warn_on_full_buffer=False)
-        under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
-        self._numbers = (signal.SIGINT, signal.SIGTERM, *(() if under_nohup else (signal.SIGHUP,)))
+        self._numbers = ending_signals()
         for number in self._numbers:
             signal.signal(number, lambda number, frame: None)
         return self

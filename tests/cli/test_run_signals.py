@@ -19,7 +19,7 @@ def session_status(job):
     return json.loads(path.read_text())["status"]
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT])
 def test_a_signal_stops_the_block_and_starts_no_more(job, number):
     job.write(one="true", two="touch began; sleep 99", three="touch made")
     with job.started() as process:

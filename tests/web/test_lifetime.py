@@ -40,7 +40,7 @@ def test_the_banner_and_the_echo(serve, root):
     assert "warning" not in quiet
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT])
 def test_a_signal_ends_the_session_with_tabs_open(job, root, number):
     server = job(SLEEPER, preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL))
     pids = start_sleeper(server)

@@ -6,7 +6,7 @@ import signal
 import socket
 from collections.abc import Callable, Iterator
 
-_ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+from runsheets.process.interruptions import ending_signals
 
 
 class Interrupted(BaseException):
@@ -65,10 +65,8 @@ def own_signals() -> Iterator[Signals]:
         # The kernel may hand a signal to any thread, and then only this ends the main thread's select.
         stack.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(bell.fileno(), warn_on_full_buffer=False))
         stack.enter_context(_handled(signal.SIGWINCH, signals.wake))
-        for number in _ENDING:
-            under_nohup = number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN
-            if not under_nohup:
-                stack.enter_context(_handled(number, signals.note))
+        for number in ending_signals():
+            stack.enter_context(_handled(number, signals.note))
         yield signals
 
 
