@@ -18,6 +18,7 @@ from runsheets.session.confirmation import Codes
 from runsheets.session.context import Change, Context, clean_text, recording
 from runsheets.session.execution import Execution
 from runsheets.session.launcher import Launcher
+from runsheets.session.marks import Marks
 from runsheets.session.permission import Review
 from runsheets.session.variables import Variables
 from runsheets.version import VERSION
@@ -59,6 +60,7 @@ class Run:
         }
         self.writer = RunWriter(directory, runbook, opening, context.modes, context.lock, context.trouble)
         self.record = self.writer.record
+        self.marks = Marks(self.record)
         self.launcher = Launcher(self)
         self.writer.save_views()
         self._log("info", "run opened" + inputs.for_log(runbook, values, context.secrets))
@@ -127,6 +129,7 @@ class Run:
                 raise RunError(f"a step is marked done or skipped, not {status!r}")
             note = clean_text(note, "the note", self.context.secrets)
             self._write("step", step=slug, status=status, **self._noted(note))
+            self.marks.made(slug, self.runbook)
             self._decided(slug)
             self._log("info", _with_note(f"marked {status}", note), slug)
 
@@ -191,7 +194,7 @@ class Run:
         return [latest for block in step.blocks if (latest := self.latest(block.id)) and latest.went_wrong]
 
     def step_state(self, step: Step) -> str:
-        if mark := self.record.steps.get(step.slug):
+        if mark := self.marks.of(step.slug):
             return mark
         if any(not execution.active for execution in self.unresolved(step)):  # A retry may yet hold.
             return "failed"
@@ -201,7 +204,7 @@ class Run:
     @property
     def standing(self) -> str:
         """The status that the run would close with now."""
-        if self.runbook.steps and all(step.slug in self.record.steps for step in self.runbook.steps):
+        if self.runbook.steps and all(self.marks.of(step.slug) for step in self.runbook.steps):
             return "completed"
         return "partial" if self.record.did_anything else "opened"
 
@@ -273,6 +276,7 @@ class Run:
         self._warn_of_exposed_secrets()
 
     def _take_up(self, runbook: Runbook) -> None:
+        self.marks.follow(runbook)
         self.runbook = runbook
         self.context.log.write("debug", ["session"], f"reloaded {self.slug}: its files changed")
         self.values = inputs.resolve(runbook, self.values)

@@ -79,12 +79,8 @@ class View:
 
     @property
     def next_step(self) -> Step | None:
-        marks = self.run.record.steps if self.run else {}
-        return (
-            next((step for step in self.runbook.steps if step.slug not in marks), None)
-            if self.runbook
-            else None
-        )
+        steps = self.runbook.steps if self.runbook else ()
+        return next((step for step in steps if not (self.run and self.run.marks.of(step.slug))), None)
 
     @property
     def shown_inputs(self) -> dict[str, str]:

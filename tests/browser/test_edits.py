@@ -73,3 +73,18 @@ def test_changed_inputs_reach_each_block_and_are_not_undone_by_another_tab(job, 
     expect(block(page).locator(".uses")).to_contain_text("db-b")
     button(page, "Run").click()
     expect(output(page)).to_have_text("db-b INC-7")
+
+
+def test_a_step_is_not_shown_as_done_for_its_namesake(job, visit, tmp_path):
+    east, west = step("echo east"), step("echo west")
+    server = job(east + west)
+    server.run("010-go-1")
+    server.post("/steps/010-go/mark", status="done")
+    edit(server, tmp_path, east, "")
+    page = visit(server, "/")
+    expect(page.get_by_text("0 of 1 step marked")).to_be_visible()
+    expect(page.locator(".region-alerts")).to_contain_text("010-go done.")
+    page.get_by_role("link", name="Begin: Go").click()
+    with page.expect_navigation():
+        button(page, "Mark done").click()
+    expect(page.get_by_text("Every step is marked")).to_be_visible()

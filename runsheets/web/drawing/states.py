@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from runsheets.record.execution_record import ExecutionRecord
 from runsheets.record.run_record import RunRecord
-from runsheets.runbook.model import step_name
 from runsheets.session.execution import Execution
 from runsheets.session.run import Run
 
@@ -58,11 +57,4 @@ def failures(run: Run) -> list[Execution]:
 
 
 def marked_steps(run: Run) -> int:
-    return sum(step.slug in run.record.steps for step in run.runbook.steps)
-
-
-def marks_adrift(run: Run) -> dict[str, str]:
-    """The marks of steps that an edit has renumbered or removed, unless they have been marked again."""
-    marks = dict(run.record.steps)
-    placed = {step_name(step.slug) for step in run.runbook.steps if step.slug in marks}
-    return {slug: mark for slug, mark in marks.items() if step_name(slug) not in placed}
+    return sum(bool(run.marks.of(step.slug)) for step in run.runbook.steps)
