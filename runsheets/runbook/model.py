@@ -215,6 +215,11 @@ class Runbook:
         return {step.slug: step for step in in_order if step}
 
     @cached_property
+    def numbered(self) -> dict[str, Step]:
+        """Not all of these are in `documents`: a step may have the slug of a special document."""
+        return {step.slug: step for step in self.steps}
+
+    @cached_property
     def blocks(self) -> dict[str, Block]:
         return {block.id: block for step in self.documents.values() for block in step.blocks}
 

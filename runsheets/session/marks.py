@@ -1,46 +1,43 @@
 """Which step each mark is about. The record keeps marks by slug, and an edit can give a slug to another."""
 
-from collections.abc import Iterator
+from __future__ import annotations
 
-from runsheets.record.run_record import RunRecord
+from typing import TYPE_CHECKING
+
 from runsheets.runbook.model import Runbook, step_name
+
+if TYPE_CHECKING:
+    from runsheets.session.run import Run
 
 
 class Marks:
-    def __init__(self, record: RunRecord) -> None:
-        self._record = record
+    def __init__(self, run: Run) -> None:
+        self._run = run
         self._made_in: dict[str, Runbook] = {}
-        self._displaced: frozenset[str] = frozenset()
 
     def of(self, slug: str) -> str | None:
-        return None if slug in self._displaced else self._record.steps.get(slug)
+        return None if self._taken_over(slug) else self._run.record.steps.get(slug)
 
-    def made(self, slug: str, runbook: Runbook) -> None:
-        self._made_in[slug] = runbook
-        self._displaced -= {slug}
+    def made(self, slug: str) -> None:
+        self._made_in[slug] = self._run.runbook
 
-    def follow(self, edited: Runbook) -> None:
-        self._displaced = frozenset(self._taken_over(edited))
-
-    def adrift(self, runbook: Runbook) -> dict[str, str]:
+    def adrift(self) -> dict[str, str]:
         """The marks of steps that an edit has renumbered or removed, unless they have been marked again."""
-        placed = {step_name(step.slug) for step in runbook.steps if self.of(step.slug)}
+        placed = {step.name for step in self._run.runbook.steps if self.of(step.slug)}
         return {
             slug: mark
-            for slug, mark in self._record.steps.items()
-            if slug in self._displaced or step_name(slug) not in placed
+            for slug, mark in self._run.record.steps.items()
+            if self._taken_over(slug) or step_name(slug) not in placed
         }
 
-    def _taken_over(self, edited: Runbook) -> Iterator[str]:
-        """Slugs that went to a step of the same title. A step that was only reworded keeps its mark."""
-        now = _digests(edited)
-        for slug, runbook in self._made_in.items():
-            then = _digests(runbook)
-            if slug in now and now[slug] != then[slug]:
-                came_here, went_elsewhere = now[slug] in then.values(), then[slug] in now.values()
-                if came_here or went_elsewhere:
-                    yield slug
+    def _taken_over(self, slug: str) -> bool:
+        """Whether the slug went to a step of the same title. One that was only reworded keeps its mark."""
+        then, now = self._made_in.get(slug), self._run.runbook
+        if then is None or slug not in now.numbered:
+            return False
+        marked, holder = then.numbered[slug].digest, now.numbered[slug].digest
+        return marked != holder and (_has(then, holder) or _has(now, marked))
 
 
-def _digests(runbook: Runbook) -> dict[str, str]:
-    return {step.slug: step.digest for step in runbook.steps}
+def _has(runbook: Runbook, digest: str) -> bool:
+    return any(step.digest == digest for step in runbook.steps)

@@ -23,8 +23,7 @@ def find_block(runbook: Runbook, block_id: str, seen: str | None) -> Block:
 
 def require_markable(runbook: Runbook, slug: str, seen: str | None) -> None:
     """`seen` is the digest of the step as the caller showed it."""
-    # Not `runbook.step`: a numbered step may have the slug of a special document.
-    step = next((step for step in runbook.steps if step.slug == slug), None)
+    step = runbook.numbered.get(slug)
     if step is None:
         raise RunError(f"{slug} is not a numbered step" if runbook.step(slug) else f"unknown step {slug}")
     if seen and seen != step.digest:

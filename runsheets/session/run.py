@@ -60,7 +60,7 @@ class Run:
         }
         self.writer = RunWriter(directory, runbook, opening, context.modes, context.lock, context.trouble)
         self.record = self.writer.record
-        self.marks = Marks(self.record)
+        self.marks = Marks(self)
         self.launcher = Launcher(self)
         self.writer.save_views()
         self._log("info", "run opened" + inputs.for_log(runbook, values, context.secrets))
@@ -129,7 +129,7 @@ class Run:
                 raise RunError(f"a step is marked done or skipped, not {status!r}")
             note = clean_text(note, "the note", self.context.secrets)
             self._write("step", step=slug, status=status, **self._noted(note))
-            self.marks.made(slug, self.runbook)
+            self.marks.made(slug)
             self._decided(slug)
             self._log("info", _with_note(f"marked {status}", note), slug)
 
@@ -276,7 +276,6 @@ class Run:
         self._warn_of_exposed_secrets()
 
     def _take_up(self, runbook: Runbook) -> None:
-        self.marks.follow(runbook)
         self.runbook = runbook
         self.context.log.write("debug", ["session"], f"reloaded {self.slug}: its files changed")
         self.values = inputs.resolve(runbook, self.values)

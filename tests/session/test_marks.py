@@ -22,7 +22,7 @@ def marked_then_edited(session, tmp_path, before, after):
 def test_a_mark_never_passes_to_another_step_of_the_same_title(session, root, tmp_path, before, after):
     run = marked_then_edited(session, tmp_path, before, after)
     assert run.step_state(run.runbook.steps[0]) == "untouched"
-    assert run.marks.adrift(run.runbook) == {"010-drain": "done"}
+    assert run.marks.adrift() == {"010-drain": "done"}
     for step in run.runbook.steps[1:]:
         run.mark_step(step.slug)
     session.end()
@@ -46,4 +46,4 @@ def test_undoing_the_edit_gives_the_mark_back(session, tmp_path):
 def test_a_reworded_step_keeps_its_mark(session, tmp_path):
     run = marked_then_edited(session, tmp_path, EAST + WEST, EAST + "Take your time.\n" + WEST)
     assert [run.step_state(step) for step in run.runbook.steps] == ["done", "untouched"]
-    assert run.marks.adrift(run.runbook) == {}
+    assert run.marks.adrift() == {}

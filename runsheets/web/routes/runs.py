@@ -52,7 +52,7 @@ def reset_carried(visit: Visit) -> Response:
 
 def mark(visit: Visit, slug: str) -> Response:
     runbook, status = visit.runbook(), visit.field("status")
-    step = next((each for each in runbook.steps if each.slug == slug), None)
+    step = runbook.numbered.get(slug)
     if step is None and runbook.step(slug) is None:
         raise HTTPException(404, f"unknown step {slug}")
     if step is None or step.position is None:
