@@ -2,13 +2,17 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint bench soak browser
+.PHONY: demo test test-parser lint bench soak browser
 
 demo: $(VENV)/.ready
 	$(BIN)/runsheets examples $(ARGS)
 
 test: browser
 	$(BIN)/pytest -n 2 $(ARGS)
+
+# The parser's tests on another Python. Debian 12's own, 3.11.2, has faults in `re` that later ones lack.
+test-parser: $(VENV)/.dev
+	$(BIN)/pytest -n 2 tests/runbook $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

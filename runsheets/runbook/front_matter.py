@@ -9,7 +9,7 @@ from runsheets.runbook.yaml_text import Fields, YamlError, read_mapping
 # These also work on text whose line ends are still CRLF or CR.
 _OPENING = re.compile(r"(?P<blank>[ \t\r\n]*[\r\n])?---[ \t]*(?:\r\n?|\n)")
 _CLOSING = re.compile(r"---(?<=[\r\n]---)[ \t]*(?:\r\n?|\n|\Z)")
-_KEY = re.compile(r"""(?:[ \t\r\n]|#[^\r\n]*)*+["']?[\w-]+["']?[ \t]*:\s""")
+_KEY = re.compile(r"""(?>(?:[ \t\r\n]|#[^\r\n]*)*)["']?[\w-]+["']?[ \t]*:\s""")
 
 
 class Span(NamedTuple):

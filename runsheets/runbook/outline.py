@@ -10,12 +10,12 @@ HIDDEN_IN = "it is inside"
 
 # The forms that mean the same whatever stands before them. Anything else is for the parser.
 _PLAIN = re.compile(
-    r"""(?: \n                                                       # Blank lines, prose, shallow items,
+    r"""(?>(?: \n                                                    # Blank lines, prose, shallow items,
           | [ ]{0,8} (?:(?:[-*+>]|[0-9]{1,9}[.)])[ ])? (?:\*\*|`)? [^\W\d_] .*\n
           | \| .*\n                                                  # rows of tables
-          | <!-- [^<\n]* -->\n )*+                                   # and one-line comments, and then
+          | <!-- [^<\n]* -->\n )*)                                   # and one-line comments, and then
         (?: (?P<indent>[ ]{0,4}) ```(?P<info>[^`\n]*)\n              # a closed fence, evenly indented,
-            (?P<code>(?:\n|(?P=indent)(?![ \t]*```).*\n)*+) (?P=indent)```\n
+            (?P<code>(?>(?:\n|(?P=indent)(?![ \t]*```).*\n)*)) (?P=indent)```\n
           | (?P<hashes>\#{1,6}) [ ] (?P<title>\S(?:.*\S)?) (?<!\#)\n     # a heading
           | \Z )                                                     # or the end.
     """,
@@ -24,7 +24,7 @@ _PLAIN = re.compile(
 # A list item at the margin that holds one paragraph so far. A fence as far in as its text belongs to it.
 _OPEN_ITEM = re.compile(
     r"""(?:\A\n?|\n\n) (?P<marker>(?:[-*+]|[0-9]{1,2}[.)])[ ]) (?:\*\*|`)? [^\W\d_] .*\n
-        (?: [ ]{0,4} [^\W\d_] .*\n )*+ \n*+ \Z
+        (?>(?: [ ]{0,4} [^\W\d_] .*\n )*) \n*+ \Z
     """,
     re.VERBOSE,
 )

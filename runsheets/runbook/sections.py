@@ -11,7 +11,7 @@ from runsheets.runbook.steps import ATTRIBUTES, LANDING, ROLES, Draft, title_fro
 from runsheets.runbook.yaml_text import Fields, YamlError, as_text
 
 _COMMENT = re.compile(
-    r"\s*(?P<whole><!--[ \t]*(?P<yaml>[A-Za-z_][\w-]*[ \t]*:(?:(?!-->).)*+)-->)[ \t]*(?:\n|\Z)"
+    r"\s*(?P<whole><!--[ \t]*(?P<yaml>[A-Za-z_][\w-]*[ \t]*:(?>(?:(?!-->).)*))-->)[ \t]*(?:\n|\Z)"
 )
 _ATTRIBUTE = re.compile(rf"^(?:{'|'.join(ATTRIBUTES)}):", re.MULTILINE)
 _NOT_IN_SLUG = re.compile(r"[^a-z0-9]+")

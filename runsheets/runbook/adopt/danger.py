@@ -37,7 +37,7 @@ _PATTERNS = {
     for programs, rule in _RULES.items()
     for program in programs.split()
 }
-_POWER = re.compile(r"\s*(?:(?:sudo|ssh \S+) )*+(?:/\w+/)?(?:reboot|shutdown|poweroff|halt)(?!\S)")
+_POWER = re.compile(r"\s*(?>(?:(?:sudo|ssh \S+) )*)(?:/\w+/)?(?:reboot|shutdown|poweroff|halt)(?!\S)")
 _SQL = re.compile(
     r"(?<![\w-])(?:DROP\s|TRUNCATE\s|(?i:drop\s+(?:table|database|schema|index|view|user|role|column|keyspace)\b"
     r"|truncate\s+table\b|delete\s+from\b)|dropDatabase\b)"

@@ -11,7 +11,7 @@ from runsheets.runbook.adopt.syntax import Command, Heredoc, Quoting, Slot, Word
 
 _ORDINARY = re.compile(r"[^\s\\'\"`$<>|&;(){}\[\]]+")
 _OPERATOR = re.compile(r"<<<|<<-?|[<>]\(|&>>?|[<>][&>|]?|&&|\|[|&]?|;;?|[&()\n]")
-_DELIMITER = re.compile(r"""[ \t]*+((?:'[^'\n]*+'|"[^"\n]*+"|\\.|[^\s'"\\<>|&;()`])++)""")
+_DELIMITER = re.compile(r"""[ \t]*+((?>(?:'[^'\n]*+'|"[^"\n]*+"|\\.|[^\s'"\\<>|&;()`])+))""")
 _PARAMETER = re.compile(r"\$\{\w+(?::?[-=+?]|[#%/])")
 _CLOSERS = {"if": "fi", "case": "esac", "{": "}", "[[": "]]"} | dict.fromkeys(
     ("for", "select", "while", "until"), "done"
