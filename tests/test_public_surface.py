@@ -1,0 +1,451 @@
+"""Every name, argument, flag, setting and route that a release has documented.
+
+Add to these tables when the manual gains something. Never take from them: programs depend on each entry.
+"""
+
+import inspect
+import os
+import re
+from types import SimpleNamespace
+
+import pytest
+import yaml
+
+import runsheets as package
+from runsheets import ConfirmationRequired, History, Library, Runbook, RunRecord, Session, Store, Undo
+from tests.support import runsheets, write
+from tests.web.serving import free_port, serving
+
+EXPORTS = """
+    Runbook Step Block Library Session Run Execution RunRecord History Store Undo runs_dir __version__
+    Error RunbookError ConfigError RecordError RunError ConfirmationRequired
+"""
+
+ERROR_BASES = {
+    "RunbookError": "Error",
+    "ConfigError": "Error",
+    "RecordError": "Error",
+    "RunError": "Error",
+    "ConfirmationRequired": "RunError",
+}
+
+# A name in lower case is that of an object which is returned, and whose class is not exported.
+ATTRIBUTES = {
+    "Runbook": """slug title when_to_use blast_radius escalation prerequisites tags inputs interpreters carry
+        destructive single_file warnings steps documents landing verify rollback""",
+    "Step": "slug title kind position number timeout cwd destructive body blocks warnings",
+    "Block": """id lang flags kind code line executable expect_for digest referenced_variables placeholders
+        warnings""",
+    "Library": "entries",
+    "Session": "id dir status runs",
+    "Run": "record digest undecided to_repeat",
+    "Execution": """id block_id step command background state pid started_at finished_at duration exit_status
+        signal error cmd log success failure passed""",
+    "RunRecord": "id dir status inputs events executions acks",
+    "Undo": "files",
+    "ConfirmationRequired": "challenge",
+    "input": "name prompt default secret choices pattern",
+    "placeholder": "text name",
+    "library_entry": "slug title runbook error",
+    "search_result": "runbook",
+    "history_answer": "data summary warnings",
+    "usage_answer": "data summary warnings",
+    "verification": "state message digest",
+    "cleanup_plan": "items kept",
+    "cleanup_item": "path size",
+    "undo_preview": "path action reason",
+    "undo_result": "path action reason",
+}
+
+EXECUTION_KEYS = """id block_id step command background state pid started_at finished_at duration exit_status
+    signal error cmd log"""
+
+KEYS = {
+    "execution_dict": EXECUTION_KEYS,
+    "run_dict": """runbook title id session kind status started_at finished_at duration inputs steps acks
+        events executions""",
+    "run_summary": """id kind started_at finished_at status duration executions failures unresolved steps_done
+        last_step""",
+    "drift_row": "block_id step status recorded current diff",
+    "answer_summary": "counted omitted",
+    "listing_row": "run",
+}
+
+# Each lambda is only a signature.
+CALLS = {
+    "runs_dir": lambda: ...,
+    "Runbook.load": lambda path, *, adopt=False: ...,
+    "Runbook.step": lambda slug: ...,
+    "Runbook.find_block": lambda block_id: ...,
+    "Step.expected_output": lambda block_id: ...,
+    "Library.load": lambda path, *, adopt=False: ...,
+    "Library.find": lambda slug: ...,
+    "Library.search": lambda query: ...,
+    "Library.refresh": lambda: ...,
+    "Session": lambda *, engineer, why, runs_root=None, runbook=None, library=None, log_level="info": ...,
+    "Session.open": lambda runbook, inputs=None: ...,
+    "Session.resume": lambda runbook, inputs=None: ...,
+    "Session.note": lambda text: ...,
+    "Session.stop": lambda execution_id: ...,
+    "Session.end": lambda how="finished": ...,
+    "Session.close_interrupted": lambda root: ...,
+    "Run.execute": lambda id, confirm=None, *, review=None: ...,
+    "Run.acknowledge": lambda id, note=None: ...,
+    "Run.mark_step": lambda slug, status="done", note=None: ...,
+    "Run.change_inputs": lambda inputs: ...,
+    "Run.fill": lambda values: ...,
+    "Run.reset_carried": lambda: ...,
+    "Run.decide_to_repeat": lambda slug: ...,
+    "Execution.wait": lambda timeout=None: ...,
+    "Execution.last_attempt": lambda: ...,
+    "Execution.output": lambda tail=None: ...,
+    "Execution.send": lambda keys: ...,
+    "Execution.to_dict": lambda: ...,
+    "RunRecord.list": lambda root, slug: ...,
+    "RunRecord.load": lambda dir: ...,
+    "RunRecord.to_dict": lambda: ...,
+    "RunRecord.summary": lambda: ...,
+    "RunRecord.transcript": lambda: ...,
+    "RunRecord.drift": lambda runbook: ...,
+    "History": lambda root=None: ...,
+    "History.list": (
+        lambda runbook=None, *, status=None, engineer=None, since=None, failed=False, limit=20, cursor=None: (
+            ...
+        )
+    ),
+    "History.show": lambda run: ...,
+    "History.checklist": lambda run: ...,
+    "History.request": lambda run: ...,
+    "History.events": lambda run, *, page=1: ...,
+    "History.log": lambda run, *, page=1: ...,
+    "History.record": lambda run, *, page=1: ...,
+    "History.output": lambda run, block=None, *, attempt=None: ...,
+    "History.grep": lambda text, run=None: ...,
+    "History.inspect": lambda run, query=None: ...,
+    "History.diff": lambda first, second: ...,
+    "History.stats": lambda runbook=None: ...,
+    "History.find": lambda run: ...,
+    "History.follow": lambda run: ...,
+    "History.raw_output": lambda run, block=None, *, attempt=None: ...,
+    "History.raw_record": lambda run: ...,
+    "History.verify": lambda run, digest=None: ...,
+    "History.export": lambda run, path=None, *, format=None: ...,
+    "Store": lambda root=None: ...,
+    "Store.usage": lambda: ...,
+    "Store.remove": lambda session: ...,
+    "Store.sweep": lambda before: ...,
+    "Store.compact": lambda: ...,
+    "cleanup_plan.apply": lambda: ...,
+    "Undo": lambda root, run, path=None, *, step=None, force=False: ...,
+    "Undo.apply": lambda *, engineer, why=None: ...,
+}
+
+CLASS_METHODS = "Runbook.load Library.load Session.close_interrupted RunRecord.list RunRecord.load"
+
+# A command: its arguments, and its flags. Spellings of one flag are joined by commas.
+EVERY_COMMANDS_FLAGS = "--runs-dir -c,--config -h,--help"
+COMMANDS = {
+    "": (
+        "[RUNBOOK]",
+        """-p,--port -b,--bind -o,--open,--no-open -e,--engineer -w,--why -q,--quiet,--no-quiet --log-level
+        --verbose --adopt --check,--no-check --strict --dump,--no-dump --run --new -v,--version""",
+    ),
+    "run": (
+        "RUNBOOK",
+        """-e,--engineer -w,--why -y,--yes --step --from --skip --resume --input --confirm --dry-run --junit
+        --adopt --no-review -q,--quiet --log-level --verbose""",
+    ),
+    "history": ("COMMAND", ""),
+    "history list": ("[RUNBOOK]", "--status -e,--engineer --since --failed -n,--limit --cursor --json"),
+    "history show": ("RUN", "--dir --json"),
+    "history events": ("RUN", "--dir --json --page -f,--follow"),
+    "history output": ("RUN [BLOCK]", "--dir --json --attempt --raw"),
+    "history checklist": ("RUN", "--dir --json"),
+    "history request": ("RUN", "--dir --json"),
+    "history record": ("RUN", "--dir --json --page --raw"),
+    "history log": ("RUN", "--dir --json --page"),
+    "history grep": ("TEXT [RUN]", "--dir --json"),
+    "history inspect": ("RUN [QUERY]", "--dir --json"),
+    "history verify": ("RUN", "--dir --json --digest"),
+    "history export": ("RUN [PATH]", "--dir --format"),
+    "history diff": ("RUN RUN", "--dir --json"),
+    "history stats": ("[RUNBOOK]", "--json"),
+    "store": ("[COMMAND]", "--json"),
+    "store rm": ("SESSION", "-y,--yes"),
+    "store sweep": ("DATE", "-y,--yes"),
+    "store compact": ("", "-y,--yes"),
+    "undo": ("RUN [PATH]", "--step --force --diff -y,--yes -e,--engineer -w,--why"),
+}
+
+# A setting that `--dump` prints: its default, and another value. `check`, `dump` and `why` have a test each.
+SETTINGS = {
+    "port": (4567, 4600),
+    "bind": ("127.0.0.1", "localhost"),
+    "runs_dir": ("~/.local/share/runsheets/runs", "~/records"),
+    "dir": (None, "~/runbooks"),
+    "engineer": (None, "on-call"),
+    "open": (False, True),
+    "quiet": (False, True),
+    "log_level": ("info", "debug"),
+}
+
+# One session from start to end: the method, the path, the fields and the status. Each request is one that
+# succeeds, since a refusal could also come from a route that is gone.
+ROUTES = [
+    ("GET", "/session/new", {}, 200),
+    ("POST", "/session", {"engineer": "on-call", "why": "a test"}, 303),
+    ("GET", "/session", {}, 200),
+    ("POST", "/session/notes", {"note": "hello", "back": "/session"}, 303),
+    ("GET", "/library", {}, 200),
+    ("GET", "/library/job", {}, 200),
+    ("GET", "/search?q=job", {}, 200),
+    ("POST", "/runs", {"slug": "job", "inputs[NAME]": "first"}, 303),
+    ("POST", "/run/inputs", {"inputs[NAME]": "second"}, 303),
+    ("GET", "/", {}, 200),
+    ("GET", "/steps/010-change", {}, 200),
+    ("GET", "/verify", {}, 200),
+    ("POST", "/blocks/010-change-1/execute", {}, 202),
+    ("GET", "/executions/{execution}", {}, 200),
+    ("GET", "/executions/{execution}/output", {}, 200),
+    ("POST", "/executions/{execution}/stop", {}, 202),
+    ("POST", "/blocks/020-finish-1/acknowledge", {"note": "by hand"}, 201),
+    ("POST", "/blocks/020-finish-2/execute", {}, 428),
+    ("POST", "/steps/010-change/mark", {"status": "done", "note": "fine"}, 303),
+    ("GET", "/run", {}, 200),
+    ("GET", "/runs/{run}", {}, 200),
+    ("GET", "/runs/{run}/download?format=html", {}, 200),
+    ("GET", "/runs/{run}/download?format=md", {}, 200),
+    ("GET", "/docs/notes.md", {}, 200),
+    ("GET", "/files/notes.md", {}, 200),
+    ("POST", "/session/end", {}, 200),
+]
+
+JSON_KEYS = {
+    "/executions/{execution}": f"{EXECUTION_KEYS} output output_size output_truncated success expected",
+    "/blocks/020-finish-1/acknowledge": "at step note block_id",
+    "/blocks/020-finish-2/execute": "error challenge block_id",
+}
+
+JOB = """
+    ---
+    title: Job
+    inputs: [{name: NAME, default: world}]
+    ---
+    ## Change
+    <!-- backup: [made.txt] -->
+    ```bash run
+    echo "$NAME" > made.txt
+    ```
+    ## Finish
+    ```bash terminal
+    true
+    ```
+    ```bash destructive
+    true
+    ```
+    ## Verify
+    ```bash run
+    true
+    ```
+"""
+
+
+@pytest.fixture
+def books(tmp_path):
+    write(tmp_path / "books" / "notes.md", "# Notes\n## Look\n```sh\necho <pod-name>\n```\n")
+    return write(tmp_path / "books" / "job.md", JOB).parent
+
+
+@pytest.fixture
+def objects(books, root):
+    """A real object of each kind that the tables name."""
+    runbook, library = Runbook.load(books / "job.md"), Library.load(books)
+    adopted = Runbook.load(books / "notes.md", adopt=True)
+    with Session(engineer="on-call", why="a test", runs_root=root) as session:
+        run = session.open(runbook)
+        execution = run.execute("010-change-1").wait()
+        with pytest.raises(ConfirmationRequired) as asked:
+            run.execute("020-finish-2")
+    history, record = History(root), RunRecord.load(run.record.dir)
+    plan, undo = Store(root).remove(session.id), Undo(root, "latest")
+    return SimpleNamespace(
+        Runbook=runbook,
+        Step=runbook.steps[0],
+        Block=runbook.steps[0].blocks[0],
+        Library=library,
+        Session=session,
+        Run=run,
+        Execution=execution,
+        RunRecord=record,
+        History=history,
+        Store=Store(root),
+        Undo=undo,
+        ConfirmationRequired=asked.value,
+        input=runbook.inputs[0],
+        placeholder=adopted.steps[0].blocks[0].placeholders[0],
+        library_entry=library.entries[0],
+        search_result=library.search("job")[0],
+        history_answer=history.show("latest"),
+        usage_answer=Store(root).usage(),
+        verification=history.verify("latest"),
+        cleanup_plan=plan,
+        cleanup_item=plan.items[0],
+        execution_dict=execution.to_dict(),
+        run_dict=record.to_dict(),
+        run_summary=record.summary(),
+        drift_row=record.drift(adopted)[0],
+        answer_summary=history.show("latest").summary,
+        listing_row=history.list().data[0],
+        undo_preview=undo.files[0],
+        undo_result=undo.apply(engineer="on-call")[0],
+    )
+
+
+def entries(table):
+    return [(owner, name) for owner, names in table.items() for name in names.split()]
+
+
+def test_exports():
+    assert set(EXPORTS.split()) <= {name for name in package.__all__ if hasattr(package, name)}
+
+
+def test_objects_are_of_the_exported_classes(objects):
+    classes = {name: getattr(package, name) for name in vars(objects) if name[0].isupper()}
+    assert [name for name, cls in classes.items() if not isinstance(getattr(objects, name), cls)] == []
+
+
+@pytest.mark.parametrize(("error", "base"), ERROR_BASES.items())
+def test_errors(error, base):
+    assert issubclass(getattr(package, error), getattr(package, base))
+    assert issubclass(getattr(package, error), Exception)
+
+
+def test_attributes(objects):
+    def is_attribute(owner, name):
+        return hasattr(owner, name) and not inspect.isroutine(getattr(owner, name))
+
+    pinned = entries(ATTRIBUTES)
+    assert [(owner, name) for owner, name in pinned if not is_attribute(getattr(objects, owner), name)] == []
+
+
+def test_keys(objects):
+    assert [(owner, key) for owner, key in entries(KEYS) if key not in getattr(objects, owner)] == []
+
+
+def broken_arguments(function, pinned):
+    """The arguments by which a call that suits `pinned` would now fail, or mean something else."""
+    now, then = inspect.signature(function).parameters, inspect.signature(pinned).parameters
+    for position, (name, old) in enumerate(then.items()):
+        new = now.get(name)
+        if new is None or new.kind not in (old.kind, new.POSITIONAL_OR_KEYWORD):
+            yield f"{name} is gone, or is passed in another way"
+        elif old.kind is old.POSITIONAL_OR_KEYWORD and list(now).index(name) != position:
+            yield f"{name} has moved"
+        elif old.default is not old.empty and new.default != old.default:
+            yield f"{name} has another default"
+    for name, new in now.items():
+        variadic = new.kind in (new.VAR_POSITIONAL, new.VAR_KEYWORD)
+        if name not in then and new.default is new.empty and not variadic:
+            yield f"{name} is new, and required"
+
+
+def test_arguments(objects):
+    def function(name):
+        owner, _, method = name.partition(".")
+        home = objects if method and name not in CLASS_METHODS.split() else package
+        return getattr(getattr(home, owner), method) if method else getattr(home, owner)
+
+    broken = [(name, why) for name in CALLS for why in broken_arguments(function(name), CALLS[name])]
+    assert broken == []
+
+
+@pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command or "runsheets")
+def test_commands(command):
+    arguments, flags = COMMANDS[command]
+    shown = runsheets(*command.split(), "--help", check=True).stdout
+    usage = ["Usage:", "runsheets", *command.split(), "[OPTIONS]", *arguments.split()]
+    assert shown.split()[: len(usage)] == usage
+    # Only an option's own column counts: a flag that another's description mentions may be gone.
+    columns = re.findall(r"^  (-\S+(?: \S+)*)", shown, re.MULTILINE)
+    options = [set(re.findall(r"(?<!\S)--?[a-z][a-z-]*", column)) for column in columns]
+    pinned = f"{flags} {EVERY_COMMANDS_FLAGS}".split()
+    assert [flag for flag in pinned if not any(set(flag.split(",")) <= each for each in options)] == []
+
+
+@pytest.fixture(params=["environment", "project file", "user file", "XDG_CONFIG_HOME", "RUNSHEETS_CONFIG"])
+def configure(request, home, tmp_path, monkeypatch):
+    """A function that gives settings, in each of the places that they are read from."""
+    monkeypatch.chdir(tmp_path)
+    files = {
+        "project file": tmp_path / "config" / "runsheets.yml",
+        "user file": home / ".config" / "runsheets" / "runsheets.yml",
+        "XDG_CONFIG_HOME": tmp_path / "xdg" / "runsheets" / "runsheets.yml",
+        "RUNSHEETS_CONFIG": tmp_path / "chosen.yml",
+    }
+    pointers = {"XDG_CONFIG_HOME": tmp_path / "xdg", "RUNSHEETS_CONFIG": files["RUNSHEETS_CONFIG"]}
+
+    def give(**values):
+        if request.param in files:
+            write(files[request.param], yaml.safe_dump(values))
+        else:
+            for name, value in values.items():
+                monkeypatch.setenv(f"RUNSHEETS_{name.upper()}", str(value))
+        if request.param in pointers:
+            monkeypatch.setenv(request.param, str(pointers[request.param]))
+
+    return give
+
+
+def assert_dumped(values):
+    dumped = yaml.safe_load(runsheets("--dump", check=True).stdout)
+    expanded = {name: os.path.expanduser(v) if isinstance(v, str) else v for name, v in values.items()}
+    assert {name: dumped[name] for name in values} == expanded
+
+
+def test_the_settings_defaults(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert_dumped({name: default for name, (default, _) in SETTINGS.items()})
+
+
+def test_settings(configure):
+    values = {name: other for name, (_, other) in SETTINGS.items()}
+    configure(**values)
+    assert_dumped(values)
+
+
+@pytest.mark.parametrize("configure", ["environment", "project file"], indirect=True)
+def test_the_dump_setting(configure):
+    configure(dump=True)
+    assert "log_level: info" in runsheets("-p", free_port(), timeout=60).stdout
+
+
+@pytest.mark.parametrize("configure", ["environment", "project file"], indirect=True)
+def test_the_check_setting(configure, books):
+    configure(check=True)
+    assert "2 steps, 0 warnings" in runsheets(books / "job.md", "-p", free_port(), timeout=60).stdout
+
+
+@pytest.mark.parametrize("configure", ["environment", "project file"], indirect=True)
+def test_the_why_setting(configure, books, root):
+    configure(why="a setting")
+    runsheets("run", books / "job.md", "--step", "change", "-e", "ci", "--runs-dir", root, check=True)
+    assert History(root).request("latest").data["why"] == "a setting"
+
+
+def test_routes(books, root):
+    ids = {}
+    with serving(books, root, started=False) as server:
+        for method, path, fields, status in ROUTES:
+            answer = server.http.request(method, path.format(**ids), data=fields)
+            assert answer.status_code == status, (method, path)
+            if path in JSON_KEYS:
+                assert set(JSON_KEYS[path].split()) <= set(answer.json()), path
+            if path == "/blocks/010-change-1/execute":
+                ids = {"execution": answer.json()["id"], "run": server.record("job")["id"]}
+
+
+def test_an_unknown_route_has_no_status_of_a_known_one(books, root):
+    with serving(books, root) as server:
+        server.open("job")
+        unknown = [server.get("/nope"), server.post("/nope"), server.post("/library"), server.get("/runs")]
+    assert {answer.status_code for answer in unknown}.isdisjoint(status for *_, status in ROUTES)
