@@ -1,7 +1,9 @@
 import json
 import shutil
+from types import SimpleNamespace
 
 import httpx
+import pytest
 
 from runsheets import Runbook, RunRecord, limits
 from runsheets.config import Settings
@@ -11,56 +13,110 @@ from runsheets.web.server import address, listen, running
 from tests.support import EXAMPLES, GEM, write
 
 
-def test_executing_and_its_refusals(hello):
+def test_nothing_executes_before_the_run_is_opened(hello):
     refused = hello.post("/blocks/010-say-hello-1/execute")
     assert refused.status_code == 409
     assert refused.json() == {"error": "start the run for Hello, runsheets before executing blocks"}
+
+
+def test_inputs_cannot_change_before_the_run_is_opened(hello):
     assert hello.post("/run/inputs").status_code == 409
+
+
+def test_an_input_reaches_the_block_as_data(hello):
     hello.open(NAME='5" disk & $(id)')
+    assert hello.run("010-say-hello-1")["output"] == 'Hello, 5" disk & $(id)!\n'
+
+
+def test_an_execution_has_the_recorded_keys_and_its_verdicts(hello):
+    hello.open()
     done = hello.run("010-say-hello-1")
-    assert done["output"] == 'Hello, 5" disk & $(id)!\n'
     extra = ["output", "output_size", "output_truncated", "success", "expected"]
     assert list(done) == [*hello.record("hello")["executions"][0], *extra]
     assert done["success"]
     assert done["expected"]["match"]
+
+
+def test_an_unknown_unrunnable_or_stale_block_is_refused(hello):
+    hello.open()
     for block, fields in (("nope-1", {}), ("010-say-hello-2", {}), ("010-say-hello-1", {"digest": "stale"})):
         assert hello.post(f"/blocks/{block}/execute", **fields).status_code == 409
+
+
+def test_a_refusal_is_logged(hello):
+    hello.open()
+    hello.post("/blocks/nope-1/execute")
     assert "WARN  [web] POST /blocks/nope-1/execute refused: unknown block nope-1" in hello.log()
 
+
+def test_returning_to_an_open_run_ignores_the_inputs(hello):
+    hello.open(NAME="first")
     assert hello.post("/runs", inputs={"NAME": "ignored"}).headers["location"] == "/"
+    assert hello.run("010-say-hello-1")["output"] == "Hello, first!\n"
+
+
+def test_changed_inputs_reach_the_next_execution(hello):
+    hello.open(NAME="first")
     assert hello.post("/run/inputs", inputs={"NAME": "again"}).headers["location"] == "/"
     assert hello.run("010-say-hello-1")["output"] == "Hello, again!\n"
 
 
-def test_confirming_stopping_and_marking(hello):
+def test_a_destructive_block_asks_for_its_code(hello):
     hello.open()
     asked = hello.post("/blocks/050-delete-something-2/execute")
     assert (asked.status_code, list(asked.json())) == (428, ["error", "challenge", "block_id"])
-    hello.run("050-delete-something-2", confirm=asked.json()["challenge"])
-    assert (
-        hello.post("/blocks/050-delete-something-2/execute", confirm=asked.json()["challenge"]).status_code
-        == 428
-    )
 
+
+def test_a_code_works_once(hello):
+    hello.open()
+    code = hello.post("/blocks/050-delete-something-2/execute").json()["challenge"]
+    hello.run("050-delete-something-2", confirm=code)
+    assert hello.post("/blocks/050-delete-something-2/execute", confirm=code).status_code == 428
+
+
+def test_a_running_block_has_no_expect_verdict(job):
+    server = job("## Go\n```bash run\nsleep 99\n```\n```text expect\nlater\n```")
+    assert server.start("010-go-1")["expected"] is None
+
+
+def test_stop_ends_a_block_and_may_be_repeated(hello):
+    hello.open()
     watching = hello.start("030-watch-in-the-background-1")
-    assert watching["expected"] is None
     assert hello.post(f"/executions/{watching['id']}/stop").status_code == 202
     assert hello.wait(watching)["state"] == "stopped"
     assert hello.post(f"/executions/{watching['id']}/stop").status_code == 202
+
+
+def test_an_unknown_execution_cannot_be_stopped(hello):
+    hello.open()
     assert hello.post("/executions/abc/stop").status_code == 409
 
+
+def test_only_a_terminal_block_can_be_acknowledged(hello):
+    hello.open()
     confirmed = hello.post("/blocks/040-run-it-yourself-1/acknowledge", note="fine")
     assert (confirmed.status_code, list(confirmed.json())) == (201, ["at", "step", "note", "block_id"])
     assert hello.post("/blocks/010-say-hello-1/acknowledge").status_code == 409
 
-    def mark(slug, status):
-        answer = hello.post(f"/steps/{slug}/mark", status=status)
-        return answer.headers.get("location", answer.status_code)
 
-    assert mark("010-say-hello", "done") == "/steps/020-keep-a-secret"
-    assert mark("050-delete-something", "skipped") == "/"
-    assert [mark("010-say-hello", "x"), mark("verify", "done"), mark("nope", "done")] == [422, 422, 404]
+def mark(server, slug, status):
+    """Where marking leads, or the status that refuses it."""
+    answer = server.post(f"/steps/{slug}/mark", status=status)
+    return answer.headers.get("location", answer.status_code)
+
+
+def test_a_mark_is_recorded_and_leads_to_the_next_step(hello):
+    hello.open()
+    assert mark(hello, "010-say-hello", "done") == "/steps/020-keep-a-secret"
+    assert mark(hello, "050-delete-something", "skipped") == "/"
     assert hello.record("hello")["steps"] == {"010-say-hello": "done", "050-delete-something": "skipped"}
+
+
+def test_a_bad_mark_is_refused_and_not_recorded(hello):
+    hello.open()
+    bad = [("010-say-hello", "x"), ("verify", "done"), ("nope", "done")]
+    assert [mark(hello, slug, status) for slug, status in bad] == [422, 422, 404]
+    assert hello.record("hello")["steps"] == {}
 
 
 def test_notes_go_back_only_to_a_local_path(hello):
@@ -139,42 +195,71 @@ def test_large_output_is_cut_and_the_whole_is_a_download(job):
     assert server.run("010-go-2")["success"]
 
 
-def test_the_runsheet_shows_drift_verification_and_downloads(job, serve, tmp_path, root):
-    first = job("## Go\n```bash run\necho old; exit 7\n```\n```bash run\necho gone\n```")
-    failed = first.run("010-go-1")
-    first.run("010-go-2")
-    first.post("/steps/010-go/mark", status="done")
-    ended = first.end()
+@pytest.fixture
+def ended(job, root):
+    """A run that was completed on the page in spite of a failure, and whose session has ended."""
+    server = job("## Go\n```bash run\necho old; exit 7\n```\n```bash run\necho gone\n```")
+    failed = server.run("010-go-1")
+    server.run("010-go-2")
+    server.post("/steps/010-go/mark", status="done")
+    page = server.end().text
     (record,) = RunRecord.list(root, "job")
-    digest = first.printed().partition("Digest: ")[2].strip()
-    assert len(digest) == 64
-    assert digest in ended.text
-    assert "1 unresolved failure" in ended.text
+    digest = server.printed().partition("Digest: ")[2].strip()
+    return SimpleNamespace(failed=failed, page=page, record=record, digest=digest)
 
-    server = serve(
-        write(tmp_path / "books" / "job.md", "---\ntitle: Job\n---\n## Go\n```bash run\necho new\n```")
-    )
-    page = server.get("/run").text
-    for words in (
-        "Completed, with 1 unresolved failure",
-        "exit 7",
-        "+echo new",
-        "-echo gone",
-        "intact",
-        digest,
-        '<svg class="timeline',
-    ):
+
+@pytest.fixture
+def later(ended, serve, tmp_path):
+    """The next session's server, after the runbook was edited."""
+    text = "---\ntitle: Job\n---\n## Go\n```bash run\necho new\n```"
+    return serve(write(tmp_path / "books" / "job.md", text))
+
+
+def test_ending_shows_the_digest_and_what_is_unresolved(ended):
+    assert len(ended.digest) == 64
+    assert ended.digest in ended.page
+    assert "1 unresolved failure" in ended.page
+
+
+def test_the_runsheet_shows_how_the_run_went(later):
+    page = later.get("/run").text
+    for words in ("Completed, with 1 unresolved failure", "exit 7", '<svg class="timeline'):
         assert words in page
-    assert "1 unresolved failure" in server.get("/").text
-    assert server.get(f"/runs/{record.id}/output/{failed['id']}").text == "old\n"
+
+
+def test_the_runsheet_shows_drift(later):
+    page = later.get("/run").text
+    assert "+echo new" in page
+    assert "-echo gone" in page
+
+
+def test_the_runsheet_shows_whether_the_record_was_altered(ended, later):
+    page = later.get("/run").text
+    assert "intact" in page
+    assert ended.digest in page
+    assert "altered" not in page
+    (ended.record.dir / "blocks" / ended.failed["log"]).write_text("new\n")
+    assert "altered" in later.get(f"/runs/{ended.record.id}").text
+
+
+def test_the_overview_shows_an_earlier_runs_failure(later):
+    assert "1 unresolved failure" in later.get("/").text
+
+
+def test_an_earlier_runs_output_is_served(ended, later):
+    assert later.get(f"/runs/{ended.record.id}/output/{ended.failed['id']}").text == "old\n"
+
+
+def test_a_run_downloads_as_html_or_markdown_only(ended, later):
     for kind in ("html", "md"):
-        download = server.get(f"/runs/{record.id}/download", format=kind)
-        assert download.headers["content-disposition"].endswith(f"job-{record.id}.{kind}")
+        download = later.get(f"/runs/{ended.record.id}/download", format=kind)
+        assert download.headers["content-disposition"].endswith(f"job-{ended.record.id}.{kind}")
         assert "echo old" in download.text
-    assert server.get(f"/runs/{record.id}/download", format="x").status_code == 422
-    (record.dir / "blocks" / failed["log"]).write_text("new\n")
-    assert "altered" in server.get(f"/runs/{record.id}").text
-    assert server.get("/runs/" + "x" * 5000).status_code == 404
+    assert later.get(f"/runs/{ended.record.id}/download", format="x").status_code == 422
+
+
+def test_a_run_id_too_long_for_a_file_name_is_not_found(later):
+    assert later.get("/runs/" + "x" * 5000).status_code == 404
 
 
 def test_every_run_and_runbook_of_the_gems_is_shown(serve, root, tmp_path):
