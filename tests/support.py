@@ -1,5 +1,6 @@
 """Helpers that tests of every layer share."""
 
+import importlib.util
 import subprocess
 import sys
 import textwrap
@@ -14,6 +15,7 @@ PROJECT = Path(__file__).parent.parent
 GEM = PROJECT / "tests" / "data" / "gem"
 EXAMPLES = PROJECT / "examples"
 RUNSHEETS = [sys.executable, "-m", "runsheets"]
+WEB_STACK = {"jinja2", "nh3", "pygments", "runsheets.web", "starlette", "uvicorn"}
 
 
 def write(path, text):
@@ -50,3 +52,11 @@ def runsheets(*arguments, **options):
     """Run the real program to its end."""
     options = {"stdin": subprocess.DEVNULL, **options} if "input" not in options else options
     return subprocess.run([*RUNSHEETS, *map(str, arguments)], capture_output=True, text=True, **options)
+
+
+def imported_by(code, modules):
+    """Which of these modules a new Python has imported once it has run the code."""
+    # A module that was renamed would never be among them, whatever the code did.
+    assert [name for name in modules if not importlib.util.find_spec(name)] == []
+    script = f"{code}\nimport sys; print(*sys.modules)"
+    return set(modules) & set(subprocess.check_output([sys.executable, "-c", script], text=True).split())

@@ -96,6 +96,7 @@ def test_with_its_standard_streams_closed_nothing_is_printed_into_the_record(job
         assert process.wait() == 0
     assert job.record.status == "completed"
     assert "== step" not in job.stored()
+    assert "== step" in job.run().stdout
 
 
 def test_closing_the_terminal_ends_the_session(job):

@@ -2,7 +2,6 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import tracemalloc
 
 import pytest
@@ -11,7 +10,7 @@ from runsheets import History, Store
 from runsheets.cli.main import load_command
 from runsheets.record.reading import CHUNK
 from tests.history.support import JOB, cli, killed_run, make_run, one_block, refused, snapshot, work_through
-from tests.support import PROJECT, RUNSHEETS, runbook_from
+from tests.support import PROJECT, RUNSHEETS, WEB_STACK, imported_by, runbook_from
 
 ABOUT_ONE = ("show", "events", "checklist", "request", "record", "log", "inspect", "verify", "export")
 
@@ -147,8 +146,9 @@ def test_memory_is_flat_on_one_long_line_compacted_or_not(root):
 
 def test_inspect_withholds_before_it_matches(root):
     make_run(root)
-    view = cli("history", "inspect", "latest").out
+    view, recorded = cli("history", "inspect", "latest").out, cli("history", "export", "latest").out
     for private in ("printf", "hello", "remark", "posted", "the-world", "INC-42", "not found"):
+        assert private in recorded
         assert private not in view
         assert cli("history", "inspect", "latest", private).json["data"]["matches"] == []
     assert len(cli("history", "inspect", "latest", "RESULT=failed").json["data"]["matches"]) == 1
@@ -238,11 +238,10 @@ def test_a_closed_pipe_is_no_error(root):
 
 def test_reading_imports_no_web_stack(run):
     script = """
-import sys, runsheets, runsheets.cli.history, runsheets.cli.store, runsheets.cli.undo
+import runsheets, runsheets.cli.history, runsheets.cli.store, runsheets.cli.undo
 runsheets.History().export("latest")
-print(*{"jinja2", "starlette", "uvicorn", "pygments", "nh3", "runsheets.web"} & set(sys.modules))
 """
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "\n"
+    assert imported_by(script, WEB_STACK) == set()
 
 
 def test_every_command_has_an_example_and_every_option_is_in_the_manual():

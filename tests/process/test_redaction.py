@@ -137,7 +137,9 @@ def test_the_search_library_is_loaded_only_for_output():
     script = (
         "import sys; from runsheets.process.redaction import Secrets\n"
         "secrets = Secrets(); secrets.add('A', 'value'); secrets.stream().finish()\n"
-        "assert 'ahocorasick_rs' not in sys.modules"
+        "assert 'ahocorasick_rs' not in sys.modules\n"
+        "stream = secrets.stream(); stream.feed(b'some output'); stream.finish()\n"
+        "assert 'ahocorasick_rs' in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
 

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -15,7 +14,7 @@ from runsheets.runbook.loader import load_runbook
 from runsheets.runbook.model import Runbook
 from runsheets.runbook.reloader import Reloader
 from tests.runbook.helpers import book, runnable
-from tests.support import write
+from tests.support import EXAMPLES, WEB_STACK, imported_by, write
 
 BROKEN = "---\ntitle: [\n---\n"
 
@@ -184,6 +183,5 @@ def test_an_edit_within_one_tick_of_the_file_clock_is_seen(tmp_path, monkeypatch
 
 
 def test_loading_imports_no_web_stack():
-    code = "import sys, runsheets.runbook.library; print(*sys.modules)"
-    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"jinja2", "nh3", "pygments", "starlette", "uvicorn"}.intersection(modules)
+    code = f"from runsheets import Library; assert Library.load({str(EXAMPLES)!r}).search('hello')"
+    assert imported_by(code, WEB_STACK) == set()

@@ -31,7 +31,9 @@ def log_of(session):
 
 def stored(root):
     """The bytes of every file under a directory, together."""
-    return b"\n".join(path.read_bytes() for path in root.rglob("*") if path.is_file())
+    files = [path for path in root.rglob("*") if path.is_file()]
+    assert files, f"nothing is stored under {root}, so no search of it could fail"
+    return b"\n".join(path.read_bytes() for path in files)
 
 
 def edit_session(directory, **changes):

@@ -58,5 +58,6 @@ def test_expected_text_is_redacted_before_it_is_compared(session, tmp_path):
     )
     execution = run.execute("010-a-1").wait()
     assert execution.matched
+    assert "[redacted KEY]" in json.dumps(execution.expected)
     assert "swordfish" not in json.dumps(execution.expected)
     assert "the secret KEY is written in job.md" in (session.dir / "session.log").read_text()

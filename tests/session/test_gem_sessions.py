@@ -65,7 +65,9 @@ def test_the_key_rotation_is_recorded_as_the_gem_recorded_it(root):
 
     for folder in ("sessions", "rotate-keys", "data/reindex", "data/cold/archive"):
         theirs = GEM / "runs" / folder / "20261225T052209"
-        for file in (path for path in theirs.rglob("*") if path.is_file()):
+        files = [path for path in theirs.rglob("*") if path.is_file()]
+        assert files, theirs
+        for file in files:
             ours = root / folder / session.id / file.relative_to(theirs)
             assert steady(ours, root) == steady(file, root), file
 

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from types import SimpleNamespace
 
@@ -335,7 +336,7 @@ def test_files_and_documents_stay_inside_what_is_served(job, tmp_path):
     (books / "out.md").symlink_to(tmp_path / "outside.md")
     (books / "env.txt").symlink_to(books / ".env")
     (books / "in.txt").symlink_to(books / "a.txt")
-    server = job("## Go\n### Deep down", "", "--runs-dir", books / "records")
+    server = job("## Go\n### Deep down\n```bash run\ntrue\n```", "", "--runs-dir", books / "records")
     for name, how in (
         ("a.txt", "inline"),
         ("a.svg", "inline"),
@@ -364,7 +365,8 @@ def test_files_and_documents_stay_inside_what_is_served(job, tmp_path):
     }
     guide = server.get("/docs/notes/guide.md").text
     assert "Guide" in guide
-    assert "data-run>" not in guide
+    assert not re.search(r"data-run\b", guide)
+    assert re.search(r"data-run\b", server.get("/steps/010-go").text)
     assert server.get("/docs/a.txt").status_code == 404
     assert server.get("/docs/job.md").headers["location"] == "/"
     assert server.get("/docs/job.md", at="deep-down").headers["location"] == "/steps/010-go"
