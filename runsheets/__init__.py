@@ -8,15 +8,14 @@ from runsheets.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from runsheets.config import runs_dir
+    from runsheets.engine.execution import Execution
+    from runsheets.engine.run import Run
+    from runsheets.engine.session import Session
     from runsheets.history.history import History
-    from runsheets.history.store.store import Store
-    from runsheets.history.undo.undo import Undo
-    from runsheets.record.run_record import RunRecord
-    from runsheets.runbook.library import Library
-    from runsheets.runbook.model import Block, Runbook, Step
-    from runsheets.session.execution import Execution
-    from runsheets.session.run import Run
-    from runsheets.session.session import Session
+    from runsheets.record.run import RunRecord
+    from runsheets.runbook import Block, Library, Runbook, Step
+    from runsheets.store.store import Store
+    from runsheets.undo.undo import Undo
 
 __all__ = [
     "Block",
@@ -42,16 +41,16 @@ __all__ = [
 
 _HOMES = {
     "Block": "runbook.model",
-    "Execution": "session.execution",
+    "Execution": "engine.execution",
     "History": "history.history",
     "Library": "runbook.library",
-    "Run": "session.run",
-    "RunRecord": "record.run_record",
+    "Run": "engine.run",
+    "RunRecord": "record.run",
     "Runbook": "runbook.model",
-    "Session": "session.session",
+    "Session": "engine.session",
     "Step": "runbook.model",
-    "Store": "history.store.store",
-    "Undo": "history.undo.undo",
+    "Store": "store.store",
+    "Undo": "undo.undo",
     "runs_dir": "config",
 }
 

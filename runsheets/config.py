@@ -10,10 +10,10 @@ from typing import Any
 import yaml
 
 from runsheets.errors import ConfigError
-from runsheets.record.session_log import LEVELS
-from runsheets.runbook.text import TextError, read_text
-from runsheets.runbook.yaml_text import YamlError, read_mapping
+from runsheets.textfile import TextError, read_text
+from runsheets.yaml_text import YamlError, read_mapping
 
+LEVELS = ("debug", "info", "warn", "error", "fatal")
 PROJECT_FILE = "config/runsheets.yml"
 DEFAULT_RUNS_DIR = "~/.local/share/runsheets/runs"
 

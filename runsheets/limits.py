@@ -15,6 +15,6 @@ BACKUP_FILE = 256 * MIB
 ROWS = 1000
 
 
-def spell(limit: int) -> str:
+def format_limit(limit: int) -> str:
     """A limit as a refusal names it."""
     return f"{limit // MIB} MiB" if limit >= MIB else f"{limit // KIB} KiB"

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.session.support import stored
+from tests.engine.support import stored
 from tests.support import runbook_from, runsheets
 from tests.web.serving import serving
 

@@ -4,11 +4,8 @@ from pathlib import Path
 
 import click
 
-from runsheets.cli.messages import complain, one_line, warn
-from runsheets.runbook.adopt.report import report_lines
-from runsheets.runbook.library import Library, load_path
-from runsheets.runbook.lint.checks import lint
-from runsheets.runbook.model import Runbook
+from runsheets.cli.output import complain, one_line, warn
+from runsheets.runbook import Library, Runbook, lint_runbook, load_path, report_lines
 
 
 def check(path: Path, *, adopt: bool, strict: bool) -> int:
@@ -34,7 +31,7 @@ def _report(runbook: Runbook, *, named: bool, strict: bool) -> int:
     click.echo(one_line(f"{name}: {len(runbook.steps)} steps, {len(runbook.warnings)} warnings"))
     for warning in runbook.warnings:
         warn(f"{runbook.slug}: {warning}" if named else warning)
-    findings = lint(runbook) if strict else []
+    findings = lint_runbook(runbook) if strict else []
     for finding in findings:
         complain(f"lint: {finding}")
     return len(runbook.warnings) + len(findings)

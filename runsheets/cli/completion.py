@@ -12,7 +12,7 @@ from click.shell_completion import CompletionItem, get_completion_class
 from runsheets.cli import options
 from runsheets.config import load_settings
 from runsheets.errors import Error
-from runsheets.runbook.model import Runbook
+from runsheets.runbook import Runbook
 
 _SHELLS = ("bash", "zsh", "fish")
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from runsheets.cli.messages import complain
+from runsheets.cli.output import complain
 from runsheets.errors import Error, cause
 
 SUBCOMMANDS = ("run", "history", "store", "undo")

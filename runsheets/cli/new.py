@@ -1,4 +1,4 @@
-"""`runsheets --new [DIR]`: a few questions, and then a runbook that works."""
+"""The files of a new runbook, from a template: a single-file runbook that lacks only its title."""
 
 import contextlib
 import os
@@ -8,14 +8,44 @@ import shutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+import yaml
+
 from runsheets import limits
-from runsheets.cli import scaffold
-from runsheets.cli.walk.asking import offer
-from runsheets.cli.walk.console import Console, open_console
-from runsheets.cli.walk.signals import Interrupted
+from runsheets.cli.terminal.console import Console, open_console
+from runsheets.cli.terminal.prompts import offer
 from runsheets.config import Settings, absolute
 from runsheets.errors import RunbookError
-from runsheets.runbook.steps import title_from_slug
+from runsheets.runbook import MAIN_FILE, ROLES, step_slug, title_from_slug
+from runsheets.signals import Interrupted
+
+TEMPLATES = {
+    "checks": "checks that only look, with their expected output",
+    "tasks": "a few steps in order, and a final check",
+    "rollback": "a change, its check, and the way back",
+    "timeouts": "quick and slow steps, each with its own limit",
+    "inputs": "values and a secret, asked for at the start",
+}
+
+_SECTION = re.compile(r"^## (.+)\n(?:<!-- (.+) -->\n)?", re.MULTILINE)
+
+
+def _single_file_text(template: str, fields: dict[str, str]) -> str:
+    text = (Path(__file__).with_name("templates") / f"{template}.md").read_text(encoding="utf-8")
+    front = yaml.safe_dump(fields, sort_keys=False, allow_unicode=True, width=2**30)
+    return text.replace("---\n", f"---\n{front}", 1)
+
+
+def _directory_files(template: str, fields: dict[str, str]) -> dict[str, str]:
+    """The same runbook as several files, by their paths."""
+    main, *parts = _SECTION.split(_single_file_text(template, fields))
+    files = {MAIN_FILE: main}
+    sections = zip(parts[::3], parts[1::3], parts[2::3], strict=True)
+    for position, (title, attribute, body) in enumerate(sections, 1):
+        name = title.lower() if title.lower() in ROLES else f"steps/{step_slug(position, title)}"
+        front = f"---\n{attribute}\n---\n\n" if attribute else ""
+        files[f"{name}.md"] = f"{front}# {title}\n{body}"
+    return {name: text.rstrip("\n") + "\n" for name, text in files.items()}
+
 
 _SHAPES = {"directory": "a file for each step", "single-file": "one file, with a ## heading for each step"}
 _NAME = re.compile(r"\w[\w.-]{0,199}")
@@ -36,7 +66,7 @@ def _interview(console: Console, directory: str | None, settings: Settings) -> i
     if os.path.lexists(parent) and not parent.is_dir():
         raise RunbookError(f"{parent} is not a directory")
     shape = _pick(console, "Shape", _SHAPES, "directory")
-    template = _pick(console, "Template", scaffold.TEMPLATES, "tasks")
+    template = _pick(console, "Template", TEMPLATES, "tasks")
     name = _ask(
         console, "Name", f"my-{template}", lambda name: _name_problem(parent, name.removesuffix(".md"))
     )
@@ -52,9 +82,9 @@ def _interview(console: Console, directory: str | None, settings: Settings) -> i
         console.say("Nothing was written.")
         return 1
     if shape == "directory":
-        _write_directory(path, scaffold.directory(template, fields))
+        _write_directory(path, _directory_files(template, fields))
     else:
-        _write_file(path, scaffold.single_file(template, fields))
+        _write_file(path, _single_file_text(template, fields))
     console.say(f"Wrote {path}", fg="green")
     for purpose, words in (("Check it:", "--check --strict "), ("Open it:", ""), ("Run it:", "run ")):
         console.say(f"  {purpose:9} runsheets {words}{shlex.quote(str(path))}")
@@ -89,7 +119,7 @@ def _pick(console: Console, question: str, choices: Mapping[str, str], default: 
 
 def _text_problem(answer: str) -> str | None:
     if len(os.fsencode(answer)) > limits.VALUE:
-        return f"that answer is over the limit of {limits.spell(limits.VALUE)}"
+        return f"that answer is over the limit of {limits.format_limit(limits.VALUE)}"
     if re.search("[\x00-\x08\x0a-\x1f\x7f\udc80-\udcff]", answer):
         return "that answer holds a control character, or bytes that are not text"
     return None

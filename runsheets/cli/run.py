@@ -6,15 +6,16 @@ import click
 
 from runsheets.cli import options
 from runsheets.cli.completion import step_names
-from runsheets.cli.messages import complain
-from runsheets.cli.walk import display, needs
-from runsheets.cli.walk.console import Quit, open_console
+from runsheets.cli.output import complain
+from runsheets.cli.terminal import display
+from runsheets.cli.terminal.console import Quit, open_console
+from runsheets.cli.walk import needs
 from runsheets.cli.walk.dry_run import show_plan
 from runsheets.cli.walk.journey import Journey
 from runsheets.cli.walk.plan import Orders, make_plan
-from runsheets.cli.walk.signals import Interrupted
 from runsheets.cli.walk.sitting import load_one
-from runsheets.session.resume import plan_resumption
+from runsheets.engine.resume import plan_resumption
+from runsheets.signals import Interrupted
 
 _EPILOG = """\b
 Exit status: 0; the failing block's own; 124 for a timeout;

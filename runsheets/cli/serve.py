@@ -5,15 +5,15 @@ import threading
 import webbrowser
 from pathlib import Path
 
-from runsheets.cli import messages
+from runsheets.cli import output
 from runsheets.config import Settings, is_loopback
-from runsheets.record.echo import Echo
-from runsheets.runbook.library import load_path
-from runsheets.session.session import STOPPED
+from runsheets.engine.session import STOPPED
+from runsheets.runbook import load_path
+from runsheets.stream_writer import Echo
 from runsheets.version import VERSION
 from runsheets.web import server
 from runsheets.web.app import create_app
-from runsheets.web.desk import Desk
+from runsheets.web.state import Desk
 
 STDOUT = 1
 
@@ -24,7 +24,7 @@ def serve(path: Path, settings: Settings, *, adopt: bool) -> int:
     with server.listen(settings.bind, settings.port) as listener, server.StopSignal() as stop:
         desk = Desk(served, settings, echo=None if settings.quiet else STDOUT, on_end=stop.request)
         if not is_loopback(settings.bind):
-            messages.warn(
+            output.warn(
                 f"serving on {settings.bind}, which other machines may reach over plain HTTP; "
                 "whoever has the link can run blocks as you"
             )
@@ -39,9 +39,9 @@ def serve(path: Path, settings: Settings, *, adopt: bool) -> int:
                 stop.wait()
             finally:
                 desk.end(STOPPED)
-                desk.see_tabs_off()
+                desk.wait_for_tabs()
         if desk.session:
-            _say(messages.closing_lines(desk.session))
+            _say(output.closing_lines(desk.session))
     return 0
 
 
@@ -68,14 +68,14 @@ def _banner(desk: Desk) -> list[str]:
 def _say(lines: list[str]) -> None:
     """Through an Echo, so that a closed or stalled stdout can stop neither the start nor the end."""
     echo = Echo(STDOUT)
-    text = "".join(f"{messages.one_line(line)}\n" for line in lines)
+    text = "".join(f"{output.one_line(line)}\n" for line in lines)
     echo.write(b"", memoryview(text.encode(errors="replace")))
     echo.close()
 
 
 def _open_browser(link: str) -> None:
     if not webbrowser.open(link):
-        messages.warn("found no browser to open; use the link")
+        output.warn("found no browser to open; use the link")
 
 
 def _fill_closed_streams() -> None:

@@ -2,22 +2,20 @@
 
 import contextlib
 
-from runsheets.cli.walk import asking, display
+from runsheets.cli.terminal import display, prompts
+from runsheets.cli.terminal.console import STDOUT, Console, Quit, open_console
+from runsheets.cli.terminal.follow import Follower, Notices
 from runsheets.cli.walk.blocks import Failure, Performer
-from runsheets.cli.walk.console import STDOUT, Console, Quit, open_console
-from runsheets.cli.walk.follow import Follower
-from runsheets.cli.walk.news import News
-from runsheets.cli.walk.signals import Interrupted
 from runsheets.cli.walk.sitting import load_one, show_closing_lines, sitting
 from runsheets.cli.walk.wants import Wants
-from runsheets.cli.walk.work import stranded, work_of
 from runsheets.config import Settings
+from runsheets.engine import inputs
+from runsheets.engine.execution import Execution
+from runsheets.engine.run import Run
+from runsheets.engine.session import Session
 from runsheets.errors import RunbookError, RunError
-from runsheets.runbook.model import Block, Runbook, Step
-from runsheets.session import inputs
-from runsheets.session.execution import Execution
-from runsheets.session.run import Run
-from runsheets.session.session import Session
+from runsheets.runbook import Block, Runbook, Step
+from runsheets.signals import Interrupted
 
 
 class _StepPerformer(Performer):
@@ -50,7 +48,7 @@ def run_step(step: str | None, runbook: str | None, settings: Settings, *, adopt
         step, runbook = None, step
     loaded = load_one(runbook, settings, adopt=adopt)
     with open_console() as console:
-        if (missing := asking.missing_identity(settings)) and not console.attended:
+        if (missing := prompts.missing_identity(settings)) and not console.attended:
             raise RunError(f"--run needs {' and '.join(missing)}")
         try:
             chosen = loaded.choose_step(step) if step else _pick(console, loaded)
@@ -64,7 +62,7 @@ def run_step(step: str | None, runbook: str | None, settings: Settings, *, adopt
 
 
 def _pick(console: Console, runbook: Runbook) -> Step:
-    steps = [step for step in runbook.documents.values() if step is not runbook.landing or work_of(step)]
+    steps = [step for step in runbook.documents.values() if step is not runbook.landing or step.actions]
     if not steps:
         raise RunbookError(f"{runbook.title} has no steps")
     width = max(len(step.slug) for step in steps)
@@ -82,7 +80,7 @@ def _pick(console: Console, runbook: Runbook) -> Step:
 
 
 def _background(step: Step) -> Block | None:
-    return next((block for block in work_of(step) if block.kind == "background"), None)
+    return next((block for block in step.actions if block.kind == "background"), None)
 
 
 def _refuse_what_cannot_work(console: Console, runbook: Runbook, step: Step) -> None:
@@ -91,9 +89,9 @@ def _refuse_what_cannot_work(console: Console, runbook: Runbook, step: Step) -> 
             f"{step.slug} has a background block ({block.id}), which nothing would be left to stop; "
             "start it from the page"
         )
-    if ungiven := Wants(runbook, work_of(step), inputs.resolve(runbook)).ungiven:
+    if ungiven := Wants(runbook, step.actions, inputs.resolve(runbook)).ungiven:
         raise RunError(f"{'; '.join(ungiven)}; use `runsheets run` with a --step for each")
-    for block in () if console.attended else work_of(step):
+    for block in () if console.attended else step.actions:
         if block.adoption:
             raise RunError(
                 f"{block.id} needs review at a terminal; without one, use `runsheets run --no-review`"
@@ -106,9 +104,9 @@ def _ask_inputs(console: Console, runbook: Runbook, step: Step) -> dict[str, str
     values = inputs.resolve(runbook)
     for each in runbook.inputs:
         if not console.exhausted:
-            values[each.name] = asking.ask_input(console, each, values[each.name])
+            values[each.name] = prompts.ask_input(console, each, values[each.name])
     inputs.check(runbook, values)
-    blank = Wants(runbook, work_of(step), values).blank
+    blank = Wants(runbook, step.actions, values).blank
     if names := [name for name in values if name in blank]:
         lack = "have no value; the step needs them" if len(names) > 1 else "has no value; the step needs it"
         raise RunError(f"{', '.join(names)} {lack}")
@@ -116,7 +114,7 @@ def _ask_inputs(console: Console, runbook: Runbook, step: Step) -> dict[str, str
 
 
 def _run(console: Console, runbook: Runbook, step: Step, settings: Settings) -> None:
-    engineer, why = asking.ask_identity(console, settings)
+    engineer, why = prompts.ask_identity(console, settings)
     values = _ask_inputs(console, runbook, step)
     console.screen.flush()
     console.signals.check()
@@ -132,7 +130,7 @@ def _run(console: Console, runbook: Runbook, step: Step, settings: Settings) -> 
         with sitting(console, session):
             run = session.open(runbook, values)
             if settings.quiet:
-                console.tell_news = News(console.screen, run).tell
+                console.show_notices = Notices(console.screen, run).tell
             try:
                 _work(console, run, step)
             except Failure as failure:
@@ -153,16 +151,16 @@ def _work(console: Console, run: Run, step: Step) -> None:
         display.show_blast_radius(console.screen, run.runbook)
     performer = _StepPerformer(console, run, Follower(console, quiet=True))
     left_out = []
-    for block in work_of(step):
+    for block in step.actions:
         if not performer.perform(block):
             left_out.append(block.id)
         log.drain()
-    if not work_of(step):
+    if not step.actions:
         display.show_body(console.screen, step)
         console.say()
-    for block in stranded(step):
-        console.say(f"{block.id} was not run: {block.hindrance}", fg="yellow")
-    if (left_out or stranded(step) or not work_of(step)) and not console.agrees("Done?"):
+    for block in step.blocked:
+        console.say(f"{block.id} was not run: {block.blocked_reason}", fg="yellow")
+    if (left_out or step.blocked or not step.actions) and not console.agrees("Done?"):
         raise Failure(step.slug, "not done")
     if step.position is not None:
         run.mark_step(step.slug, "done", f"left out: {', '.join(left_out)}" if left_out else None)

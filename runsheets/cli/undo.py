@@ -2,14 +2,14 @@
 
 import click
 
-from runsheets.cli import options, records, tables
-from runsheets.cli.messages import one_line
-from runsheets.history import words
-from runsheets.history.undo.files import FileUndo
-from runsheets.history.undo.undo import Undo
-from runsheets.session.git import likely_engineer
+from runsheets import humanize
+from runsheets.cli import options, output
+from runsheets.cli.output import one_line
+from runsheets.engine.identity import likely_engineer
+from runsheets.undo.restore import FileUndo
+from runsheets.undo.undo import Undo
 
-_EPILOG = records.example("undo latest", "undo latest /etc/app.conf --diff", "undo db/failover --step rotate")
+_EPILOG = options.example("undo latest", "undo latest /etc/app.conf --diff", "undo db/failover --step rotate")
 _PLANNED = {"restored": "restore", "removed": "remove", "unchanged": "unchanged", "left alone": "leave alone"}
 
 
@@ -19,10 +19,10 @@ _PLANNED = {"restored": "restore", "removed": "remove", "unchanged": "unchanged"
 @click.option("--step", metavar="STEP", help="Only that step's files, as they were before it first ran.")
 @click.option("--force", is_flag=True, help="Put back even a file that has been changed since.")
 @click.option("--diff", is_flag=True, help="Show the lines that would change. They are not redacted.")
-@records.yes_option
+@options.yes_option
 @options.engineer_option
 @options.why_option
-@records.where
+@options.where
 def command(
     run: str, path: str | None, step: str | None, force: bool, diff: bool, yes: bool, **who: str
 ) -> int:
@@ -33,31 +33,31 @@ def command(
     """
     if path is not None and step is not None:
         raise click.UsageError("give PATH or --step, not both")
-    settings = records.settings(**who)
+    settings = options.settings(**who)
     undo = Undo(settings.runs_dir, run, path, step=step, force=force)
     acting = sum(file.acts for file in undo.files)
-    tables.say(f"Undo {one_line(undo.run)}")
+    output.say(f"Undo {one_line(undo.run)}")
     for file in undo.files:
         _tell(_PLANNED[file.action] if acting else file.action, file)
-        tables.changes(file.changes() if diff else ())
+        output.changes(file.changes() if diff else ())
     if undo.resumed:
-        tables.say(
+        output.say(
             f"This run resumed {one_line(undo.resumed)}. What was done there is undone by naming that run."
         )
     if any(file.forceable and not file.acts for file in undo.files):
-        tables.say(
+        output.say(
             "--force puts back a file that has been changed since, and keeps a copy of what it replaces."
         )
     if not acting:
-        tables.say("Nothing was changed.")
+        output.say("Nothing was changed.")
         return int(any(file.short for file in undo.files))
-    if not records.agreed(f"Change {words.count(acting, 'file')}?", yes):
+    if not options.agreed(f"Change {humanize.count(acting, 'file')}?", yes):
         return 1
     results = undo.apply(engineer=settings.engineer or likely_engineer() or "unknown", why=settings.why)
-    tables.say("\nResult")
+    output.say("\nResult")
     for file in results:
         _tell(file.action, file)
-    tables.say(f"Logged in session {undo.session_id}")
+    output.say(f"Logged in session {undo.session_id}")
     return int(any(file.short for file in results))
 
 

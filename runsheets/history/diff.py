@@ -4,9 +4,8 @@ import difflib
 from collections import Counter
 from collections.abc import Iterator
 
-from runsheets import limits
-from runsheets.history import screen, words
-from runsheets.history.answer import Answer, Row, clipped, tally
+from runsheets import ansi, humanize, limits
+from runsheets.history.result import Report, Row, clipped, tally
 from runsheets.history.stored import StoredRun
 from runsheets.history.trace import Tracer
 
@@ -14,7 +13,7 @@ _COMPARED_LINES = 1000  # difflib is quadratic at worst.
 _SHOWN_LINES = 100
 
 
-def diff(first: StoredRun, second: StoredRun) -> Answer:
+def diff(first: StoredRun, second: StoredRun) -> Report:
     rows, counted, room = [], 0, limits.ROWS
     for row in _differences(first, second):
         counted += 1
@@ -24,7 +23,7 @@ def diff(first: StoredRun, second: StoredRun) -> Answer:
     warnings = [f"{run.name}: {warning}" for run in (first, second) for warning in run.warnings]
     if first.record.runbook != second.record.runbook:
         warnings.append("these are runs of different runbooks")
-    return Answer(rows, tally(counted, len(rows), first=first.name, second=second.name), warnings)
+    return Report(rows, tally(counted, len(rows), first=first.name, second=second.name), warnings)
 
 
 def line_changes(old: list[str], new: list[str]) -> list[str]:
@@ -35,7 +34,7 @@ def line_changes(old: list[str], new: list[str]) -> list[str]:
     start = max(same - 2, 0)
     stop = start + _COMPARED_LINES
     lines = list(difflib.unified_diff(old[start:stop], new[start:stop], n=2, lineterm=""))[2:]
-    shown = ["…" if line.startswith("@@") else words.clip(line) for line in lines[1 : _SHOWN_LINES + 1]]
+    shown = ["…" if line.startswith("@@") else humanize.clip(line) for line in lines[1 : _SHOWN_LINES + 1]]
     is_cut = len(lines) > _SHOWN_LINES + 1 or old[stop:] != new[stop:]
     return [*shown, "… more differences are left out"] if is_cut else shown
 
@@ -80,7 +79,7 @@ def _outcome(traced: Row) -> str:
 
 def _output_changes(*outputs: Row) -> list[str]:
     old, new = (
-        screen.to_text("\n".join(each["lines"])).split("\n") if each["lines"] else [] for each in outputs
+        ansi.to_text("\n".join(each["lines"])).split("\n") if each["lines"] else [] for each in outputs
     )
     if any(each["omitted_bytes"] for each in outputs):
         return ["… the outputs differ, and only their last 64 KiB are compared here", *line_changes(old, new)]

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
-from runsheets.history import words
-from runsheets.history.answer import Row, clipped
+from runsheets import clock, humanize
+from runsheets.history.result import Row, clipped
 from runsheets.history.stored import StoredRun, seconds, session_of, standing
-from runsheets.record import clock, layout
+from runsheets.record import layout
 from runsheets.record.journal import Entry
-from runsheets.record.run_record import RunRecord
+from runsheets.record.run import RunRecord
 
 _POLL_SECONDS = 0.2
 _PLAIN = {
@@ -95,7 +95,7 @@ def _row(run: StoredRun, entry: Entry) -> Row:
             "duration": seconds(execution.duration),
             "expect": run.record.remarks.matched.get(execution.id),
         }
-        took = f" in {words.span(row['duration'])}" if row["duration"] is not None else ""
+        took = f" in {humanize.span(row['duration'])}" if row["duration"] is not None else ""
         return row | {"text": run.outcome(execution) + took}
     return row | {"text": ": ".join(filter(None, (_told(run, entry), text("note"))))}
 
@@ -109,7 +109,7 @@ def _told(run: StoredRun, entry: Entry) -> str:
             execution = run.record.execution(entry["execution"])
             how = [word for word in ("confirmed", "background", "interactive") if entry.get(word)]
             how += (
-                [f"{words.count(len(entry['before']), 'file')} backed up"]
+                [f"{humanize.count(len(entry['before']), 'file')} backed up"]
                 if run.entries and entry.get("before")
                 else []
             )
@@ -131,7 +131,7 @@ def _told(run: StoredRun, entry: Entry) -> str:
 
 
 def _pairs(values: Row) -> str:
-    return " ".join(f"{name}={words.clip(str(value), 200)}" for name, value in values.items())
+    return " ".join(f"{name}={humanize.clip(str(value), 200)}" for name, value in values.items())
 
 
 def _variables(entry: Entry) -> str:

@@ -1,15 +1,24 @@
 """A run as one file, to hand to someone who has no runsheets. Backups are never read here."""
 
+import heapq
 import json
 import os
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+from runsheets import ansi, clock, humanize
+from runsheets.ansi import visible
 from runsheets.errors import RecordError, cause
-from runsheets.history.stored import StoredRun
+from runsheets.history import timeline
+from runsheets.history.stored import StoredRun, seconds
 from runsheets.history.trace import Tracer
 from runsheets.history.verify import verify
-from runsheets.record import transcript, writing
-from runsheets.record.run_record import RunRecord
+from runsheets.record import files, transcript
+from runsheets.record.execution import ExecutionRecord
+from runsheets.record.files import read_tail
+from runsheets.record.run import RunRecord
+from runsheets.record.transcript import OUTPUT_TAIL
 
 FORMATS = ("md", "html", "trace")
 
@@ -21,9 +30,7 @@ def render(record: RunRecord, format: str) -> str:
     elif format == "trace":
         text = json.dumps(Tracer(run).trace(), indent=2, sort_keys=True) + "\n"
     elif format == "html":
-        from runsheets.history.page import page  # Only this format needs Jinja2.
-
-        text = page(run)
+        text = _html(run)
     else:
         raise RecordError(f"there is no format {format!r}; choose from {', '.join(FORMATS)}")
     return text.encode(errors="replace").decode()  # A byte that was not UTF-8 has no place in a document.
@@ -36,7 +43,7 @@ def format_for(path: Path | None) -> str:
 
 def save(text: str, path: Path) -> None:
     try:
-        writing.write_new(path, [text.encode()], writing.Modes())
+        files.write_new(path, [text.encode()], files.Modes())
     except OSError as error:
         reason = "it exists already" if os.path.lexists(path) else error.strerror or cause(error)
         raise RecordError(f"cannot export to {path}: {reason}") from error
@@ -56,3 +63,46 @@ def _markdown(run: StoredRun) -> str:
     lines += [f"- Warning: {transcript.prose(warning)}\n" for warning in run.warnings]
     notice = f"> **Unfinished ({run.status}).** This is the record so far.\n\n" if run.unfinished else ""
     return f"{notice}{run.record.transcript()}## Summary\n\n{''.join(lines)}"
+
+
+def _html(run: StoredRun) -> str:
+    import jinja2  # Slow to import, and only this format needs it.
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("runsheets.history"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: visible(value) if type(value) is str else value,
+    )
+    environment.filters.update(span=lambda duration: humanize.span(seconds(duration)), size=humanize.size)
+    troubled = any(run.unresolved[result] for result in ("failed", "mismatch", "unknown"))
+    return environment.get_template("export.html").render(
+        run=run,
+        record=run.record,
+        tone="bad" if troubled else "good" if run.status == "completed" else "open",
+        checked=verify(run.record),
+        timeline=timeline.draw(run),
+        items=_items(run),
+        titles={step.slug: step.title for step in run.steps},
+        anchors={execution["id"]: number for number, execution in enumerate(run.record.executions, 1)},
+    )
+
+
+def _items(run: StoredRun) -> Iterator[dict[str, Any]]:
+    events = [
+        event for event in list(run.record.events) if event["type"] in ("execute", "step", "ack", "inputs")
+    ]
+    for event in heapq.merge(events, run.notes, key=lambda each: clock.parse(each["at"])):
+        item = {"event": event, "at": clock.parse(event["at"]), "execution": None}
+        if event["type"] == "execute" and (execution := run.record.execution(event["execution"])):
+            item |= {"execution": execution, **_output(execution)}
+        yield item
+
+
+def _output(execution: ExecutionRecord) -> dict[str, Any]:
+    try:
+        data, size = read_tail(execution.out_path, OUTPUT_TAIL)
+    except OSError:
+        return {"output": None, "omitted": 0}
+    return {"output": ansi.to_html(data.decode(errors="replace").rstrip("\n")), "omitted": size - len(data)}

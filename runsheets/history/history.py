@@ -8,15 +8,14 @@ from pathlib import Path
 
 from runsheets import config, limits
 from runsheets.errors import RecordError
-from runsheets.history import diff, events, export, facts, inspection, listing, logs, output, places, stats
-from runsheets.history.answer import Answer, Row, require_between, tally
-from runsheets.history.dates import When, moment
-from runsheets.history.naming import Named, locate
+from runsheets.history import diff, events, export, listing, logs, run as one_run, stats
+from runsheets.history.lookup import Named, When, locate, moment
+from runsheets.history.result import Report, Row, require_between, tally
 from runsheets.history.stored import StoredRun
 from runsheets.history.verify import Verification, verify
 from runsheets.record import layout
-from runsheets.record.reading import read_tail
-from runsheets.record.run_record import RunRecord
+from runsheets.record.files import read_tail
+from runsheets.record.run import RunRecord
 
 
 class History:
@@ -38,42 +37,42 @@ class History:
         failed: bool = False,
         limit: int = 20,
         cursor: str | None = None,
-    ) -> Answer:
+    ) -> Report:
         require_between("the limit", limit, 1, limits.ROWS)
         if status is not None and status not in listing.STATUSES:
             raise RecordError(f"there is no status {status!r}; choose from {', '.join(listing.STATUSES)}")
-        wanted = listing.Wanted(status, engineer, None if since is None else moment(since), failed)
+        wanted = listing.RunFilter(status, engineer, None if since is None else moment(since), failed)
         return listing.list_runs(self.root, runbook, wanted, limit, cursor)
 
-    def show(self, run: Named) -> Answer:
-        return facts.show(self._stored(run))
+    def show(self, run: Named) -> Report:
+        return one_run.show(self._stored(run))
 
-    def checklist(self, run: Named) -> Answer:
-        return facts.checklist(self._stored(run))
+    def checklist(self, run: Named) -> Report:
+        return one_run.checklist(self._stored(run))
 
-    def request(self, run: Named) -> Answer:
-        return facts.request(self._stored(run))
+    def request(self, run: Named) -> Report:
+        return one_run.request(self._stored(run))
 
-    def events(self, run: Named, *, page: int = 1) -> Answer:
+    def events(self, run: Named, *, page: int = 1) -> Report:
         stored = self._stored(run)
         rows = events.event_rows(stored)
         require_between("the page", page, 1, pages := -(-len(rows) // limits.ROWS))
         shown = rows[(page - 1) * limits.ROWS : page * limits.ROWS]
-        return Answer(shown, tally(len(rows), len(shown), page=page, pages=pages), stored.warnings)
+        return Report(shown, tally(len(rows), len(shown), page=page, pages=pages), stored.warnings)
 
     def follow(self, run: Named) -> Iterator[Row]:
         return events.follow(locate(self.root, run))
 
-    def output(self, run: Named, block: str | None = None, *, attempt: int | None = None) -> Answer:
+    def output(self, run: Named, block: str | None = None, *, attempt: int | None = None) -> Report:
         stored = self._stored(run)
-        return output.shown(stored, output.choose(stored, block, attempt))
+        return logs.shown(stored, logs.choose(stored, block, attempt))
 
     def raw_output(
         self, run: Named, block: str | None = None, *, attempt: int | None = None
     ) -> Iterator[bytes]:
-        return output.stream(output.choose(self._stored(run), block, attempt).out_path, "the output")
+        return logs.stream(logs.choose(self._stored(run), block, attempt).out_path, "the output")
 
-    def record(self, run: Named, *, page: int = 1) -> Answer:
+    def record(self, run: Named, *, page: int = 1) -> Report:
         """The stored lines, even those of a record too damaged for any other answer."""
         path = self._record_file(run)
         answer = logs.read_page(path, page)
@@ -82,24 +81,24 @@ class History:
         return answer
 
     def raw_record(self, run: Named) -> Iterator[bytes]:
-        return output.stream(self._record_file(run), "the record")
+        return logs.stream(self._record_file(run), "the record")
 
-    def log(self, run: Named, *, page: int = 1) -> Answer:
+    def log(self, run: Named, *, page: int = 1) -> Report:
         return logs.read_page(self._log(run), page)
 
-    def grep(self, text: str, run: Named | None = None) -> Answer:
+    def grep(self, text: str, run: Named | None = None) -> Report:
         if run is not None:
             answer = logs.grep([self._log(run)], text)
             if answer.warnings:
                 raise RecordError(f"the log was {answer.warnings[0]}")
             return answer
-        places.require_root(self.root)
+        layout.require_root(self.root)
         if not (sessions := layout.session_dirs(self.root)):
             raise RecordError(f"no sessions in {self.root}")
         return logs.grep((directory / layout.SESSION_LOG for directory in reversed(sessions)), text)
 
-    def inspect(self, run: Named, query: str | None = None) -> Answer:
-        return inspection.inspect(self._stored(run), query)
+    def inspect(self, run: Named, query: str | None = None) -> Report:
+        return one_run.inspect(self._stored(run), query)
 
     def verify(self, run: Named, digest: str | None = None) -> Verification:
         return verify(locate(self.root, run), digest)
@@ -114,10 +113,10 @@ class History:
             export.save(text, target)
         return text
 
-    def diff(self, first: Named, second: Named) -> Answer:
+    def diff(self, first: Named, second: Named) -> Report:
         return diff.diff(self._stored(first), self._stored(second))
 
-    def stats(self, runbook: str | None = None) -> Answer:
+    def stats(self, runbook: str | None = None) -> Report:
         return stats.stats(self.root, runbook)
 
     def _stored(self, run: Named) -> StoredRun:

@@ -13,13 +13,14 @@ from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
+from runsheets import clock
 from runsheets.errors import RecordError
 from runsheets.history.stored import StoredRun, seconds, standing
-from runsheets.record import clock, layout
-from runsheets.record.execution_record import ExecutionRecord, succeeded
-from runsheets.record.run_record import RunRecord
-from runsheets.record.session_record import SessionRecord
-from runsheets.runbook.model import Block, step_name
+from runsheets.record import layout
+from runsheets.record.execution import ExecutionRecord, succeeded
+from runsheets.record.run import RunRecord
+from runsheets.record.session import SessionRecord
+from runsheets.runbook import Block, step_name
 
 USUAL_OF = 20  # A block's usual time is the median of its latest successes, this many at most.
 

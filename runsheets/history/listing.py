@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from runsheets import clock
 from runsheets.errors import RecordError
-from runsheets.history import places
-from runsheets.history.answer import Answer, Row, clipped, tally
-from runsheets.history.places import Place
+from runsheets.history.result import Report, Row, clipped, tally
 from runsheets.history.stored import StoredRun, standing
-from runsheets.record import clock
-from runsheets.record.run_record import RunRecord
+from runsheets.record import layout
+from runsheets.record.layout import RunLocation
+from runsheets.record.run import RunRecord
 
 UNAVAILABLE = "unavailable"
 STATUSES = ("completed", "partial", "opened", "interrupted", "abandoned", "running", "crashed", UNAVAILABLE)
@@ -21,7 +21,7 @@ _Key = tuple[int, str, str]  # When it began, in milliseconds; its id; its slug.
 
 
 @dataclass(frozen=True)
-class Wanted:
+class RunFilter:
     status: str | None
     engineer: str | None
     since: datetime | None
@@ -41,8 +41,8 @@ class Wanted:
         return in_time and self.status in (None, UNAVAILABLE) and not (self.engineer or self.failed)
 
 
-def list_runs(root: Path, runbook: str | None, wanted: Wanted, limit: int, cursor: str | None) -> Answer:
-    known, unjudged = places.places_of(root, runbook), list[str]()
+def list_runs(root: Path, runbook: str | None, wanted: RunFilter, limit: int, cursor: str | None) -> Report:
+    known, unjudged = layout.runs_of(root, runbook), list[str]()
     before = None if cursor is None else _read_cursor(cursor)
     found = [each for each in _matches(known, wanted, unjudged) if before is None or each[0] < before]
     page = heapq.nlargest(limit, found)
@@ -51,17 +51,19 @@ def list_runs(root: Path, runbook: str | None, wanted: Wanted, limit: int, curso
         [f"{len(unjudged):,} unavailable, and so not matched: see --status unavailable"] if unjudged else []
     )
     summary = tally(len(found), len(page), cursor=onward, stored=len(known))
-    return Answer([clipped(_row(place)) for _, place in page], summary, warnings)
+    return Report([clipped(_row(place)) for _, place in page], summary, warnings)
 
 
-def _matches(known: list[Place], wanted: Wanted, unjudged: list[str]) -> Iterator[tuple[_Key, Place]]:
+def _matches(
+    known: list[RunLocation], wanted: RunFilter, unjudged: list[str]
+) -> Iterator[tuple[_Key, RunLocation]]:
     """No record is kept: those of the one page are read again, so that memory does not grow with the runs."""
     for place in known:
         try:
             record = RunRecord.load(place.dir)
             began, taken = record.started_at, wanted.takes(record)
         except RecordError:
-            began = places.began(place.dir)[0]
+            began = layout.began(place.dir)[0]
             if not (taken := wanted.takes_unreadable(began)) and began >= (wanted.since or began):
                 unjudged.append(place.name)
         if taken:
@@ -76,7 +78,7 @@ def _read_cursor(cursor: str) -> _Key:
         raise RecordError(f"{cursor!r} is not a cursor that a listing gave") from error
 
 
-def _row(place: Place) -> Row:
+def _row(place: RunLocation) -> Row:
     where = {"run": place.name, "runbook": place.slug, "id": place.id}
     try:
         return overview(StoredRun(RunRecord.load(place.dir))) | where

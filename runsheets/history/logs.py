@@ -7,11 +7,12 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from runsheets import limits
+from runsheets import ansi, humanize, limits
 from runsheets.errors import RecordError, cause
-from runsheets.history import words
-from runsheets.history.answer import Answer, Row, require_between, tally
-from runsheets.record.reading import read_chunks
+from runsheets.history.result import Report, Row, require_between, tally
+from runsheets.history.stored import StoredRun
+from runsheets.record.execution import ExecutionRecord
+from runsheets.record.files import read_chunks, read_tail
 
 MATCHES = 50
 
@@ -27,7 +28,7 @@ def reading(what: str) -> Iterator[None]:
         raise RecordError(f"cannot read {what}: {cause(error)}") from error
 
 
-def read_page(path: Path, page: int) -> Answer:
+def read_page(path: Path, page: int) -> Report:
     require_between("the page", page, 1)
     wanted = range((page - 1) * limits.ROWS, page * limits.ROWS)
     kept: dict[int, bytes] = {}
@@ -44,13 +45,13 @@ def read_page(path: Path, page: int) -> Answer:
     pages = max(-(-total // limits.ROWS), 1)
     require_between("the page", page, 1, pages)
     texts = {index + 1: line.decode(errors="replace") for index, line in kept.items() if index < total}
-    rows = [{"line": line, "text": words.clip(text, _LONGEST_SHOWN)} for line, text in texts.items()]
+    rows = [{"line": line, "text": humanize.clip(text, _LONGEST_SHOWN)} for line, text in texts.items()]
     long = sum(len(text) > _LONGEST_SHOWN for text in texts.values())
-    warnings = [f"{words.count(long, 'line')} cut at {_LONGEST_SHOWN:,} characters"] if long else []
-    return Answer(rows, tally(total, len(rows), page=page, pages=pages), warnings)
+    warnings = [f"{humanize.count(long, 'line')} cut at {_LONGEST_SHOWN:,} characters"] if long else []
+    return Report(rows, tally(total, len(rows), page=page, pages=pages), warnings)
 
 
-def grep(logs: Iterable[Path], text: str) -> Answer:
+def grep(logs: Iterable[Path], text: str) -> Report:
     """It stops at the first match past those shown, so `more` says that some were left out, not how many."""
     if not text or "\n" in text or len(text) > _LONGEST_TEXT:
         raise RecordError(f"the text to find must be one line, of 1 to {_LONGEST_TEXT:,} characters")
@@ -65,7 +66,7 @@ def grep(logs: Iterable[Path], text: str) -> Answer:
                 warnings.append(f"not searched to its end: {cause(error)}")
 
     found = list(itertools.islice(matches(), MATCHES + 1))
-    return Answer(
+    return Report(
         found[:MATCHES], tally(len(found), len(found[:MATCHES]), more=len(found) > MATCHES), warnings
     )
 
@@ -87,7 +88,52 @@ def _search(path: Path, folded: str) -> Iterator[tuple[int, str]]:
 
 
 def _excerpt(line: str, text: str) -> str:
-    found = re.search(re.escape(text), line, re.IGNORECASE) if len(line) > words.CELL else None
-    return words.clip(
-        f"…{line[found.start() - 100 :]}" if found and found.start() > words.CELL // 2 else line
+    found = re.search(re.escape(text), line, re.IGNORECASE) if len(line) > humanize.CELL else None
+    return humanize.clip(
+        f"…{line[found.start() - 100 :]}" if found and found.start() > humanize.CELL // 2 else line
     )
+
+
+_SHOWN_BYTES = 256 * limits.KIB
+
+
+def choose(run: StoredRun, block: str | None, attempt: int | None) -> ExecutionRecord:
+    if not (executions := run.record.execution_records()):
+        raise RecordError(f"no block was executed in {run.name}")
+    block = executions[-1].block_id if block is None else block
+    if not (attempts := [each for each in executions if each.block_id == block]):
+        ran = humanize.some(list(run.record.latest_executions()))
+        raise RecordError(f"no such block ran in {run.name}: {block}; these did: {ran}")
+    if attempt is not None and not 1 <= attempt <= len(attempts):
+        raise RecordError(f"no attempt {attempt} of {block}: it ran {humanize.count(len(attempts), 'time')}")
+    execution = attempts[-1 if attempt is None else attempt - 1]
+    if run.result(execution) == "running":
+        raise RecordError(f"{block} is still running; `runsheets history log` shows what it has printed")
+    return execution
+
+
+def shown(run: StoredRun, execution: ExecutionRecord) -> Report:
+    """The end of the output, drawn as text that cannot move a cursor. The summary counts bytes."""
+    with reading("the output"):
+        tail, size = read_tail(execution.out_path, _SHOWN_BYTES)
+    lines = tail.removesuffix(b"\n").split(b"\n")
+    tail = tail[sum(len(line) + 1 for line in lines[: -limits.ROWS]) :]
+    warnings = run.warnings
+    if not execution.ended:
+        warnings.append(
+            f"{execution.block_id} was running when the process died, so there may have been more"
+        )
+    data = {
+        "execution": execution.id,
+        "block": execution.block_id,
+        "outcome": run.outcome(execution),
+        "text": ansi.to_text(tail.decode(errors="replace")),
+    }
+    return Report(data, tally(size, len(tail)), warnings)
+
+
+def stream(path: Path, what: str) -> Iterator[bytes]:
+    """A file's exact bytes. If it is missing or its compacted form is damaged, there are none."""
+    with reading(what):
+        read_tail(path, 0)
+        yield from read_chunks(path)

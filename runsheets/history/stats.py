@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
+from runsheets import clock, humanize
 from runsheets.errors import RecordError
-from runsheets.history import places, words
-from runsheets.history.answer import Answer, Row, bounded, tally
+from runsheets.history.result import Report, Row, bounded, tally
 from runsheets.history.stored import StoredRun, StoredStep, seconds
-from runsheets.record import clock
-from runsheets.record.run_record import RunRecord
+from runsheets.record import layout
+from runsheets.record.run import RunRecord
 
 
 @dataclass
@@ -47,12 +47,12 @@ class _Step:
         }
 
 
-def stats(root: Path, runbook: str | None) -> Answer:
+def stats(root: Path, runbook: str | None) -> Report:
     steps: dict[tuple[str, str], _Step] = defaultdict(_Step)
     began: dict[str, list[datetime]] = defaultdict(list)
     completed: dict[str, list[datetime]] = defaultdict(list)
     unreadable = []
-    for place in places.places_of(root, runbook):
+    for place in layout.runs_of(root, runbook):
         try:
             run = StoredRun(RunRecord.load(place.dir))
             for step in run.steps:
@@ -77,5 +77,5 @@ def stats(root: Path, runbook: str | None) -> Answer:
     ]
     rows = [{"runbook": slug, "step": name, **steps[slug, name].row()} for slug, name in sorted(steps)]
     data = {"steps": bounded(rows), "runbooks": bounded(runbooks)}
-    warnings = [f"left out, as unavailable: {words.some(sorted(unreadable))}"] if unreadable else []
-    return Answer(data, tally(len(rows) + len(runbooks), sum(map(len, data.values()))), warnings)
+    warnings = [f"left out, as unavailable: {humanize.some(sorted(unreadable))}"] if unreadable else []
+    return Report(data, tally(len(rows) + len(runbooks), sum(map(len, data.values()))), warnings)

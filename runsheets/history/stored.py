@@ -6,13 +6,13 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
-from runsheets.history import words
-from runsheets.history.entries import checked_journal
-from runsheets.record import clock, layout
-from runsheets.record.execution_record import ExecutionRecord
+from runsheets import clock, humanize
+from runsheets.record import layout
+from runsheets.record.entries import checked_journal
+from runsheets.record.execution import ExecutionRecord
 from runsheets.record.journal import Entry
-from runsheets.record.run_record import Remarks, RunRecord
-from runsheets.record.session_record import SessionRecord
+from runsheets.record.run import Remarks, RunRecord
+from runsheets.record.session import SessionRecord
 
 _LONGEST_DURATION = 1e10
 
@@ -116,7 +116,7 @@ class StoredRun:
         if self.journal and self.journal.broken_at:
             found.append(f"the chain of {layout.JOURNAL} breaks at line {self.journal.broken_at}")
         if lost := len(self.record.remarks.incomplete):
-            found.append(f"some output of {words.count(lost, 'execution')} could not be stored")
+            found.append(f"some output of {humanize.count(lost, 'execution')} could not be stored")
         if self.status == "crashed":
             found.append("the run's process is gone; the next session to start closes it as interrupted")
         return found
@@ -132,7 +132,7 @@ class StoredRun:
     def outcome(self, execution: ExecutionRecord) -> str:
         """The same in words, with the exit status or the error."""
         spelt = {"mismatch": "output not as expected", "unknown": "outcome unknown", "running": "running"}
-        return words.clip(spelt.get(self.result(execution), execution.verdict))
+        return humanize.clip(spelt.get(self.result(execution), execution.verdict))
 
     @cached_property
     def unresolved(self) -> Counter[str]:
@@ -148,7 +148,7 @@ class StoredRun:
             ("unknown outcome", None): self.unresolved["unknown"],
             ("skipped step", None): [*self.record.steps.values()].count("skipped"),
         }
-        return [words.count(number, *nouns) for nouns, number in counts.items() if number]
+        return [humanize.count(number, *nouns) for nouns, number in counts.items() if number]
 
     @property
     def verdict(self) -> str:

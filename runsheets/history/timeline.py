@@ -5,11 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 
-from runsheets.escapes import visible
-from runsheets.history import words
+from runsheets import clock, humanize
+from runsheets.ansi import visible
 from runsheets.history.stored import StoredRun, StoredStep
-from runsheets.record import clock
-from runsheets.record.execution_record import ExecutionRecord
+from runsheets.record.execution import ExecutionRecord
 
 _LANE = 50
 _LANES = 40
@@ -38,8 +37,8 @@ def draw(run: StoredRun) -> str:
     axis = _Axis(run)
     height = len(steps) * _LANE
     lanes = (part for index, step in enumerate(steps) for part in _lane(run, axis, step, index * _LANE))
-    told = "; ".join(f"{words.clip(step.title, 60)}: {_summary(run, step)}" for step in steps)
-    name = _escaped(f"Timeline over {words.span(axis.length)}. {told}")
+    told = "; ".join(f"{humanize.clip(step.title, 60)}: {_summary(run, step)}" for step in steps)
+    name = _escaped(f"Timeline over {humanize.span(axis.length)}. {told}")
     return (
         f'<svg class="timeline" xmlns="http://www.w3.org/2000/svg" role="img" aria-label="{name}" '
         f'width="100%" height="{height + 24}" font-size="12" fill="currentColor">'
@@ -73,7 +72,7 @@ def _escaped(text: str) -> str:
 
 def _summary(run: StoredRun, step: StoredStep) -> str:
     results = Counter(map(run.result, step.executions))
-    parts = [words.clip(step.mark["status"], 12)] if step.mark else []
+    parts = [humanize.clip(step.mark["status"], 12)] if step.mark else []
     parts += [f"{results[result]:,} {result}" for result in reversed(_SIGNS) if results[result]]
     return ", ".join(parts + ([f"{len(step.acks):,} by hand"] if step.acks else []))
 
@@ -93,7 +92,7 @@ def _sign(kind: str, x: float, y: int, sign: str) -> str:
 
 def _lane(run: StoredRun, axis: _Axis, step: StoredStep, top: int) -> Iterator[str]:
     summary = _summary(run, step)
-    title = _escaped(words.clip(step.title, max(_LABEL - len(summary), 16)))
+    title = _escaped(humanize.clip(step.title, max(_LABEL - len(summary), 16)))
     yield (
         f'<text y="{top + 13}"><tspan class="tl-label" font-weight="600">{title}</tspan>'
         f'<tspan class="tl-note" dx="8">{_escaped(summary)}</tspan></text>'
@@ -117,7 +116,9 @@ def _bars(run: StoredRun, axis: _Axis, step: StoredStep, top: int) -> Iterator[s
         for _, shared in sorted(slots[result].items()):
             starts, ends = zip(*map(axis.stretch, shared), strict=True)
             more = f" (and {len(shared) - 1:,} more)" if len(shared) > 1 else ""
-            tip = f"{words.clip(shared[0].block_id, 80)}: {words.clip(run.outcome(shared[0]), 80)}{more}"
+            tip = (
+                f"{humanize.clip(shared[0].block_id, 80)}: {humanize.clip(run.outcome(shared[0]), 80)}{more}"
+            )
             y, height = (top + 18, 15) if sign else (top + 21, 9)
             yield _rect(result, min(starts), max(ends), y, height, tip=tip)
             if sign and min(starts) - signed >= 3:  # Any closer, and signs would blot each other out.
@@ -128,6 +129,6 @@ def _bars(run: StoredRun, axis: _Axis, step: StoredStep, top: int) -> Iterator[s
 def _ticks(axis: _Axis, top: int) -> Iterator[str]:
     yield _rect("grid", 0, 100, top + 2, 1, ' fill-opacity="0.5"')
     for quarter, anchor in enumerate(("start", "middle", "middle", "middle", "end")):
-        label = words.span(axis.length * quarter / 4) if quarter else "0"
+        label = humanize.span(axis.length * quarter / 4) if quarter else "0"
         place = f'x="{quarter * 25}%" y="{top + 18}" text-anchor="{anchor}"'
         yield f'<text class="tl-tick" {place}>{label}</text>'

@@ -7,8 +7,8 @@ from typing import Any
 from runsheets import limits
 from runsheets.errors import RecordError, cause
 from runsheets.history.stored import StoredRun
-from runsheets.record.execution_record import ExecutionRecord
-from runsheets.record.reading import CHUNK, open_stored
+from runsheets.record.execution import ExecutionRecord
+from runsheets.record.files import CHUNK, open_stored
 from runsheets.record.transcript import OUTPUT_TAIL
 
 _LONGEST_PATH = 4 * limits.KIB

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from runsheets import humanize
 from runsheets.errors import RecordError, cause
-from runsheets.history import words
-from runsheets.history.entries import checked_journal
 from runsheets.record import layout
+from runsheets.record.entries import checked_journal
+from runsheets.record.files import COMPACTED, read_chunks, read_json
 from runsheets.record.journal import CLOSING_TYPES, Contents, Entry
-from runsheets.record.reading import COMPACTED, read_chunks, read_json
-from runsheets.record.run_record import RunRecord
+from runsheets.record.run import RunRecord
 
 _VIEWS = (layout.RUN_JSON, layout.RUN_MD)
 
@@ -63,8 +63,8 @@ def _examine(directory: Path) -> Verification:
     _check_closing(directory, closing)
     others = _other_files(directory, covered | {layout.JOURNAL, *_VIEWS})
     _check_additions(directory, journal, others)
-    lines, files = words.count(len(journal.entries), "journal line"), len(covered) + len(_VIEWS)
-    aside = f"; the journal says nothing of {words.some(others, 3)}" if others else ""
+    lines, files = humanize.count(len(journal.entries), "journal line"), len(covered) + len(_VIEWS)
+    aside = f"; the journal says nothing of {humanize.some(others, 3)}" if others else ""
     return Verification("intact", f"{lines} and {files:,} files agree{aside}", journal.digest)
 
 
@@ -136,7 +136,7 @@ def _problem(directory: Path, name: str, sha256: object, size: int | None = None
 
 def _require(directory: Path, name: str, sha256: object, size: int | None = None) -> str:
     if problem := _problem(directory, name, sha256, size):
-        raise _Altered(f"{words.clip(name)} {problem}")
+        raise _Altered(f"{humanize.clip(name)} {problem}")
     return name
 
 

@@ -1,1 +1,5 @@
 """Start, watch and end a process, and redact what it prints."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -11,16 +11,15 @@ from typing import Any
 
 from runsheets import limits
 from runsheets.errors import RecordError, cause
-from runsheets.record import layout, shapes
-from runsheets.record.reading import open_stored
-from runsheets.record.writing import closing, write_all
+from runsheets.record import gem, layout
+from runsheets.record.files import closing, open_stored, write_all
 
 FORMAT = 1
 CLOSING_TYPES = ("closed", "interrupted")
 
 Entry = dict[str, Any]
 
-_ENTRY: shapes.Shape = {"seq": (int,), "at": shapes.TEXT, "type": shapes.TEXT, "prev": shapes.MAYBE_TEXT}
+_ENTRY: gem.Shape = {"seq": (int,), "at": gem.TEXT, "type": gem.TEXT, "prev": gem.MAYBE_TEXT}
 
 
 def line_digest(line: bytes) -> str:
@@ -57,7 +56,7 @@ def read_journal(run_dir: Path) -> Contents | None:
     except OSError as error:
         raise RecordError(f"cannot read the journal: {cause(error)}") from error
     if len(line) == limits.RECORD_FILE:
-        raise RecordError(f"{path} has a line over the limit of {limits.spell(limits.RECORD_FILE)}")
+        raise RecordError(f"{path} has a line over the limit of {limits.format_limit(limits.RECORD_FILE)}")
     if entries and entries[0].get("format") != FORMAT:
         raise RecordError(f"{path} is not in format {FORMAT}; a newer runsheets may be able to read it")
     return Contents(entries, digest, size, bool(line), broken_at)
@@ -66,7 +65,7 @@ def read_journal(run_dir: Path) -> Contents | None:
 def _parse(line: bytes, where: str) -> Entry:
     try:
         entry: Entry = json.loads(line)
-        shapes.check(entry, _ENTRY, "at")
+        gem.check(entry, _ENTRY, "at")
     except (ValueError, RecursionError) as error:
         raise RecordError(f"{where} is not a journal entry: {error}") from error
     return entry

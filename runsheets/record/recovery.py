@@ -8,14 +8,15 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from runsheets import clock
 from runsheets.errors import RecordError
-from runsheets.record import clock, layout, writing
+from runsheets.record import files, layout
+from runsheets.record.files import measure, read_json
 from runsheets.record.journal import Journal, read_journal
-from runsheets.record.reading import measure, read_json
-from runsheets.record.run_record import RunRecord
-from runsheets.record.run_writer import seal
-from runsheets.record.session_record import SessionRecord
+from runsheets.record.run import RunRecord
+from runsheets.record.session import SessionRecord
 from runsheets.record.views import Views
+from runsheets.record.writer import seal
 
 
 def close_interrupted(root: Path) -> list[str]:
@@ -27,14 +28,14 @@ def close_interrupted(root: Path) -> list[str]:
         with contextlib.suppress(OSError, RecordError), _alone_in(found.dir):
             # Read it again: it may have ended, or been closed by another start, since we looked.
             if (session := SessionRecord.load(found.dir)).status == "running":
-                _close_session(session, writing.Modes.under(root))
+                _close_session(session, files.Modes.under(root))
                 closed.append(session.id)
     return sorted(closed)
 
 
 @contextlib.contextmanager
 def _alone_in(directory: Path) -> Iterator[None]:
-    with writing.closing(os.open(directory, os.O_RDONLY)) as fd:
+    with files.closing(os.open(directory, os.O_RDONLY)) as fd:
         try:
             fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -44,7 +45,7 @@ def _alone_in(directory: Path) -> Iterator[None]:
         yield
 
 
-def _close_session(session: SessionRecord, modes: writing.Modes) -> None:
+def _close_session(session: SessionRecord, modes: files.Modes) -> None:
     runs = session.all_runs()
     times = [session.started_at, *(clock.parse(note["at"]) for note in session.notes)]
     times += [run.last_activity() for run in runs]
@@ -62,7 +63,7 @@ def _close_session(session: SessionRecord, modes: writing.Modes) -> None:
     (session.dir / layout.SESSION_LOCK).unlink(missing_ok=True)
 
 
-def _close_run(run: RunRecord, ended: datetime, modes: writing.Modes) -> None:
+def _close_run(run: RunRecord, ended: datetime, modes: files.Modes) -> None:
     with contextlib.closing(Views(run, modes)) as views:
         if run.status != "running":
             # It died between the closing entry and the renaming of the views.

@@ -7,10 +7,10 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from runsheets.record.execution_record import ExecutionRecord
+from runsheets.record.execution import ExecutionRecord
 
 if TYPE_CHECKING:
-    from runsheets.record.run_record import RunRecord
+    from runsheets.record.run import RunRecord
 
 OUTPUT_TAIL = 65_536
 MISMATCH = "The output did not match its expect block."

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from runsheets import limits
-from runsheets.record import layout, transcript, writing
-from runsheets.record.execution_record import UNFINISHED
-from runsheets.record.reading import CHUNK
-from runsheets.record.run_record import RunRecord
+from runsheets.record import files, layout, transcript
+from runsheets.record.execution import UNFINISHED
+from runsheets.record.files import CHUNK
+from runsheets.record.run import RunRecord
 
 Item = dict[str, Any]
 
@@ -60,7 +60,7 @@ class _Pieces:
 
 
 def _json_item(item: Item) -> bytes:
-    return b",\n    " + writing.to_json(item).replace(b"\n", b"\n    ")
+    return b",\n    " + files.to_json(item).replace(b"\n", b"\n    ")
 
 
 def _json_list(key: bytes, chunks: Iterator[bytes]) -> Iterator[bytes]:
@@ -71,7 +71,7 @@ def _json_list(key: bytes, chunks: Iterator[bytes]) -> Iterator[bytes]:
 
 
 class Views:
-    def __init__(self, record: RunRecord, modes: writing.Modes) -> None:
+    def __init__(self, record: RunRecord, modes: files.Modes) -> None:
         self._record, self._modes = record, modes
         self._events = _Pieces(record.dir, _json_item, lambda event: True)
         self._executions = _Pieces(record.dir, _json_item, lambda item: item["state"] not in UNFINISHED)
@@ -79,7 +79,7 @@ class Views:
 
     def save(self) -> None:
         for name, chunks in self._files():
-            writing.replace(self._record.dir / name, chunks, self._modes)
+            files.replace(self._record.dir / name, chunks, self._modes)
 
     @contextlib.contextmanager
     def final(self) -> Iterator[dict[str, str]]:
@@ -88,9 +88,9 @@ class Views:
         for name, chunks in self._files():
             digest = hashlib.sha256()
             path = self._record.dir / name
-            staged[path] = writing.stage(path, _through(chunks, digest.update), self._modes, sync=True)
+            staged[path] = files.stage(path, _through(chunks, digest.update), self._modes, sync=True)
             hashes[name] = digest.hexdigest()
-        with writing.removed_on_failure(*staged.values()):
+        with files.removed_on_failure(*staged.values()):
             yield hashes
         for path, written in staged.items():
             written.replace(path)
@@ -112,7 +112,7 @@ class Views:
         head = {key: value for key, value in record.data.items() if key not in ("events", "executions")}
         if record.status == "running":
             head["duration"] = record.duration
-        yield writing.to_json(head).removesuffix(b"\n}")
+        yield files.to_json(head).removesuffix(b"\n}")
         yield from _json_list(b"events", self._events.chunks(record.events))
         yield from _json_list(b"executions", self._executions.chunks(record.executions))
         yield b"\n}"

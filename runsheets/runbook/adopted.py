@@ -16,7 +16,7 @@ from runsheets.runbook.model import Block, Input, Runbook
 from runsheets.runbook.outline import Outline
 from runsheets.runbook.source import Source
 from runsheets.runbook.steps import Draft, build_step, title_in
-from runsheets.runbook.yaml_text import as_boolean
+from runsheets.yaml_text import as_boolean
 
 T = TypeVar("T")
 

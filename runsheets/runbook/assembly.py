@@ -10,7 +10,7 @@ from runsheets.runbook.model import Input, Runbook, Step
 from runsheets.runbook.source import Source
 from runsheets.runbook.stamps import Stamps
 from runsheets.runbook.steps import LANDING, ROLES
-from runsheets.runbook.yaml_text import as_text, as_texts
+from runsheets.yaml_text import as_text, as_texts
 
 
 class Origin(NamedTuple):

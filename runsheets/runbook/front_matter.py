@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from runsheets import limits
-from runsheets.runbook.yaml_text import Fields, YamlError, read_mapping
+from runsheets.yaml_text import Fields, YamlError, read_mapping
 
 # These also work on text whose line ends are still CRLF or CR.
 _OPENING = re.compile(r"(?P<blank>[ \t\r\n]*[\r\n])?---[ \t]*(?:\r\n?|\n)")
@@ -24,7 +24,7 @@ class Span(NamedTuple):
         return self.body > 0
 
 
-def find(text: str) -> Span | None:
+def find_front_matter(text: str) -> Span | None:
     """A `---` below blank lines, or one that is never closed, is only a rule unless a key follows it."""
     if not (opening := _OPENING.match(text)):
         return None
@@ -37,5 +37,5 @@ def find(text: str) -> Span | None:
 
 def parse(yaml: str) -> Fields:
     if len(yaml.encode()) > limits.FRONT_MATTER:
-        raise YamlError(f"is over the limit of {limits.spell(limits.FRONT_MATTER)}")
+        raise YamlError(f"is over the limit of {limits.format_limit(limits.FRONT_MATTER)}")
     return read_mapping(yaml)

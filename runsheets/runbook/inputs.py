@@ -7,7 +7,7 @@ from runsheets.runbook.flags import VARIABLE_NAME
 from runsheets.runbook.model import Input
 from runsheets.runbook.source import Source
 from runsheets.runbook.steps import read_switch
-from runsheets.runbook.yaml_text import Fields, as_text, as_texts
+from runsheets.yaml_text import Fields, as_text, as_texts
 
 
 def read_inputs(source: Source, warnings: list[str]) -> tuple[Input, ...]:
@@ -30,7 +30,7 @@ def _input(source: Source, fields: Fields, warnings: list[str]) -> Input:
     default = _as_typed(fields, "default")
     if default and len(default.encode()) > limits.VALUE:
         raise source.key_error(
-            "inputs", f"{owner}its default is over the limit of {limits.spell(limits.VALUE)}"
+            "inputs", f"{owner}its default is over the limit of {limits.format_limit(limits.VALUE)}"
         )
     pattern = _as_typed(fields, "pattern") or None
     if pattern and (problem := _pattern_problem(pattern)):

@@ -3,7 +3,7 @@
 import shlex
 
 from runsheets.runbook.source import Source
-from runsheets.runbook.yaml_text import Fields
+from runsheets.yaml_text import Fields
 
 BUILT_IN = ("bash", "sh", "zsh", "ruby")
 

@@ -13,7 +13,7 @@ from runsheets.runbook.discovery import Listing, discover, is_directory_runbook
 from runsheets.runbook.loader import file_stem, load_runbook
 from runsheets.runbook.model import Runbook
 from runsheets.runbook.reloader import Watch
-from runsheets.runbook.search import Result, search
+from runsheets.runbook.search import Result, search_runbooks
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Library:
         return next((folder for folder in self.tree.walk() if folder.slug == slug), None)
 
     def search(self, query: str) -> list[Result]:
-        return search((entry.runbook for entry in self.entries if entry.runbook), query)
+        return search_runbooks((entry.runbook for entry in self.entries if entry.runbook), query)
 
     def refresh(self) -> list[Entry]:
         """Read what has changed. Gives the entries that were read: those with an `error` did not load."""

@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from runsheets.errors import RunbookError
+from runsheets.runbook.flags import RUNNABLE
+from runsheets.runbook.outline import is_hidden
 from runsheets.runbook.stamps import Stamps
 
 DEFAULT_TIMEOUT = 600
@@ -89,7 +91,7 @@ class Block:
         return self.kind in ("run", "destructive", "background") and bool(self.command) and not self.disabled
 
     @property
-    def hindrance(self) -> str:
+    def blocked_reason(self) -> str:
         """Why a block that is meant to run is not executable."""
         return self.disabled or f"{self.lang} has no interpreter"
 
@@ -150,6 +152,21 @@ class Step:
     @cached_property
     def blocks_by_line(self) -> dict[int, Block]:
         return {block.line: block for block in self.blocks}
+
+    @cached_property
+    def actions(self) -> list[Block]:
+        """The blocks that are run, by runsheets or by the operator."""
+        return [
+            block
+            for block in self.blocks
+            if block.executable or (block.kind == "terminal" and not block.disabled)
+        ]
+
+    @cached_property
+    def blocked(self) -> list[Block]:
+        """The blocks that are meant to be run and cannot be. Running the others does not finish the step."""
+        meant = (block for block in self.blocks if block.kind in (*RUNNABLE, "terminal"))
+        return [block for block in meant if block not in self.actions and not is_hidden(block.disabled)]
 
     def expected_output(self, block_id: str) -> str | None:
         return next((block.code for block in self.blocks if block.expect_for == block_id), None)

@@ -61,7 +61,7 @@ def is_hidden(disabled: str | None) -> bool:
     return bool(disabled and disabled.startswith(HIDDEN_IN))
 
 
-def outline(text: str, first_line: int = 1) -> Outline:
+def read_outline(text: str, first_line: int = 1) -> Outline:
     """Lines are counted from `first_line`, and by LF alone. Raises Unparsable."""
     if not text.endswith("\n"):
         text += "\n"

@@ -42,7 +42,7 @@ class _Passage(NamedTuple):
     text: str
 
 
-def search(runbooks: Iterable[Runbook], query: str) -> list[Result]:
+def search_runbooks(runbooks: Iterable[Runbook], query: str) -> list[Result]:
     """The runbooks that hold every word and "quoted phrase", best first. Case and spacing do not count."""
     sources = _term_patterns(query)
     if not sources:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from runsheets.runbook import front_matter
-from runsheets.runbook.text import Decoded, decode, read_file
-from runsheets.runbook.yaml_text import Fields, Value, YamlError, as_boolean
+from runsheets.textfile import Decoded, decode, read_file
+from runsheets.yaml_text import Fields, Value, YamlError, as_boolean
 
 _REVEALING = ("default", "choices")  # A secret's choices would give its default away.
 _REVEALING_KEY = re.compile(r"""\b(?:default|choices)["']?(?=[ \t]*:)""")
@@ -31,7 +31,7 @@ def blank_bytes(data: bytes, decoded: Decoded) -> bytes:
 
 def blank_text(text: str) -> str:
     """Replace each secret default with `""`. Every other line keeps its number."""
-    if not (span := front_matter.find(text)):
+    if not (span := front_matter.find_front_matter(text)):
         return text
     yaml = text[span.start : span.end]
     if "secret" not in yaml and "\\" not in yaml:  # A quoted key can be spelt with escapes.

@@ -8,7 +8,7 @@ from runsheets.runbook import front_matter
 from runsheets.runbook.outline import NEVER_CLOSED, Fence, Heading, Outline
 from runsheets.runbook.source import Source
 from runsheets.runbook.steps import ATTRIBUTES, LANDING, ROLES, Draft, title_from_slug, title_in
-from runsheets.runbook.yaml_text import Fields, YamlError, as_text
+from runsheets.yaml_text import Fields, YamlError, as_text
 
 _COMMENT = re.compile(
     r"\s*(?P<whole><!--[ \t]*(?P<yaml>[A-Za-z_][\w-]*[ \t]*:(?>(?:(?!-->).)*))-->)[ \t]*(?:\n|\Z)"
@@ -96,7 +96,7 @@ def _take_comment(source: Source, heading: Heading, draft: Draft, comment: re.Ma
 
 def _take_front_matter(source: Source, heading: Heading, draft: Draft) -> None:
     """A mapping between two rules gives attributes, but no title. Anything else there is prose."""
-    span = front_matter.find(draft.body)
+    span = front_matter.find_front_matter(draft.body)
     if not (span and span.closed):
         return
     yaml = draft.body[span.start : span.end]

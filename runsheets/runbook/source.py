@@ -6,11 +6,11 @@ from pathlib import Path
 
 from runsheets.errors import RunbookError, Unparsable
 from runsheets.runbook import front_matter
-from runsheets.runbook.outline import Outline, outline
+from runsheets.runbook.outline import Outline, read_outline
 from runsheets.runbook.secret_defaults import blank_bytes
 from runsheets.runbook.stamps import Stamps
-from runsheets.runbook.text import WINDOWS, TextError, decode
-from runsheets.runbook.yaml_text import Fields, YamlError
+from runsheets.textfile import WINDOWS, TextError, decode
+from runsheets.yaml_text import Fields, YamlError
 
 
 @dataclass
@@ -39,7 +39,7 @@ class Source:
     def outline(self, text: str, first_line: int) -> Outline:
         """The outline of a part of this file."""
         try:
-            return outline(text, first_line)
+            return read_outline(text, first_line)
         except Unparsable as error:
             raise self.error(str(error), first_line + error.line) from None
 
@@ -55,7 +55,7 @@ def read_source(path: Path, name: str, stamps: Stamps) -> Source:
     if decoded.encoding == WINDOWS:
         warnings.append(f"{name} is not UTF-8, so it was read as {WINDOWS}; save it as UTF-8")
     source = Source(path, name, blank_bytes(data, decoded), Fields(), 1, text, 1, warnings)
-    span = front_matter.find(text)
+    span = front_matter.find_front_matter(text)
     if span and span.closed:
         source.fields_line = text.count("\n", 0, span.start) + 1
         source.body, source.body_line = text[span.body :], text.count("\n", 0, span.end) + 2

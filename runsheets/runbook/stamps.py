@@ -3,7 +3,7 @@
 import os
 import time
 
-from runsheets.runbook.text import TextError, read_file
+from runsheets.textfile import TextError, read_file
 
 # File times are coarse (2 s on FAT), so an edit this soon after another may leave them as they were.
 _TICK_NS = 2_000_000_000

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from runsheets.runbook.model import DEFAULT_TIMEOUT, Block, Step, step_name
 from runsheets.runbook.outline import Fence
-from runsheets.runbook.yaml_text import Fields, as_boolean, as_text
+from runsheets.yaml_text import Fields, as_boolean, as_text
 
 LANDING = "runbook"
 ROLES = ("verify", "rollback")

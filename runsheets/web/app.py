@@ -13,11 +13,11 @@ from starlette.types import ASGIApp, Scope
 from starlette.websockets import WebSocket
 
 from runsheets.web import live
-from runsheets.web.desk import Desk
+from runsheets.web.errors import answer_error
 from runsheets.web.guards import Guards
-from runsheets.web.refusals import answer_error
+from runsheets.web.request import RequestContext
 from runsheets.web.routes import blocks, files, library, pages, runs, runsheet, session
-from runsheets.web.visit import Visit
+from runsheets.web.state import Desk
 
 Handler = Callable[..., Response]
 
@@ -67,7 +67,7 @@ def create_app(desk: Desk) -> ASGIApp:
     def route(method: str, path: str, handler: Handler) -> Route:
         def endpoint(request: Request) -> Response:
             try:
-                return handler(Visit(desk, request), **request.path_params)
+                return handler(RequestContext(desk, request), **request.path_params)
             except Exception as error:
                 return answer_error(desk, request, error)
 

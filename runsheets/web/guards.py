@@ -11,9 +11,9 @@ from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from runsheets import limits
-from runsheets.web.desk import Desk
-from runsheets.web.refusals import refusal
+from runsheets.web.errors import refusal
 from runsheets.web.server import WILDCARDS
+from runsheets.web.state import Desk
 
 TOKEN_HEADER = "X-Runsheets-Token"
 
@@ -142,7 +142,9 @@ def _place(authority: str) -> tuple[str | None, int | None]:
 
 
 async def _read_form(request: Request) -> dict[str, str]:
-    too_large = HTTPException(413, f"the request is over the limit of {limits.spell(limits.REQUEST_BODY)}")
+    too_large = HTTPException(
+        413, f"the request is over the limit of {limits.format_limit(limits.REQUEST_BODY)}"
+    )
     if int(request.headers.get("content-length") or 0) > limits.REQUEST_BODY:
         raise too_large
     body = bytearray()

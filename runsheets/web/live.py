@@ -15,10 +15,10 @@ from typing import Any
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from runsheets import limits
-from runsheets.session.context import Change
-from runsheets.session.session import Session
-from runsheets.web.desk import Desk
-from runsheets.web.drawing import states
+from runsheets.engine.context import Change
+from runsheets.engine.session import Session
+from runsheets.web.render import states
+from runsheets.web.state import Desk
 from runsheets.web.view import BLOCK_REGIONS, View
 
 WINDOW = 256 * limits.KIB  # A tab that is further behind than this skips ahead, and says so.

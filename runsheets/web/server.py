@@ -14,7 +14,7 @@ from starlette.types import ASGIApp
 
 from runsheets import limits
 from runsheets.errors import ConfigError, cause
-from runsheets.process.interruptions import ending_signals
+from runsheets.signals import ending_signals
 
 WILDCARDS = ("0.0.0.0", "::", "[::]")
 

@@ -11,17 +11,17 @@ from urllib.parse import quote, urlencode
 
 from markupsafe import Markup
 
+from runsheets.engine import inputs
+from runsheets.engine.execution import Execution
+from runsheets.engine.resume import Resumption, plan_resumption
 from runsheets.errors import Error
 from runsheets.history.last_time import LastTime, Past
-from runsheets.runbook.model import Block, Runbook, Step, step_name
-from runsheets.session import inputs
-from runsheets.session.execution import Execution
-from runsheets.session.resume import Resumption, plan_resumption
-from runsheets.web.drawing import prose
-from runsheets.web.drawing.links import Links
+from runsheets.runbook import Block, Runbook, Step, step_name
+from runsheets.web.render import markdown
+from runsheets.web.render.links import Links
 
 if TYPE_CHECKING:
-    from runsheets.web.desk import Desk
+    from runsheets.web.state import Desk
 
 RECENT_RUNS = 20
 
@@ -152,17 +152,17 @@ class View:
             kind, name, self.draw_region(name) or ""
         )
 
-    def draw_step(self, step: Step, *, inert: bool = False) -> prose.Prose:
+    def draw_step(self, step: Step, *, inert: bool = False) -> markdown.Prose:
         """`inert` shows its blocks with no way to run them."""
 
         def draw_block(block: Block) -> Markup:
             return self.macro("block.html", "card", block, inert)
 
         links = Links(self.desk.dir, step.path, self._anchor_url)
-        return prose.draw(step.body, links, title=step.title, step=step, draw_block=draw_block)
+        return markdown.draw(step.body, links, title=step.title, step=step, draw_block=draw_block)
 
-    def draw_document(self, path: Path, text: str) -> prose.Prose:
-        return prose.draw(text, Links(self.desk.dir, path))
+    def draw_document(self, path: Path, text: str) -> markdown.Prose:
+        return markdown.draw(text, Links(self.desk.dir, path))
 
     def _region(self, file: str, kind: str, subject: object) -> Markup | None:
         return None if subject is None else self.macro(f"regions/{file}.html", kind, subject).strip()
@@ -174,4 +174,4 @@ class View:
 
     @cached_property
     def _sections(self) -> dict[str, str]:
-        return prose.sections_by_anchor(self.runbook) if self.runbook else {}
+        return markdown.sections_by_anchor(self.runbook) if self.runbook else {}

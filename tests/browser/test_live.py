@@ -5,7 +5,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from runsheets.history.screen import to_html
+from runsheets.ansi import to_html
 from tests.browser.support import WAIT_FOR_GATE, block, button, output, status, step
 from tests.support import write
 

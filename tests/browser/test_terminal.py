@@ -2,7 +2,7 @@
 
 import random
 
-from runsheets.history.screen import to_html
+from runsheets.ansi import to_html
 
 TEXT = ["a", "word ", "<b>&'\"", "é", "日本", "🚀", "\t", "\n", "\r\n", "\r", "\b"]
 CONTROLS = ["\0", "\a", "\x0e", "\x01", "\x0c", "\x7f", "\x9b", "\u202e", "\u2066"]

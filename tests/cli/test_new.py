@@ -5,7 +5,7 @@ import os
 import pytest
 
 from runsheets import Runbook
-from runsheets.cli.scaffold import TEMPLATES
+from runsheets.cli.new import TEMPLATES
 from tests.cli.terminal import WHO, Terminal
 from tests.support import runsheets, write
 

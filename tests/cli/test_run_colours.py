@@ -3,10 +3,9 @@
 import re
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from runsheets.cli.walk.colours import RESET, Tamer
+from runsheets.ansi import RESET, EscapeFilter
 
 PIECES = [
     b"\x1b",
@@ -28,8 +27,8 @@ PIECES = [
 
 
 def tamed(*chunks, colour=True):
-    tamer = Tamer(colour=colour)
-    return "".join(map(tamer.feed, chunks)) + tamer.finish()
+    escapes = EscapeFilter(colour=colour)
+    return "".join(map(escapes.feed, chunks)) + escapes.finish()
 
 
 @pytest.mark.parametrize(

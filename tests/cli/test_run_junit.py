@@ -3,7 +3,7 @@
 import os
 from xml.etree import ElementTree
 
-from runsheets.cli.walk.junit import MOST_TEXT
+from runsheets.cli.terminal.junit import MOST_TEXT
 from tests.cli.terminal import fence
 
 

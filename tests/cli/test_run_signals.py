@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from runsheets.cli.walk.signals import Interrupted, own_signals
+from runsheets.signals import Interrupted, own_signals
 from tests.cli.terminal import fence
 from tests.support import alive, until
 

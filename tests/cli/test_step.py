@@ -1,5 +1,6 @@
 """`runsheets --run`."""
 
+import importlib.util
 import json
 import re
 import subprocess
@@ -114,8 +115,8 @@ def test_imports_only_what_a_step_needs(job):
     command = [sys.executable, "-X", "importtime", "-m", "runsheets", *arguments(job, "one")]
     done = subprocess.run(command, capture_output=True, text=True, check=True, stdin=subprocess.DEVNULL)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.split("\n")}
-    assert "runsheets.session.run" in loaded
+    assert "runsheets.engine.run" in loaded
     web = {"runsheets.web", "starlette", "uvicorn", "jinja2", "pygments", "nh3", "asyncio"}
-    slow = {"markdown_it", "xml", "runsheets.runbook.adopt", "runsheets.cli.walk.plan"}
-    assert {name for name in loaded if name.startswith("runsheets.history.")} <= {"runsheets.history.words"}
+    slow = {"markdown_it", "xml", "runsheets.runbook.adopt", "runsheets.history", "msgspec"}
+    assert all(map(importlib.util.find_spec, web | slow)), "a name that nothing has could never be loaded"
     assert not loaded & (web | slow)

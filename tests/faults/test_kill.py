@@ -8,7 +8,7 @@ import pytest
 
 from runsheets import RunRecord, Session
 from runsheets.history.verify import verify
-from runsheets.record.session_record import SessionRecord
+from runsheets.record.session import SessionRecord
 from tests.faults.busy_session import RUNBOOK
 from tests.faults.support import blocks_under, scaled
 from tests.support import PROJECT, runbook_from, until

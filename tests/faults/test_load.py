@@ -9,12 +9,11 @@ from datetime import timedelta
 import psutil
 import pytest
 
-from runsheets import RunRecord, Session
+from runsheets import RunRecord, Session, clock
 from runsheets.history.verify import verify
-from runsheets.record import clock
-from runsheets.record.session_record import SessionRecord
+from runsheets.record.session import SessionRecord
+from tests.engine.support import block, log_of, opened, said, steps
 from tests.faults.support import scaled
-from tests.session.support import block, log_of, opened, said, steps
 from tests.support import runbook_from, until
 
 STARTS_ON_CUE = """

@@ -7,9 +7,9 @@ import pytest
 
 from runsheets import RunError, RunRecord, Session
 from runsheets.history.verify import verify
-from runsheets.record.session_record import SessionRecord
+from runsheets.record.session import SessionRecord
+from tests.engine.support import block, edit_session, log_of, opened, said
 from tests.faults.support import files_limited_to
-from tests.session.support import block, edit_session, log_of, opened, said
 from tests.support import runbook_from
 
 WAITS = "until [ -e go ]; do sleep 0.01; done"

@@ -4,11 +4,10 @@ import shutil
 from xml.etree import ElementTree
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from runsheets import History, RunRecord
-from runsheets.history.screen import to_html, to_text
+from runsheets.ansi import to_html, to_text
 from runsheets.history.stored import StoredRun
 from runsheets.history.timeline import draw
 from tests.history.support import JOB, cli, killed_run, make_run, one_block, refused

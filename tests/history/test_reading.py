@@ -8,7 +8,7 @@ import pytest
 
 from runsheets import History, Store
 from runsheets.cli.main import load_command
-from runsheets.record.reading import CHUNK
+from runsheets.record.files import CHUNK
 from tests.history.support import JOB, cli, killed_run, make_run, one_block, refused, snapshot, work_through
 from tests.support import PROJECT, RUNSHEETS, WEB_STACK, imported_by, runbook_from
 

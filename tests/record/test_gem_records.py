@@ -7,9 +7,9 @@ from datetime import datetime
 import pytest
 
 from runsheets import RunRecord, Session
-from runsheets.record.session_record import SessionRecord
+from runsheets.record.files import Modes
+from runsheets.record.session import SessionRecord
 from runsheets.record.views import Views
-from runsheets.record.writing import Modes
 from tests.support import GEM
 
 RUNS = sorted(path.parent for path in (GEM / "runs").rglob("run.json"))

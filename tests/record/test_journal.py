@@ -5,9 +5,9 @@ import os
 import pytest
 
 from runsheets import RecordError, RunRecord, limits
-from runsheets.record import run_writer
+from runsheets.record import writer
 from runsheets.record.journal import read_journal
-from tests.session.support import block, opened, said
+from tests.engine.support import block, opened, said
 from tests.support import until
 
 
@@ -48,7 +48,7 @@ def test_the_views_are_what_a_fresh_rendering_gives(session, tmp_path):
 
 
 def test_in_a_very_long_run_the_views_catch_up(session, tmp_path, monkeypatch):
-    monkeypatch.setattr(run_writer, "LAG_AFTER_EXECUTIONS", 1)
+    monkeypatch.setattr(writer, "LAG_AFTER_EXECUTIONS", 1)
     run = opened(session, tmp_path, ":")
     for _ in range(3):
         said(run, 1)

@@ -9,8 +9,8 @@ import pytest
 
 from runsheets import RunRecord, Session
 from runsheets.record.journal import read_journal
-from runsheets.record.session_record import host_name
-from tests.session.support import edit_session, log_of, stored
+from runsheets.record.session import host_name
+from tests.engine.support import edit_session, log_of, stored
 from tests.support import GEM, runbook_from
 
 KILLED = "20261225T052224"

@@ -1,12 +1,11 @@
 import os
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from runsheets import Session
-from runsheets.record.echo import Echo
-from runsheets.record.session_log import LONGEST_LINE, OutputLog, SessionLog, quoted
+from runsheets.record.log import LONGEST_LINE, OutputLog, SessionLog, quoted
+from runsheets.stream_writer import Echo
 
 
 def logged(path, write, level="info"):

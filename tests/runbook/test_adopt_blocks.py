@@ -1,8 +1,7 @@
 import subprocess
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from runsheets.runbook.adopt.blocks import Fence, adopt_fences
 

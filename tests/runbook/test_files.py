@@ -6,12 +6,11 @@ import os
 import pytest
 import yaml
 
-from runsheets import limits
+from runsheets import limits, yaml_text
 from runsheets.errors import RunbookError
-from runsheets.runbook import yaml_text
 from runsheets.runbook.loader import load_runbook
-from runsheets.runbook.text import decode, read_text
-from runsheets.runbook.yaml_text import YamlError, read_mapping
+from runsheets.textfile import decode, read_text
+from runsheets.yaml_text import YamlError, read_mapping
 from tests.runbook.helpers import book, load
 from tests.support import write
 

@@ -3,8 +3,7 @@
 import contextlib
 
 import pytest
-from hypothesis import assume, given
-from hypothesis import strategies as st
+from hypothesis import assume, given, strategies as st
 
 from runsheets.errors import RunbookError
 from runsheets.runbook.loader import load_runbook

@@ -1,14 +1,14 @@
 import pytest
 
 from runsheets import Runbook
-from runsheets.runbook.lint.checks import lint
+from runsheets.runbook.lint.checks import lint_runbook
 from tests.support import GEM, write
 
 
 def findings(tmp_path, front, body):
     """The front matter's own lines start at 3; with one line of it, the body's heading is line 5."""
     path = write(tmp_path / "job.md", f"---\ntitle: Job\n{front}\n---\n## Step\n{body}\n")
-    return [(finding.line, finding.text) for finding in lint(Runbook.load(path))]
+    return [(finding.line, finding.text) for finding in lint_runbook(Runbook.load(path))]
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_lint_runs_nothing(tmp_path, monkeypatch):
 def test_the_defaults_that_the_gem_rewrites_are_the_ones_found():
     runbook = Runbook.load(GEM / "runbooks/clean/syntax/yaml-values.md")
     lines = runbook.main_path.read_text().split("\n")
-    found = [lines[each.line - 1] for each in lint(runbook) if "this default" in each.text]
+    found = [lines[each.line - 1] for each in lint_runbook(runbook) if "this default" in each.text]
     assert [line.partition("default: ")[2].removesuffix("}") for line in found] == [
         *(
             "yes",
@@ -94,5 +94,5 @@ def test_the_defaults_that_the_gem_rewrites_are_the_ones_found():
 def test_a_step_file_is_named(tmp_path):
     write(tmp_path / "job/runbook.md", "---\ntitle: Job\n---\n")
     step = write(tmp_path / "job/steps/010-a.md", "---\nkind: manual\ncdw: x\n---\n")
-    (finding,) = lint(Runbook.load(tmp_path / "job"))
+    (finding,) = lint_runbook(Runbook.load(tmp_path / "job"))
     assert str(finding) == f"{step}:3: unknown key 'cdw' is ignored; did you mean 'cwd'?"

@@ -4,7 +4,7 @@ import pytest
 
 from runsheets.errors import RunbookError
 from runsheets.runbook.loader import load_runbook
-from runsheets.runbook.search import search
+from runsheets.runbook.search import search_runbooks
 from runsheets.runbook.secret_defaults import blank_text, public_bytes, public_text
 from tests.runbook.helpers import load
 
@@ -38,7 +38,7 @@ def test_the_copy_is_the_same_runbook_without_the_secret(tmp_path, declaration, 
     assert "hunter2" in runbook.inputs[0].default
     assert "hunter2" not in f"{runbook.sources} {runbook.warnings} {public_text(path)}"
     assert "hunter2" not in repr(runbook)
-    assert search([runbook], "hunter2") == []
+    assert search_runbooks([runbook], "hunter2") == []
 
     path.write_bytes(runbook.sources["book.md"])
     copy = load_runbook(path)

@@ -1,12 +1,11 @@
 from html.parser import HTMLParser
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from markupsafe import Markup
 
-from runsheets.web.drawing import code, prose
-from runsheets.web.drawing.links import Links
+from runsheets.web.render import code, markdown as prose
+from runsheets.web.render.links import Links
 from tests.support import runbook_from, write
 
 FENCE = "```bash run\necho hi\n```\n"

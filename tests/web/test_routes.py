@@ -9,8 +9,8 @@ import pytest
 from runsheets import Runbook, RunRecord, limits
 from runsheets.config import Settings
 from runsheets.web.app import create_app
-from runsheets.web.desk import Desk
 from runsheets.web.server import address, listen, running
+from runsheets.web.state import Desk
 from tests.support import EXAMPLES, GEM, write
 
 

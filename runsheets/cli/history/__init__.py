@@ -2,10 +2,10 @@
 
 import click
 
-from runsheets.cli import records
+from runsheets.cli import options
 from runsheets.cli.history import many_runs, one_run, proof, stored_text
 
-_EPILOG = records.example(
+_EPILOG = options.example(
     "history list --failed --since 7d",
     "history show latest",
     "history export latest incident.html",
@@ -15,7 +15,7 @@ _EPILOG = records.example(
 @click.group(
     epilog=_EPILOG, commands=[*many_runs.COMMANDS, *one_run.COMMANDS, *stored_text.COMMANDS, *proof.COMMANDS]
 )
-@records.where
+@options.where
 def command() -> None:
     """Read the records. Nothing is changed, and no session is started.
 

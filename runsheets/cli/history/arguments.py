@@ -5,10 +5,10 @@ from pathlib import Path
 
 import click
 
-from runsheets.cli import records
-from runsheets.cli.records import F
+from runsheets.cli import options
+from runsheets.cli.options import F
 from runsheets.history.history import History
-from runsheets.history.naming import Named
+from runsheets.history.lookup import Named
 
 page_option = click.option(
     "--page", type=int, default=1, metavar="N", help="Which page of 1,000 to show [1]."
@@ -16,7 +16,7 @@ page_option = click.option(
 
 
 def history() -> History:
-    return History(records.root())
+    return History(options.root())
 
 
 def takes_run(usage: str = "RUN") -> Callable[[F], F]:
@@ -30,7 +30,7 @@ def takes_run(usage: str = "RUN") -> Callable[[F], F]:
         metavar="PATH",
         help="Read the run directory at PATH, in place of RUN.",
     )
-    return lambda function: given(dirs(records.where(function)))
+    return lambda function: given(dirs(options.where(function)))
 
 
 def the_run(given: tuple[str, ...], dirs: tuple[Path, ...]) -> Named:

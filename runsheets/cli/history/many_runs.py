@@ -6,12 +6,12 @@ from typing import Any
 
 import click
 
-from runsheets.cli import records, tables
+from runsheets import humanize
+from runsheets.cli import options, output
 from runsheets.cli.history.arguments import history, takes_run
-from runsheets.cli.records import example
-from runsheets.history import words
-from runsheets.history.answer import Row
+from runsheets.cli.options import example
 from runsheets.history.listing import STATUSES
+from runsheets.history.result import Row
 
 
 @click.command("list", epilog=example("history list", "history list db/failover --failed --since 30d"))
@@ -24,25 +24,25 @@ from runsheets.history.listing import STATUSES
 @click.option("--failed", is_flag=True, help="Only runs in which a block failed or did not match its expect.")
 @click.option("-n", "--limit", type=int, default=20, metavar="N", help="How many to show, up to 1,000 [20].")
 @click.option("--cursor", metavar="CURSOR", help="Go on from where an earlier listing stopped.")
-@tables.json_option
-@records.where
+@output.json_option
+@options.where
 def list_runs(runbook: str | None, as_json: bool, **wanted: Any) -> None:
     """The newest runs, of one runbook or of all."""
     source = history()
     answer = source.list(runbook, **wanted)
-    if not tables.as_text(answer, as_json):
+    if not output.as_text(answer, as_json):
         return
     if answer.data:
-        tables.table(
+        output.table(
             ("RUN", "STARTED", "STATUS", "TOOK", "ENGINEER", "WHY"), map(_listed, answer.data), fit=True
         )
-        tables.note_omitted(
+        output.note_omitted(
             answer, "older run", f"add --cursor {shlex.quote(answer.summary['cursor'] or '')}"
         )
     elif stored := answer.summary["stored"]:
-        tables.say(f"No match among {words.count(stored, 'run')}.")
+        output.say(f"No match among {humanize.count(stored, 'run')}.")
     else:
-        tables.say(f"No runs in {source.root}")
+        output.say(f"No runs in {source.root}")
 
 
 def _listed(row: Row) -> tuple[object, ...]:
@@ -50,47 +50,47 @@ def _listed(row: Row) -> tuple[object, ...]:
         return row["run"], "", row["status"], "", "", row["error"]
     wrong = row["unresolved"] + row["mismatches"]
     status = f"{row['status']}, {wrong} unresolved" if wrong else row["status"]
-    started = tables.when(row["started_at"])[:-3]
-    return row["run"], started, status, words.span(row["duration"]), row["engineer"], row["why"]
+    started = output.when(row["started_at"])[:-3]
+    return row["run"], started, status, humanize.span(row["duration"]), row["engineer"], row["why"]
 
 
 @click.command(epilog=example("history stats", "history stats db/failover --json"))
 @click.argument("runbook", required=False)
-@tables.json_option
-@records.where
+@output.json_option
+@options.where
 def stats(runbook: str | None, as_json: bool) -> None:
     """Failure rates and times by step, and stale runbooks."""
     source = history()
     answer = source.stats(runbook)
-    if not tables.as_text(answer, as_json):
+    if not output.as_text(answer, as_json):
         return
     if not answer.data["runbooks"]:
-        tables.say(f"No runs in {source.root}")
+        output.say(f"No runs in {source.root}")
         return
-    tables.table(
+    output.table(
         ("RUNBOOK", "STEP", "RUNS", "FAILED", "MEDIAN", "LAST SUCCESS"), map(_step, answer.data["steps"])
     )
-    tables.say("\nLongest without completing, first:")
-    tables.table(
+    output.say("\nLongest without completing, first:")
+    output.table(
         ("RUNBOOK", "RUNS", "COMPLETED", "LAST COMPLETED", "LAST RUN"), map(_book, answer.data["runbooks"])
     )
-    tables.note_omitted(answer, "row", "name a runbook to see its own")
+    output.note_omitted(answer, "row", "name a runbook to see its own")
 
 
 def _step(row: Row) -> tuple[object, ...]:
     rate = f"{row['failure_rate']:.0%}" if row["runs"] else ""
-    success = tables.when(row["last_success"]) or "never"
-    return row["runbook"], row["step"], row["runs"], rate, words.span(row["median_duration"]), success
+    success = output.when(row["last_success"]) or "never"
+    return row["runbook"], row["step"], row["runs"], rate, humanize.span(row["median_duration"]), success
 
 
 def _book(row: Row) -> tuple[object, ...]:
-    completed = tables.when(row["last_completed"]) or "never"
-    return row["runbook"], row["runs"], row["completed"], completed, tables.when(row["last_run"])
+    completed = output.when(row["last_completed"]) or "never"
+    return row["runbook"], row["runs"], row["completed"], completed, output.when(row["last_run"])
 
 
 @click.command(epilog=example("history diff db/failover/20260114 latest", "history diff previous current"))
 @takes_run("RUN RUN")
-@tables.json_option
+@output.json_option
 def diff(given: tuple[str, ...], dirs: tuple[Path, ...], as_json: bool) -> None:
     """What differed between two runs.
 
@@ -99,24 +99,24 @@ def diff(given: tuple[str, ...], dirs: tuple[Path, ...], as_json: bool) -> None:
     if len(dirs) + len(given) != 2:
         raise click.UsageError("diff takes two runs")
     answer = history().diff(*dirs, *given)
-    if not tables.as_text(answer, as_json):
+    if not output.as_text(answer, as_json):
         return
-    tables.say(f"--- {answer.summary['first']}\n+++ {answer.summary['second']}")
+    output.say(f"--- {answer.summary['first']}\n+++ {answer.summary['second']}")
     for row in answer.data:
         click.echo(
-            click.style(tables.cell(f"{row['kind']} {row['name']}:", words.CELL), bold=True),
+            click.style(output.cell(f"{row['kind']} {row['name']}:", humanize.CELL), bold=True),
             nl="lines" in row,
         )
         if "lines" in row:
-            tables.changes(row["lines"])
+            output.changes(row["lines"])
         else:
             old, new = (
-                "(none)" if row[side] is None else tables.cell(row[side]) for side in ("first", "second")
+                "(none)" if row[side] is None else output.cell(row[side]) for side in ("first", "second")
             )
-            tables.say(f" {old or '(blank)'} -> {new or '(blank)'}")
+            output.say(f" {old or '(blank)'} -> {new or '(blank)'}")
     if not answer.data:
-        tables.say("No differences.")
-    tables.note_omitted(answer, "more difference")
+        output.say("No differences.")
+    output.note_omitted(answer, "more difference")
 
 
 COMMANDS = (list_runs, stats, diff)

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import click
 
-from runsheets.cli import tables
+from runsheets import humanize
+from runsheets.cli import output
 from runsheets.cli.history.arguments import history, page_option, run_and_one_more, takes_run, the_run
-from runsheets.cli.messages import warn
-from runsheets.cli.records import example
-from runsheets.history import words
-from runsheets.history.answer import Row
-from runsheets.session.inputs import MASK
+from runsheets.cli.options import example
+from runsheets.cli.output import warn
+from runsheets.engine.inputs import MASK
+from runsheets.history.result import Row
 
 _BOXES = {"done": "[x]", "skipped": "[-]", "failed": "[!]"}
 
@@ -28,62 +28,62 @@ def _remarks(execution: Row) -> str:
 
 @click.command(epilog=example("history show latest", "history show --dir ./copied-run --json"))
 @takes_run()
-@tables.json_option
+@output.json_option
 def show(given: tuple[str, ...], dirs: tuple[Path, ...], as_json: bool) -> None:
     """A run's facts, steps and executions."""
     answer = history().show(the_run(given, dirs))
-    if not tables.as_text(answer, as_json):
+    if not output.as_text(answer, as_json):
         return
     run = answer.data
-    tables.fields(
+    output.fields(
         {
             "Run": run["run"],
             "Title": run["title"],
             "Status": ", with ".join(filter(None, (run["status"], ", ".join(run["concerns"])))),
             "Engineer": run["engineer"],
             "Why": run["why"],
-            "Started": tables.when(run["started_at"]),
-            "Took": words.span(run["duration"]),
+            "Started": output.when(run["started_at"]),
+            "Took": humanize.span(run["duration"]),
             "Inputs": _pairs(run["inputs"]),
             "Record": run["dir"],
         }
     )
-    tables.say()
+    output.say()
     if run["steps"] or run["executions"]:
-        tables.table(("STEP AND BLOCK", "RESULT", "AT", "TOOK", "NOTE"), _rows(run), fit=True)
+        output.table(("STEP AND BLOCK", "RESULT", "AT", "TOOK", "NOTE"), _rows(run), fit=True)
     else:
-        tables.say("Nothing was done in this run.")
-    tables.note_omitted(answer, "earlier row", "`history events` has them all")
+        output.say("Nothing was done in this run.")
+    output.note_omitted(answer, "earlier row", "`history events` has them all")
 
 
 def _rows(run: Row) -> Iterator[tuple[object, ...]]:
     for step in run["steps"]:
-        yield step["step"], step["state"], tables.when(step["marked_at"])[11:], "", step["note"]
+        yield step["step"], step["state"], output.when(step["marked_at"])[11:], "", step["note"]
         for each in (each for each in run["executions"] if each["step"] == step["step"]):
-            at, took = tables.when(each["started_at"])[11:], words.span(each["duration"])
+            at, took = output.when(each["started_at"])[11:], humanize.span(each["duration"])
             yield f"· {each['block']} #{each['attempt']}", each["outcome"], at, took, _remarks(each)
 
 
 @click.command(epilog=example("history checklist latest"))
 @takes_run()
-@tables.json_option
+@output.json_option
 def checklist(given: tuple[str, ...], dirs: tuple[Path, ...], as_json: bool) -> None:
     """Each step's mark, note and evidence."""
     answer = history().checklist(the_run(given, dirs))
-    if not tables.as_text(answer, as_json):
+    if not output.as_text(answer, as_json):
         return
     for step in answer.data:
-        marked = f" at {tables.when(step['marked_at'])}" if step["mark"] else ""
+        marked = f" at {output.when(step['marked_at'])}" if step["mark"] else ""
         despite = ", though a block went wrong" if step["mark"] and step["went_wrong"] else ""
-        state = tables.judged(tables.cell(step["state"]))
+        state = output.judged(output.cell(step["state"]))
         click.echo(
-            f"{_BOXES.get(step['state'], '[ ]')} {tables.cell(step['title'])}: {state}{marked}{despite}"
+            f"{_BOXES.get(step['state'], '[ ]')} {output.cell(step['title'])}: {state}{marked}{despite}"
         )
         for line in _evidence(step):
-            tables.say(f"      {tables.cell(line, words.CELL)}")
+            output.say(f"      {output.cell(line, humanize.CELL)}")
     if not answer.data:
-        tables.say("No steps are on record for this run.")
-    tables.note_omitted(answer, "earlier row", "`history events` has them all")
+        output.say("No steps are on record for this run.")
+    output.note_omitted(answer, "earlier row", "`history events` has them all")
 
 
 def _evidence(step: Row) -> Iterator[str]:
@@ -99,25 +99,25 @@ def _evidence(step: Row) -> Iterator[str]:
 
 @click.command(epilog=example("history request latest"))
 @takes_run()
-@tables.json_option
+@output.json_option
 def request(given: tuple[str, ...], dirs: tuple[Path, ...], as_json: bool) -> None:
     """Who, why, the inputs and the runbook's version."""
     answer = history().request(the_run(given, dirs))
-    if not tables.as_text(answer, as_json):
+    if not output.as_text(answer, as_json):
         return
     asked = answer.data
-    tables.fields(
+    output.fields(
         {key.capitalize(): asked[key] for key in ("run", "title", "engineer", "why", "host", "resumes")}
-        | {"Started": tables.when(asked["started_at"]), "Runbook": asked["path"]}
+        | {"Started": output.when(asked["started_at"]), "Runbook": asked["path"]}
         | {"Version": asked["version"] or "not recorded", "Commit": asked["commit"]}
         | {"Edited to": ", ".join(asked["later_versions"])}
         | {"Inputs": _pairs(asked["inputs"] | dict.fromkeys(asked["secrets"], MASK)) or "none"}
     )
     for change in asked["changes"]:
-        tables.say(
-            tables.cell(f"Changed at {tables.when(change['at'])}: {_pairs(change['inputs'])}", words.CELL)
+        output.say(
+            output.cell(f"Changed at {output.when(change['at'])}: {_pairs(change['inputs'])}", humanize.CELL)
         )
-    tables.note_omitted(answer, "later change")
+    output.note_omitted(answer, "later change")
 
 
 @click.command(epilog=example("history events latest", "history events latest --follow --json"))
@@ -126,7 +126,7 @@ def request(given: tuple[str, ...], dirs: tuple[Path, ...], as_json: bool) -> No
     "-f", "--follow", is_flag=True, help="Keep printing until the run ends; JSON is one event a line."
 )
 @page_option
-@tables.json_option
+@output.json_option
 def events(given: tuple[str, ...], dirs: tuple[Path, ...], follow: bool, page: int, as_json: bool) -> None:
     """Everything that happened in a run, in order."""
     source, run = history(), the_run(given, dirs)
@@ -136,17 +136,16 @@ def events(given: tuple[str, ...], dirs: tuple[Path, ...], follow: bool, page: i
             click.echo(json.dumps(row) if as_json else _event(row))
         for warning in source.events(run).warnings:
             warn(warning)
-    elif tables.as_text(answer := source.events(run, page=page), as_json):
+    elif output.as_text(answer := source.events(run, page=page), as_json):
         for row in answer.data:
             click.echo(_event(row))
-        tables.note_omitted(answer, "event")
+        output.note_omitted(answer, "event")
 
 
 def _event(row: Row) -> str:
     told = ": ".join(filter(None, (row["block"] or row["step"], row["text"])))
-    return (
-        f"{tables.when(row['at'])}  {tables.cell(row['type']):11}  {tables.cell(told, words.CELL)}".rstrip()
-    )
+    text = output.cell(told, humanize.CELL)
+    return f"{output.when(row['at'])}  {output.cell(row['type']):11}  {text}".rstrip()
 
 
 @click.command(epilog=example("history inspect latest", "history inspect latest result=failed"))
@@ -158,7 +157,7 @@ def inspect(given: tuple[str, ...], dirs: tuple[Path, ...]) -> None:
     The first 8 and last 16 events, or 20 that hold QUERY. Code, output, notes, input values and error text
     are withheld, and cannot be matched.
     """
-    tables.as_text(history().inspect(*run_and_one_more(given, dirs)), as_json=True)
+    output.as_text(history().inspect(*run_and_one_more(given, dirs)), as_json=True)
 
 
 COMMANDS = (show, checklist, request, events, inspect)

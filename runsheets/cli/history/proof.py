@@ -7,12 +7,12 @@ from pathlib import Path
 
 import click
 
-from runsheets.cli import tables
+from runsheets.cli import output
 from runsheets.cli.history.arguments import history, run_and_one_more, takes_run, the_run
-from runsheets.cli.messages import one_line
-from runsheets.cli.records import example
+from runsheets.cli.options import example
+from runsheets.cli.output import one_line
 from runsheets.history.export import FORMATS
-from runsheets.history.naming import locate
+from runsheets.history.lookup import locate
 
 
 @click.command(
@@ -20,7 +20,7 @@ from runsheets.history.naming import locate
 )
 @takes_run()
 @click.option("--digest", metavar="HEX", help="The digest that was printed when the session ended.")
-@tables.json_option
+@output.json_option
 def verify(given: tuple[str, ...], dirs: tuple[Path, ...], digest: str | None, as_json: bool) -> int:
     """Check that a record has not been altered.
 
@@ -33,8 +33,8 @@ def verify(given: tuple[str, ...], dirs: tuple[Path, ...], digest: str | None, a
     if as_json:
         click.echo(json.dumps({"dir": str(directory), **asdict(found)}, indent=2))
     else:
-        click.echo(f"{tables.judged(found.state)}: {one_line(found.message)}")
-        tables.fields({"Record": directory, "Digest": found.digest})
+        click.echo(f"{output.judged(found.state)}: {one_line(found.message)}")
+        output.fields({"Record": directory, "Digest": found.digest})
     return int(found.state == "altered")
 
 
@@ -49,9 +49,9 @@ def export(given: tuple[str, ...], dirs: tuple[Path, ...], format: str | None) -
     run, path = run_and_one_more(given, dirs)
     text = history().export(run, None if path == "-" else path, format=format)
     if path not in (None, "-"):
-        tables.say(f"Wrote {path}")
+        output.say(f"Wrote {path}")
     elif sys.stdout.isatty():
-        tables.say(text.removesuffix("\n"))
+        output.say(text.removesuffix("\n"))
     else:
         sys.stdout.buffer.write(text.encode())
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import click
 
-from runsheets.cli import tables
+from runsheets.ansi import strip_escapes
+from runsheets.cli import output as tables
 from runsheets.cli.history.arguments import history, page_option, run_and_one_more, takes_run, the_run
-from runsheets.cli.messages import warn
-from runsheets.cli.records import example
-from runsheets.escapes import strip_escapes
-from runsheets.history.answer import Answer
+from runsheets.cli.options import example
+from runsheets.cli.output import warn
+from runsheets.history.result import Report
 
 _raw_option = click.option("--raw", is_flag=True, help="The exact bytes, all of them, and nothing else.")
 
@@ -23,7 +23,7 @@ def _pour(chunks: Iterable[bytes], as_json: bool) -> None:
         sys.stdout.buffer.write(chunk)
 
 
-def _page(answer: Answer, as_json: bool) -> None:
+def _page(answer: Report, as_json: bool) -> None:
     if tables.as_text(answer, as_json):
         for row in answer.data:
             tables.say(strip_escapes(row["text"]))

@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-from runsheets.cli.walk import asking, display, wording
-from runsheets.cli.walk.console import Console
-from runsheets.cli.walk.follow import Follower
+from runsheets.cli.terminal import display, prompts
+from runsheets.cli.terminal.console import Console
+from runsheets.cli.terminal.follow import Follower
 from runsheets.cli.walk.work import approval_of, elsewhere
+from runsheets.engine.consent import Review
+from runsheets.engine.execution import Execution
+from runsheets.engine.run import Run
 from runsheets.errors import ConfirmationRequired, RunError
-from runsheets.runbook.model import Block
-from runsheets.session.execution import Execution
-from runsheets.session.permission import Review
-from runsheets.session.run import Run
+from runsheets.runbook import Block
 
 TIMED_OUT = 124
 
@@ -120,7 +120,7 @@ class Performer:
             captured = f", captured {name}" if (name := execution.block.capture) else ""
             self.screen.say(f"ok in {execution.duration:.2f}s{matched}{captured}", fg="green")
         elif self.follower.quiet and not (execution.interactive or execution.background):
-            for line in wording.last_words(execution):
+            for line in display.output_tail(execution):
                 self.screen.say(line)
 
     def _see_through(self, start: Callable[[], Execution], *, interactive: bool) -> bool:
@@ -136,21 +136,21 @@ class Performer:
 
     def _judged(self, execution: Execution) -> bool:
         still_up = not execution.done
-        self.console.tell_news()
+        self.console.show_notices()
         self.report(execution)
         if still_up or execution.passed:
             return True
-        if differences := wording.differences(execution):
+        if differences := display.differences(execution):
             self.screen.say(f"{execution.block_id}: the output is not what the expect block says:")
             for line in differences:
                 self.screen.say(line)
         status = TIMED_OUT if execution.state == "timed_out" else execution.failure and execution.exit_status
-        raise Failure(execution.block_id, wording.ending(execution), status or 1)
+        raise Failure(execution.block_id, display.ending(execution), status or 1)
 
     def _reviewed(self, block: Block, review: Review) -> bool:
         self.screen.say("Review this script:", fg="yellow")
         display.show_script(self.screen, block)
-        asking.fill_placeholders(self.console, self.run, self.run.preview(block).unfilled)
+        prompts.fill_placeholders(self.console, self.run, self.run.preview(block).unfilled)
         choices = {"yes": ""}
         if review != "here" and not block.interactive and block.kind != "background":
             choices["terminal"] = "attached"
@@ -164,15 +164,15 @@ class Performer:
                 return False
             if choice != "values" and not preview.unfilled:
                 return self.execute(block, review=review, pty=choice == "terminal" or review == "here")
-            asking.fill_placeholders(
+            prompts.fill_placeholders(
                 self.console, self.run, block.placeholders if choice == "values" else preview.unfilled
             )
 
     def _ask_for_values(self, block: Block) -> None:
         if self.console.attended:
             preview = self.run.preview(block)
-            asking.change_inputs(self.console, self.run, preview.blank)
-            asking.fill_placeholders(self.console, self.run, preview.unfilled)
+            prompts.change_inputs(self.console, self.run, preview.blank)
+            prompts.fill_placeholders(self.console, self.run, preview.unfilled)
 
     def _consent(self, block: Block, review: Review | None) -> dict[str, Any]:
         """The arguments that let a destructive block run."""

@@ -2,9 +2,10 @@
 
 import shlex
 
-from runsheets.cli.walk import display, needs
+from runsheets.cli.terminal import display
+from runsheets.cli.terminal.console import Screen
+from runsheets.cli.walk import needs
 from runsheets.cli.walk.plan import Plan, Stage
-from runsheets.cli.walk.screen import Screen
 from runsheets.cli.walk.work import approval_of, elsewhere
 
 

@@ -2,19 +2,20 @@
 
 from pathlib import Path
 
-from runsheets.cli.walk import asking, display, needs
+from runsheets.cli.terminal import display, prompts
+from runsheets.cli.terminal.console import Console, Quit
+from runsheets.cli.terminal.follow import Notices, ended_early
+from runsheets.cli.walk import needs
 from runsheets.cli.walk.blocks import Failure
-from runsheets.cli.walk.console import Console, Quit
-from runsheets.cli.walk.news import News, ended_early
 from runsheets.cli.walk.plan import Plan
 from runsheets.cli.walk.results import Result, show_summary
-from runsheets.cli.walk.signals import Interrupted
 from runsheets.cli.walk.sitting import show_closing_lines, sitting
 from runsheets.cli.walk.walker import Walker
 from runsheets.config import Settings
+from runsheets.engine.run import Run
+from runsheets.engine.session import Session
 from runsheets.errors import Error
-from runsheets.session.run import Run
-from runsheets.session.session import Session
+from runsheets.signals import Interrupted
 
 
 class Journey:
@@ -26,7 +27,7 @@ class Journey:
     def refusals(self) -> list[str]:
         problems = needs.mistakes(self._plan)
         if not self._console.attended:
-            problems += [f"the record needs {what}" for what in asking.missing_identity(self._settings)]
+            problems += [f"the record needs {what}" for what in prompts.missing_identity(self._settings)]
             problems += needs.human_needs(self._plan)
         # Also when there are none: the file is tried early, and a killed run leaves no old success in it.
         self._report(None, problems or ["the run did not get to its end"])
@@ -34,7 +35,7 @@ class Journey:
 
     def go(self) -> int:
         plan, settings = self._plan, self._settings
-        engineer, why = asking.ask_identity(self._console, settings)
+        engineer, why = prompts.ask_identity(self._console, settings)
         values = self._ask_inputs() if self._console.attended else needs.starting_values(plan)
         display.show_values(self._screen, "Inputs", needs.shown_inputs(plan, values))
         self._console.signals.check()
@@ -49,7 +50,7 @@ class Journey:
         try:
             with sitting(self._console, session):
                 run = self._open(session, values)
-                self._console.tell_news = News(self._screen, run).tell
+                self._console.show_notices = Notices(self._screen, run).tell
                 Walker(self._console, session, run, plan, self._results).walk()
         except Failure as failure:
             status = failure.status
@@ -74,7 +75,7 @@ class Journey:
             if not value or forgotten or each.problem(value):
                 current = "" if each.problem(value) else value
                 required = each.name in needed or current != value
-                values[each.name] = asking.ask_input(self._console, each, current, required=required)
+                values[each.name] = prompts.ask_input(self._console, each, current, required=required)
                 if self._console.exhausted:
                     raise Quit
         return values
@@ -92,7 +93,7 @@ class Journey:
 
     def _conclude(self, session: Session, status: int, problems: list[str]) -> None:
         screen, run = self._screen, session.run_for(self._plan.runbook.slug)
-        self._console.tell_news()
+        self._console.show_notices()
         show_summary(screen, self._results)
         for execution in run.launcher.latest.values() if run else ():
             if ended_early(execution) and execution.failure:
@@ -114,6 +115,6 @@ class Journey:
 
     def _report(self, run: Run | None, problems: list[str]) -> None:
         if self._junit:
-            from runsheets.cli.walk.junit import write_report
+            from runsheets.cli.terminal.junit import write_report
 
             write_report(self._junit, self._plan.runbook.slug, self._results, run, problems)

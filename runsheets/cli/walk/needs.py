@@ -6,9 +6,9 @@ from shlex import quote
 
 from runsheets.cli.walk.plan import Plan, Stage
 from runsheets.cli.walk.wants import Wants
-from runsheets.cli.walk.work import approval_of, elsewhere, stranded
-from runsheets.process.redaction import Secrets
-from runsheets.session import inputs
+from runsheets.cli.walk.work import approval_of, elsewhere
+from runsheets.engine import inputs
+from runsheets.redact import Secrets
 
 
 def starting_values(plan: Plan) -> dict[str, str]:
@@ -89,10 +89,10 @@ def _stage_needs(plan: Plan, stage: Stage) -> Iterator[str]:
     skip, again = f"--skip {quote(slug)}", f"--from {quote(slug)}"
     if stage.doubt:
         yield f"step {slug} needs a decision, as {stage.doubt}: give {again} to run it again, or {skip}"
-    if stage.sign_off and not stranded(stage.step):
+    if stage.sign_off and not stage.step.blocked:
         yield f"step {slug} is manual: give {skip}"
-    for block in stranded(stage.step) if stage.sign_off else ():
-        yield f"block {block.id} cannot run ({block.hindrance}): give {skip}"
+    for block in stage.step.blocked if stage.sign_off else ():
+        yield f"block {block.id} cannot run ({block.blocked_reason}): give {skip}"
     for block in stage.blocks:
         if block.kind == "terminal":
             yield f"block {block.id} is for your own terminal{elsewhere(block)}: give {skip}"

@@ -3,10 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from runsheets.cli.walk.work import stranded, work_of
+from runsheets.engine.resume import Resumption
 from runsheets.errors import RunbookError, RunError
-from runsheets.runbook.model import Block, Runbook, Step
-from runsheets.session.resume import Resumption
+from runsheets.runbook import Block, Runbook, Step
 
 
 @dataclass(frozen=True)
@@ -89,13 +88,13 @@ def make_plan(runbook: Runbook, orders: Orders, resumption: Resumption | None, *
 
 
 def stage_of(runbook: Runbook, step: Step, *, whole_file: bool, attended: bool) -> Stage:
-    work = work_of(step)
+    work = step.actions
     excluded = [block for block in work if whole_file and block.adoption and not block.adoption.in_run_all]
     blocks = [block for block in work if block not in excluded]
     preamble = step is runbook.landing
     label = f"step {step.position} of {len(runbook.steps)}" if step.position else step.slug
     stage = Stage(step, "preamble" if preamble else label, blocks, excluded)
-    if stranded(step):
+    if step.blocked:
         return replace(stage, sign_off=True)
     if preamble:
         return stage

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from runsheets.cli.terminal.console import Screen
 from runsheets.cli.walk.plan import Stage
-from runsheets.cli.walk.screen import Screen
 
 _COLOURS = {"done": "green", "carried": "green", "skipped": "yellow", "failed": "red", "stopped": "red"}
 

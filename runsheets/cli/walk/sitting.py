@@ -4,17 +4,14 @@ import contextlib
 import os
 from collections.abc import Iterator
 
-from runsheets.cli import messages, options
+from runsheets.cli import options, output
+from runsheets.cli.terminal.console import STDERR, Console, Quit, Screen
 from runsheets.cli.walk.blocks import Failure
-from runsheets.cli.walk.console import STDERR, Console, Quit
-from runsheets.cli.walk.screen import Screen
-from runsheets.cli.walk.signals import Interrupted
 from runsheets.config import Settings
+from runsheets.engine.session import STOPPED, Session
 from runsheets.errors import RunbookError
-from runsheets.runbook.directory import MAIN_FILE
-from runsheets.runbook.loader import NotARunbook, load_runbook
-from runsheets.runbook.model import Runbook
-from runsheets.session.session import STOPPED, Session
+from runsheets.runbook import MAIN_FILE, NotARunbook, Runbook, load_runbook
+from runsheets.signals import Interrupted
 
 
 def load_one(name: str | None, settings: Settings, *, adopt: bool) -> Runbook:
@@ -26,7 +23,7 @@ def load_one(name: str | None, settings: Settings, *, adopt: bool) -> Runbook:
             if path.is_dir():
                 raise
             raise RunbookError(f"{error}; for plain markdown, give --adopt") from error
-    from runsheets.runbook.library import load_path  # With search, which is slow to import.
+    from runsheets.runbook import load_path  # With search, which is slow to import.
 
     loaded = load_path(path, adopt=adopt)
     if isinstance(loaded, Runbook):
@@ -37,7 +34,7 @@ def load_one(name: str | None, settings: Settings, *, adopt: bool) -> Runbook:
 
 def show_closing_lines(console: Console, session: Session, *, aside: bool = False) -> None:
     """With `aside`, on standard error."""
-    lines = messages.closing_lines(session)
+    lines = output.closing_lines(session)
     for line in () if aside else lines:
         console.say(line)
     console.screen.flush()

@@ -3,18 +3,17 @@
 import contextlib
 import time
 
-from runsheets.cli.walk import asking, display
+from runsheets.cli.terminal import display, prompts
+from runsheets.cli.terminal.console import Console, Quit
+from runsheets.cli.terminal.follow import Follower
 from runsheets.cli.walk.blocks import Failure, Performer
-from runsheets.cli.walk.console import Console, Quit
-from runsheets.cli.walk.follow import Follower
 from runsheets.cli.walk.plan import Plan, Stage, stage_of
 from runsheets.cli.walk.results import Result
-from runsheets.cli.walk.signals import Interrupted
-from runsheets.cli.walk.work import stranded
+from runsheets.engine.run import Run
+from runsheets.engine.session import Session
 from runsheets.errors import RunError
-from runsheets.runbook.model import Block, Step
-from runsheets.session.run import Run
-from runsheets.session.session import Session
+from runsheets.runbook import Block, Step
+from runsheets.signals import Interrupted
 
 
 class _Skip(Exception):
@@ -123,8 +122,8 @@ class Walker:
         if left_out and len(left_out) == len(stage.blocks):
             return self._mark(stage.step, "skipped", note)
         if stage.sign_off or left_out:
-            for block in stranded(stage.step):
-                self._screen.say(f"{block.id} was not run: {block.hindrance}.", fg="yellow")
+            for block in stage.step.blocked:
+                self._screen.say(f"{block.id} was not run: {block.blocked_reason}.", fg="yellow")
             if self._console.choose("Is this step done?", {"yes": "", "skip": "it"}) == "skip":
                 raise _Skip(self._reason())
             if stage.step.position is None:  # It can have no mark, and their word is all that there is.
@@ -149,7 +148,7 @@ class Walker:
             choices["rollback"] = ""
         try:
             while (choice := self._console.choose("What now?", choices)) == "inputs":
-                asking.change_inputs(self._console, self._run, self._run.values)
+                prompts.change_inputs(self._console, self._run, self._run.values)
             if choice == "skip":
                 raise _Skip(f"{self._reason()}; after {failure}")
         except Quit:

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from runsheets.process.redaction import Secrets
-from runsheets.runbook.model import Block, Runbook
-from runsheets.session import preparation
-from runsheets.session.resume import Resumption
-from runsheets.session.variables import Variables
+from runsheets.engine import launch
+from runsheets.engine.resume import Resumption
+from runsheets.engine.variables import Variables
+from runsheets.redact import Secrets
+from runsheets.runbook import Block, Runbook
 
 
 class Wants:
@@ -28,7 +28,7 @@ class Wants:
         earlier: set[str] = set()
         given: set[str | None] = set()
         for block in (block for block in blocks if block.executable):
-            preview = preparation.preview(runbook, block, values, variables)
+            preview = launch.preview(runbook, block, values, variables)
             for name in (name for name in preview.blank if name not in given):
                 self.blank.setdefault(name, block.id)
             for placeholder in preview.unfilled:

@@ -11,9 +11,9 @@ from runsheets.runbook.adopt.placeholders import Filled, refer_to_variables
 from runsheets.runbook.adopt.prompts import Transcript, read_transcript
 from runsheets.runbook.adopt.rereading import Rereadings
 from runsheets.runbook.adopt.runme import Attributes, language, read_attributes
-from runsheets.runbook.adopt.scanner import scan
-from runsheets.runbook.adopt.syntax import SHELLS, base_name
 from runsheets.runbook.model import Adoption, Block
+from runsheets.shell.scanner import scan
+from runsheets.shell.syntax import SHELLS, base_name
 
 _SESSION_LANGUAGES = frozenset(
     {"console", "shellsession", "shell-session", "sh-session", "bash-session", "terminal"}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from runsheets.runbook.adopt.prompts import prompt_in_prose
 from runsheets.runbook.adopt.shells import Opened, opened_by
-from runsheets.runbook.adopt.syntax import Command, shown
+from runsheets.shell.syntax import Command, shown
 
 _NEW_PASSAGE = re.compile(r"^(?:\S|[ \t]*+(?:[-*+]|\d++[.)]) )", re.MULTILINE)
 

@@ -2,7 +2,7 @@
 
 import re
 
-from runsheets.runbook.adopt.syntax import ASSIGNMENT, CLIENTS, SHELLS
+from runsheets.shell.syntax import ASSIGNMENT, CLIENTS, SHELLS
 
 _COMMON_PROGRAMS = """
     ansible ansible-playbook apt apt-get awk aws az brew cat cd ceph chmod chown chroot cp crictl curl dd df

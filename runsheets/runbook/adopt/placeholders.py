@@ -5,11 +5,11 @@ import shlex
 import unicodedata
 from typing import NamedTuple
 
-from runsheets.runbook.adopt.angles import closed_tags, tag_name
 from runsheets.runbook.adopt.rereading import ARITHMETIC, EVALUATED, Rereading, Rereadings
-from runsheets.runbook.adopt.scanner import Scanner
-from runsheets.runbook.adopt.syntax import Heredoc, Quoting, Slot
 from runsheets.runbook.model import Placeholder
+from runsheets.shell.angles import closed_tags, tag_name
+from runsheets.shell.scanner import Scanner
+from runsheets.shell.syntax import Heredoc, Quoting, Slot
 
 _REFERENCES = {
     Quoting.BARE: '"${%s}"',

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from runsheets.runbook.adopt.output import introduced_as_output, looks_like_command, looks_like_output
-from runsheets.runbook.adopt.scanner import Scanner
+from runsheets.shell.scanner import Scanner
 
 _OWN = r"(?:~[\w./-]*+[ ]?)?\$ | [%❯➜]"
 _FOREIGN = r"""

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from runsheets.escapes import visible
+from runsheets.ansi import visible
 from runsheets.runbook.model import Block, Runbook
 
 _READY, _VALUES, _TERMINAL, _NEVER = "ready", "need values", "need your terminal", "cannot run"
@@ -42,7 +42,7 @@ def _summary(counts: Counter[str]) -> str:
 def _reasons(block: Block) -> Iterator[str]:
     state, adoption = _state(block), block.adoption
     if state == _NEVER:
-        yield f"cannot run: {block.hindrance}"
+        yield f"cannot run: {block.blocked_reason}"
         return
     if state == _TERMINAL:
         yield f"needs your terminal: {adoption.elsewhere if adoption else 'it is marked terminal'}"

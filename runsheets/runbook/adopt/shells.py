@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from enum import Enum, auto
 
-from runsheets.runbook.adopt.syntax import CLIENTS, SHELLS, SUDO_VALUE_OPTIONS, base_name, from_first_operand
+from runsheets.shell.syntax import CLIENTS, SHELLS, SUDO_VALUE_OPTIONS, base_name, from_first_operand
 
 _MOST_ARGUMENTS = 64
 _SSH_VALUE_OPTIONS = tuple(f"-{letter}" for letter in "BbcDEeFIiJLlmOoPpQRSWw")

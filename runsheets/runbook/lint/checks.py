@@ -7,7 +7,7 @@ from runsheets.runbook.lint import links, portability, running, spelling
 from runsheets.runbook.lint.finding import Finding
 from runsheets.runbook.lint.written import Written, written_mappings
 from runsheets.runbook.model import Runbook
-from runsheets.runbook.yaml_text import as_boolean, as_text
+from runsheets.yaml_text import as_boolean, as_text
 
 # Programs read these from the environment, so no block has to name them.
 _READ_BY_PROGRAMS = re.compile(
@@ -15,7 +15,7 @@ _READ_BY_PROGRAMS = re.compile(
 )
 
 
-def lint(runbook: Runbook) -> list[Finding]:
+def lint_runbook(runbook: Runbook) -> list[Finding]:
     findings = [*running.cannot_run(runbook), *links.broken_links(runbook)]
     if not runbook.adopted:  # An adopted file's keys and flags are some other tool's.
         findings += _authoring(runbook, list(written_mappings(runbook)))

@@ -7,7 +7,7 @@ from runsheets.runbook.flags import is_extension
 from runsheets.runbook.lint.finding import Finding
 from runsheets.runbook.lint.written import Written
 from runsheets.runbook.model import Runbook
-from runsheets.runbook.yaml_text import as_boolean
+from runsheets.yaml_text import as_boolean
 
 _ADVICE = "if this runbook is not for the gem, put `gem: false` in its front matter"
 _EXTENSIONS = {"runbook": ("carry",), "input": ("choices", "pattern"), "step": ("backup",)}

@@ -10,7 +10,7 @@ from runsheets.runbook.lint.finding import Finding
 from runsheets.runbook.model import Runbook
 from runsheets.runbook.source import read_source
 from runsheets.runbook.stamps import Stamps
-from runsheets.runbook.yaml_text import Fields
+from runsheets.yaml_text import Fields
 
 
 @dataclass(frozen=True)

@@ -8,21 +8,21 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from runsheets import limits
+from runsheets.ansi import to_text
+from runsheets.engine.consent import Review
+from runsheets.engine.execution import Execution
+from runsheets.engine.launch import DEFAULT_WINDOW
 from runsheets.errors import RunError
-from runsheets.history.screen import to_text
-from runsheets.record.execution_record import ExecutionRecord
-from runsheets.session.execution import Execution
-from runsheets.session.permission import Review
-from runsheets.session.preparation import DEFAULT_WINDOW
+from runsheets.record.execution import ExecutionRecord
 from runsheets.web.live import WINDOW
+from runsheets.web.request import RequestContext
 from runsheets.web.routes.runsheet import stream_output
-from runsheets.web.visit import Visit
 
 _REVIEWS: dict[str, Review] = {"agreed": "agreed", "here": "here"}  # A page cannot waive a review.
 _COMPARED_BYTES, _COMPARED_LINES = 64 * limits.KIB, 1000
 
 
-def execute(visit: Visit, block_id: str) -> Response:
+def execute(visit: RequestContext, block_id: str) -> Response:
     execution = visit.run("executing blocks").execute(
         block_id,
         visit.field("confirm") or None,
@@ -33,24 +33,24 @@ def execute(visit: Visit, block_id: str) -> Response:
     return _json(_described(execution), 202)
 
 
-def acknowledge(visit: Visit, block_id: str) -> Response:
+def acknowledge(visit: RequestContext, block_id: str) -> Response:
     run = visit.run("confirming blocks")
     return _json(run.acknowledge(block_id, visit.field("note"), digest=visit.field("digest") or None), 201)
 
 
-def describe(visit: Visit, execution_id: str) -> Response:
+def describe(visit: RequestContext, execution_id: str) -> Response:
     return _json(_described(_execution(visit, execution_id)))
 
 
-def whole_output(visit: Visit, execution_id: str) -> Response:
+def whole_output(visit: RequestContext, execution_id: str) -> Response:
     return stream_output(_execution(visit, execution_id))
 
 
-def stop(visit: Visit, execution_id: str) -> Response:
+def stop(visit: RequestContext, execution_id: str) -> Response:
     return _json(_described(visit.session.stop(execution_id)), 202)
 
 
-def type_keys(visit: Visit, execution_id: str) -> Response:
+def type_keys(visit: RequestContext, execution_id: str) -> Response:
     execution = _execution(visit, execution_id)
     # The prompt may have timed out, and a password typed at the next one would be echoed onto the record.
     if visit.field("hidden") and not execution.hidden_input:
@@ -59,7 +59,7 @@ def type_keys(visit: Visit, execution_id: str) -> Response:
     return Response(status_code=204)
 
 
-def earlier(visit: Visit, block_id: str) -> Response:
+def earlier(visit: RequestContext, block_id: str) -> Response:
     """A block's output when it last succeeded, or with `diff`, how today's differs from it."""
     runbook = visit.runbook()
     view, block = visit.view(runbook), runbook.find_block(block_id)
@@ -80,12 +80,12 @@ def earlier(visit: Visit, block_id: str) -> Response:
     return _json({"html": str(html)})
 
 
-def _lines(visit: Visit, execution: ExecutionRecord) -> list[str]:
+def _lines(visit: RequestContext, execution: ExecutionRecord) -> list[str]:
     text = visit.desk.redact(to_text(execution.output(_COMPARED_BYTES)))
     return text.removesuffix("\n").split("\n")[-_COMPARED_LINES:] if text else []
 
 
-def _execution(visit: Visit, execution_id: str) -> Execution:
+def _execution(visit: RequestContext, execution_id: str) -> Execution:
     if execution := visit.session.execution(execution_id):
         return execution
     raise HTTPException(404, f"no execution {execution_id}")

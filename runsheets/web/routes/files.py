@@ -11,21 +11,20 @@ from starlette.exceptions import HTTPException
 from starlette.responses import FileResponse, Response
 
 from runsheets.record import layout
-from runsheets.runbook import front_matter, secret_defaults
-from runsheets.runbook.directory import MAIN_FILE
-from runsheets.runbook.text import TextError
-from runsheets.web.desk import Desk
-from runsheets.web.drawing.links import is_markdown
-from runsheets.web.drawing.prose import Prose, sections_by_anchor
+from runsheets.runbook import MAIN_FILE, find_front_matter, public_bytes, public_text
+from runsheets.textfile import TextError
+from runsheets.web.render.links import is_markdown
+from runsheets.web.render.markdown import Prose, sections_by_anchor
+from runsheets.web.request import RequestContext
+from runsheets.web.state import Desk
 from runsheets.web.view import View, step_path
-from runsheets.web.visit import Visit
 
 SANDBOX = {"Content-Security-Policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'"}
 
 _MARKDOWN_OR_COPY = re.compile(r"\.(md|markdown)\b", re.IGNORECASE)  # Also `job.md~` and `job.md.orig`.
 
 
-def file(visit: Visit, path: str) -> Response:
+def file(visit: RequestContext, path: str) -> Response:
     real = _servable(visit.desk, visit.desk.dir / path.lstrip("/"))
     kind = mimetypes.guess_type(real.name)[0] or "application/octet-stream"
     inline = kind.startswith("image/") or real.suffix.lower() in (".pdf", ".txt")
@@ -33,14 +32,14 @@ def file(visit: Visit, path: str) -> Response:
     headers = SANDBOX | {"Content-Disposition": disposition}
     if _MARKDOWN_OR_COPY.search(real.name) or _MARKDOWN_OR_COPY.search(path) or _has_front_matter(real):
         try:
-            return Response(secret_defaults.public_bytes(real), 200, headers, "text/markdown")
+            return Response(public_bytes(real), 200, headers, "text/markdown")
         except TextError as error:
             raise HTTPException(404, f"{path} {error}") from None
     # Any other type could be loaded as a script or a style of ours.
     return FileResponse(real, 200, headers, kind if inline else "application/octet-stream")
 
 
-def document(visit: Visit, path: str) -> Response:
+def document(visit: RequestContext, path: str) -> Response:
     desk = visit.desk
     desk.refresh()
     if desk.library and desk.library.folder(slug := path.strip("/")):
@@ -71,8 +70,8 @@ def draw_file(view: View, path: Path) -> Prose | None:
 
 
 def _draw(view: View, path: Path) -> Prose:
-    text = secret_defaults.public_text(path)
-    span = front_matter.find(text)
+    text = public_text(path)
+    span = find_front_matter(text)
     return view.draw_document(path, text[span.body :] if span else text)
 
 

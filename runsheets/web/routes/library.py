@@ -3,14 +3,14 @@
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from runsheets.runbook.search import search
+from runsheets.runbook import search_runbooks
+from runsheets.web.request import RequestContext
 from runsheets.web.routes.files import draw_file
-from runsheets.web.visit import Visit
 
 _MOST_RESULTS = 100
 
 
-def show(visit: Visit, slug: str = "") -> Response:
+def show(visit: RequestContext, slug: str = "") -> Response:
     desk, slug = visit.desk, slug.strip("/")
     if desk.library is None:
         raise HTTPException(404, "one runbook is being served, not a library")
@@ -25,10 +25,10 @@ def show(visit: Visit, slug: str = "") -> Response:
     return visit.page("entry", visit.view(runbook), selected=slug, entry=entry)
 
 
-def find(visit: Visit) -> Response:
+def find(visit: RequestContext) -> Response:
     desk, query = visit.desk, visit.field("q").strip()
     desk.refresh()
-    results = search(desk.runbooks(), query)
+    results = search_runbooks(desk.runbooks(), query)
     if query:
         desk.log("debug", f"search for {query}: {len(results)} found")
     view = visit.view(None if desk.library else visit.runbook())

@@ -3,16 +3,16 @@
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from runsheets.web.visit import Visit
+from runsheets.web.request import RequestContext
 
 
-def landing(visit: Visit) -> Response:
+def landing(visit: RequestContext) -> Response:
     runbook = visit.runbook()
     view = visit.view(runbook)
     return visit.page("landing", view, prose=view.draw_step(runbook.landing))
 
 
-def step(visit: Visit, slug: str) -> Response:
+def step(visit: RequestContext, slug: str) -> Response:
     runbook = visit.runbook()
     if (document := runbook.step(slug)) is None:
         raise HTTPException(404, f"unknown step {slug}")
@@ -30,7 +30,7 @@ def step(visit: Visit, slug: str) -> Response:
     )
 
 
-def checks(visit: Visit) -> Response:
+def checks(visit: RequestContext) -> Response:
     runbook = visit.runbook()
     if not runbook.verify_documents:
         raise HTTPException(404, f"{runbook.title} has no checks")

@@ -3,22 +3,22 @@
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
+from runsheets.engine.resume import plan_resumption
+from runsheets.engine.run import MARKS
 from runsheets.errors import RunError
-from runsheets.runbook.model import Runbook
-from runsheets.session.resume import plan_resumption
-from runsheets.session.run import MARKS
+from runsheets.runbook import Runbook
+from runsheets.web.request import RequestContext
 from runsheets.web.view import step_path
-from runsheets.web.visit import Visit
 
 
-def start(visit: Visit) -> Response:
+def start(visit: RequestContext) -> Response:
     runbook, session = _chosen(visit), visit.session
     session.open(runbook, _inputs(visit, session.starting_values(runbook)))
     visit.desk.on_screen = runbook.slug
     return visit.go("/")
 
 
-def resume(visit: Visit) -> Response:
+def resume(visit: RequestContext) -> Response:
     runbook, session = _chosen(visit), visit.session
     plan = plan_resumption(session.root, runbook)
     if visit.field("run") not in ("", plan.record.id):
@@ -29,13 +29,13 @@ def resume(visit: Visit) -> Response:
     return visit.go("/")
 
 
-def change_inputs(visit: Visit) -> Response:
+def change_inputs(visit: RequestContext) -> Response:
     run = visit.run("changing its inputs")
     run.change_inputs(_inputs(visit, run.values))
     return visit.go("/", run.slug)
 
 
-def give_values(visit: Visit) -> Response:
+def give_values(visit: RequestContext) -> Response:
     """Set the inputs and placeholders that a block asked for, and leave the rest as they are."""
     run = visit.run("giving it values")
     if given := visit.group("inputs"):
@@ -45,12 +45,12 @@ def give_values(visit: Visit) -> Response:
     return Response(status_code=204)
 
 
-def reset_carried(visit: Visit) -> Response:
+def reset_carried(visit: RequestContext) -> Response:
     visit.run("resetting its state").reset_carried()
     return Response(status_code=204)
 
 
-def mark(visit: Visit, slug: str) -> Response:
+def mark(visit: RequestContext, slug: str) -> Response:
     runbook, status = visit.runbook(), visit.field("status")
     step = runbook.numbered.get(slug)
     if step is None and runbook.step(slug) is None:
@@ -65,12 +65,12 @@ def mark(visit: Visit, slug: str) -> Response:
     return visit.go(step_path(runbook, following[0].slug) if following else "/", runbook.slug)
 
 
-def repeat(visit: Visit, slug: str) -> Response:
+def repeat(visit: RequestContext, slug: str) -> Response:
     visit.run("deciding on its steps").decide_to_repeat(slug)
     return Response(status_code=204)
 
 
-def _inputs(visit: Visit, offered: dict[str, str]) -> dict[str, str]:
+def _inputs(visit: RequestContext, offered: dict[str, str]) -> dict[str, str]:
     """A value that was shown redacted, and comes back untouched, still means the value itself."""
     return {
         name: offered[name] if name in offered and text == visit.session.redact(offered[name]) else text
@@ -78,7 +78,7 @@ def _inputs(visit: Visit, offered: dict[str, str]) -> dict[str, str]:
     }
 
 
-def _chosen(visit: Visit) -> Runbook:
+def _chosen(visit: RequestContext) -> Runbook:
     slug = visit.field("slug") or visit.field("runbook") or (None if visit.desk.library else visit.slug)
     runbook, error = visit.desk.find(slug) if slug else (None, "say which runbook, as slug")
     if runbook is None:

@@ -10,19 +10,19 @@ from markupsafe import Markup
 from starlette.exceptions import HTTPException
 from starlette.responses import Response, StreamingResponse
 
-from runsheets import limits
+from runsheets import clock, limits
 from runsheets.errors import RecordError
 from runsheets.history import timeline
 from runsheets.history.export import render
 from runsheets.history.stored import StoredRun
 from runsheets.history.verify import verify
-from runsheets.record import clock, layout
-from runsheets.record.execution_record import ExecutionRecord
-from runsheets.record.reading import read_chunks
-from runsheets.record.run_record import RunRecord
+from runsheets.record import layout
+from runsheets.record.execution import ExecutionRecord
+from runsheets.record.files import read_chunks
+from runsheets.record.run import RunRecord
+from runsheets.web.request import RequestContext
 from runsheets.web.routes.files import SANDBOX
 from runsheets.web.view import View
-from runsheets.web.visit import Visit
 
 EVENTS_A_PAGE = 100
 
@@ -30,7 +30,7 @@ _QUICK_TO_VERIFY = 8 * limits.MIB
 _DOWNLOADS = {"html": "text/html", "md": "text/markdown"}
 
 
-def show(visit: Visit, run_id: str | None = None) -> Response:
+def show(visit: RequestContext, run_id: str | None = None) -> Response:
     runbook = visit.runbook()
     view = visit.view(runbook)
     record = _record(view, runbook.slug, run_id)
@@ -61,7 +61,7 @@ def show(visit: Visit, run_id: str | None = None) -> Response:
     )
 
 
-def download(visit: Visit, run_id: str) -> Response:
+def download(visit: RequestContext, run_id: str) -> Response:
     runbook, kind = visit.runbook(), visit.field("format")
     record = _record(visit.view(runbook), runbook.slug, run_id)
     if kind not in _DOWNLOADS:
@@ -71,7 +71,7 @@ def download(visit: Visit, run_id: str) -> Response:
     return Response(render(record, kind).encode(errors="replace"), 200, headers, _DOWNLOADS[kind])
 
 
-def whole_output(visit: Visit, run_id: str, execution_id: str) -> Response:
+def whole_output(visit: RequestContext, run_id: str, execution_id: str) -> Response:
     runbook = visit.runbook()
     if execution := _record(visit.view(runbook), runbook.slug, run_id).execution(execution_id):
         return stream_output(execution)

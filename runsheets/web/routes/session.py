@@ -9,27 +9,27 @@ from starlette.exceptions import HTTPException
 from starlette.responses import RedirectResponse, Response
 
 from runsheets import limits
+from runsheets.engine import identity
 from runsheets.errors import RunError
-from runsheets.record.reading import read_tail
-from runsheets.record.session_record import SessionRecord
-from runsheets.session import git
+from runsheets.record.files import read_tail
+from runsheets.record.session import SessionRecord
 from runsheets.web.guards import is_local_path
-from runsheets.web.visit import Visit
+from runsheets.web.request import RequestContext
 
 _EARLIER_SESSIONS = 10
 _LOG_LINES = 100
 _LINGER = 0.3  # Seconds for the last page to fetch its style, if that is not cached.
 
 
-def ask_who_and_why(visit: Visit) -> Response:
+def ask_who_and_why(visit: RequestContext) -> Response:
     desk = visit.desk
     if desk.session:
         return visit.go("/session")
-    engineer = desk.settings.engineer or git.likely_engineer()
+    engineer = desk.settings.engineer or identity.likely_engineer()
     return visit.page("start", visit.view(), engineer=engineer, why=desk.settings.why or "")
 
 
-def start(visit: Visit) -> Response:
+def start(visit: RequestContext) -> Response:
     if visit.desk.session:
         return visit.go("/session")
     try:
@@ -39,7 +39,7 @@ def start(visit: Visit) -> Response:
     return visit.go("/library" if visit.desk.library else "/")
 
 
-def show(visit: Visit) -> Response:
+def show(visit: RequestContext) -> Response:
     session = visit.session
     if visit.desk.ended:
         return visit.page("ended", visit.view())
@@ -49,7 +49,7 @@ def show(visit: Visit) -> Response:
     return visit.page("session", visit.view(runbook), earlier=earlier, log=_log_tail(session.record))
 
 
-def add_note(visit: Visit) -> Response:
+def add_note(visit: RequestContext) -> Response:
     if not visit.field("note").replace("\0", "").strip():
         raise HTTPException(422, "a note needs some text")
     visit.session.note(visit.field("note"))
@@ -57,7 +57,7 @@ def add_note(visit: Visit) -> Response:
     return RedirectResponse(back if is_local_path(back) else "/session", 303)
 
 
-def end(visit: Visit) -> Response:
+def end(visit: RequestContext) -> Response:
     async def stop_serving() -> None:
         await asyncio.sleep(_LINGER)
         visit.desk.on_end()

@@ -1,0 +1,135 @@
+"""What every command says in the same way."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import shutil
+import sys
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+from runsheets import clock, humanize
+from runsheets.ansi import visible
+from runsheets.history.result import Report
+
+if TYPE_CHECKING:
+    from runsheets.engine.session import Session
+
+
+def one_line(text: str) -> str:
+    return visible(" ".join(text.strip().split("\n")))
+
+
+def complain(text: str) -> None:
+    with contextlib.suppress(OSError):  # With stderr gone there is nobody left to tell.
+        click.echo(f"runsheets: {one_line(text)}", err=True)
+
+
+def warn(text: str) -> None:
+    complain(f"warning: {text}")
+
+
+def closing_lines(session: Session) -> list[str]:
+    """Where each record of an ended session is, with the digest that belongs in the ticket."""
+    lines = []
+    for run in session.runs:
+        lines.append(f"Record: {run.record.dir} ({run.record.status})")
+        lines.append(
+            f"Digest: {run.digest or 'none; the record could not be closed, and the next start will try'}"
+        )
+    if session.storage_warning:
+        lines.append(f"Warning: {session.storage_warning}")
+    return [one_line(line) for line in lines]
+
+
+_CELL = 120
+_COLOURS = {
+    **dict.fromkeys(("ok", "done", "completed", "intact"), "green"),
+    **dict.fromkeys(("exit", "failed", "timed", "crashed", "unavailable", "altered"), "red"),
+    **dict.fromkeys(("output", "outcome", "interrupted", "unfinished", "skipped", "unsealed"), "yellow"),
+    "running": "cyan",
+}
+_JUDGED = ("STATUS", "STATE", "RESULT")
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+
+
+def say(text: str = "") -> None:
+    click.echo(visible(text))
+
+
+def notice(text: str) -> None:
+    """What was left out goes to stderr, so that a pipe gets the answer alone."""
+    click.echo(click.style(one_line(text), dim=True), err=True)
+
+
+def judged(text: str) -> str:
+    return click.style(text, fg=_COLOURS.get(text.partition(" ")[0].rstrip(",:")))
+
+
+def when(stamp: str | None) -> str:
+    return f"{clock.parse(stamp).astimezone():%Y-%m-%d %H:%M:%S}" if stamp else ""
+
+
+def cell(value: object, most: int = _CELL) -> str:
+    return humanize.clip(one_line("" if value is None else str(value)).replace("\t", " "), most)
+
+
+def _width(text: str) -> int:
+    wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
+    return len(text) + wide - sum(map(bool, map(unicodedata.combining, text)))
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, fit: bool = False) -> None:
+    """The first column is a name to copy, so it is whole. With `fit`, the last fits the terminal."""
+    most = [humanize.CELL, *[_CELL] * (len(headings) - 2), humanize.CELL]
+    lines = [list(headings), *([*map(cell, row, most)] for row in rows)]
+    widths = [max(map(_width, column)) + 2 for column in zip(*lines, strict=True)][:-1]
+    room = shutil.get_terminal_size().columns - sum(widths) if fit and sys.stdout.isatty() else humanize.CELL
+    for number, line in enumerate(lines):
+        line[-1] = humanize.clip(line[-1], max(room, 16))
+        gaps = [" " * (width - _width(text)) for text, width in zip(line, widths, strict=False)]
+        texts = [
+            judged(text) if name in _JUDGED and number else text
+            for text, name in zip(line, headings, strict=True)
+        ]
+        joined = "".join(text + gap for text, gap in zip(texts, [*gaps, ""], strict=True)).rstrip()
+        click.echo(joined if number else click.style(joined, bold=True))
+
+
+def fields(values: Mapping[str, object]) -> None:
+    shown = {name: cell(value, humanize.CELL) for name, value in values.items() if value}
+    width = max(map(len, shown)) + 2
+    for name, text in shown.items():
+        click.echo(
+            click.style(f"{name}:".ljust(width), bold=True) + (judged(text) if name == "Status" else text)
+        )
+
+
+def as_text(answer: Report, as_json: bool) -> bool:
+    """Print the answer if JSON was asked for; else print its warnings, and leave the rest to the caller."""
+    if as_json:
+        click.echo(json.dumps(answer.to_dict(), indent=2))
+    else:
+        for warning in answer.warnings:
+            warn(warning)
+    return not as_json
+
+
+def note_omitted(answer: Report, noun: str, hint: str = "") -> None:
+    summary = answer.summary
+    if summary.get("pages", 1) > 1:
+        onward = f"; --page {summary['page'] + 1} goes on" if summary["page"] < summary["pages"] else ""
+        total = humanize.count(summary["counted"], noun)
+        notice(f"Page {summary['page']:,} of {summary['pages']:,} ({total}){onward}")
+    elif summary["omitted"]:
+        notice(f"{humanize.count(summary['omitted'], noun)} left out{hint and '; '}{hint}")
+
+
+def changes(lines: Iterable[str]) -> None:
+    for line in lines:
+        click.echo(click.style(f"    {visible(line)}", fg={"-": "red", "+": "green"}.get(line[:1])))

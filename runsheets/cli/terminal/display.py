@@ -1,0 +1,173 @@
+"""Runbooks, steps and blocks as the terminal shows them."""
+
+import re
+import textwrap
+from collections.abc import Mapping, Sequence
+
+from runsheets import humanize
+from runsheets.ansi import strip_escapes
+from runsheets.cli.terminal.console import Screen
+from runsheets.engine.execution import Execution
+from runsheets.engine.launch import Preview
+from runsheets.engine.resume import Resumption
+from runsheets.record.run import RunRecord
+from runsheets.runbook import Block, Runbook, Step, is_hidden, read_outline
+
+_WIDEST = 100
+_CODE_SPAN_OR_COMMENT = re.compile(r"(`[^`\n]*`)|<!--(?:.*?-->|.*)", re.DOTALL)
+_NOT_RUNNING_TEXT = re.compile(r"^(?:[\s>#|<=]|[-*+][\s-]|[0-9]+[.)]\s)|\|", re.MULTILINE)
+_AS_WRITTEN = re.compile(r"\A(?: {4}|\t)|\|")  # Indented code, and tables.
+_MARKER = re.compile(r"[ >]{0,8}(?:(?:[-*+]|[0-9]{1,9}[.)]) )?")
+
+
+def show_runbook(screen: Screen, runbook: Runbook) -> None:
+    screen.say(runbook.title, bold=True)
+    facts = [
+        ("When to use", runbook.when_to_use),
+        *(("Needs", each) for each in runbook.prerequisites),
+        ("Blast radius", runbook.blast_radius),
+        ("Escalation", runbook.escalation),
+    ]
+    for name, text in facts:
+        if text:
+            screen.say(_filled(screen, f"{name}: {text}", hanging="  "))
+    for warning in runbook.warnings:
+        screen.say(f"Warning: {warning}", fg="yellow")
+
+
+def show_resumption(screen: Screen, resumption: Resumption) -> None:
+    who = f" by {resumption.engineer}" if resumption.engineer else ""
+    age = humanize.span(resumption.age.total_seconds(), whole=True)
+    screen.say(f"Resuming run {resumption.record.id}{who}, last active {age} ago", bold=True)
+    show_values(screen, "Its inputs", resumption.inputs)
+
+
+def show_earlier_tries(screen: Screen, record: RunRecord, blocks: Sequence[Block]) -> None:
+    """An unfinished step starts again from its top, so say what of it has run already."""
+    latest = record.latest_executions()
+    for block in blocks:
+        if (execution := latest.get(block.id)) and record.source(execution) == block.fence:
+            mismatch = execution.success and record.went_wrong(execution)
+            verdict = "output did not match" if mismatch else execution.verdict
+            outcome = verdict if execution.ended else "outcome unknown"
+            screen.say(f"In the earlier run, {block.id}: {outcome}. This step runs it again.", fg="yellow")
+
+
+def show_values(screen: Screen, heading: str, values: Mapping[str, str]) -> None:
+    if values:
+        shown = (f"{name}={value}".replace("\n", "\\n") for name, value in values.items())
+        screen.say(f"{heading}: {'  '.join(shown)}")
+
+
+def show_heading(screen: Screen, label: str, step: Step) -> None:
+    screen.say()
+    title = "" if step.title.lower() == label or label == "preamble" else f": {step.title} [{step.slug}]"
+    screen.say(f"== {label}{title}", bold=True, fg="cyan")
+
+
+def show_body(screen: Screen, step: Step) -> None:
+    lines, position = step.body.split("\n"), 0
+    for fence in read_outline(step.body, step.body_line).fences:
+        if not is_hidden(fence.disabled):
+            _show_prose(screen, step, lines[position : fence.line - step.body_line])
+            block = step.blocks_by_line.get(fence.line)
+            screen.say()
+            _show_fence(screen, _caption(block) if block else "", block.fence if block else fence.code, block)
+            position = fence.end - step.body_line
+    _show_prose(screen, step, lines[position:])
+
+
+def show_script(screen: Screen, block: Block) -> None:
+    """Exactly what would run."""
+    _show_fence(screen, f"{block.label} ({block.id})", block.code, block)
+
+
+def show_setting(screen: Screen, preview: Preview) -> None:
+    screen.say(f"In: {preview.cwd}")
+    show_values(screen, "With", preview.values)
+
+
+def show_blast_radius(screen: Screen, runbook: Runbook) -> None:
+    radius = f" Blast radius: {runbook.blast_radius}" if runbook.blast_radius else ""
+    screen.say(_filled(screen, f"DESTRUCTIVE.{radius}"), fg="red", bold=True)
+    if runbook.escalation:
+        screen.say(_filled(screen, f"Escalation: {runbook.escalation}"), fg="red")
+
+
+def _caption(block: Block) -> str:
+    if block.disabled:
+        return f"{block.label} (never runs: {block.disabled})"
+    if block.kind == "expect":
+        return "expected output"
+    return f"{block.label} ({block.id if block.executable or block.kind == 'terminal' else 'only shown'})"
+
+
+def _show_fence(screen: Screen, caption: str, code: str, block: Block | None) -> None:
+    live = block and (block.executable or block.kind == "terminal")
+    colour = "red" if block and block.destructive else "green" if live else None
+    if caption:
+        screen.say(f"  {caption}", fg=colour, dim=not live)
+    gutter = screen.styled("  | ", fg=colour, dim=not live)
+    for line in code.removesuffix("\n").split("\n"):
+        screen.line(gutter + screen.styled(line))
+
+
+def _show_prose(screen: Screen, step: Step, lines: list[str]) -> None:
+    text = _CODE_SPAN_OR_COMMENT.sub(lambda found: found[1] or "", "\n".join(lines))
+    for paragraph in re.split(r"\n\s*\n", text):
+        paragraph = paragraph.strip("\n").rstrip()
+        paragraph = paragraph.removeprefix(f"# {step.title}\n")
+        if paragraph and paragraph != f"# {step.title}":
+            screen.say()
+            pieces = paragraph.split("\n") if _NOT_RUNNING_TEXT.search(paragraph) else [paragraph]
+            for piece in pieces:
+                screen.say(piece if _AS_WRITTEN.search(piece) else _filled(screen, piece, _hanging(piece)))
+
+
+def _hanging(line: str) -> str:
+    """What goes before the further lines of a list item or a quote."""
+    marker = _MARKER.match(line)
+    return re.sub("[^>]", " ", marker[0]) if marker else ""
+
+
+def _filled(screen: Screen, text: str, hanging: str = "") -> str:
+    # Words stay whole, so that a link or a path can be copied.
+    width = max(min(screen.window.columns - 1, _WIDEST), 20)
+    return textwrap.fill(
+        text, width, subsequent_indent=hanging, break_long_words=False, break_on_hyphens=False
+    )
+
+
+_LAST_LINES, _LAST_BYTES = 10, 2048
+_MOST_DIFFERENCES = 40
+
+
+def ending(execution: Execution) -> str:
+    if execution.state == "timed_out":
+        return f"timed out after {execution.timeout}s"
+    if execution.state != "finished":
+        return execution.verdict
+    if execution.success and execution.went_wrong:
+        return execution.problem or "output did not match"
+    return f"finished exit {execution.exit_status} in {execution.duration:.2f}s"
+
+
+def output_tail(execution: Execution) -> list[str]:
+    text = strip_escapes(execution.output(_LAST_BYTES)).replace("\r\n", "\n").rstrip("\n")
+    return [f"  > {line}" for line in text.split("\n")[-_LAST_LINES:]] if text else []
+
+
+def differences(execution: Execution) -> list[str]:
+    """The lines by which a block that exited 0 missed its expect block: `-` expected, `+` printed."""
+    comparison = execution.expected if execution.success and execution.matched is False else None
+    if not comparison:
+        return []
+    lines = [
+        f"  {sign} {''.join(text for text, _ in row[side])}"
+        for row in comparison["rows"]
+        for sign, side in (("-", "expected"), ("+", "actual"))
+        if row["tag"] != "same" and row[side] is not None
+    ]
+    if (more := len(lines) - _MOST_DIFFERENCES) > 0:
+        lines[_MOST_DIFFERENCES:] = [f"  and {more} more"]
+    return [*lines, f"  {comparison['note']}"] if "note" in comparison else lines

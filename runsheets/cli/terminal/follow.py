@@ -1,0 +1,143 @@
+"""What happens while the operator is looking at something else."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+
+from runsheets import humanize
+from runsheets.ansi import EscapeFilter
+from runsheets.cli.terminal import display
+from runsheets.cli.terminal.console import Console, Screen
+from runsheets.cli.terminal.passthrough import Passthrough, passed_through
+from runsheets.engine.execution import Execution
+from runsheets.engine.run import Run
+from runsheets.signals import Interrupted
+
+
+class Notices:
+    def __init__(self, screen: Screen, run: Run) -> None:
+        self._screen, self._run = screen, run
+        self._notices: Counter[str] = Counter()
+        self._reported: set[str] = set()
+        self._storage_warning: str | None = None
+
+    def tell(self) -> bool:
+        """Say what has not been said yet, and whether there was any."""
+        lines = [
+            line for execution in list(self._run.launcher.executions.values()) for line in self._of(execution)
+        ]
+        if (warning := self._run.context.storage_warning) and not self._storage_warning:
+            self._storage_warning = warning
+            lines.append(f"Warning: {warning}")
+        for line in lines:
+            self._screen.say(line, fg="yellow")
+        return bool(lines)
+
+    def _of(self, execution: Execution) -> list[str]:
+        notices = execution.notices[self._notices[execution.id] :]
+        self._notices[execution.id] += len(notices)
+        lines = [f"{execution.block_id}: {notice}" for notice in notices]
+        if ended_early(execution) and execution.id not in self._reported:
+            self._reported.add(execution.id)
+            lines.append(f"{execution.block_id}: the background block has ended: {display.ending(execution)}")
+            lines += display.output_tail(execution)
+        return lines
+
+
+def ended_early(execution: Execution) -> bool:
+    return execution.background and execution.done and not execution.stop_requested
+
+
+_TICK = 0.5  # Seconds between updates of the progress line.
+_LAST_WORDS = 8192  # The most that is still shown of a block that is being stopped, in bytes.
+
+
+class Follower:
+    def __init__(self, console: Console, *, quiet: bool) -> None:
+        self._console, self._screen, self._signals = console, console.screen, console.signals
+        self.quiet = quiet
+        self.progress = ""
+
+    def follow(self, execution: Execution) -> Execution:
+        """Through every attempt, and give the last. A signal stops it before anything else is done."""
+        with self._signals.unsuspended():
+            try:
+                while True:
+                    self._attempt(execution)
+                    if not (following := self._next_attempt(execution)):
+                        return execution
+                    execution = following
+            except Interrupted:
+                execution.stop()
+                raise
+
+    def settle(self, execution: Execution, seconds: float) -> None:
+        """Give a background block a moment in which to fail."""
+        deadline = time.monotonic() + seconds
+        while not execution.done and (left := deadline - time.monotonic()) > 0:
+            self._signals.wait(left)
+
+    def _attempt(self, execution: Execution) -> None:
+        if execution.interactive:
+            with passed_through(self._console, execution) as through:
+                self._copy(execution, through, through.wait)
+        else:
+            escapes = None if self.quiet else EscapeFilter(colour=self._screen.colour_allowed)
+            self._copy(execution, escapes, lambda timeout: self._wait(execution, timeout))
+        if not execution.passed:
+            self._signals.check()
+
+    def _copy(
+        self, execution: Execution, channel: EscapeFilter | Passthrough | None, wait: Callable[[float], None]
+    ) -> None:
+        """The output is read from its file, so the block never waits for the screen."""
+        screen, shown = self._screen, 0
+        try:
+            while True:
+                done, data = execution.done, b""
+                if channel and (had_room := screen.has_room) and (data := execution.read(shown)):
+                    screen.write(channel.feed(data))
+                    shown += len(data)
+                elif done and (not channel or had_room or screen.stalled):
+                    return
+                wait(0 if data else _TICK)
+        except Interrupted:
+            execution.stop()
+            execution.wait()
+            if channel and execution.output_size - shown <= _LAST_WORDS:
+                screen.write(channel.feed(data := execution.read(shown)))
+                shown += len(data)
+            raise
+        finally:
+            if channel:
+                self._close(execution, channel, shown)
+
+    def _close(self, execution: Execution, channel: EscapeFilter | Passthrough, shown: int) -> None:
+        screen = self._screen
+        at_margin = screen.at_margin
+        screen.write(channel.finish())
+        screen.at_margin = at_margin  # Putting the colours back moves nothing.
+        if execution.interactive and not at_margin:
+            screen.write("\r\n")
+        if (left := execution.output_size - shown) > 0:
+            screen.say(f"[{left} more bytes are not shown; see {execution.out_path}]", dim=True)
+
+    def _wait(self, execution: Execution, timeout: float) -> None:
+        self._console.show_notices()
+        if self.progress and timeout and execution.elapsed >= 1 and not execution.done:
+            took = humanize.span(execution.elapsed, whole=True)
+            self._screen.show_status(f"{self.progress}: running for {took}; Ctrl-C stops it")
+        self._signals.wait(timeout)
+
+    def _next_attempt(self, execution: Execution) -> Execution | None:
+        if execution.active or execution.successor:
+            block = execution.block
+            attempt = f"attempt {execution.attempt} of {block.attempts}"
+            self._console.say(
+                f"{block.id}: {attempt}: {display.ending(execution)}; next in {block.delay:g}s",
+                fg="yellow",
+            )
+        while execution.active:
+            self._console.show_notices()
+            self._signals.wait()
+        return execution.successor

@@ -1,0 +1,106 @@
+"""What a session shares with its runs and their executions."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from runsheets import clock, limits
+from runsheets.errors import RunError, cause
+from runsheets.process import Supervisor
+from runsheets.record.files import Modes
+from runsheets.record.log import SessionLog
+from runsheets.record.session import SessionWriter
+from runsheets.redact import Secrets
+from runsheets.signals import signals_postponed
+from runsheets.stream_writer import Echo
+
+
+@dataclass(frozen=True)
+class Change:
+    """A hint that there is something new to read; the news itself is on the Session, Run or Execution."""
+
+    kind: Literal["session", "run", "execution", "output"]
+    runbook: str | None = None
+    execution: str | None = None
+
+
+@contextlib.contextmanager
+def recording(what: str, root: Path) -> Iterator[None]:
+    """Turn a failed write into a refusal: what cannot be recorded does not happen."""
+    try:
+        yield
+    except OSError as error:
+        raise RunError(
+            f"cannot record {what} in {root} ({cause(error)}), so nothing was done; "
+            "make room or mend that directory, or start again with another --runs-dir"
+        ) from error
+
+
+def clean_text(text: str | None, what: str, secrets: Secrets) -> str:
+    """Something that an operator wrote, as it may be stored."""
+    text = (text or "").replace("\0", "").replace("\r\n", "\n").strip()
+    if len(text.encode(errors="replace")) > limits.NOTE:
+        raise RunError(f"{what} is over the limit of {limits.format_limit(limits.NOTE)}")
+    return secrets.redact(text)
+
+
+class Context:
+    def __init__(
+        self, files: SessionWriter, modes: Modes, secrets: Secrets, log_level: str, echo: int | None
+    ) -> None:
+        self.files, self.modes, self.secrets = files, modes, secrets
+        self.root = files.record.root
+        self.log = SessionLog(
+            files.log_fd, log_level, None if echo is None else Echo(echo), self.on_write_error
+        )
+        self.supervisor = Supervisor()
+        self.lock = threading.RLock()  # Held for every change of state, and never while waiting for a block.
+        self.ending = False
+        self.given: dict[str, str] = {}  # Plain inputs, offered again to later runs.
+        self.storage_warning: str | None = None
+        self.listeners: tuple[Callable[[Change], None], ...] = ()
+        self._write_failed = threading.Lock()
+        self._write_failed_at = ""
+
+    @contextlib.contextmanager
+    def changing(self) -> Iterator[None]:
+        """Ctrl-C waits: between an action's journal entry and its effect, it would make the record untrue."""
+        with signals_postponed(), self.lock:
+            yield
+
+    @contextlib.contextmanager
+    def acting(self, too_late: str) -> Iterator[None]:
+        with self.changing():
+            if self.ending:
+                raise RunError(too_late)
+            yield
+
+    def announce(self, change: Change) -> None:
+        for listener in self.listeners:
+            with contextlib.suppress(Exception):  # A front end's fault must not cost the record anything.
+                listener(change)
+
+    def on_write_error(self, error: OSError) -> None:
+        """Say that the record is missing something: once, until there has been room again."""
+        if self._write_failed.acquire(blocking=False):
+            self._write_failed_at = clock.stamp()
+            self.storage_warning = (
+                f"the record is incomplete: cannot write under {self.root} ({cause(error)}); "
+                "what is running carries on, and its outcome is recorded once there is room"
+            )
+            self.log.write("warn", ["session"], self.storage_warning)
+            self.announce(Change("session"))
+
+    def note_any_gap(self) -> None:
+        """The warning itself may not have reached the log."""
+        if self._write_failed.locked():
+            gap = f"lines of this log since {self._write_failed_at} may be missing: they could not be written"
+            self.log.write("info", ["session"], gap)
+
+    def clear_write_error(self) -> None:
+        if self._write_failed.locked():
+            self.note_any_gap()
+            self._write_failed.release()

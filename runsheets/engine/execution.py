@@ -1,0 +1,135 @@
+"""One execution of a block, as its caller sees it."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from runsheets import limits
+from runsheets.engine import expect
+from runsheets.engine.keyboard import Keyboard
+from runsheets.engine.launch import Launch
+from runsheets.errors import RunError
+from runsheets.process import Child, WindowSize
+from runsheets.record.execution import ExecutionRecord
+from runsheets.record.files import CHUNK, open_stored
+
+if TYPE_CHECKING:
+    from runsheets.engine.run import Run
+
+
+class Execution(ExecutionRecord):
+    def __init__(self, run: Run, launch: Launch, data: dict[str, Any], attempt: int) -> None:
+        super().__init__(run.record.dir, data)
+        self.run, self.block, self.timeout, self.attempt = run, launch.block, launch.timeout, attempt
+        self.expected_text = launch.runbook.documents[self.step].expected_output(self.block_id)
+        self.keyboard = Keyboard(run.context.secrets) if launch.window else None
+        self.child: Child | None = None
+        self.output_size = 0
+        self.problem: str | None = None  # Why a block that exited 0 still did not do its job.
+        self.notices: list[str] = []  # What the operator should be told; the log has them too.
+        self.stop_requested = False
+        self.retry: threading.Timer | None = None  # Set while the next attempt is awaited.
+        self.successor: Execution | None = None
+        self.done = False  # Ended, and on record.
+        self.changed = threading.Condition()
+        self._began = time.monotonic()
+
+    @property
+    def matched(self) -> bool | None:
+        """The expect block's verdict; None while running, or without one."""
+        return self.run.record.remarks.matched.get(self.id)
+
+    @property
+    def passed(self) -> bool:
+        return self.success and not self.went_wrong
+
+    @property
+    def went_wrong(self) -> bool:
+        return self.run.record.went_wrong(self) or self.problem is not None
+
+    @property
+    def expected(self) -> dict[str, Any] | None:
+        """The verdict, with rows that set the expected text beside the output."""
+        if self.matched is None or self.expected_text is None:
+            return None
+        expected = self.run.context.secrets.redact(self.expected_text)
+        return expect.compare(expected, self.tail(limits.EXPECTED_OUTPUT + 1).data) | {"match": self.matched}
+
+    @property
+    def elapsed(self) -> float:
+        return (self.duration or 0.0) if self.ended else time.monotonic() - self._began
+
+    @property
+    def active(self) -> bool:
+        """Running, or waiting to try again: there is something for Stop to end."""
+        return not self.done or self.retry is not None
+
+    @property
+    def interactive(self) -> bool:
+        return self.keyboard is not None
+
+    @property
+    def hidden_input(self) -> bool:
+        child = self.child
+        return bool(self.keyboard and child and not self.ended and not child.echo)
+
+    def wait(self, timeout: float | None = None) -> Execution:
+        """Wait until this execution has ended and is on record, or for `timeout` seconds at most."""
+        with self.changed:
+            self.changed.wait_for(lambda: self.done, timeout)
+        return self
+
+    def next_attempt(self) -> Execution | None:
+        """Wait for this attempt to end and for the one after it to start, if there is to be one."""
+        with self.changed:
+            self.changed.wait_for(lambda: not self.active)
+        return self.successor
+
+    def last_attempt(self) -> Execution:
+        """Wait until a block with `retry=` has no attempt left to make, and give the last one."""
+        execution = self
+        while following := execution.next_attempt():
+            execution = following
+        return execution
+
+    def read(self, offset: int, count: int = CHUNK) -> bytes:
+        """Redacted output from `offset`; nothing if there is no more yet, or its file is gone."""
+        try:
+            with open_stored(self.out_path) as file:
+                file.seek(offset)
+                return file.read(count)
+        except OSError:
+            return b""
+
+    def follow(self) -> Iterator[bytes]:
+        """All the output, as it comes, until the end. A slow reader never slows the block."""
+        offset = 0
+        while True:
+            with self.changed:
+                while not self.done and self.output_size <= offset:
+                    self.changed.wait()
+            if not (data := self.read(offset)):
+                self.wait()
+                return
+            offset += len(data)
+            yield data
+
+    def send(self, keys: str | bytes) -> None:
+        """Type to an interactive block. End a line with `\\n`; `\\x03` is Ctrl-C and `\\x04` Ctrl-D."""
+        child = self.child
+        if not self.keyboard:
+            raise RunError(f"block {self.block_id} is not interactive")
+        if not child or self.ended:
+            raise RunError(f"execution {self.id} has ended")
+        self.keyboard.type(child, keys.encode(errors="replace") if isinstance(keys, str) else keys)
+
+    def resize(self, window: WindowSize) -> None:
+        if self.keyboard and (child := self.child):
+            child.resize(window)
+
+    def stop(self) -> None:
+        """End this execution and any attempts after it, without waiting. Harmless once they have ended."""
+        self.run.launcher.stop(self)

@@ -1,0 +1,99 @@
+"""Where an input's value comes from, and which values are accepted."""
+
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from runsheets import limits
+from runsheets.errors import InputError
+from runsheets.redact import Secrets, is_secret
+from runsheets.runbook import Runbook
+
+MASK = "[secret]"
+
+
+def secret_names(runbook: Runbook) -> set[str]:
+    return {declared.name for declared in runbook.inputs if declared.secret}
+
+
+def clean_value(name: str, value: object) -> str:
+    text = "" if value is None else str(value).replace("\0", "")
+    try:
+        size = len(os.fsencode(text))
+    except UnicodeEncodeError:
+        raise InputError(f"{name} holds a character that this system cannot pass to a process") from None
+    if size > limits.VALUE:
+        raise InputError(f"{name} is over the limit of {limits.format_limit(limits.VALUE)}")
+    return text
+
+
+def resolve(runbook: Runbook, *layers: Mapping[str, object]) -> dict[str, str]:
+    """Each declared input's first value that is not blank: from `layers`, the environment or its default."""
+    values = {}
+    for declared in runbook.inputs:
+        name = declared.name
+        offers = (*(layer.get(name) for layer in (*layers, os.environ)), declared.default)
+        values[name] = next(filter(None, (clean_value(name, offer) for offer in offers)), "")
+    return values
+
+
+def check(runbook: Runbook, values: Mapping[str, str]) -> None:
+    problems = [declared.problem(values.get(declared.name, "")) for declared in runbook.inputs]
+    if any(problems):
+        raise InputError("; ".join(filter(None, problems)))
+
+
+def plain(runbook: Runbook, values: Mapping[str, str]) -> dict[str, str]:
+    secret = secret_names(runbook)
+    return {name: value for name, value in values.items() if name not in secret}
+
+
+def guard(runbook: Runbook, values: Mapping[str, str], secrets: Secrets) -> None:
+    for declared in runbook.inputs:
+        if declared.secret:
+            secrets.add(declared.name, values.get(declared.name, ""))
+
+
+def storable(runbook: Runbook, values: Mapping[str, str], secrets: Secrets) -> dict[str, str]:
+    """The inputs as a record or a page may have them: a plain one can still hold a secret."""
+    return {name: secrets.redact(value) for name, value in plain(runbook, values).items()}
+
+
+def shown(runbook: Runbook, values: Mapping[str, str], secrets: Secrets) -> dict[str, str]:
+    """Every input, for a screen that others may see: one that only looks secret is masked too."""
+    stored = storable(runbook, values, secrets)
+    return {
+        name: MASK if value and (name not in stored or is_secret(name, value)) else stored.get(name, "")
+        for name, value in values.items()
+    }
+
+
+def for_journal(runbook: Runbook, values: Mapping[str, str], secrets: Secrets) -> dict[str, Any]:
+    """The values that may be stored and the names of the rest, which are redacted from here on."""
+    guard(runbook, values, secrets)
+    stored = storable(runbook, values, secrets)
+    return {
+        "inputs": stored,
+        "secrets": [name for name, value in values.items() if stored.get(name) != value],
+    }
+
+
+def exposures(runbook: Runbook, values: Mapping[str, str], secrets: Secrets) -> Iterator[str]:
+    """What goes on record in the clear, and perhaps should not."""
+    for file, text in runbook.sources.items():
+        for name in secrets.found_in(text.decode(errors="replace")):
+            yield f"the secret {name} is written in {file}; a runbook's own text is never redacted"
+    for name, value in storable(runbook, values, secrets).items():
+        if value and value == values[name] and is_secret(name, value):
+            yield f"the input {name} looks secret, but is recorded, as it does not say `secret: true`"
+
+
+def for_log(runbook: Runbook, values: Mapping[str, str], secrets: Secrets) -> str:
+    stored = storable(runbook, values, secrets)
+    return "".join(f" {name}={stored.get(name, MASK)}" for name in values)
+
+
+def given_plainly(runbook: Runbook, given: Mapping[str, object]) -> dict[str, str]:
+    """What of `given` a later run of the session may be offered: never a secret."""
+    values = {each.name: clean_value(each.name, given.get(each.name)) for each in runbook.inputs}
+    return {name: value for name, value in plain(runbook, values).items() if value}

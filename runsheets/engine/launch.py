@@ -1,0 +1,137 @@
+"""Working out what a block needs, and exactly what it would be started with."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from runsheets.engine import inputs
+from runsheets.engine.variables import Variables
+from runsheets.errors import RunError, ValuesNeeded
+from runsheets.process import ShellState, WindowSize
+from runsheets.record.backups import backup_paths
+from runsheets.runbook import Block, Placeholder, Runbook
+
+DEFAULT_WINDOW = WindowSize(24, 100)
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What an operator should know before running a block. It holds no secret."""
+
+    cwd: str
+    timeout: int | None
+    values: dict[str, str]  # The inputs, placeholders and remembered values that it uses.
+    blank: list[str]  # Inputs that have no value.
+    unfilled: list[Placeholder]
+    awaited: dict[str, str]  # Values that another block must give first, with that block's id.
+
+    def refuse_if_unready(self) -> None:
+        if self.blank:
+            plural = "s" if len(self.blank) > 1 else ""
+            raise ValuesNeeded(
+                f"blank input{plural} referenced by block: {', '.join(self.blank)}", self.blank
+            )
+        if self.unfilled:
+            texts = ", ".join(f"{placeholder.text} ({placeholder.name})" for placeholder in self.unfilled)
+            raise ValuesNeeded(f"the block needs a value for {texts}", [each.name for each in self.unfilled])
+        if self.awaited:
+            needs = (
+                f"{name} has no value yet: run block {giver} first" for name, giver in self.awaited.items()
+            )
+            raise RunError("; ".join(needs))
+
+
+@dataclass(frozen=True)
+class Launch:
+    """Fixed when the operator chooses the block, so that every attempt runs what they saw."""
+
+    runbook: Runbook
+    block: Block
+    cwd: Path
+    timeout: int | None
+    values: Mapping[str, str] = field(repr=False)  # The inputs, and the variables that say where it runs.
+    env: Mapping[str, str] = field(repr=False)
+    restore: ShellState | None = field(repr=False)
+    window: WindowSize | None
+    backups: list[Path]
+    consent: dict[str, Any]  # For the journal: how it was confirmed or reviewed.
+
+
+def working_directory(runbook: Runbook, block: Block, variables: Variables) -> Path:
+    return runbook.own_directory(block) or Path(variables.shell.cwd or runbook.dir)
+
+
+def timeout_of(runbook: Runbook, block: Block) -> int | None:
+    return None if block.kind == "background" else runbook.documents[block.step].timeout
+
+
+def preview(runbook: Runbook, block: Block, values: Mapping[str, str], variables: Variables) -> Preview:
+    givers = {other.capture: other.id for other in reversed(runbook.blocks.values()) if other.capture}
+    givers |= variables.lost
+    secret = inputs.secret_names(runbook)
+    used, blank, awaited = {}, [], {}
+    for name in block.referenced_variables:
+        remembered = variables.value(name)
+        if remembered is None and name in variables.shell.variables and values.get(name):
+            used[name] = ""  # An input that a block unset.
+        elif remembered is not None or values.get(name):
+            value = values[name] if remembered is None else remembered
+            used[name] = inputs.MASK if name in secret else variables.shown(name, value)
+        elif name in givers:
+            if givers[name] != block.id:
+                awaited[name] = givers[name]
+        elif name in values:
+            blank.append(name)
+    unfilled = []
+    for placeholder in block.placeholders:
+        if value := variables.filled.get(placeholder.name, ""):
+            used[placeholder.text] = variables.shown(placeholder.name, value)
+        else:
+            unfilled.append(placeholder)
+    cwd = variables.shown("", str(working_directory(runbook, block, variables)))
+    return Preview(cwd, timeout_of(runbook, block), used, blank, unfilled, awaited)
+
+
+def prepare(
+    runbook: Runbook,
+    block: Block,
+    values: Mapping[str, str],
+    variables: Variables,
+    window: WindowSize | None,
+    consent: dict[str, Any],
+) -> Launch:
+    inherited = dict(os.environ)
+    variables.secrets.add_environment(inherited)  # A program that uses the API may have changed it.
+    env = _environment(block, inherited | dict(values), variables)
+    cwd = working_directory(runbook, block, variables)
+    backups = backup_paths(
+        runbook.documents[block.step].backup, cwd, lambda name: env.get(name) or variables.value(name)
+    )
+    if any(variables.secrets.found_in(str(path)) for path in backups):
+        raise RunError(f"a backup path of {block.step} holds a secret, so it cannot go on record")
+    restore = _carried_state(runbook, block, variables)
+    return Launch(
+        runbook, block, cwd, timeout_of(runbook, block), values, env, restore, window, backups, consent
+    )
+
+
+def _carried_state(runbook: Runbook, block: Block, variables: Variables) -> ShellState | None:
+    if not runbook.carry or os.path.basename(block.command[0]) != "bash":
+        return None
+    return variables.shell
+
+
+def _environment(block: Block, given: dict[str, str], variables: Variables) -> dict[str, str]:
+    env = given | variables.captured
+    # A block in another language can see only what bash would have exported to it.
+    for name, variable in variables.shell.variables.items():
+        if variable and "x" in variable.attributes and isinstance(variable.value, str):
+            env[name] = variable.value
+        else:
+            env.pop(name, None)
+    env |= {placeholder.variable: variables.filled[placeholder.name] for placeholder in block.placeholders}
+    return {name: value for name, value in env.items() if name and "=" not in name and "\0" not in name}

@@ -1,0 +1,275 @@
+"""One operator's sitting: who, why, the runs that they opened, and an orderly end."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import threading
+import time
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
+from types import TracebackType
+from typing import TYPE_CHECKING, Any
+
+from runsheets import clock, config
+from runsheets.engine import inputs as input_rules
+from runsheets.engine.context import Change, Context, clean_text, recording
+from runsheets.engine.execution import Execution
+from runsheets.engine.resume import Resumption, plan_resumption
+from runsheets.engine.run import Run
+from runsheets.errors import ConfigError, RunError
+from runsheets.record import files as writing, layout, recovery
+from runsheets.record.log import SessionLog, quoted
+from runsheets.record.session import SessionRecord, SessionWriter
+from runsheets.record.writer import opening_paths
+from runsheets.redact import Secrets
+from runsheets.runbook import Runbook
+from runsheets.signals import signals_postponed
+from runsheets.version import VERSION
+
+if TYPE_CHECKING:
+    from runsheets.runbook import Library
+
+STOPPED = "runsheets stopped"
+
+
+class Session:
+    def __init__(
+        self,
+        *,
+        engineer: str,
+        why: str,
+        runs_root: str | os.PathLike[str] | None = None,
+        runbook: Runbook | None = None,
+        library: Library | None = None,
+        log_level: str = "info",
+        echo: int | None = None,
+    ) -> None:
+        """`echo` is a file descriptor that is shown the log as it is written."""
+        secrets = Secrets()
+        secrets.add_environment(os.environ)
+        if runbook:
+            input_rules.guard(runbook, input_rules.resolve(runbook), secrets)
+        if not (engineer := " ".join(clean_text(engineer, "the name", secrets).split())):
+            raise RunError("who is starting the session? An engineer name is needed")
+        if not (why := clean_text(why, "the reason", secrets)):
+            raise RunError("why is the session being started? A note is needed")
+        if log_level.lower() not in config.LEVELS:
+            raise ConfigError(f"log_level must be one of {', '.join(config.LEVELS)}")
+        self.root = config.absolute(runs_root or config.runs_dir())
+        self._place_for(layout.SESSIONS)
+        interrupted = self.close_interrupted(self.root)
+        modes = writing.Modes.under(self.root)
+        with recording("the session", self.root):
+            files = SessionWriter(self.root, modes, engineer, why, library.dir if library else None)
+        self.id, self.dir = files.record.id, files.record.dir
+        self._context = Context(files, modes, secrets, log_level.lower(), echo)
+        self._runs: dict[str, Run] = {}
+        self._began = time.monotonic()
+        self._ending = threading.RLock()
+        self._ended = False
+        self._log_start(interrupted)
+
+    def __enter__(self) -> Session:
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        self.end(STOPPED if isinstance(error, KeyboardInterrupt) else "error" if error else "finished")
+
+    @staticmethod
+    def close_interrupted(root: str | os.PathLike[str]) -> list[str]:
+        """Close every session whose process is gone, and give their ids."""
+        return recovery.close_interrupted(config.absolute(root))
+
+    @property
+    def record(self) -> SessionRecord:
+        return self._context.files.record
+
+    @property
+    def status(self) -> str:
+        return "ended" if self._ended else "running"
+
+    @property
+    def runs(self) -> list[Run]:
+        return list(self._runs.values())
+
+    @property
+    def log(self) -> SessionLog:
+        return self._context.log
+
+    @property
+    def storage_warning(self) -> str | None:
+        """Why the record is incomplete, if it is."""
+        return self._context.storage_warning
+
+    def redact(self, text: str) -> str:
+        return self._context.secrets.redact(text)
+
+    def run_for(self, slug: str) -> Run | None:
+        return self._runs.get(slug)
+
+    def execution(self, execution_id: str) -> Execution | None:
+        return next(filter(None, (run.launcher.executions.get(execution_id) for run in self.runs)), None)
+
+    def active_executions(self) -> list[Execution]:
+        return [each for run in self.runs for each in list(run.launcher.executions.values()) if each.active]
+
+    def starting_values(self, runbook: Runbook, given: Mapping[str, object] | None = None) -> dict[str, str]:
+        """The inputs that a run would open with, secrets included."""
+        return input_rules.resolve(runbook, given or {}, input_rules.plain(runbook, self._context.given))
+
+    def open(self, runbook: Runbook, inputs: Mapping[str, object] | None = None) -> Run:
+        """Open a run of the runbook, or return to the one that is open (and ignore `inputs`)."""
+        with self._acting():
+            run = self._runs.get(runbook.slug) or self._open(runbook, inputs or {}, {})
+            if run.runbook.path.resolve() != runbook.path.resolve():  # Its blocks are not the caller's.
+                raise RunError(f"this session already has a run of another {run.slug}: {run.runbook.path}")
+            return run
+
+    def resume(
+        self,
+        runbook: Runbook,
+        inputs: Mapping[str, object] | None = None,
+        *,
+        plan: Resumption | None = None,
+        again: Collection[str] = (),
+    ) -> Run:
+        """Continue the runbook's unfinished run as a new one.
+
+        `plan` is what the operator was shown; `again` has the finished steps that they mean to repeat.
+        """
+        with self._acting():
+            if runbook.slug in self._runs:
+                raise RunError(f"this session already has a run of {runbook.slug}")
+            shown, plan = plan, plan_resumption(self.root, runbook).repeating(again)
+            if shown and shown.record.id != plan.record.id:
+                raise RunError(f"run {plan.record.id} has happened since {shown.record.id}; look again")
+            given = {name: value for name, value in (inputs or {}).items() if value}
+            run = self._open(runbook, plan.inputs | given, plan.origin)
+            plan.carry_into(run)
+            return run
+
+    def note(self, text: str) -> None:
+        with self._acting():
+            if not (text := clean_text(text, "the note", self._context.secrets)):
+                raise RunError("a note needs some text")
+            with recording("the note", self.root):
+                self._context.files.update(notes=[*self.record.notes, {"at": clock.stamp(), "text": text}])
+            self._log("info", f"note: {text}")
+            self._context.announce(Change("session"))
+
+    def stop(self, execution_id: str) -> Execution:
+        execution = self.execution(execution_id)
+        if execution is None:
+            raise RunError(f"no execution {execution_id}")
+        execution.stop()
+        return execution
+
+    def end(self, how: str = "finished") -> None:
+        """Stop what still runs and close the records. A second call waits for the first, and does nothing."""
+        context = self._context
+        with signals_postponed(), self._ending:
+            if self._ended:
+                return
+            with context.lock:
+                context.ending = True
+                running = [
+                    execution for execution in self.active_executions() if execution.child or execution.retry
+                ]
+                for execution in running:
+                    execution.run.launcher.halt(execution)
+            for execution in running:
+                execution.wait()
+            context.supervisor.close()
+            with context.lock:
+                self._close_records(how)
+                self._ended = True
+            context.log.close()
+            context.files.close()
+        context.announce(Change("session"))
+
+    def subscribe(self, listener: Callable[[Change], None]) -> Callable[[], None]:
+        """Call `listener` after each change, on the thread that made it: it must only wake someone.
+
+        The result is a function that ends the subscription.
+        """
+        context = self._context
+
+        def unsubscribe() -> None:
+            with context.lock:
+                context.listeners = tuple(other for other in context.listeners if other is not listener)
+
+        with context.lock:
+            context.listeners += (listener,)
+        return unsubscribe
+
+    def _acting(self) -> contextlib.AbstractContextManager[None]:
+        return self._context.acting("this session is ending")
+
+    def _open(self, runbook: Runbook, given: Mapping[str, object], origin: dict[str, Any]) -> Run:
+        context = self._context
+        values = self.starting_values(runbook, given)
+        input_rules.check(runbook, values)
+        parent = self._place_for(runbook.slug)
+        with recording("the run", self.root):
+            directory = writing.claim_directory(parent, self.id, context.modes)
+            listed = {
+                "runbook": runbook.slug,
+                "title": runbook.title,
+                "dir": str(directory),
+                "status": "running",
+            }
+            with writing.removed_on_failure(*opening_paths(directory, runbook)):
+                # Listed before it has a journal, so that recovery can find it whenever we die.
+                context.files.update(runs=[*self._listed_runs(), listed])
+                run = Run(context, runbook, directory, values, origin)
+        self._runs[runbook.slug] = run
+        context.given |= input_rules.given_plainly(runbook, given)
+        context.announce(Change("run", runbook.slug))
+        return run
+
+    def _place_for(self, slug: str) -> Path:
+        """Readers follow no link inside the runs directory, so nothing may be written through one."""
+        if (place := layout.runbook_dir(self.root, slug)) is None:
+            raise RunError(f"cannot record under {self.root / slug}: a symbolic link is not followed")
+        return place
+
+    def _listed_runs(self) -> list[dict[str, str]]:
+        records = (run.record for run in self.runs)
+        return [
+            {"runbook": each.runbook, "title": each.title, "dir": str(each.dir), "status": each.status}
+            for each in records
+        ]
+
+    def _close_records(self, how: str) -> None:
+        files = self._context.files
+        files.release_reserve()
+        self._context.note_any_gap()
+        ended_at = clock.stamp()
+        for run in self.runs:
+            run.close()
+        # With a run unsealed the session stays `running` on disk, so that the next start finishes the job.
+        if all(run.digest for run in self.runs):
+            try:
+                files.update(status="ended", ended_at=ended_at, runs=self._listed_runs())
+            except OSError as error:
+                self._context.on_write_error(error)
+        runs = ", ".join(f"{run.slug} {run.record.status}" for run in self.runs) or "none"
+        self._log(
+            "info", f"ended ({self.redact(how)}) after {time.monotonic() - self._began:.0f}s; runs: {runs}"
+        )
+
+    def _log_start(self, interrupted: list[str]) -> None:
+        data = self.record.data
+        library = f" library={data['library']}" if data["library"] else ""
+        facts = f"host={data['host']} pid={data['pid']} runsheets={VERSION}{library} log={data['log']}"
+        self._log("info", f"started engineer={quoted(self.record.engineer)} {facts}")
+        for earlier in interrupted:
+            gone = "was left running by a process that is gone; closed it as interrupted"
+            self._log("warn", f"earlier session {earlier} {gone}")
+        self._log("info", f"note: {self.record.why}")
+
+    def _log(self, level: str, text: str) -> None:
+        self.log.write(level, ["session"], text)

@@ -1,0 +1,150 @@
+"""What a run remembers between blocks: captured values, carried shell state and filled placeholders.
+
+Each change gives the fields of a `variables` journal entry, and `restore` reads those back. A value that
+must not be stored appears there only under `withheld`, with the block that gave it.
+"""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import asdict, replace
+from typing import Any
+
+from runsheets import limits
+from runsheets.engine.inputs import MASK
+from runsheets.process import ShellChange, ShellState, Variable
+from runsheets.redact import Secrets, is_secret
+
+Fields = dict[str, Any]
+
+CWD = "(working directory)"
+
+
+class Variables:
+    """The dicts are replaced, never changed, so that a page can read them from another thread."""
+
+    def __init__(self, secrets: Secrets) -> None:
+        self.secrets = secrets
+        self.captured: dict[str, str] = {}
+        self.filled: dict[str, str] = {}
+        self.shell = ShellState()
+        self.withheld: dict[str, str] = {}  # In memory only: the block that gave each, by name.
+        self.lost: dict[str, str] = {}  # Withheld by the run that this one resumes, and not yet given again.
+
+    def _hide(self, name: str, texts: Iterable[str], declared: bool = False) -> bool:
+        """Whether a value is a secret. If it is, it is redacted from now on."""
+        texts = list(texts)
+        if not declared and not any(is_secret(name, text) or self.secrets.found_in(text) for text in texts):
+            return False
+        for text in texts:
+            self.secrets.add_undeclared(name, text)
+        return True
+
+    def _give(self, block_id: str, names: Collection[str], hidden: Collection[str]) -> Fields:
+        withheld = dict.fromkeys(hidden, block_id)
+        self.withheld = _without(self.withheld, names) | withheld
+        self.lost = {name: block for name, block in _without(self.lost, names).items() if block != block_id}
+        return {"block": block_id, "withheld": withheld}
+
+    def capture(self, block_id: str, name: str, value: str, secret: bool) -> Fields:
+        hidden = self._hide(name, [value], secret)
+        self.forget([name])
+        self.captured = self.captured | {name: value}
+        fields = self._give(block_id, [name], [name] if hidden else [])
+        return fields | {"forgotten": [name], "captured": {} if hidden else {name: value}}
+
+    def carry(self, block_id: str, change: ShellChange, secret_inputs: Collection[str]) -> Fields:
+        # Twice, since one variable may hold the secret that a later one reveals.
+        for _ in range(2):
+            hidden = [
+                name
+                for name, variable in change.variables.items()
+                if variable and self._hide(name, _values(variable), name in secret_inputs)
+            ]
+        hidden += [name for name, text in _texts(change).items() if self._unfit(text)]
+        self.shell = self.shell.merged(change)
+        return self._give(block_id, _texts(change), hidden) | _shell_fields(change, hidden)
+
+    def _unfit(self, text: str) -> bool:
+        return len(text) > limits.VALUE or bool(self.secrets.found_in(text))
+
+    def fill_fields(self, values: Mapping[str, str]) -> Fields:
+        """A secret placeholder is stored as a blank, so that a resumed run asks for it again."""
+        return {
+            "filled": {name: "" if self._hide(name, [value]) else value for name, value in values.items()}
+        }
+
+    def forget(self, names: Collection[str]) -> None:
+        """Let a newer value of these names, such as a changed input, be the one that blocks see."""
+        self.captured = _without(self.captured, names)
+        self.shell = replace(self.shell, variables=_without(self.shell.variables, names))
+        self.withheld, self.lost = _without(self.withheld, names), _without(self.lost, names)
+
+    def reset(self) -> None:
+        """Drop the carried state. Captured and filled values stay."""
+        self.shell = ShellState()
+        self.withheld = {name: block for name, block in self.withheld.items() if name in self.captured}
+
+    def snapshot(self) -> Fields:
+        """The fields that bring an empty state to this one."""
+        stored = {"captured": _without(self.captured, self.withheld), "withheld": self.lost | self.withheld}
+        return stored | self.fill_fields(self.filled) | _shell_fields(self.shell, self.withheld)
+
+    def restore(self, fields: Fields) -> None:
+        if fields.get("reset"):
+            self.reset()
+        withheld = fields.get("withheld", {})
+        self.forget([*fields.get("forgotten", ()), *withheld])
+        variables = {name: kept and Variable(**kept) for name, kept in fields.get("variables", {}).items()}
+        change = ShellChange(variables, dict(fields.get("functions", {})), fields.get("cwd"))
+        self.shell = self.shell.merged(change)
+        self.captured = self.captured | fields.get("captured", {})
+        self.filled = self.filled | fields.get("filled", {})
+        self.lost = _without(self.lost, _texts(change)) | withheld
+
+    def value(self, name: str) -> str | None:
+        """What a block will see of a captured or carried name; None if it is neither, or was unset."""
+        if name in self.shell.variables:
+            variable = self.shell.variables[name]
+            return " ".join(_values(variable)) if variable else None
+        return self.captured.get(name)
+
+    def shown(self, name: str, value: str) -> str:
+        if name in self.withheld and len(value) > limits.VALUE:
+            return "[too long to show]"
+        return MASK if name in self.withheld or is_secret(name, value) else self.secrets.redact(value)
+
+    def describe(self) -> dict[str, Any]:
+        """All of it, fit to show. None stands for a variable that was unset."""
+        carried = {name: self.value(name) for name in self.shell.variables}
+        return {
+            "captured": {name: self.shown(name, value) for name, value in self.captured.items()},
+            "filled": {name: self.shown(name, value) for name, value in self.filled.items() if value},
+            "variables": {name: value and self.shown(name, value) for name, value in carried.items()},
+            "functions": [name for name, text in self.shell.functions.items() if text],
+            "cwd": self.shell.cwd and self.secrets.redact(self.shell.cwd),
+        }
+
+
+def _without(mapping: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
+    return {name: value for name, value in mapping.items() if name not in names}
+
+
+def _values(variable: Variable) -> list[str]:
+    return [variable.value] if isinstance(variable.value, str) else list(variable.value.values())
+
+
+def _texts(change: ShellChange) -> dict[str, str]:
+    """Everything that a change would put on record, by the name it has under `withheld`."""
+    texts = {
+        name: "\n".join(variable.texts()) if variable else "" for name, variable in change.variables.items()
+    }
+    texts |= {f"{name}()": text or "" for name, text in change.functions.items()}
+    return texts | {CWD: change.cwd} if change.cwd else texts
+
+
+def _shell_fields(change: ShellChange, hidden: Collection[str]) -> Fields:
+    variables = _without(change.variables, hidden)
+    return {
+        "variables": {name: variable and asdict(variable) for name, variable in variables.items()},
+        "functions": {name: text for name, text in change.functions.items() if f"{name}()" not in hidden},
+        "cwd": None if CWD in hidden else change.cwd,
+    }

@@ -1,0 +1,81 @@
+"""What RUN means."""
+
+import os
+import re
+from datetime import date, datetime, timedelta
+from pathlib import Path
+
+from runsheets import clock, humanize
+from runsheets.errors import RecordError
+from runsheets.record import layout
+
+Named = str | os.PathLike[str]  # Text is a name, never a path; a Path is a run's directory.
+
+
+def locate(root: Path, run: Named) -> Path:
+    if not isinstance(run, str):
+        directory = Path(os.path.realpath(run))
+    elif run in ("current", "previous"):
+        directory = _current(run) if run == "current" else _previous(_current(run))
+    else:
+        directory = _find(root, run)
+    if not os.path.isdir(directory):
+        raise RecordError(f"no such directory: {directory}")
+    os.scandir(directory).close()  # Or a directory that we may not enter would seem to be empty.
+    if not layout.has_record(directory):
+        raise RecordError(f"no record in {directory}: it has no {layout.RUN_JSON} and no {layout.JOURNAL}")
+    return directory
+
+
+def _current(word: str) -> Path:
+    if not (directory := os.environ.get("RUNSHEETS_RUN_DIR")):
+        raise RecordError(f"`{word}` works only inside a block, where RUNSHEETS_RUN_DIR is set; try `latest`")
+    return Path(directory).absolute()
+
+
+def _previous(current: Path) -> Path:
+    now = layout.began(current)
+    runs = {
+        layout.began(each): each for each in layout.subdirectories(current.parent) if layout.has_record(each)
+    }
+    if not (earlier := [began for began in runs if began < now]):
+        raise RecordError(f"no runs of this runbook before {current.name}")
+    return runs[max(earlier)]
+
+
+def _find(root: Path, run: str) -> Path:
+    if not (known := layout.all_runs(root)):
+        raise RecordError(f"no runs in {root}")
+    if run == "latest":
+        # One with no record is a run that is only now being opened.
+        return max(known, key=lambda place: (layout.has_record(place.dir), layout.began(place.dir))).dir
+    exact = [place for place in known if run in (place.name, place.id)]
+    found = exact or [
+        each for each in known if run and (each.name.startswith(run) or each.id.startswith(run))
+    ]
+    if len(found) == 1:
+        return found[0].dir
+    if found:
+        names = [
+            place.name for place in sorted(found, key=lambda place: (place.id, place.slug), reverse=True)
+        ]
+        raise RecordError(f"{run} could be any of {len(found):,} runs: {humanize.some(names)}")
+    is_path = run.startswith(("/", ".", "~")) or os.path.isdir(run)
+    hint = "RUN is never a path: use --dir for that" if is_path else "`runsheets history list` shows them"
+    raise RecordError(f"no match for {run!r} among the runs in {root}; {hint}")
+
+
+When = str | date
+
+_HOURS = {"h": 1, "d": 24, "w": 7 * 24}
+
+
+def moment(when: When) -> datetime:
+    """A date means its midnight here, and `36h`, `7d` and `2w` mean that long ago."""
+    text = when.strip() if isinstance(when, str) else when.isoformat()
+    try:
+        if ago := re.fullmatch(r"([0-9]{1,5})([hdw])", text):
+            return clock.now() - timedelta(hours=int(ago[1]) * _HOURS[ago[2]])
+        return clock.parse(text)
+    except (ValueError, OverflowError) as error:
+        raise RecordError(f"{text!r} is not a date; write 2026-01-31, 2026-01-31T09:00 or 7d") from error

@@ -1,0 +1,157 @@
+"""What one run was asked to do, and what it did."""
+
+from collections import Counter
+
+from runsheets import clock, humanize, limits
+from runsheets.errors import RecordError
+from runsheets.history.events import event_rows
+from runsheets.history.listing import overview
+from runsheets.history.result import Report, Row, bounded, clipped, tally
+from runsheets.history.stored import StoredRun, StoredStep, seconds
+
+
+def show(run: StoredRun) -> Report:
+    steps, executions = [_step(run, step) for step in run.steps], execution_rows(run)
+    data: Row = clipped(overview(run)) | {
+        "host": run.host,
+        "dir": str(run.record.dir),
+        "inputs": _inputs(run.record.inputs),
+        "steps": bounded(steps),
+        "executions": bounded(executions[-limits.ROWS :]),  # How it ended matters most.
+    }
+    shown = len(data["steps"]) + len(data["executions"])
+    return Report(data, tally(len(steps) + len(executions), shown), run.warnings)
+
+
+def checklist(run: StoredRun) -> Report:
+    evidence: dict[str, list[Row]] = {step.slug: [] for step in run.steps}
+    for row in execution_rows(run):
+        evidence[row["step"]].append(row)
+    rows: list[Row] = []
+    room, counted, shown = limits.ROWS, len(run.steps), 0
+    for step in run.steps:
+        executions = evidence[step.slug]
+        acks = [{"block": ack["block"], "at": ack["at"], "note": ack.get("note")} for ack in step.acks]
+        counted += len(executions) + len(acks)
+        if len(rows) < limits.ROWS:
+            # Each step has its share of the rows, so that one that was retried for hours hides no other.
+            share = max(room // (len(run.steps) - len(rows)), 1)
+            kept = {"executions": bounded(executions[-share:]), "confirmations": bounded(acks[-share:])}
+            rows.append(clipped(_step(run, step)) | kept)
+            used = sum(map(len, kept.values()))
+            room, shown = room - used, shown + used + 1
+    return Report(rows, tally(counted, shown, run=run.name), run.warnings)
+
+
+def request(run: StoredRun) -> Report:
+    record, opening = run.record, run.opening
+    changes = [event for event in record.events if event["type"] == "inputs"]
+    versions = [entry["version"] for entry in run.entries if entry["type"] == "version"]
+    warnings = run.warnings
+    if not opening and changes:
+        warnings.append("these are the last inputs: a record with no journal does not keep the first")
+    data: Row = {
+        "run": run.name,
+        "title": record.title,
+        "engineer": run.engineer,
+        "why": run.why,
+        "host": run.host,
+        "session": record.session,
+        "started_at": clock.stamp(record.started_at),
+        **{key: opening.get(key) for key in ("resumes", "path", "version", "commit")},
+        "later_versions": versions[: limits.ROWS],
+        "inputs": _inputs(opening.get("inputs", record.inputs)),
+        "secrets": [str(name) for name in opening.get("secrets") or ()],
+        "changes": [{"at": each["at"], "inputs": _inputs(each["inputs"])} for each in changes[: limits.ROWS]],
+    }
+    shown = len(data["changes"]) + len(data["later_versions"])
+    return Report(clipped(data), tally(len(changes) + len(versions), shown), warnings)
+
+
+def _inputs(inputs: Row) -> dict[str, str]:
+    return {name: humanize.clip(str(value)) for name, value in inputs.items()}
+
+
+def _step(run: StoredRun, step: StoredStep) -> Row:
+    mark = step.mark or {}
+    return {
+        "step": step.slug,
+        "title": step.title,
+        "position": step.position,
+        "state": run.state(step),
+        "went_wrong": run.went_wrong(step),
+        "mark": mark.get("status"),
+        "marked_at": mark.get("at"),
+        "note": mark.get("note"),
+    }
+
+
+def execution_rows(run: StoredRun) -> list[Row]:
+    record, attempts, rows = run.record, Counter[str](), []
+    confirmed = {
+        each["execution"] for each in record.events if each["type"] == "execute" and each.get("confirmed")
+    }
+    for execution in record.execution_records():
+        attempts[execution.block_id] += 1
+        rows.append(
+            {
+                "id": execution.id,
+                "step": execution.step,
+                "block": execution.block_id,
+                "attempt": attempts[execution.block_id],
+                "started_at": execution.started_at and clock.stamp(execution.started_at),
+                "duration": seconds(execution.duration),
+                "state": execution.state,
+                "exit_status": execution.exit_status,
+                "result": run.result(execution),
+                "outcome": run.outcome(execution),
+                "expect": record.remarks.matched.get(execution.id),
+                "confirmed": execution.id in confirmed,
+                "background": bool(execution.background),
+            }
+        )
+    return rows
+
+
+_METADATA = (
+    *("runbook", "id", "session", "status", "started_at", "finished_at", "duration"),
+    *("executions", "failures", "unresolved", "mismatches", "steps_done"),
+)
+_EVENT = (
+    "number",
+    "at",
+    "type",
+    "step",
+    "block",
+    "execution",
+    "status",
+    "result",
+    "exit_status",
+    "duration",
+    "expect",
+)
+_WITHHELD = ["code", "output", "notes", "input values", "error text"]
+_FIRST, _LAST, _MATCHES, _KINDS, _LONGEST_QUERY = 8, 16, 20, 32, 256
+
+
+def inspect(run: StoredRun, query: str | None) -> Report:
+    if query is not None and not (query.strip() and len(query) <= _LONGEST_QUERY):
+        raise RecordError(f"a query must not be blank, nor over {_LONGEST_QUERY} characters")
+    rows, facts = event_rows(run), overview(run)
+    lines = [_line(row) for row in rows]
+    if query is None:
+        shown = lines[:_FIRST] + lines[_FIRST:][-_LAST:]
+    else:
+        lines = [line for line in lines if query.casefold() in line.casefold()]
+        shown = lines[:_MATCHES]
+    data = {
+        "metadata": clipped({key: facts[key] for key in _METADATA}),
+        "counts": dict(Counter(humanize.clip(row["type"], 40) for row in rows).most_common(_KINDS)),
+        "events" if query is None else "matches": [humanize.clip(line) for line in shown],
+        "withheld": list(_WITHHELD),
+    }
+    return Report(data, tally(len(lines), len(shown)), run.warnings)
+
+
+def _line(row: Row) -> str:
+    return " ".join(f"{key}={row[key]}" for key in _EVENT if row.get(key) is not None)

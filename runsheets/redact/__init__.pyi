@@ -1,0 +1,2 @@
+from .detect import is_secret as is_secret
+from .secrets import Secrets as Secrets

@@ -1,0 +1,126 @@
+"""Find every form of a fixed set of secrets in a piece of output, at the speed of a memory scan."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from ahocorasick_rs import BytesAhoCorasick, MatchKind
+
+from runsheets.redact.views import COLOUR, ESC, WRAP, WRAP_CONTEXT, View
+
+Match = tuple[int, int, str]  # Start, end and the secret's name.
+
+_HEAD = 8  # Automata hold only this much of a form, so a huge secret costs no more than a small one.
+_SIEVE_SIZE = 48  # The library's SIMD search, ten times the speed of its other, takes few patterns.
+_MOST_SIEVES = 4
+
+
+class Form(NamedTuple):
+    text: bytes
+    name: str
+    wraps: bool
+
+
+class Search:
+    """A fast sieve finds where a secret may be; only those places get a close look."""
+
+    def __init__(self, forms: Mapping[bytes, Form]) -> None:
+        self._by_head: dict[bytes, list[Form]] = {}
+        for form in forms.values():
+            self._by_head.setdefault(form.text[:_HEAD], []).append(form)
+        self._groups = list(self._by_head.values())
+        self._heads = BytesAhoCorasick(list(self._by_head))
+        self._beginnings = _beginnings(list(forms.values()))
+        self._wrapped_beginnings = _beginnings([form for form in forms.values() if form.wraps])
+        self._sieves = _sieves(sorted({anchor for form in forms.values() for anchor in _anchors(form)}))
+        self._longest = max(map(len, forms))
+        self._reach = self._longest * 3 // 2 + WRAP_CONTEXT + 2 * _HEAD  # Of a form with its wraps.
+        # Colour codes may stretch a secret only so far, or endless codes would be held for ever.
+        self._widest = 32 * self._longest + 1024
+
+    def scan(self, data: bytes) -> tuple[list[Match], int]:
+        """All matches, overlapping ones too, and where the first unfinished one starts (else the end)."""
+        matches, unfinished = self._matches(data), self._unfinished(data)
+        if ESC in data:
+            view = View(data, COLOUR)
+            for start, end, name in self._matches(view.text):
+                start, end = view.span(start, end)
+                if end - start <= self._widest:
+                    matches.append((start, end, name))
+            if (start := self._unfinished(view.text)) < len(view.text):
+                unfinished = min(unfinished, max(view.origin(start), len(data) - self._widest))
+        return matches, unfinished
+
+    def _matches(self, text: bytes) -> list[Match]:
+        matches = []
+        for offset, stop in self._suspect_regions(text):
+            region = text[offset:stop]
+            matches += [(offset + at, offset + at + len(f.text), f.name) for at, f in self._whole(region)]
+            if WRAP.search(region):
+                view = View(region, WRAP)
+                for at, form in self._whole(view.text):
+                    if form.wraps:
+                        start, end = view.span(at, at + len(form.text))
+                        matches.append((offset + start, offset + end, form.name))
+        return matches
+
+    def _suspect_regions(self, text: bytes) -> Iterator[tuple[int, int]]:
+        hits = sorted(hit[1] for sieve in self._sieves for hit in sieve.find_matches_as_indexes(text))
+        start = stop = 0
+        for hit in hits:
+            if hit - self._reach > stop:
+                if stop:
+                    yield start, stop
+                start = hit - self._reach
+            stop = hit + self._reach
+        if stop:
+            yield start, stop
+
+    def _whole(self, text: bytes) -> list[tuple[int, Form]]:
+        return [
+            (at, form)
+            for group, at, _ in self._heads.find_matches_as_indexes(text, True)
+            for form in self._groups[group]
+            if text.startswith(form.text, at)
+        ]
+
+    def _unfinished(self, text: bytes) -> int:
+        tail = text[-self._reach :]
+        start = self._beginning(tail, wrapped=False)
+        if WRAP.search(tail):
+            view = View(tail, WRAP)
+            if (at := self._beginning(view.text, wrapped=True)) < len(view.text):
+                start = min(start, view.origin(at))
+        return len(text) - len(tail) + start
+
+    def _beginning(self, text: bytes, *, wrapped: bool) -> int:
+        """The start of the longest end of the text that more output could make into a form."""
+        size = len(text)
+        for at, group in sorted((hit[1], hit[0]) for hit in self._heads.find_matches_as_indexes(text, True)):
+            rest = memoryview(text)[at:]
+            for form in self._groups[group]:
+                if (form.wraps or not wrapped) and len(form.text) > size - at and form.text.startswith(rest):
+                    return at
+        beginnings = self._wrapped_beginnings if wrapped else self._beginnings
+        for at in range(max(0, size - _HEAD + 1), size):
+            if text[at:] in beginnings:
+                return at
+        return size
+
+
+def _beginnings(forms: list[Form]) -> set[bytes]:
+    return {form.text[:size] for form in forms for size in range(1, min(_HEAD, len(form.text)))}
+
+
+def _anchors(form: Form) -> tuple[bytes, ...]:
+    """Pieces of a form, of which output that holds the form has at least one unbroken."""
+    if not form.wraps:
+        return (form.text[:_HEAD],)
+    size = min(_HEAD, len(form.text) // 2)
+    return form.text[:size], form.text[size : 2 * size]
+
+
+def _sieves(anchors: list[bytes]) -> list[BytesAhoCorasick]:
+    count = -(-len(anchors) // _SIEVE_SIZE)
+    count = count if count <= _MOST_SIEVES else 1
+    # Dealt out in turn: given only hex, the library would look for a few common digits instead, and crawl.
+    return [BytesAhoCorasick(anchors[first::count], MatchKind.LeftmostFirst) for first in range(count)]

@@ -1,0 +1,141 @@
+"""The secrets of a session, and their removal from text and from streams of output."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from runsheets.redact.detect import is_secret
+from runsheets.redact.forms import SHORTEST, encoded_forms, to_bytes, to_text, written_forms
+from runsheets.redact.views import COLOUR, ESC, WRAP_CONTEXT, colour_start
+
+if TYPE_CHECKING:
+    from runsheets.redact.search import Match, Search
+
+
+class Secrets:
+    """A set that only grows. Any thread may use it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._names: dict[bytes, str] = {}
+        self._search: Search | None = None
+
+    def add(self, name: str, value: str) -> None:
+        """A declared secret, whose exact value is redacted however short it is."""
+        spellings = [to_bytes(value)]
+        with suppress(UnicodeEncodeError):  # A process gets it in the locale's encoding.
+            spellings.append(os.fsencode(value))
+        with self._lock:
+            for exact in spellings:
+                if exact.strip() and exact not in self._names:
+                    self._names[exact] = name
+                    self._search = None
+
+    def add_undeclared(self, name: str, value: str) -> None:
+        if len(to_bytes(value)) >= SHORTEST:
+            self.add(name, value)
+
+    def add_environment(self, env: Mapping[str, str]) -> None:
+        for name, value in env.items():
+            if is_secret(name, value):
+                self.add_undeclared(name, value)
+
+    def redact(self, text: str) -> str:
+        stream = self.stream()
+        data = to_bytes(text)
+        redacted = stream.feed(data) + stream.finish()
+        return text if redacted == data else to_text(redacted)
+
+    def found_in(self, text: str) -> list[str]:
+        """The names of the secrets that the text holds in any form, in order of appearance."""
+        search = self._current_search() if text else None
+        matches = search.scan(to_bytes(text))[0] if search else []
+        return list(dict.fromkeys(name for _, _, name in sorted(matches, key=_longest_first)))
+
+    def stream(self) -> Stream:
+        return Stream(self._current_search)
+
+    def _current_search(self) -> Search | None:
+        with self._lock:
+            if self._search is None and self._names:
+                self._search = _build_search(self._names)
+            return self._search
+
+
+class Stream:
+    """Redacts one stream of output. Where its reads are split makes no difference to the result."""
+
+    def __init__(self, current_search: Callable[[], Search | None]) -> None:
+        self._current_search = current_search
+        self._context = b""  # The end of what was let through, which tells a wrap from a newline.
+        self._held = b""
+        self._covered = 0  # How much of what is held the last marker already stands for.
+        self._last_name = ""
+
+    def feed(self, data: bytes) -> bytes:
+        """What can be shown now: everything but a tail that could start a secret."""
+        return self._advance(data, final=False) if data else b""
+
+    def finish(self) -> bytes:
+        return self._advance(b"", final=True) if self._held else b""
+
+    def _advance(self, new: bytes, *, final: bool) -> bytes:
+        search = self._current_search()
+        if search is None:
+            return new
+        begin = len(self._context)
+        data = b"".join((self._context, self._held, new))
+        matches, unfinished = search.scan(data)
+        cut = len(data) if final else colour_start(data, max(begin, unfinished))
+
+        pieces: list[bytes | memoryview] = []
+        whole = memoryview(data)
+        done = begin + self._covered
+        for start, end, name in sorted(matches, key=_longest_first):
+            if begin <= start < cut and end > done:
+                if start >= done or name != self._last_name:
+                    pieces += whole[done:start], to_bytes(f"[redacted {name}]")
+                done, self._last_name = end, name
+        pieces.append(whole[done:cut])
+
+        self._context = _context_before(data, cut)
+        self._held = data[cut:]
+        self._covered = max(0, done - cut)
+        return b"".join(pieces)
+
+
+def _longest_first(match: Match) -> tuple[int, int]:
+    return match[0], -match[1]
+
+
+def _context_before(data: bytes, cut: int) -> bytes:
+    context = data[max(0, cut - 2 * WRAP_CONTEXT) : cut]
+    if ESC not in context:
+        return context[-WRAP_CONTEXT:]
+    size = 8 * WRAP_CONTEXT
+    while True:
+        # The NUL keeps a stray escape at the cut from passing for an unfinished code.
+        context = COLOUR.sub(b"", data[colour_start(data, max(0, cut - size)) : cut] + b"\0")[:-1]
+        if len(context) >= WRAP_CONTEXT or size >= cut:
+            return context[-WRAP_CONTEXT:].replace(ESC, b"\0")
+        size *= 8
+
+
+def _build_search(names: Mapping[bytes, str]) -> Search:
+    from runsheets.redact.search import (
+        Form,
+        Search,  # A run with no secrets never loads it.
+    )
+
+    # Where two secrets share a form, an exact value names it before a derived one.
+    forms = {value: Form(value, name, wraps=False) for value, name in names.items()}
+    for value, name in names.items():
+        for text in encoded_forms(value):
+            forms[text] = Form(text, forms[text].name if text in forms else name, wraps=True)
+        for text in written_forms(value):
+            forms.setdefault(text, Form(text, name, wraps=False))
+    return Search(forms)

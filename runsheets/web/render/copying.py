@@ -1,0 +1,27 @@
+"""What Copy gives for a block that the operator runs in their own terminal."""
+
+import shlex
+
+from runsheets.engine.run import Run
+from runsheets.runbook import Block
+
+
+def command(block: Block) -> str:
+    """A script whose placeholders became variables would run with them empty, so that is left as written."""
+    return (block.fence if block.placeholders else block.code).removesuffix("\n")
+
+
+def with_exports(block: Block, run: Run) -> str | None:
+    """The command under an `export` for each value that it uses and that is no secret."""
+    shown, exports = run.preview(block).values, {}
+    for name in block.referenced_variables:
+        remembered = run.variables.value(name)
+        if name in shown and shown[name] == (run.values.get(name) if remembered is None else remembered):
+            exports[name] = shown[name]
+    for placeholder in block.placeholders:
+        value = shown.get(placeholder.text)
+        if value is None or value != run.variables.filled.get(placeholder.name):
+            return None
+        exports[placeholder.variable] = value
+    lines = [f"export {name}={shlex.quote(value)}\n" for name, value in exports.items()]
+    return "".join(lines) + block.code.removesuffix("\n") if lines else None

@@ -1,0 +1,60 @@
+"""The template environment, and the ways in which pages spell times, sizes and counts."""
+
+from datetime import datetime
+
+import jinja2
+from markupsafe import Markup
+
+from runsheets import clock, humanize
+from runsheets.ansi import to_html
+from runsheets.history.stored import seconds
+from runsheets.redact import is_secret
+from runsheets.web.render import code, copying, states
+
+
+def create_environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("runsheets.web"),
+        autoescape=True,
+        auto_reload=False,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "ago": ago,
+        "clip": humanize.clip,
+        "counted": humanize.count,
+        "has_unseen": code.has_unseen,
+        "highlight": code.highlight,
+        "limit": limit,
+        "moment": moment,
+        "reveal": code.reveal,
+        "screen": lambda text: Markup(to_html(text)),
+        "size": humanize.size,
+        "span": lambda duration: humanize.span(seconds(duration)),
+    }
+    environment.tests["secret_name"] = lambda name: is_secret(name, "")
+    environment.globals.update(copying=copying, states=states)
+    return environment
+
+
+def limit(timeout: int) -> str:
+    minutes, rest = divmod(timeout, 60)
+    return " ".join(f"{number}{unit}" for number, unit in ((minutes, "m"), (rest, "s")) if number)
+
+
+def moment(time: datetime | str, form: str = "%Y-%m-%d %H:%M") -> Markup:
+    time = clock.parse(time) if isinstance(time, str) else time
+    return _time(time, time.astimezone().strftime(form))
+
+
+def ago(time: datetime) -> Markup:
+    elapsed = clock.seconds_between(time, clock.now())
+    units = (("day", 86400), ("hour", 3600), ("minute", 60))
+    ages = (f"{humanize.count(int(elapsed // size), unit)} ago" for unit, size in units if elapsed >= size)
+    return _time(time, next(ages, "just now"))
+
+
+def _time(time: datetime, text: str) -> Markup:
+    stamp = time.isoformat(timespec="seconds")
+    return Markup('<time datetime="{0}" title="{0}">{1}</time>').format(stamp, text)

@@ -1,0 +1,165 @@
+"""Footnotes, which are drawn where they are written, and only if they move no fence."""
+
+import contextlib
+import re
+from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from markupsafe import Markup
+from mdit_py_plugins.footnote import footnote_plugin
+
+from runsheets.errors import Unparsable
+from runsheets.runbook import Block, Runbook, Step, block_of, new_parser
+from runsheets.web.render.code import highlight, reveal
+from runsheets.web.render.links import Links
+from runsheets.web.render.sanitiser import Sanitiser
+
+_ENDLESS_LABEL = re.compile(r"\[\^[^ \n\]]{100}")  # The plugin's time for many of these is quadratic.
+
+
+def parse(parser: MarkdownIt, text: str) -> list[Token]:
+    """The blocks were found without the footnote rule, so its reading counts only where it agrees."""
+    plain = parser.parse(text)
+    if "[^" in text and not _ENDLESS_LABEL.search(text):
+        with contextlib.suppress(Unparsable):
+            noted = parser.use(footnote_plugin, inline=False, move_to_end=False).parse(text)
+            if _fences(noted) == _fences(plain):
+                return noted
+    return plain
+
+
+def _fences(tokens: list[Token]) -> list[tuple[object, ...]]:
+    return [(token.map, token.info, token.content) for token in tokens if token.type == "fence"]
+
+
+_ALERT = re.compile(r"\[!(NOTE|TIP|IMPORTANT|WARNING|CAUTION)\]\s*", re.IGNORECASE)
+_TASK = re.compile(r"\[([ xX])\]\s+")
+_FOOTNOTE = Markup('<div class="{style}" id="{anchor}"><sup>{label}</sup><div>')
+_FOOTNOTE_MARK = Markup('<sup><a href="#{anchor}">{label}</a></sup>')
+_HEADING = re.compile(r"^#{1,6}[ \t]+(.+)$", re.MULTILINE)
+
+
+class Heading(NamedTuple):
+    level: int
+    text: str
+    anchor: str
+
+
+class Prose(NamedTuple):
+    html: Markup
+    headings: list[Heading]
+
+
+def anchor_of(heading: str) -> str:
+    return re.sub(r"[^\w\- ]", "", heading.strip().lower()).replace(" ", "-")
+
+
+def sections_by_anchor(runbook: Runbook) -> dict[str, str]:
+    """In a single-file runbook, the slug of the first section that has a heading with each anchor."""
+    return {
+        anchor: step.slug
+        for step in (reversed(runbook.documents.values()) if runbook.single_file else ())
+        for heading in (step.title, *_HEADING.findall(step.body))
+        if (anchor := anchor_of(heading))
+    }
+
+
+def draw(
+    text: str,
+    links: Links,
+    *,
+    title: str | None = None,
+    step: Step | None = None,
+    draw_block: Callable[[Block], Markup] | None = None,
+) -> Prose:
+    """A first heading that repeats `title` is left out. Without a `step`, every fence is only text."""
+    parser, sanitiser = new_parser(), Sanitiser(links)
+    parser.options["linkify"] = True
+    parser.enable("linkify")
+    if parser.linkify:
+        parser.linkify.set({"fuzzy_link": False})  # Or `deploy.sh` would be a site.
+    try:
+        tokens = parse(parser, text)
+    except Unparsable:
+        return Prose(_listing(text, ""), [])
+    if tokens and tokens[0].tag == "h1" and title in (tokens[1].content, _words(tokens[1])):
+        del tokens[:3]
+    headings = _name_headings(tokens)
+    for index, token in enumerate(tokens):
+        block = block_of(step, token) if step and token.type == "fence" else None
+        if block and draw_block and (block.kind != "display" or block.disabled):
+            _become(token, sanitiser.slot(draw_block(block), guarded=block.kind != "expect"))
+        elif token.type in ("fence", "code_block"):
+            _become(token, sanitiser.slot(_listing(token.content, token.info.strip().partition(" ")[0])))
+        elif token.type == "html_block":
+            token.content = sanitiser.raw(token.content)
+        elif token.type == "inline":
+            _dress_inline(token, tokens[max(index - 2, 0)], sanitiser)
+        elif token.type == "footnote_reference_open":
+            _become(token, _footnote(_FOOTNOTE, token, sanitiser.trusted("footnote")))
+        elif token.type == "footnote_reference_close":
+            _become(token, "</div></div>")
+        elif token.type == "table_open":
+            token.attrSet("tabindex", sanitiser.trusted("0"))  # A wide one scrolls, by keyboard too.
+        elif style := token.attrs.pop("style", None):
+            token.attrSet("align", str(style).removeprefix("text-align:"))
+    return Prose(sanitiser.finish(parser.renderer.render(tokens, parser.options, {})), headings)
+
+
+def _listing(code: str, language: str) -> Markup:
+    return Markup(
+        '<div class="listing"><pre class="code"><code>{}</code></pre>'
+        '<button type="button" class="quiet" data-copy="{}">Copy</button></div>'
+    ).format(highlight(code, language), code.removesuffix("\n"))
+
+
+def _footnote(shape: Markup, token: Token, style: str = "") -> str:
+    label = token.meta["label"]
+    return str(shape.format(label=label, anchor=f"fn-{anchor_of(label)}", style=style))
+
+
+def _become(token: Token, html: str) -> None:
+    token.type, token.content = "html_block", html
+
+
+def _words(inline: Token) -> str:
+    return "".join(each.content for each in inline.children or () if each.type in ("text", "code_inline"))
+
+
+def _name_headings(tokens: list[Token]) -> list[Heading]:
+    headings, seen = [], Counter[str]()
+    for index, token in enumerate(tokens):
+        if token.type == "heading_open" and (anchor := anchor_of(words := _words(tokens[index + 1]))):
+            unique = f"{anchor}-{seen[anchor]}" if seen[anchor] else anchor
+            seen[anchor] += 1
+            token.attrSet("id", unique)
+            headings.append(Heading(int(token.tag[1]), words, unique))
+    return headings
+
+
+def _dress_inline(inline: Token, container: Token, sanitiser: Sanitiser) -> None:
+    children = inline.children or []
+    for child in children:
+        if child.type == "html_inline":
+            child.content = sanitiser.raw(child.content)
+        elif child.type == "footnote_ref":
+            _become(child, _footnote(_FOOTNOTE_MARK, child))
+        elif child.type == "code_inline":
+            _become(
+                child, sanitiser.slot(Markup("<code>{}</code>").format(reveal(child.content)), tag="span")
+            )
+    if not children or children[0].type != "text":
+        return
+    first = children[0]
+    if container.type == "blockquote_open" and (alert := _ALERT.fullmatch(first.content)):
+        container.attrSet("class", sanitiser.trusted(f"alert alert-{alert[1].lower()}"))
+        _become(first, f'<strong class="{sanitiser.trusted("alert-title")}">{alert[1].title()}</strong>')
+    elif container.type == "list_item_open" and (task := _TASK.match(first.content)):
+        container.attrSet("class", sanitiser.trusted("task"))
+        state = 'aria-label="To do"' if task[1] == " " else 'aria-label="Done" checked'
+        box = sanitiser.slot(Markup(f'<input type="checkbox" disabled {state}> '), tag="span")
+        first.content = first.content[task.end() :]
+        children.insert(0, Token("html_inline", "", 0, content=box))
