@@ -1,4 +1,4 @@
-"""Start, watch and end a process, and redact what it prints."""
+"""Start, watch and end a process."""
 
 import lazy_loader
 

@@ -13,7 +13,7 @@ __runsheets_report() {
     builtin return "$__runsheets_status"
 }
 
-# Every field ends in a NUL, the one byte that no value can hold. snapshot.py reads them.
+# Every field ends in a NUL, the one byte that no value can hold. carry.py reads them.
 __runsheets_snapshot() {
     builtin local __runsheets_name __runsheets_frame
     builtin printf 'cwd\0'

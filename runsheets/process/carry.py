@@ -4,16 +4,16 @@ bash reads the file that BASH_ENV names before its script, so the script itself 
 """
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
-from runsheets.process.descriptors import out_of_the_way, pipe
 from runsheets.process.request import Request
-from runsheets.process.restore import quoted, restoring
-from runsheets.process.shell_state import ShellChange, ShellState
-from runsheets.process.snapshot import change_in
-from runsheets.process.streams import Streams
+from runsheets.process.shell_state import ShellChange, ShellState, Variable
+from runsheets.process.streams import Streams, out_of_the_way, pipe
 
 _REPORTING = Path(__file__).with_name("carry.bash")
 
@@ -25,6 +25,30 @@ _UNHUSH = """{
     if [[ $__runsheets_flags == *x* ]]; then builtin set -x; fi
     builtin unset -v __runsheets_flags
 } >/dev/null 2>&1"""
+
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_NEEDS_ESCAPE = re.compile(r"[^ -~]|['\\]")
+
+_Item = TypeVar("_Item")
+
+# Not `r`: a block that says `readonly` must be able to run twice.
+CARRIED_ATTRIBUTES = "aAilnux"
+
+# HOSTNAME is absent on purpose: runbooks assign it, and bash never changes it.
+_NOT_THE_SCRIPTS = re.compile(
+    r"_|_?RUNSHEETS_.*|__runsheets_.*|BASH(_.*|OPTS|PID)?|COLUMNS|COPROC(_PID)?|DIRSTACK|EPOCH(REALTIME|SECONDS)"
+    r"|E?UID|FUNCNAME|GROUPS|HISTCMD|IFS|LINENO|LINES|MAPFILE|(OLD)?PWD|OPT(ARG|ERR|IND)|PIPESTATUS"
+    r"|POSIXLY_CORRECT|PPID|PS[0-4]|S?RANDOM|REPLY|SECONDS|SHELLOPTS|SHLVL"
+)
+_DECLARATION = re.compile(r"declare -(\S+) [^=\n]+(=?)(.*)", re.DOTALL)
+_EMPTY_MAP = re.compile(r"^declare -(\w*A\w*) (\w+)$", re.MULTILINE)
+
+
+@dataclass
+class _Snapshot:
+    cwd: str = ""
+    variables: dict[str, Variable | None] = field(default_factory=dict)
+    functions: dict[str, str | None] = field(default_factory=dict)
 
 
 class Carry:
@@ -86,3 +110,103 @@ def _users_bash_env(setting: str | None) -> Iterator[str]:
     yield "*) __runsheets_file=./$__runsheets_file ;; esac"
     yield f'if [[ -e $__runsheets_file && ! -d $__runsheets_file ]]; then . "$__runsheets_file"; {_HUSH}; fi'
     yield "builtin unset -v __runsheets_file"
+
+
+def restoring(state: ShellState) -> Iterator[str]:
+    for name, variable in state.variables.items():
+        if _NAME.fullmatch(name):
+            # Unset first, to shed an inherited export. It fails only for a name that is read-only here.
+            yield f"if builtin unset -v {name}; then"
+            yield from _assigning(name, variable) if variable else ["builtin :"]
+            yield "fi"
+    # A function that was defined under extglob does not parse without it.
+    yield "__runsheets_extglob=-u; if builtin shopt -q extglob; then __runsheets_extglob=-s; fi"
+    yield "builtin shopt -s extglob"
+    for name, text in state.functions.items():
+        yield f"builtin unset -f -- {quoted(name)}" if text is None else f"builtin eval {quoted(text)}"
+    yield 'builtin shopt "$__runsheets_extglob" extglob; builtin unset -v __runsheets_extglob __runsheets_key'
+
+
+def quoted(text: str) -> str:
+    """Any bytes as one word of plain ASCII, which no locale can misread."""
+    raw = os.fsencode(text).decode("latin-1")
+    return "$'" + _NEEDS_ESCAPE.sub(lambda match: f"\\{ord(match[0]):03o}", raw) + "'"
+
+
+def _assigning(name: str, variable: Variable) -> Iterator[str]:
+    attributes = "".join(letter for letter in variable.attributes if letter in CARRIED_ATTRIBUTES)
+    if isinstance(variable.value, str):
+        yield f"{name}={quoted(variable.value)}"
+    elif "A" in attributes:
+        yield f"builtin declare -A {name}; {name}=()"
+        for key, value in variable.value.items():
+            yield f'__runsheets_key={quoted(key)}; {name}["$__runsheets_key"]={quoted(value)}'
+    else:
+        yield f"{name}=()"
+        # An index is evaluated as arithmetic, which can run commands, so only a number will do.
+        yield from (
+            f"{name}[{key}]={quoted(value)}" for key, value in variable.value.items() if key.isdecimal()
+        )
+    if attributes:
+        yield f"builtin declare -{attributes} {name}"  # Last, or `i` would evaluate the value.
+
+
+def change_in(report: bytes) -> ShellChange | None:
+    """From the first snapshot to the last. None unless there are two, and all are whole."""
+    try:
+        before, *_, after = _snapshots(report)
+    except (ValueError, IndexError):
+        return None
+    variables = _difference(before.variables, after.variables)
+    return ShellChange(
+        {name: variable for name, variable in variables.items() if not _NOT_THE_SCRIPTS.fullmatch(name)},
+        _difference(before.functions, after.functions),
+        after.cwd if after.cwd != before.cwd and after.cwd else None,
+    )
+
+
+def _difference(
+    before: Mapping[str, _Item | None], after: Mapping[str, _Item | None]
+) -> dict[str, _Item | None]:
+    return {name: after.get(name) for name in {**before, **after} if before.get(name) != after.get(name)}
+
+
+def _snapshots(report: bytes) -> Iterator[_Snapshot]:
+    fields = os.fsdecode(report).split("\0")[::-1]
+    take = fields.pop
+    while fields != [""]:
+        snapshot = _Snapshot()
+        while (kind := take()) != "end":
+            if kind == "cwd":
+                snapshot.cwd = take().removesuffix("\n")
+            elif kind == "maps":
+                for flags, name in _EMPTY_MAP.findall(take()):
+                    snapshot.variables[name] = Variable({}, _attributes(flags))
+            elif kind == "function":
+                listing, text = take(), take().removesuffix("\n")
+                _, flags, name = listing.split(" ", 2)
+                snapshot.functions[name] = f"{text}\ndeclare -fx {name}" if "x" in flags else text
+            elif kind == "variable":
+                name, declaration, count = take(), take(), int(take())
+                snapshot.variables[name] = _variable(declaration, [take() for _ in range(count)])
+            else:
+                raise ValueError("not a snapshot")
+        yield snapshot
+
+
+def _variable(declaration: str, keys_then_values: list[str]) -> Variable | None:
+    """The attributes come from `declare -p`. The value does not, because its quoting varies by version."""
+    match = _DECLARATION.match(declaration)
+    if not match or not (match[2] or "A" in match[1]):
+        return None
+    attributes = _attributes(match[1])
+    if "n" in attributes:
+        return Variable(match[3].strip('"\n'), attributes)
+    if "a" in attributes.lower():
+        half = len(keys_then_values) // 2
+        return Variable(dict(zip(keys_then_values[:half], keys_then_values[half:], strict=True)), attributes)
+    return Variable(keys_then_values[-1], attributes) if keys_then_values else None
+
+
+def _attributes(flags: str) -> str:
+    return "".join(letter for letter in CARRIED_ATTRIBUTES if letter in flags)

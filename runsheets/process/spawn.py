@@ -12,13 +12,13 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from runsheets.process.descriptors import out_of_the_way
 from runsheets.process.request import Request
+from runsheets.process.streams import out_of_the_way
 from runsheets.process.sweep import MARK
 
 _Popen = Callable[[list[str], Mapping[str, str], tuple[int, ...]], subprocess.Popen[bytes]]
 
-_LAUNCHER = Path(__file__).with_name("launcher.py")
+_EXEC_MAIN = Path(__file__).with_name("exec_main.py")
 # Python itself ignores these two, and `Popen` restores them.
 _MAY_BE_IGNORED = frozenset(range(1, 32)) - {signal.SIGPIPE, signal.SIGXFSZ}
 
@@ -76,7 +76,7 @@ def _launch(
             theirs.setblocking(True)
             channel = out_of_the_way(theirs.fileno(), copies)
             process = popen(
-                [sys.executable, "-I", "-S", str(_LAUNCHER), str(channel)],
+                [sys.executable, "-I", "-S", str(_EXEC_MAIN), str(channel)],
                 {**os.environ, MARK: mark},
                 (channel, *others),
             )

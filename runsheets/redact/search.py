@@ -1,17 +1,56 @@
-"""Find every form of a fixed set of secrets in a piece of output, at the speed of a memory scan."""
+"""Find every form of a set of secrets in output, even where colour codes or line wraps split one."""
 
+import re
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping
+from itertools import accumulate
 from typing import NamedTuple
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
-from runsheets.redact.views import COLOUR, ESC, WRAP, WRAP_CONTEXT, View
+from runsheets.redact.forms import encoded_forms, written_forms
+
+ESC = b"\x1b"
+LONGEST_COLOUR = 67
+WRAP_CONTEXT = 80  # How far back WRAP can depend on what came before.
+
+# A code that the end of the data cuts short counts too: its rest is in the next read.
+COLOUR = re.compile(rb"(\x1b(?:\[[0-?]{0,64}(?:[@-~]|\Z)|\((?:B|\Z)|\Z))")
+
+# Only the end of a full line of base64 or hex is a wrap. Were every newline one, the last letter of
+# any line could start a secret, and would be held back.
+WRAP = re.compile(
+    rb"""([\r\n](?: (?<=[\w+/-]{40}.)[\r\n]{0,2}[ ]{0,16}
+                  | (?<=(?:[ ][0-9a-f]{2}){16}.)[\r\n]{0,2} ))""",
+    re.VERBOSE | re.DOTALL,
+)
 
 Match = tuple[int, int, str]  # Start, end and the secret's name.
 
 _HEAD = 8  # Automata hold only this much of a form, so a huge secret costs no more than a small one.
 _SIEVE_SIZE = 48  # The library's SIMD search, ten times the speed of its other, takes few patterns.
 _MOST_SIEVES = 4
+
+
+class View:
+    """`text` is the data less the noise."""
+
+    def __init__(self, data: bytes, noise: re.Pattern[bytes]) -> None:
+        self._pieces = noise.split(data)
+        self.text = b"".join(self._pieces[::2])
+        self._text_ends: list[int] = []
+        self._data_ends: list[int] = []
+
+    def origin(self, index: int) -> int:
+        """Where the byte at `index` of the text is in the data."""
+        if not self._text_ends:
+            self._text_ends = list(accumulate(map(len, self._pieces[::2])))
+            self._data_ends = list(accumulate(map(len, self._pieces)))[::2]
+        piece = bisect_right(self._text_ends, index)
+        return self._data_ends[piece] - (self._text_ends[piece] - index)
+
+    def span(self, start: int, end: int) -> tuple[int, int]:
+        return self.origin(start), self.origin(end - 1) + 1
 
 
 class Form(NamedTuple):
@@ -23,7 +62,9 @@ class Form(NamedTuple):
 class Search:
     """A fast sieve finds where a secret may be; only those places get a close look."""
 
-    def __init__(self, forms: Mapping[bytes, Form]) -> None:
+    def __init__(self, names: Mapping[bytes, str]) -> None:
+        """`names` maps each secret value to its name."""
+        forms = _forms(names)
         self._by_head: dict[bytes, list[Form]] = {}
         for form in forms.values():
             self._by_head.setdefault(form.text[:_HEAD], []).append(form)
@@ -49,6 +90,29 @@ class Search:
             if (start := self._unfinished(view.text)) < len(view.text):
                 unfinished = min(unfinished, max(view.origin(start), len(data) - self._widest))
         return matches, unfinished
+
+    @staticmethod
+    def colour_start(data: bytes, index: int) -> int:
+        """The start of the colour code that a cut at `index` could split; `index` if there is none."""
+        start = data.rfind(ESC, max(0, index - LONGEST_COLOUR), index)
+        code = COLOUR.match(data, start) if start >= 0 else None
+        if not code:
+            return index
+        unfinished = code.end() == len(data) and COLOUR.match(code[0] + b"\0") is None
+        return start if code.end() > index or unfinished else index
+
+    def context_before(self, data: bytes, cut: int) -> bytes:
+        """The end of `data[:cut]`, without colour codes, that the next scan needs to recognise a wrap."""
+        context = data[max(0, cut - 2 * WRAP_CONTEXT) : cut]
+        if ESC not in context:
+            return context[-WRAP_CONTEXT:]
+        size = 8 * WRAP_CONTEXT
+        while True:
+            # The NUL keeps a stray escape at the cut from passing for an unfinished code.
+            context = COLOUR.sub(b"", data[self.colour_start(data, max(0, cut - size)) : cut] + b"\0")[:-1]
+            if len(context) >= WRAP_CONTEXT or size >= cut:
+                return context[-WRAP_CONTEXT:].replace(ESC, b"\0")
+            size *= 8
 
     def _matches(self, text: bytes) -> list[Match]:
         matches = []
@@ -105,6 +169,17 @@ class Search:
             if text[at:] in beginnings:
                 return at
         return size
+
+
+def _forms(names: Mapping[bytes, str]) -> dict[bytes, Form]:
+    """Where two secrets share a form, it takes the name of the one whose exact value it is."""
+    forms = {value: Form(value, name, wraps=False) for value, name in names.items()}
+    for value, name in names.items():
+        for text in encoded_forms(value):
+            forms[text] = Form(text, forms[text].name if text in forms else name, wraps=True)
+        for text in written_forms(value):
+            forms.setdefault(text, Form(text, name, wraps=False))
+    return forms
 
 
 def _beginnings(forms: list[Form]) -> set[bytes]:

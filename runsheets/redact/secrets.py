@@ -9,8 +9,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from runsheets.redact.detect import is_secret
-from runsheets.redact.forms import SHORTEST, encoded_forms, to_bytes, to_text, written_forms
-from runsheets.redact.views import COLOUR, ESC, WRAP_CONTEXT, colour_start
+from runsheets.redact.forms import SHORTEST, to_bytes, to_text
 
 if TYPE_CHECKING:
     from runsheets.redact.search import Match, Search
@@ -62,7 +61,9 @@ class Secrets:
     def _current_search(self) -> Search | None:
         with self._lock:
             if self._search is None and self._names:
-                self._search = _build_search(self._names)
+                from runsheets.redact.search import Search  # A run with no secrets never loads it.
+
+                self._search = Search(self._names)
             return self._search
 
 
@@ -90,7 +91,7 @@ class Stream:
         begin = len(self._context)
         data = b"".join((self._context, self._held, new))
         matches, unfinished = search.scan(data)
-        cut = len(data) if final else colour_start(data, max(begin, unfinished))
+        cut = len(data) if final else search.colour_start(data, max(begin, unfinished))
 
         pieces: list[bytes | memoryview] = []
         whole = memoryview(data)
@@ -102,7 +103,7 @@ class Stream:
                 done, self._last_name = end, name
         pieces.append(whole[done:cut])
 
-        self._context = _context_before(data, cut)
+        self._context = search.context_before(data, cut)
         self._held = data[cut:]
         self._covered = max(0, done - cut)
         return b"".join(pieces)
@@ -110,32 +111,3 @@ class Stream:
 
 def _longest_first(match: Match) -> tuple[int, int]:
     return match[0], -match[1]
-
-
-def _context_before(data: bytes, cut: int) -> bytes:
-    context = data[max(0, cut - 2 * WRAP_CONTEXT) : cut]
-    if ESC not in context:
-        return context[-WRAP_CONTEXT:]
-    size = 8 * WRAP_CONTEXT
-    while True:
-        # The NUL keeps a stray escape at the cut from passing for an unfinished code.
-        context = COLOUR.sub(b"", data[colour_start(data, max(0, cut - size)) : cut] + b"\0")[:-1]
-        if len(context) >= WRAP_CONTEXT or size >= cut:
-            return context[-WRAP_CONTEXT:].replace(ESC, b"\0")
-        size *= 8
-
-
-def _build_search(names: Mapping[bytes, str]) -> Search:
-    from runsheets.redact.search import (
-        Form,
-        Search,  # A run with no secrets never loads it.
-    )
-
-    # Where two secrets share a form, an exact value names it before a derived one.
-    forms = {value: Form(value, name, wraps=False) for value, name in names.items()}
-    for value, name in names.items():
-        for text in encoded_forms(value):
-            forms[text] = Form(text, forms[text].name if text in forms else name, wraps=True)
-        for text in written_forms(value):
-            forms.setdefault(text, Form(text, name, wraps=False))
-    return Search(forms)

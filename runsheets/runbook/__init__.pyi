@@ -1,12 +1,16 @@
 from .adopt.report import report_lines as report_lines
-from .directory import MAIN_FILE as MAIN_FILE
-from .flags import RUNNABLE as RUNNABLE
 from .front_matter import find_front_matter as find_front_matter
 from .library import Library as Library, load_path as load_path
-from .lint.checks import lint_runbook as lint_runbook
-from .loader import NotARunbook as NotARunbook, load_runbook as load_runbook
+from .lint import lint_runbook as lint_runbook
+from .load import (
+    MAIN_FILE as MAIN_FILE,
+    NotARunbook as NotARunbook,
+    Reloader as Reloader,
+    load_runbook as load_runbook,
+)
 from .markdown import block_of as block_of, new_parser as new_parser
 from .model import (
+    RUNNABLE as RUNNABLE,
     Block as Block,
     Input as Input,
     Placeholder as Placeholder,
@@ -14,9 +18,9 @@ from .model import (
     Step as Step,
     step_name as step_name,
 )
-from .outline import is_hidden as is_hidden, read_outline as read_outline
-from .reloader import Reloader as Reloader
+from .outline import is_hidden as is_hidden
 from .search import search_runbooks as search_runbooks
 from .secret_defaults import public_bytes as public_bytes, public_text as public_text
 from .sections import step_slug as step_slug
+from .source import read_outline as read_outline
 from .steps import LANDING as LANDING, ROLES as ROLES, title_from_slug as title_from_slug

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from runsheets.runbook.blocks import Interpreters
-from runsheets.runbook.model import Input, Runbook, Step
+from runsheets.runbook.header import Header
+from runsheets.runbook.model import Runbook, Step
 from runsheets.runbook.source import Source
 from runsheets.runbook.stamps import Stamps
 from runsheets.runbook.steps import LANDING, ROLES
@@ -21,17 +21,6 @@ class Origin(NamedTuple):
     single_file: bool
     adopting: bool
     stamps: Stamps
-
-
-class Header(NamedTuple):
-    """The parts of the front matter that take checking."""
-
-    title: str
-    inputs: tuple[Input, ...]
-    interpreters: Interpreters
-    carry: bool
-    warnings: list[str]
-    adopted: bool = False
 
 
 def assemble(origin: Origin, header: Header, sources: Sequence[Source], documents: Sequence[Step]) -> Runbook:

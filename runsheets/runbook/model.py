@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from runsheets.errors import RunbookError
-from runsheets.runbook.flags import RUNNABLE
 from runsheets.runbook.outline import is_hidden
 from runsheets.runbook.stamps import Stamps
 
+RUNNABLE = ("run", "destructive", "background")
 DEFAULT_TIMEOUT = 600
 PLACEHOLDER_PREFIX = "RUNSHEETS_VALUE_"
 
@@ -88,7 +88,7 @@ class Block:
 
     @property
     def executable(self) -> bool:
-        return self.kind in ("run", "destructive", "background") and bool(self.command) and not self.disabled
+        return self.kind in RUNNABLE and bool(self.command) and not self.disabled
 
     @property
     def blocked_reason(self) -> str:
@@ -206,7 +206,7 @@ class Runbook:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, adopt: bool = False) -> Runbook:
-        from runsheets.runbook.loader import load_runbook  # The loader builds these classes.
+        from runsheets.runbook.load import load_runbook  # The loader builds these classes.
 
         return load_runbook(Path(path), adopt=adopt)
 

@@ -61,17 +61,6 @@ def is_hidden(disabled: str | None) -> bool:
     return bool(disabled and disabled.startswith(HIDDEN_IN))
 
 
-def read_outline(text: str, first_line: int = 1) -> Outline:
-    """Lines are counted from `first_line`, and by LF alone. Raises Unparsable."""
-    if not text.endswith("\n"):
-        text += "\n"
-    if found := plain_outline(text, first_line):
-        return found
-    from runsheets.runbook.parsed_outline import parsed_outline  # Slower to import than a step is to run.
-
-    return parsed_outline(text, first_line)
-
-
 def plain_outline(text: str, first_line: int) -> Outline | None:
     """A shortcut that halves the time to load a library. It declines a text unless the parser must agree."""
     found, offset, end = Outline([], []), 0, first_line

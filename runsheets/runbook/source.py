@@ -6,7 +6,7 @@ from pathlib import Path
 
 from runsheets.errors import RunbookError, Unparsable
 from runsheets.runbook import front_matter
-from runsheets.runbook.outline import Outline, read_outline
+from runsheets.runbook.outline import Outline, plain_outline
 from runsheets.runbook.secret_defaults import blank_bytes
 from runsheets.runbook.stamps import Stamps
 from runsheets.textfile import WINDOWS, TextError, decode
@@ -68,6 +68,17 @@ def read_source(path: Path, name: str, stamps: Stamps) -> Source:
         warnings.append(f"{name}: its front matter has no closing --- line, so it is read as prose")
         source.body = decode(source.public).text  # What was meant as front matter will be shown as prose.
     return source
+
+
+def read_outline(text: str, first_line: int = 1) -> Outline:
+    """Lines are counted from `first_line`, and by LF alone. Raises Unparsable."""
+    if not text.endswith("\n"):
+        text += "\n"
+    if found := plain_outline(text, first_line):
+        return found
+    from runsheets.runbook.markdown import parsed_outline  # Importing markdown-it slows `--run`.
+
+    return parsed_outline(text, first_line)
 
 
 def check_name(name: str) -> str:

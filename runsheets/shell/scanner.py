@@ -6,7 +6,6 @@ import re
 from collections import deque
 from dataclasses import dataclass, field
 
-from runsheets.shell.angles import placeholder_at
 from runsheets.shell.syntax import Command, Heredoc, Quoting, Slot, Word
 
 _ORDINARY = re.compile(r"[^\s\\'\"`$<>|&;(){}\[\]]+")
@@ -18,6 +17,22 @@ _CLOSERS = {"if": "fi", "case": "esac", "{": "}", "[[": "]]"} | dict.fromkeys(
 )
 _LEAD_INS = frozenset({"if", "while", "until", "then", "else", "elif", "do", "{", "!"})
 _LITERAL = (Quoting.SINGLE, Quoting.ANSI, Quoting.QUOTED_HEREDOC)
+
+# Outside quotes nearly anything counts, since the shell would take it for two redirections.
+_BARE = re.compile(r"<<\w[\w -]{0,78}>>|<(?![\s(]|/dev/)(?:[\w .,:/@'’()*+=?~-]|\|(?!\|)){1,100}(?<! )>")
+_QUOTED = re.compile(
+    r"""(?<!\(\?)(?<!\(\?P)(?<!\\)(?<!\\[gk])           # Not a group in a regular expression,
+        (?!(?<=\w[ ])<[\w.-]{1,64}@[\w-]{1,64}\.)       # nor the address after a name.
+        <[^\W\d_](?:[\w .,/@-] | :(?!//) | \|(?=\w) | [ ]\([\w ]{1,40}\)){0,99}(?<![ /])>""",
+    re.VERBOSE,
+)
+_REDIRECTIONS = re.compile(r"<.* [12]>(?:[&>/\w]| /)|<\S*[./]\S* [12]>")
+_COMPARISONS = re.compile(r"\w<.* (?:and|or) .*>[\w=]", re.IGNORECASE)
+
+# What programs print for a missing value, and HTML tags that are never closed.
+_NOT_NAMES = frozenset(
+    {"none", "nil", "null", "unknown", "unset", "pending", "invalid", "no value", "defunct", "br", "hr", "p"}
+)
 
 
 @dataclass
@@ -110,7 +125,7 @@ class Scanner:
             return self._keep(quote.word, text[index : index + 2], index)
         if arithmetic and text.startswith("<<", index):
             return index + 2
-        if char == "<" and (placeholder := placeholder_at(text, index, bare=False)):
+        if char == "<" and (placeholder := _placeholder_at(text, index, bare=False)):
             return self._add_slot(quote.word, placeholder, quote.quoting, index)
         if quote.quoting not in _LITERAL:
             if arithmetic and char in "([":
@@ -136,7 +151,7 @@ class Scanner:
         if char == "`" == script.closer:
             self._backticks -= 1
             return self._close(script, index)
-        if char == "<" and (placeholder := placeholder_at(text, index, bare=True)):
+        if char == "<" and (placeholder := _placeholder_at(text, index, bare=True)):
             return self._add_slot(self._word(script), placeholder, Quoting.BARE, index)
         if operator := _OPERATOR.match(text, index):
             return self._read_operator(script, operator[0], text, index)
@@ -292,3 +307,13 @@ def scan(script: str) -> Scanner:
     for line in script.removesuffix("\n").split("\n"):
         scanner.feed(line)
     return scanner
+
+
+def _placeholder_at(line: str, index: int, *, bare: bool) -> str | None:
+    found = (_BARE if bare else _QUOTED).match(line, index)
+    if not found:
+        return None
+    if bare:
+        return None if _REDIRECTIONS.match(line, index, found.end() + 2) else found[0]
+    literal = found[0][1:-1] in _NOT_NAMES or _COMPARISONS.match(line, max(0, index - 1), found.end() + 1)
+    return None if literal else found[0]

@@ -3,10 +3,9 @@ import os
 import pytest
 from hypothesis import given, settings, strategies as st
 
+from runsheets.process.carry import change_in, quoted
 from runsheets.process.request import WindowSize
-from runsheets.process.restore import quoted
 from runsheets.process.shell_state import ShellChange, ShellState, Variable
-from runsheets.process.snapshot import change_in
 from tests.process.programs import DAEMON
 from tests.support import alive, write
 

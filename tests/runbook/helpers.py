@@ -2,7 +2,7 @@
 
 import textwrap
 
-from runsheets.runbook.loader import load_runbook
+from runsheets.runbook.load import load_runbook
 
 
 def load(directory, body, front="", **options):

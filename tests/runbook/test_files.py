@@ -8,7 +8,7 @@ import yaml
 
 from runsheets import limits, yaml_text
 from runsheets.errors import RunbookError
-from runsheets.runbook.loader import load_runbook
+from runsheets.runbook.load import load_runbook
 from runsheets.textfile import decode, read_text
 from runsheets.yaml_text import YamlError, read_mapping
 from tests.runbook.helpers import book, load

@@ -3,7 +3,7 @@
 import pytest
 
 from runsheets.errors import RunbookError
-from runsheets.runbook.loader import load_runbook
+from runsheets.runbook.load import load_runbook
 from tests.runbook.helpers import book, load
 from tests.support import write
 

@@ -6,10 +6,9 @@ import pytest
 from hypothesis import assume, given, strategies as st
 
 from runsheets.errors import RunbookError
-from runsheets.runbook.loader import load_runbook
-from runsheets.runbook.markdown import block_of, new_parser
+from runsheets.runbook.load import load_runbook
+from runsheets.runbook.markdown import block_of, new_parser, parsed_outline
 from runsheets.runbook.outline import plain_outline
-from runsheets.runbook.parsed_outline import parsed_outline
 from runsheets.runbook.secret_defaults import blank_text
 
 

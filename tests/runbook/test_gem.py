@@ -8,7 +8,7 @@ import pytest
 
 from runsheets.errors import RunbookError
 from runsheets.runbook.library import Library
-from runsheets.runbook.loader import load_runbook
+from runsheets.runbook.load import load_runbook
 from tests.support import GEM
 
 PARSED = {

@@ -10,9 +10,8 @@ import pytest
 from runsheets.errors import RunbookError
 from runsheets.runbook import stamps
 from runsheets.runbook.library import Library, load_path
-from runsheets.runbook.loader import load_runbook
+from runsheets.runbook.load import Reloader, load_runbook
 from runsheets.runbook.model import Runbook
-from runsheets.runbook.reloader import Reloader
 from tests.runbook.helpers import book, runnable
 from tests.support import EXAMPLES, WEB_STACK, imported_by, write
 

@@ -1,7 +1,7 @@
 import pytest
 
 from runsheets import Runbook
-from runsheets.runbook.lint.checks import lint_runbook
+from runsheets.runbook.lint import lint_runbook
 from tests.support import GEM, write
 
 

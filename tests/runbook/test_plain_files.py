@@ -3,8 +3,7 @@
 import pytest
 
 from runsheets.runbook.library import Library, load_path
-from runsheets.runbook.loader import load_runbook
-from runsheets.runbook.reloader import Reloader
+from runsheets.runbook.load import Reloader, load_runbook
 from tests.runbook.helpers import book, runnable
 from tests.support import write
 

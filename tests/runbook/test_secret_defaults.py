@@ -3,7 +3,7 @@
 import pytest
 
 from runsheets.errors import RunbookError
-from runsheets.runbook.loader import load_runbook
+from runsheets.runbook.load import load_runbook
 from runsheets.runbook.search import search_runbooks
 from runsheets.runbook.secret_defaults import blank_text, public_bytes, public_text
 from tests.runbook.helpers import load

@@ -1,24 +1,42 @@
-"""Offer the shell fences of a plain markdown file as blocks."""
+"""Turn the shell fences of a plain markdown file into blocks, honouring Runme's attributes."""
 
+import json
 import os
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from runsheets.runbook.adopt.danger import find_danger
-from runsheets.runbook.adopt.elsewhere import Whereabouts
 from runsheets.runbook.adopt.placeholders import Filled, refer_to_variables
-from runsheets.runbook.adopt.prompts import Transcript, read_transcript
+from runsheets.runbook.adopt.remote import Whereabouts
 from runsheets.runbook.adopt.rereading import Rereadings
-from runsheets.runbook.adopt.runme import Attributes, language, read_attributes
+from runsheets.runbook.adopt.script import Transcript, read_transcript
 from runsheets.runbook.model import Adoption, Block
-from runsheets.shell.scanner import scan
-from runsheets.shell.syntax import SHELLS, base_name
+from runsheets.shell import SHELLS, base_name, scan
 
 _SESSION_LANGUAGES = frozenset(
     {"console", "shellsession", "shell-session", "sh-session", "bash-session", "terminal"}
 )
 _SHELL_LANGUAGES = _SESSION_LANGUAGES | {"bash", "sh", "shell", "zsh", "shellscript", "shell-script"}
+
+_LANGUAGE = re.compile(r"[\s{.]*+([^\s{},]*)")
+_PAIR = re.compile(r"""(?<![\w-])([\w-]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s,]*+))""")
+_KEYS = frozenset(
+    {
+        "id",
+        "name",
+        "cwd",
+        "background",
+        "interactive",
+        "interpreter",
+        "ignore",
+        "excludeFromRunAll",
+        "tag",
+        "category",
+    }
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +55,18 @@ class _Defaults:
     shell: str | None
     cwd: str | None
     interpreters: Mapping[str, tuple[str, ...]]
+
+
+class Attributes(NamedTuple):
+    present: bool = False  # Other tools use braces too, with other keys.
+    name: str | None = None
+    cwd: str | None = None
+    interpreter: str | None = None
+    background: bool = False
+    interactive: bool = False
+    ignore: bool = False
+    in_run_all: bool = True
+    problem: str | None = None
 
 
 def adopt_fences(
@@ -129,3 +159,37 @@ def _directory(of_file: str | None, of_block: str | None) -> str | None:
     if of_file and of_block and not of_block.startswith("~"):
         return os.path.join(of_file, of_block)
     return of_block or of_file or None
+
+
+def language(info: str) -> str:
+    found = _LANGUAGE.match(info)
+    return found[1] if found else ""
+
+
+def read_attributes(info: str) -> Attributes:
+    _, brace, inside = info.partition("{")
+    if inside.lstrip().startswith('"'):
+        try:
+            values = {
+                key: str(value) for key, value in json.loads(brace + inside).items() if value is not None
+            }
+        except (ValueError, RecursionError):
+            # They may have said where to run it, or not to.
+            return Attributes(problem="its attributes are not valid JSON")
+    else:
+        values = {key: "".join(forms) for key, *forms in _PAIR.findall(inside.rstrip().removesuffix("}"))}
+    if not _KEYS & values.keys():
+        return Attributes()
+    if not all(values.get(key, "").isprintable() for key in ("name", "cwd", "interpreter")):
+        return Attributes(problem="its attributes hold a control character")
+    true = {key for key, value in values.items() if value.lower() == "true"}
+    return Attributes(
+        present=True,
+        name=values.get("name") or None,
+        cwd=values.get("cwd") or None,
+        interpreter=values.get("interpreter") or None,
+        background="background" in true,
+        interactive="interactive" in true,
+        ignore="ignore" in true,
+        in_run_all="excludeFromRunAll" not in true,
+    )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from runsheets.runbook.adopt.rereading import Rereadings
-from runsheets.shell.syntax import Command, base_name, shown
+from runsheets.shell import Command, base_name, shown
 
 _ALWAYS = ""
 # Programs, and what has to be among the arguments after them.

@@ -7,9 +7,7 @@ from typing import NamedTuple
 
 from runsheets.runbook.adopt.rereading import ARITHMETIC, EVALUATED, Rereading, Rereadings
 from runsheets.runbook.model import Placeholder
-from runsheets.shell.angles import closed_tags, tag_name
-from runsheets.shell.scanner import Scanner
-from runsheets.shell.syntax import Heredoc, Quoting, Slot
+from runsheets.shell import Heredoc, Quoting, Scanner, Slot
 
 _REFERENCES = {
     Quoting.BARE: '"${%s}"',
@@ -18,6 +16,7 @@ _REFERENCES = {
     Quoting.ANSI: "'\"${%s}\"$'",
 }
 _SPECIAL_IN_HEREDOC = re.compile(r"[\\$`]")
+_CLOSING_TAG = re.compile(r"</([\w.:-]+)>")
 _PLAIN_DELIMITER = re.compile(r"\w[\w.-]*")
 
 Edits = dict[int, tuple[int, str]]  # By start: the end, and the new text.
@@ -39,10 +38,8 @@ def placeholder_name(text: str) -> str:
 
 
 def refer_to_variables(script: str, scanned: Scanner, rereadings: Rereadings) -> Filled:
-    tags = closed_tags(script)
-    slots = [
-        slot for slot in scanned.slots if slot.quoting is Quoting.BARE or tag_name(slot.text) not in tags
-    ]
+    tags = set(_CLOSING_TAG.findall(script))
+    slots = [slot for slot in scanned.slots if not _is_tag(slot, tags)]
     placeholders: dict[str, Placeholder] = {}
     guards: dict[tuple[str, bool], str] = {}
     edits: Edits = {}
@@ -58,6 +55,11 @@ def refer_to_variables(script: str, scanned: Scanner, rereadings: Rereadings) ->
                 return Filled(script, problem="a placeholder in its quoted heredoc cannot be filled safely")
             edits |= _unquote(script, heredoc)
     return Filled("".join(guards.values()) + _apply(script, edits), tuple(placeholders.values()))
+
+
+def _is_tag(slot: Slot, tags: set[str]) -> bool:
+    """A quoted `<name>` is XML or HTML if the script also has `</name>`."""
+    return slot.quoting is not Quoting.BARE and slot.text[1:-1].partition(" ")[0] in tags
 
 
 def _reference(script: str, slot: Slot, placeholder: Placeholder) -> Edits:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from runsheets.shell.syntax import ASSIGNMENT, CLIENTS, SHELLS, Command, Word, base_name, from_first_operand
+from runsheets.shell import ASSIGNMENT, CLIENTS, SHELLS, Command, Word, base_name, from_first_operand
 
 _JOINS_ARGUMENTS = frozenset(
     {"eval", "trap", "alias", "watch", "ssh", "pdsh", "parallel", "tmux", "screen", "sqlite3"}

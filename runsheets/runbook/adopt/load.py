@@ -7,11 +7,9 @@ from typing import TypeVar
 from runsheets.errors import RunbookError
 from runsheets.runbook import sections
 from runsheets.runbook.adopt.blocks import Fence, adopt_fences
-from runsheets.runbook.assembly import Header, Origin, assemble
-from runsheets.runbook.blocks import numbered
-from runsheets.runbook.flags import KINDS
-from runsheets.runbook.inputs import read_inputs
-from runsheets.runbook.interpreters import built_in_interpreters, read_interpreters
+from runsheets.runbook.assembly import Origin, assemble
+from runsheets.runbook.blocks import KINDS, numbered
+from runsheets.runbook.header import Header, built_in_interpreters, read_inputs, read_interpreters
 from runsheets.runbook.model import Block, Input, Runbook
 from runsheets.runbook.outline import Outline
 from runsheets.runbook.source import Source

@@ -1,13 +1,30 @@
-"""The `inputs` of a runbook's front matter."""
+"""Check the front matter's `inputs` and `interpreters`."""
 
 import re
+import shlex
+from typing import NamedTuple
 
 from runsheets import limits
-from runsheets.runbook.flags import VARIABLE_NAME
+from runsheets.runbook.blocks import VARIABLE_NAME, Interpreters
 from runsheets.runbook.model import Input
 from runsheets.runbook.source import Source
 from runsheets.runbook.steps import read_switch
 from runsheets.yaml_text import Fields, as_text, as_texts
+
+BUILT_IN = ("bash", "sh", "zsh", "ruby")
+
+_WRONG_SHAPE = "interpreters must map a language to a command (sql: psql -f)"
+
+
+class Header(NamedTuple):
+    """The parts of the front matter that take checking."""
+
+    title: str
+    inputs: tuple[Input, ...]
+    interpreters: Interpreters
+    carry: bool
+    warnings: list[str]
+    adopted: bool = False
 
 
 def read_inputs(source: Source, warnings: list[str]) -> tuple[Input, ...]:
@@ -63,3 +80,25 @@ def _pattern_problem(pattern: str) -> str | None:
     except (re.error, OverflowError, RecursionError, ValueError, Warning) as error:
         return str(error)
     return None
+
+
+def built_in_interpreters() -> dict[str, tuple[str, ...]]:
+    return {language: (language,) for language in BUILT_IN}
+
+
+def read_interpreters(source: Source) -> dict[str, tuple[str, ...]]:
+    interpreters = built_in_interpreters()
+    mapping = source.fields.get("interpreters")
+    if mapping is None:
+        return interpreters
+    if not isinstance(mapping, Fields):
+        raise source.key_error("interpreters", _WRONG_SHAPE)
+    for language, command in mapping.items():
+        try:
+            interpreters[language] = tuple(shlex.split(command)) if isinstance(command, str) else ()
+        except ValueError as error:
+            problem = f"the interpreter for {language} cannot be split into words: {str(error).lower()}"
+            raise source.key_error("interpreters", problem) from None
+        if not interpreters[language]:
+            raise source.key_error("interpreters", _WRONG_SHAPE)
+    return interpreters

@@ -1,0 +1,242 @@
+"""What `--check --strict` finds beyond the warnings. It runs nothing from the runbook."""
+
+import difflib
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from runsheets.runbook import sections
+from runsheets.runbook.blocks import KINDS, OPTIONS, is_extension
+from runsheets.runbook.markdown import new_parser
+from runsheets.runbook.model import Block, Runbook, Step
+from runsheets.runbook.source import read_source
+from runsheets.runbook.stamps import Stamps
+from runsheets.runbook.steps import ATTRIBUTES
+from runsheets.yaml_text import Fields, as_boolean, as_text
+
+# Programs read these from the environment, so no block has to name them.
+_READ_BY_PROGRAMS = re.compile(
+    r"PG[A-Z_]+|KUBECONFIG|(?:AWS|AZURE|CLOUDSDK|GOOGLE|DOCKER|MYSQL|REDISCLI|VAULT|TF|GH|GITHUB)_\w+"
+)
+
+# The shell on PATH checks the syntax, never the runbook's own interpreter, which could be any program.
+_CHECKERS = {"bash": ("bash", "-O", "extglob", "-n"), "sh": ("sh", "-n"), "zsh": ("zsh", "-f", "-n")}
+_COMPLAINT = re.compile(r"[^:]*: ?(?:line )?([0-9]+): (.*)")
+
+_KEYS = {
+    "runbook": (
+        *("title", "when_to_use", "blast_radius", "escalation", "prerequisites", "tags"),
+        *("inputs", "interpreters", "carry", "gem"),
+    ),
+    "input": ("name", "prompt", "default", "secret", "choices", "pattern"),
+    "step": ATTRIBUTES,
+}
+_FLAGS = (*KINDS, *OPTIONS, "interactive")
+
+_ADVICE = "if this runbook is not for the gem, put `gem: false` in its front matter"
+_EXTENSIONS = {"runbook": ("carry",), "input": ("choices", "pattern"), "step": ("backup",)}
+_TEXTS = ("title", "when_to_use", "blast_radius", "escalation", "prompt", "default")
+_LISTS = ("tags", "prerequisites")
+_SWITCHES = ("secret", "destructive")
+
+# Unquoted scalars that Ruby's YAML makes into something that prints otherwise.
+_REWRITTEN = re.compile(
+    r"""(?i:yes|no|on|off|[-+]?\.inf|\.nan) | True|TRUE|False|FALSE | :\S.*
+      | [-+]?0[0-7_,]+ | [-+]?0x[0-9a-fA-F_,]+ | [-+]?0b[01_,]+
+      | \+[0-9][0-9.]* | [-+]?[1-9][0-9]*(?:[_,][0-9]+)+(?:\.[0-9]+)?
+      | [-+]?(?:[0-9]+\.[0-9]+0|0[0-9]+\.[0-9]+|\.[0-9]+|[0-9]+\.|[0-9]*\.[0-9]*[eE][-+][0-9]+)
+      | [-+]?[0-9]+(?::[0-5]?[0-9]){1,2}(?:\.[0-9]*)?
+      | [0-9]{4}-[0-9]{1,2}-[0-9]{1,2}[Tt ][0-9]{1,2}:[0-9]{2}:[0-9]{2}.*
+    """,
+    re.VERBOSE,
+)
+
+
+class Finding(NamedTuple):
+    path: Path
+    line: int
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}: {self.text}"
+
+
+@dataclass(frozen=True)
+class Written:
+    of: Literal["runbook", "input", "step"]
+    fields: Fields
+    path: Path
+    first_line: int
+
+    def finding(self, key: str, text: str) -> Finding:
+        return Finding(self.path, self.first_line + self.fields.line(key) - 1, text)
+
+
+def written_mappings(runbook: Runbook) -> Iterator[Written]:
+    """The front matter first, then each input and each step's attributes."""
+    main = read_source(runbook.main_path, runbook.main_path.name, Stamps())
+    yield Written("runbook", main.fields, main.path, main.fields_line)
+    listed = main.fields.get("inputs")
+    for fields in listed if isinstance(listed, list) else ():
+        if isinstance(fields, Fields):
+            yield Written("input", fields, main.path, main.fields_line)
+    if runbook.single_file:
+        for draft in sections.split(main, main.outline(main.body, main.body_line)):
+            yield Written("step", draft.attributes, main.path, draft.attributes_line)
+        return
+    for step in runbook.documents.values():
+        if step is not runbook.landing:
+            source = read_source(step.path, step.path.name, Stamps())
+            yield Written("step", source.fields, source.path, source.fields_line)
+
+
+def lint_runbook(runbook: Runbook) -> list[Finding]:
+    findings = [*cannot_run(runbook), *broken_links(runbook)]
+    if not runbook.adopted:  # An adopted file's keys and flags are some other tool's.
+        findings += _authoring(runbook, list(written_mappings(runbook)))
+    return sorted(set(findings))
+
+
+def _authoring(runbook: Runbook, mappings: list[Written]) -> Iterator[Finding]:
+    front = mappings[0]
+    for_gem = "gem" not in front.fields or as_boolean(front.fields["gem"]) is not False
+    yield from misspelt_flags(runbook)
+    yield from extension_flags(runbook) if for_gem else ()
+    words = _words_used(runbook)
+    for written in mappings:
+        yield from misspelt_keys(written)
+        yield from differing_values(written) if for_gem else ()
+        name = as_text(written.fields.get("name"))
+        if written.of == "input" and name and name not in words and not _READ_BY_PROGRAMS.fullmatch(name):
+            yield written.finding("name", f"input {name} is not used by any block")
+    if runbook.destructive and not runbook.rollback:
+        yield _no_rollback(runbook, front)
+
+
+def _words_used(runbook: Runbook) -> set[str]:
+    """Any mention counts, since a block in another language has no `$` before a name."""
+    texts = [block.code for block in runbook.blocks.values() if block.kind not in ("display", "expect")]
+    texts += [path for step in runbook.documents.values() for path in step.backup]
+    texts += [word for command in runbook.interpreters.values() for word in command]
+    return set(re.findall(r"\w+", "\n".join(texts)))
+
+
+def _no_rollback(runbook: Runbook, front: Written) -> Finding:
+    where = "a ## Rollback section" if runbook.single_file else "rollback.md"
+    text = f"the runbook is destructive and has no rollback; add {where}"
+    if not (step := next((step for step in runbook.steps if step.destructive), None)):
+        return front.finding("blast_radius", text)
+    return Finding(step.path, next((b.line for b in step.blocks if b.destructive), step.body_line), text)
+
+
+def cannot_run(runbook: Runbook) -> Iterator[Finding]:
+    for step in runbook.documents.values():
+        said: set[str] = set()
+        for block in (block for block in step.blocks if block.executable):
+            for problem in set(_missing(runbook, block)) - said:
+                said.add(problem)
+                yield Finding(step.path, block.line, problem)
+            if error := _syntax_error(block):
+                yield Finding(step.path, block.line + error[0], f"shell syntax: {error[1]}")
+
+
+def _missing(runbook: Runbook, block: Block) -> Iterator[str]:
+    directory, program = runbook.own_directory(block), block.command[0]
+    if directory and not os.path.isdir(directory):
+        yield f"the working directory {directory} does not exist"
+        if not os.path.isabs(program) and "/" in program:
+            return  # It would be in there.
+    if not shutil.which(os.path.join(directory or runbook.dir, program) if "/" in program else program):
+        yield f"the interpreter {program} for {block.lang} blocks is not installed"
+
+
+def _syntax_error(block: Block) -> tuple[int, str] | None:
+    checker = _CHECKERS.get(os.path.basename(block.command[0])) or _CHECKERS.get(block.lang)
+    if not (checker and (shell := shutil.which(checker[0]))):
+        return None
+    code = block.code.encode(errors="replace")
+    checked = subprocess.run([shell, *checker[1:]], input=code, capture_output=True, env={"LC_ALL": "C"})
+    # A here-document that never ends is only a warning to bash, but it swallows the rest of the block.
+    if not (complaint := checked.stderr.decode(errors="replace").partition("\n")[0]):
+        return None
+    found = _COMPLAINT.fullmatch(complaint)
+    line, text = (int(found[1]), found[2]) if found else (1, complaint)
+    # A script made from an adopted fence has lines of its own.
+    return 0 if block.adoption else min(line, block.code.count("\n")), text
+
+
+def broken_links(runbook: Runbook) -> Iterator[Finding]:
+    for step in runbook.documents.values():
+        for line, target in _targets(step):
+            try:
+                parts = urlsplit(target)
+            except ValueError:
+                continue
+            relative = parts.path and not (parts.scheme or parts.netloc or parts.path.startswith("/"))
+            if relative and not os.path.exists(os.path.normpath(step.path.parent / unquote(parts.path))):
+                yield Finding(step.path, line, f"the link to {unquote(parts.path)} leads to no file")
+
+
+def _targets(step: Step) -> Iterator[tuple[int, str]]:
+    line = step.body_line
+    for token in new_parser().parse(step.body):
+        line = step.body_line + token.map[0] if token.map else line
+        for child in token.children or ():
+            line += child.type in ("softbreak", "hardbreak")
+            if target := child.attrGet("href") or child.attrGet("src"):
+                yield line, str(target)
+
+
+def _meant(word: str, known: Sequence[str]) -> str | None:
+    if word in known:
+        return None
+    # Two swapped letters are too much of a short word for difflib.
+    swapped = [other for other in known if sorted(other) == sorted(word.lower())]
+    return next(iter(swapped + difflib.get_close_matches(word.lower(), known, 1, 0.75)), None)
+
+
+def misspelt_keys(written: Written) -> Iterator[Finding]:
+    for key in written.fields:
+        if meant := _meant(key, _KEYS[written.of]):
+            yield written.finding(key, f"unknown key '{key}' is ignored; did you mean '{meant}'?")
+
+
+def misspelt_flags(runbook: Runbook) -> Iterator[Finding]:
+    for block in runbook.blocks.values():
+        for flag in block.flags:
+            if meant := _meant(word := flag.partition("=")[0], _FLAGS):
+                text = f"unknown flag '{word}' is ignored; did you mean '{meant}'?"
+                yield Finding(runbook.documents[block.step].path, block.line, text)
+
+
+def differing_values(written: Written) -> Iterator[Finding]:
+    for key, value in written.fields.items():
+        typed = written.fields.typed(key)
+        if key in _EXTENSIONS[written.of]:
+            yield written.finding(key, f"the gem ignores '{key}'; {_ADVICE}")
+        elif key in _SWITCHES and typed.startswith(("'", '"')) and as_boolean(value):
+            yield written.finding(key, f"the gem ignores {key}: {typed}; take off the quotes")
+        elif key == "timeout" and re.fullmatch("0+[1-7][0-7]+", typed):
+            yield written.finding(key, f"the gem reads timeout: {typed} as octal; take off the leading zero")
+        elif key in _TEXTS and (_REWRITTEN.fullmatch(typed) or typed.startswith(("[", "{"))):
+            # The value is left out, as it may be a secret's default.
+            yield written.finding(key, f"the gem would not read this {key} as it is typed; put it in quotes")
+        elif key in _LISTS:
+            for item in value if isinstance(value, list) else [value]:
+                if _REWRITTEN.fullmatch(str(item)) and not re.search(f"['\"]{re.escape(str(item))}", typed):
+                    yield written.finding(
+                        key, f"the gem would not read {item} as it is typed; put it in quotes"
+                    )
+
+
+def extension_flags(runbook: Runbook) -> Iterator[Finding]:
+    for block in runbook.blocks.values():
+        if used := ", ".join(filter(is_extension, block.flags)):
+            text = f"the gem would run this block without {used}; {_ADVICE}"
+            yield Finding(runbook.documents[block.step].path, block.line, text)

@@ -1,0 +1,183 @@
+"""Load a runbook from a file or a directory, and load it again when its files change."""
+
+import os
+import threading
+from pathlib import Path
+
+from runsheets.errors import RunbookError, cause
+from runsheets.runbook import sections
+from runsheets.runbook.assembly import Origin, assemble
+from runsheets.runbook.blocks import build_blocks
+from runsheets.runbook.header import Header, read_inputs, read_interpreters
+from runsheets.runbook.model import Runbook
+from runsheets.runbook.sections import landing
+from runsheets.runbook.source import Source, check_name, read_source
+from runsheets.runbook.stamps import Stamps
+from runsheets.runbook.steps import (
+    LANDING,
+    ROLES,
+    Draft,
+    build_step,
+    leading_digits,
+    read_switch,
+    title_from_slug,
+    title_in,
+)
+
+MAIN_FILE = f"{LANDING}.md"
+
+
+class NotARunbook(RunbookError):
+    """The file is a plain document."""
+
+
+def load_runbook(path: str | os.PathLike[str], *, adopt: bool = False, slug: str | None = None) -> Runbook:
+    """Load a directory runbook or a markdown file. With `adopt`, any markdown file is a runbook."""
+    path = Path(os.path.abspath(path))
+    if not os.path.lexists(path):
+        raise RunbookError(f"no such runbook: {path}")
+    single_file = not os.path.isdir(path)
+    if not single_file and not os.path.lexists(path / MAIN_FILE):
+        raise RunbookError(f"{path} is a directory with no {MAIN_FILE}")
+    if slug is None:
+        slug = _own_slug(path) if single_file else path.name
+    return read_runbook(path, slug, Stamps(), single_file=single_file, adopt=adopt)
+
+
+def read_runbook(path: Path, slug: str, stamps: Stamps, *, single_file: bool, adopt: bool) -> Runbook:
+    """Load from an absolute path. Even when that fails, `stamps` can tell when to try again."""
+    if not single_file:
+        return _read_directory(Origin(slug, path, single_file, adopt, stamps))
+    origin = Origin(slug, path.parent, single_file, adopt, stamps)
+    main = read_source(path, path.name, stamps)
+    title = None if adopt else _required_title(main)
+    _check_slug(slug)
+    outline = main.outline(main.body, main.body_line)
+    if title is None:
+        from runsheets.runbook.adopt import load as adopted  # Most runs do not need it.
+
+        title = adopted.find_title(main, outline, file_stem(path.name))
+        if not adopted.flags_a_block(outline):
+            return adopted.adopt_file(origin, title, main, outline)
+        main.check_front_matter()
+    return _marked(origin, title, [main], sections.split(main, outline))
+
+
+def _read_directory(origin: Origin) -> Runbook:
+    main = read_source(origin.dir / MAIN_FILE, MAIN_FILE, origin.stamps)
+    title = _required_title(main)
+    _check_slug(origin.slug)
+    drafts, others = read_documents(origin.dir, main, origin.stamps)
+    return _marked(origin, title, [main, *others], drafts)
+
+
+def file_stem(name: str) -> str:
+    return name.removesuffix(".md.erb") if name.endswith(".md.erb") else name.removesuffix(".md")
+
+
+def _own_slug(path: Path) -> str:
+    return path.parent.name if path.name == MAIN_FILE else file_stem(path.name)
+
+
+def _check_slug(slug: str) -> None:
+    """A slug names the directory of the runbook's records."""
+    parts = check_name(slug).split("/")
+    if parts[0].lower() == "sessions":  # In any case, as some file systems ignore it.
+        raise RunbookError(f"{slug}: the name {parts[0]} is kept for the records of sessions; rename it")
+    if {"", ".", ".."}.intersection(parts):
+        raise RunbookError(f"'{slug}' cannot be the name of a runbook; rename it")
+
+
+def _required_title(main: Source) -> str:
+    main.check_front_matter()
+    if title := title_in(main.fields):
+        return title
+    hint = " (its front matter has no closing --- line)" if main.left_open else ""
+    raise NotARunbook(f"{main.path.name} is not a runbook: it needs YAML front matter with a title{hint}")
+
+
+def _marked(origin: Origin, title: str, sources: list[Source], drafts: list[Draft]) -> Runbook:
+    """A runbook whose author flagged the blocks that run."""
+    main = sources[0]
+    warnings: list[str] = []
+    inputs, interpreters = read_inputs(main, warnings), read_interpreters(main)
+    header = Header(
+        title, inputs, interpreters, read_switch(main.fields, "carry", warnings, safe=False), warnings
+    )
+    steps = [build_step(draft, build_blocks(draft.slug, draft.fences, interpreters)) for draft in drafts]
+    return assemble(origin, header, sources, steps)
+
+
+def read_documents(directory: Path, main: Source, stamps: Stamps) -> tuple[list[Draft], list[Source]]:
+    """Every document in order, and the files besides `runbook.md` that they came from."""
+    try:
+        names = sorted(stamps.markdown_in(os.path.join(directory, "steps")), key=_step_order)
+    except OSError as error:
+        raise RunbookError(f"the steps cannot be listed: {cause(error)}") from None
+    extras = [f"{role}.md" for role in ROLES if stamps.exists(os.path.join(directory, f"{role}.md"))]
+    files = [*(f"steps/{check_name(name)}" for name in names), *extras]
+    sources = [read_source(directory / name, name, stamps) for name in files]
+    outline = main.outline(main.body, main.body_line)
+    drafts = [landing(main, outline.title(), main.body, outline.fences)]
+    drafts += [_draft(source, at if at <= len(names) else None) for at, source in enumerate(sources, 1)]
+    return drafts, sources
+
+
+def _step_order(name: str) -> tuple[int, str]:
+    return int(leading_digits(name) or 0), name
+
+
+def _draft(source: Source, position: int | None) -> Draft:
+    name = source.name.rpartition("/")[2]
+    source.check_front_matter(f"{name}: ")
+    slug = name.removesuffix(".md")
+    outline = source.outline(source.body, source.body_line)
+    title = title_in(source.fields) or outline.title() or title_from_slug(slug)
+    return Draft(
+        slug, title, source.path, source.body, source.body_line, outline.fences, source.fields, position
+    )
+
+
+class Watch:
+    """A path that may hold a runbook: the last version that loaded, and why a later one did not."""
+
+    def __init__(self, path: Path, slug: str, *, single_file: bool, adopt: bool) -> None:
+        self.runbook: Runbook | None = None
+        self.error: str | None = None  # With no runbook and no error, it is a plain document.
+        self.stamps: Stamps | None = None
+        self.path, self._slug, self.single_file, self._adopt = path, slug, single_file, adopt
+
+    def refresh(self) -> bool:
+        if self.stamps and not self.stamps.changed():
+            return False
+        stamps = Stamps()
+        try:
+            self.runbook = read_runbook(
+                self.path, self._slug, stamps, single_file=self.single_file, adopt=self._adopt
+            )
+            self.error = None
+        except RunbookError as error:
+            plain = isinstance(error, NotARunbook) and self.single_file and not self.runbook
+            self.error = None if plain else str(error)
+        self.stamps = stamps
+        return True
+
+
+class Reloader:
+    """The newest version of one runbook that loads. Safe to share between threads."""
+
+    def __init__(self, runbook: Runbook) -> None:
+        self.runbook = runbook
+        self.error: str | None = None  # Why the files, as they now are, do not load.
+        self._watch = Watch(
+            runbook.path, runbook.slug, single_file=runbook.single_file, adopt=runbook.adopting
+        )
+        self._watch.runbook, self._watch.stamps = runbook, runbook.stamps
+        self._lock = threading.Lock()
+
+    def refresh(self) -> bool:
+        """Whether the files have changed since the last call, or the load; `error` says if they now fail."""
+        with self._lock:
+            changed = self._watch.refresh()
+            self.runbook, self.error = self._watch.runbook or self.runbook, self._watch.error
+            return changed

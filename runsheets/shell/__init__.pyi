@@ -1,0 +1,15 @@
+from .scanner import Scanner as Scanner, scan as scan
+from .syntax import (
+    ASSIGNMENT as ASSIGNMENT,
+    CLIENTS as CLIENTS,
+    SHELLS as SHELLS,
+    SUDO_VALUE_OPTIONS as SUDO_VALUE_OPTIONS,
+    Command as Command,
+    Heredoc as Heredoc,
+    Quoting as Quoting,
+    Slot as Slot,
+    Word as Word,
+    base_name as base_name,
+    from_first_operand as from_first_operand,
+    shown as shown,
+)
