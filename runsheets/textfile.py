@@ -1,25 +1,31 @@
-"""Text files as people save them: any usual encoding, any line end."""
+"""Read a text file in any usual encoding, with any line ends."""
 
 import codecs
 import os
 import stat
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from runsheets import limits
 from runsheets.errors import Error
 
-WINDOWS = "Windows-1252"
-
-# UTF-32 comes first, as its little-endian mark begins like that of UTF-16.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
-# Python's codec refuses the five bytes that Windows leaves unassigned; with this table all 256 round-trip.
+# Windows-1252 as Windows and browsers read it. Python's cp1252 refuses the five unassigned bytes.
+WINDOWS = "whatwg_1252"
 _WINDOWS_TABLE = "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256))
+_WINDOWS_CODEC = codecs.CodecInfo(
+    lambda text, errors="strict": codecs.charmap_encode(text, errors, codecs.charmap_build(_WINDOWS_TABLE)),
+    lambda data, errors="strict": codecs.charmap_decode(data, errors, _WINDOWS_TABLE),
+)
+codecs.register({WINDOWS: _WINDOWS_CODEC}.get)
+
+_EMPTY_FILES = (
+    b"",
+    codecs.BOM_UTF8,
+    codecs.BOM_UTF16_LE,
+    codecs.BOM_UTF16_BE,
+    codecs.BOM_UTF32_LE,
+    codecs.BOM_UTF32_BE,
+)
 
 
 class TextError(Error):
@@ -27,7 +33,7 @@ class TextError(Error):
 
 
 class Decoded(NamedTuple):
-    """A file's characters, with all that is needed to give its bytes back."""
+    """A file's characters, and what is needed to encode them as the same bytes."""
 
     exact: str  # With its own line ends, but without a byte order mark.
     encoding: str
@@ -39,38 +45,25 @@ class Decoded(NamedTuple):
         return self.exact.replace("\r\n", "\n").replace("\r", "\n") if "\r" in self.exact else self.exact
 
     def encode(self, exact: str) -> bytes:
-        if self.encoding == WINDOWS:
-            return self.mark + bytes(map(_WINDOWS_TABLE.index, exact))
         return self.mark + exact.encode(self.encoding)
 
 
 def decode(data: bytes) -> Decoded:
-    """Read UTF-16 and UTF-32 by their mark, then UTF-8, and anything else as Windows-1252."""
-    decoded = _decode_wide(data) or _decode_narrow(data)
-    if "\0" in decoded.exact:
+    """Read UTF-16 and UTF-32 by their byte order mark, then UTF-8, and anything else as Windows-1252."""
+    if data in _EMPTY_FILES:  # bs4 logs an empty text as a failure, and takes a lone UTF-16 mark for letters.
+        return Decoded("", "utf-8", data)
+    from bs4.dammit import UnicodeDammit  # Slow to import, and some commands read no text file.
+
+    # WINDOWS accepts every byte, so bs4 never goes on to read a declared charset or to guess one.
+    found = UnicodeDammit(data, user_encodings=["utf-8", WINDOWS])
+    text, encoding = cast(str, found.unicode_markup), cast(str, found.original_encoding)
+    if (marked := found.detector.sniffed_encoding) and marked not in ("utf-8", encoding):
+        raise TextError(f"is not valid {marked[:6].upper()}; save it as UTF-8")
+    if "\0" in text:
         raise TextError(
             "holds NUL bytes, so it is binary or UTF-16 with no byte order mark; save it as UTF-8"
         )
-    return decoded
-
-
-def _decode_wide(data: bytes) -> Decoded | None:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            try:
-                return Decoded(data[len(mark) :].decode(encoding), encoding, mark)
-            except UnicodeDecodeError:
-                raise TextError(f"is not valid {encoding[:6].upper()}; save it as UTF-8") from None
-    return None
-
-
-def _decode_narrow(data: bytes) -> Decoded:
-    mark = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
-    data = data[len(mark) :]
-    try:
-        return Decoded(data.decode(), "utf-8", mark)
-    except UnicodeDecodeError:
-        return Decoded(data.decode("latin-1").translate(_WINDOWS_TABLE), WINDOWS, mark)
+    return Decoded(text, encoding, data.removesuffix(found.markup))
 
 
 def read_file(path: str | Path, limit: int = limits.MARKDOWN_FILE) -> tuple[bytes, os.stat_result]:

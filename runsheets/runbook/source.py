@@ -53,7 +53,7 @@ def read_source(path: Path, name: str, stamps: Stamps) -> Source:
     text = decoded.text
     warnings = []
     if decoded.encoding == WINDOWS:
-        warnings.append(f"{name} is not UTF-8, so it was read as {WINDOWS}; save it as UTF-8")
+        warnings.append(f"{name} is not UTF-8, so it was read as Windows-1252; save it as UTF-8")
     source = Source(path, name, blank_bytes(data, decoded), Fields(), 1, text, 1, warnings)
     span = front_matter.find_front_matter(text)
     if span and span.closed:

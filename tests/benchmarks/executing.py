@@ -109,7 +109,7 @@ def start_up(directory, scale):
         "--runs-dir",
         directory / "runs",
     ]
-    imports = [sys.executable, "-c", "import click, yaml, markdown_it, psutil"]
+    imports = [sys.executable, "-c", "import click, yaml, markdown_it, psutil, bs4"]
 
     def quietly(command):
         return lambda: subprocess.run(

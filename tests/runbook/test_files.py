@@ -58,6 +58,22 @@ def test_every_byte_of_windows_1252_round_trips():
     assert decode(data).encode(decode(data).exact) == data
 
 
+@pytest.mark.parametrize(
+    ("data", "text"),
+    [
+        (b"\x80 \x81\x8d\x8f\x90\x9d", "€ \x81\x8d\x8f\x90\x9d"),
+        (codecs.BOM_UTF8 + b"caf\xe9", "café"),
+        (codecs.BOM_UTF32_BE + "é".encode("utf-32-be"), "é"),
+        (b'<?xml encoding="koi8-r"?>\xe9\x81', '<?xml encoding="koi8-r"?>é\x81'),
+        (b'<meta charset="koi8-r">\xe9\x81', '<meta charset="koi8-r">é\x81'),
+        *(("".encode(encoding), "") for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-32")),
+    ],
+)
+def test_unusual_bytes_are_decoded_quietly_and_round_trip(caplog, data, text):
+    decoded = decode(data)
+    assert (decoded.exact, decoded.encode(text), caplog.messages) == (text, data, [])
+
+
 def refusal(path):
     with pytest.raises(RunbookError) as raised:
         load_runbook(path)
@@ -70,6 +86,7 @@ def refusal(path):
     [
         (TEXT.encode("utf-16-le"), "UTF-16 with no byte order mark"),
         (TEXT.encode("utf-16")[:-1], "is not valid UTF-16"),
+        (TEXT.encode("utf-32")[:-1], "is not valid UTF-32"),
         (b"", "is not a runbook"),
         (b"---\ntitle: T\n\n## Go\n", "no closing --- line"),
         (b"---\ntitle: T\ntags:\n\t- a\n---\n", "indented with a tab; use spaces ({}:4)"),
