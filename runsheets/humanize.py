@@ -1,8 +1,8 @@
-"""How counts, sizes, durations and long texts are spelt in an answer."""
+"""Formatting counts, sizes, durations and long texts for people to read."""
 
 from runsheets import limits
 
-CELL = 800
+CELL = 800  # The most characters of one value in a report.
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
@@ -19,7 +19,7 @@ def some(names: list[str], most: int = 10) -> str:
 
 
 def span(seconds: float | None, *, whole: bool = False) -> str:
-    """With `whole`, as a clock that is still running shows it: no fractions of a second."""
+    """Format a duration. `whole` drops fractions of a second, for a timer that is still running."""
     if seconds is None:
         return ""
     if whole and seconds < 60:

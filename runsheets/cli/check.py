@@ -27,6 +27,7 @@ def check(path: Path, *, adopt: bool, strict: bool) -> int:
 
 
 def _report(runbook: Runbook, *, named: bool, strict: bool) -> int:
+    """Print the runbook's problems, and return how many there are."""
     name = f"{runbook.title} [{runbook.slug}]" if named else runbook.title
     click.echo(one_line(f"{name}: {len(runbook.steps)} steps, {len(runbook.warnings)} warnings"))
     for warning in runbook.warnings:

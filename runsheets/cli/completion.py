@@ -20,13 +20,13 @@ _SHELLS = ("bash", "zsh", "fish")
 def complete(
     instruction: str, variable: str, commands: Mapping[str, click.Command], context: Mapping[str, Any]
 ) -> int:
-    """`commands` has the subcommands by name, and `root`."""
+    """`commands` maps each subcommand's name, and `root`, to its command."""
     shell, _, action = instruction.partition("_")
-    kind = get_completion_class(shell)
+    completer_class = get_completion_class(shell)
     asked = action == "complete" and {"COMP_WORDS", "COMP_CWORD"} <= os.environ.keys()
-    if kind is None or shell not in _SHELLS or not (asked or action == "source"):
+    if completer_class is None or shell not in _SHELLS or not (asked or action == "source"):
         raise click.UsageError(f"{variable} must be one of {', '.join(f'{each}_source' for each in _SHELLS)}")
-    completer = kind(commands["root"], dict(context), "runsheets", variable)
+    completer = completer_class(commands["root"], dict(context), "runsheets", variable)
     if action == "source":
         click.echo(completer.source())
         return 0
@@ -39,7 +39,7 @@ def complete(
         named = ((name, command) for name, command in subcommands.items() if name.startswith(word))
         items = [CompletionItem(name, help=command.get_short_help_str()) for name, command in named]
     if items:
-        # Listed by us: asked to add the files itself, bash would drop the subcommands.
+        # List the files here: if bash is asked to add them, it drops the subcommands.
         items += [CompletionItem(path) for path in _paths(word)]
     else:
         items = _step_after_run(completer.cli, arguments, word) or completer.get_completions(arguments, word)
@@ -49,12 +49,12 @@ def complete(
 
 def step_names(context: click.Context, parameter: click.Parameter | None, word: str) -> list[CompletionItem]:
     """The steps of the runbook on the command line so far, by slug or by name."""
-    given = context.params
+    params = context.params
     # While an option lacks its value, click leaves the arguments unassigned.
-    name = given.get("runbook") or next(iter(context.args), None)
+    name = params.get("runbook") or next(iter(context.args), None)
     with contextlib.suppress(Error, OSError):
-        path = options.locate(name, load_settings(None, given.get("config")))
-        steps = Runbook.load(path, adopt=bool(given.get("adopt"))).documents.values()
+        path = options.locate(name, load_settings(None, params.get("config")))
+        steps = Runbook.load(path, adopt=bool(params.get("adopt"))).documents.values()
         found = ((step.slug if step.slug.startswith(word) else step.name, step.title) for step in steps)
         return [
             CompletionItem(value, help=title if title.isprintable() else None)

@@ -26,31 +26,31 @@ def load_command(name: str) -> click.Command:
 
 
 def main() -> None:
-    _leave_ascii_behind()
+    _restart_in_utf8()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # No locale may turn a title into a traceback.
-    # Looking for garbage among the modules, as they load and again at exit, takes longer than a short step.
+            stream.reconfigure(errors="backslashreplace")  # The locale may lack a title's characters.
+    # Garbage collection during imports, and again at exit, would take longer than a short step.
     gc.set_threshold(100_000)
-    status = _status_of(sys.argv[1:])
+    status = _exit_status(sys.argv[1:])
     gc.freeze()
     sys.exit(status)
 
 
-def _leave_ascii_behind() -> None:
-    """In the C locale, start again in UTF-8 mode, to read names and arguments as records hold them."""
+def _restart_in_utf8() -> None:
+    """In the C locale, restart in UTF-8 mode, so that paths and arguments decode as in the records."""
     if sys.getfilesystemencoding() == "ascii" and "utf8" not in sys._xoptions:
-        with contextlib.suppress(OSError):  # An option, as a variable would reach the blocks.
+        with contextlib.suppress(OSError):  # Use -X: blocks would inherit an environment variable.
             os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
 
 
-def _status_of(arguments: list[str]) -> int:
+def _exit_status(arguments: list[str]) -> int:
     try:
         status = _invoke(arguments)
         if sys.stdout:
             sys.stdout.flush()
     except BrokenPipeError:
-        # The reader has all it wants. Without this, the flush at exit would fail again, aloud.
+        # The reader closed the pipe. Redirect stdout, or the flush at exit would print an error.
         with contextlib.suppress(OSError):
             os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         return 128 + signal.SIGPIPE
@@ -72,7 +72,7 @@ def _status_of(arguments: list[str]) -> int:
 
 
 def _invoke(arguments: list[str]) -> int:
-    """A command may return its exit status."""
+    """Run the command that the arguments name, and return its exit status."""
     if instruction := os.environ.get(_COMPLETE):
         from runsheets.cli.completion import complete
 
@@ -86,7 +86,7 @@ def _invoke(arguments: list[str]) -> int:
     try:
         context = command.make_context(program, arguments, color=colour, **_CONTEXT)
     except click.NoSuchOption as error:
-        # Asked for `--resume` or `--dry-run`, click would suggest `--run`, which does something else.
+        # For `--resume` or `--dry-run`, click would suggest `--run`, which does something else.
         if not name and any(error.option_name in each.opts for each in load_command("run").params):
             raise click.UsageError(f"{error.option_name} goes with `runsheets run RUNBOOK`") from error
         raise

@@ -1,4 +1,4 @@
-"""The files of a new runbook, from a template: a single-file runbook that lacks only its title."""
+"""`runsheets --new`: ask a few questions, and write a runbook from a template."""
 
 import contextlib
 import os
@@ -18,6 +18,7 @@ from runsheets.errors import RunbookError
 from runsheets.runbook import MAIN_FILE, ROLES, step_slug, title_from_slug
 from runsheets.signals import Interrupted
 
+# Each template is a single-file runbook that lacks only its title.
 TEMPLATES = {
     "checks": "checks that only look, with their expected output",
     "tasks": "a few steps in order, and a final check",
@@ -27,26 +28,6 @@ TEMPLATES = {
 }
 
 _SECTION = re.compile(r"^## (.+)\n(?:<!-- (.+) -->\n)?", re.MULTILINE)
-
-
-def _single_file_text(template: str, fields: dict[str, str]) -> str:
-    text = (Path(__file__).with_name("templates") / f"{template}.md").read_text(encoding="utf-8")
-    front = yaml.safe_dump(fields, sort_keys=False, allow_unicode=True, width=2**30)
-    return text.replace("---\n", f"---\n{front}", 1)
-
-
-def _directory_files(template: str, fields: dict[str, str]) -> dict[str, str]:
-    """The same runbook as several files, by their paths."""
-    main, *parts = _SECTION.split(_single_file_text(template, fields))
-    files = {MAIN_FILE: main}
-    sections = zip(parts[::3], parts[1::3], parts[2::3], strict=True)
-    for position, (title, attribute, body) in enumerate(sections, 1):
-        name = title.lower() if title.lower() in ROLES else f"steps/{step_slug(position, title)}"
-        front = f"---\n{attribute}\n---\n\n" if attribute else ""
-        files[f"{name}.md"] = f"{front}# {title}\n{body}"
-    return {name: text.rstrip("\n") + "\n" for name, text in files.items()}
-
-
 _SHAPES = {"directory": "a file for each step", "single-file": "one file, with a ## heading for each step"}
 _NAME = re.compile(r"\w[\w.-]{0,199}")
 _RESERVED = ("sessions", "readme", "runbook")
@@ -55,13 +36,13 @@ _RESERVED = ("sessions", "readme", "runbook")
 def new_runbook(directory: str | None, settings: Settings) -> int:
     with open_console() as console:
         try:
-            return _interview(console, directory, settings)
+            return _ask_and_write(console, directory, settings)
         except Interrupted as interrupted:
             console.say("Nothing was written.")
             return interrupted.status
 
 
-def _interview(console: Console, directory: str | None, settings: Settings) -> int:
+def _ask_and_write(console: Console, directory: str | None, settings: Settings) -> int:
     parent = absolute(directory or _ask(console, "Directory", str(settings.dir or ".")))
     if os.path.lexists(parent) and not parent.is_dir():
         raise RunbookError(f"{parent} is not a directory")
@@ -92,20 +73,20 @@ def _interview(console: Console, directory: str | None, settings: Settings) -> i
 
 
 def _ask(
-    console: Console, question: str, default: str = "", problem_of: Callable[[str], str | None] | None = None
+    console: Console, question: str, default: str = "", validate: Callable[[str], str | None] | None = None
 ) -> str:
     while True:
         answer = (console.ask(f"{question}{offer(default)}: ") or "").strip() or default
-        problem = _text_problem(answer) or (problem_of and problem_of(answer))
+        problem = _text_problem(answer) or (validate and validate(answer))
         if not problem:
             return answer
-        if console.exhausted or not console.at_terminal:  # The next line answers another question.
+        if console.exhausted or not console.at_terminal:  # Piped input cannot be asked again.
             raise RunbookError(problem)
         console.say(f"  {problem}", fg="red")
 
 
 def _pick(console: Console, question: str, choices: Mapping[str, str], default: str) -> str:
-    """One of the choices, by its number or its name."""
+    """Ask for one of the choices, by number or by name, and return its name."""
     known = {str(number): name for number, name in enumerate(choices, 1)}
     for number, name in known.items():
         console.say(f"  {number}) {name:11}  {choices[name]}")
@@ -134,19 +115,37 @@ def _name_problem(parent: Path, name: str) -> str | None:
     return f"{taken} already exists; pick another name" if taken else None
 
 
+def _single_file_text(template: str, fields: dict[str, str]) -> str:
+    text = (Path(__file__).with_name("templates") / f"{template}.md").read_text(encoding="utf-8")
+    front = yaml.safe_dump(fields, sort_keys=False, allow_unicode=True, width=2**30)
+    return text.replace("---\n", f"---\n{front}", 1)
+
+
+def _directory_files(template: str, fields: dict[str, str]) -> dict[str, str]:
+    """Split the template into the files of a directory runbook, and return their text by path."""
+    main, *parts = _SECTION.split(_single_file_text(template, fields))
+    files = {MAIN_FILE: main}
+    sections = zip(parts[::3], parts[1::3], parts[2::3], strict=True)
+    for position, (title, attribute, body) in enumerate(sections, 1):
+        name = title.lower() if title.lower() in ROLES else f"steps/{step_slug(position, title)}"
+        front = f"---\n{attribute}\n---\n\n" if attribute else ""
+        files[f"{name}.md"] = f"{front}# {title}\n{body}"
+    return {name: text.rstrip("\n") + "\n" for name, text in files.items()}
+
+
 def _write_file(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with contextlib.ExitStack() as unless_written:
+    with contextlib.ExitStack() as cleanup:
         with path.open("x", encoding="utf-8") as file:
-            unless_written.callback(path.unlink)
+            cleanup.callback(path.unlink)
             file.write(text)
-        unless_written.pop_all()
+        cleanup.pop_all()
 
 
 def _write_directory(path: Path, files: Mapping[str, str]) -> None:
     path.mkdir(parents=True)
-    with contextlib.ExitStack() as unless_written:
-        unless_written.callback(shutil.rmtree, path)
+    with contextlib.ExitStack() as cleanup:
+        cleanup.callback(shutil.rmtree, path)
         for name, text in files.items():
             _write_file(path / name, text)
-        unless_written.pop_all()
+        cleanup.pop_all()

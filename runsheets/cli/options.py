@@ -1,4 +1,4 @@
-"""Options that several commands share, and finding the runbook that one names."""
+"""The options that several commands share, and turning them into settings and a runbook's path."""
 
 import functools
 import os
@@ -12,6 +12,8 @@ import click
 from runsheets.cli.output import warn
 from runsheets.config import Settings, absolute, load_settings
 from runsheets.errors import RunbookError
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parent.parent
 
@@ -31,57 +33,53 @@ log_level_option = click.option(
     "--log-level", metavar="LEVEL", help="What reaches session.log: debug, info, warn, error, fatal."
 )
 verbose_option = click.option("--verbose", is_flag=True, help="The same as --log-level debug.")
+yes_option = click.option("-y", "--yes", is_flag=True, help="Do it without asking, for scripts.")
 
 
-def settings_from(config: str | None, **given: object) -> Settings:
-    if given.pop("verbose", False):
-        given["log_level"] = "debug"
-    settings = load_settings(given, config)
+def settings_from(config: str | None, **overrides: object) -> Settings:
+    if overrides.pop("verbose", False):
+        overrides["log_level"] = "debug"
+    settings = load_settings(overrides, config)
     for warning in settings.warnings:
         warn(warning)
     return settings
 
 
 def locate(runbook: str | None, settings: Settings) -> Path:
-    """What RUNBOOK means: a path from here, else under the `dir` setting. With none, `dir` or the example."""
+    """Find RUNBOOK in the working directory, then under `dir`. The default is `dir`, or the example."""
     if not runbook:
         # A wheel has its own copy of the example; a checkout has the original.
         bundled = _PACKAGE / "bundled" / "hello"
         return settings.dir or (bundled if bundled.is_dir() else _PACKAGE.parent / "examples" / "hello")
-    places = [absolute(runbook)]
+    candidates = [absolute(runbook)]
     if settings.dir:
-        places.append(settings.dir / runbook)
-    for place in (*places, *(Path(f"{place}.md") for place in places)):
-        if os.path.exists(place):
-            return place
+        candidates.append(settings.dir / runbook)
+    for path in (*candidates, *(Path(f"{path}.md") for path in candidates)):
+        if os.path.exists(path):
+            return path
     also = f", here or under {settings.dir}" if settings.dir else ""
     raise RunbookError(f"no such runbook or directory: {runbook}{also}")
 
 
-F = TypeVar("F", bound=Callable[..., Any])
-
-yes_option = click.option("-y", "--yes", is_flag=True, help="Do it without asking, for scripts.")
-
-
-def where(function: F) -> F:
-    """Add `--runs-dir` and `--config`, which `settings` reads in place of the command."""
+def records_options(function: F) -> F:
+    """Add `--runs-dir` and `--config`, which are read by `settings` and not passed to the command."""
 
     @functools.wraps(function)
-    def without_them(*, runs_dir: str | None, config: str | None, **others: Any) -> Any:
+    def wrapper(*, runs_dir: str | None, config: str | None, **others: Any) -> Any:
         return function(**others)
 
-    return cast(F, runs_dir_option(config_option(without_them)))
+    return cast(F, runs_dir_option(config_option(wrapper)))
 
 
-def settings(**given: object) -> Settings:
-    """The two options count before a subcommand's name as well as after it."""
-    own = click.get_current_context()
-    above = own.parent or own
-    config, runs_dir = (own.params[name] or above.params[name] for name in ("config", "runs_dir"))
-    return settings_from(config, runs_dir=runs_dir, **given)
+def settings(**overrides: object) -> Settings:
+    """Load the settings. `--runs-dir` and `--config` may come before or after a subcommand's name."""
+    context = click.get_current_context()
+    parent = context.parent or context
+    config, root = (context.params[name] or parent.params[name] for name in ("config", "runs_dir"))
+    return settings_from(config, runs_dir=root, **overrides)
 
 
-def root() -> Path:
+def runs_dir() -> Path:
     return settings().runs_dir
 
 
@@ -89,8 +87,8 @@ def example(*commands: str) -> str:
     return "\b\nExamples:\n" + "\n".join(f"  runsheets {command}" for command in commands)
 
 
-def agreed(question: str, yes: bool) -> bool:
-    """Anything but a yes is a no, and so is the end of the input."""
+def confirm(question: str, yes: bool) -> bool:
+    """Ask the question, unless `yes` is set. Any answer but yes, or the end of input, means no."""
     if yes:
         return True
     click.echo(f"{question} [y/N] ", nl=False)

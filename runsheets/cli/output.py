@@ -1,4 +1,4 @@
-"""What every command says in the same way."""
+"""Printing messages, tables and reports, in the same way for every command."""
 
 from __future__ import annotations
 
@@ -14,10 +14,21 @@ import click
 
 from runsheets import clock, humanize
 from runsheets.ansi import visible
-from runsheets.history.result import Report
 
 if TYPE_CHECKING:
     from runsheets.engine.session import Session
+    from runsheets.history.result import Report
+
+_CELL_WIDTH = 120
+_COLOURS = {
+    **dict.fromkeys(("ok", "done", "completed", "intact"), "green"),
+    **dict.fromkeys(("exit", "failed", "timed", "crashed", "unavailable", "altered"), "red"),
+    **dict.fromkeys(("output", "outcome", "interrupted", "unfinished", "skipped", "unsealed"), "yellow"),
+    "running": "cyan",
+}
+_STATUS_COLUMNS = ("STATUS", "STATE", "RESULT")
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 
 
 def one_line(text: str) -> str:
@@ -25,7 +36,7 @@ def one_line(text: str) -> str:
 
 
 def complain(text: str) -> None:
-    with contextlib.suppress(OSError):  # With stderr gone there is nobody left to tell.
+    with contextlib.suppress(OSError):  # stderr may be closed.
         click.echo(f"runsheets: {one_line(text)}", err=True)
 
 
@@ -34,7 +45,7 @@ def warn(text: str) -> None:
 
 
 def closing_lines(session: Session) -> list[str]:
-    """Where each record of an ended session is, with the digest that belongs in the ticket."""
+    """Return the path and digest of each record of an ended session."""
     lines = []
     for run in session.runs:
         lines.append(f"Record: {run.record.dir} ({run.record.status})")
@@ -46,36 +57,24 @@ def closing_lines(session: Session) -> list[str]:
     return [one_line(line) for line in lines]
 
 
-_CELL = 120
-_COLOURS = {
-    **dict.fromkeys(("ok", "done", "completed", "intact"), "green"),
-    **dict.fromkeys(("exit", "failed", "timed", "crashed", "unavailable", "altered"), "red"),
-    **dict.fromkeys(("output", "outcome", "interrupted", "unfinished", "skipped", "unsealed"), "yellow"),
-    "running": "cyan",
-}
-_JUDGED = ("STATUS", "STATE", "RESULT")
-
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
-
-
 def say(text: str = "") -> None:
     click.echo(visible(text))
 
 
 def notice(text: str) -> None:
-    """What was left out goes to stderr, so that a pipe gets the answer alone."""
+    """Print a remark on stderr, so that a pipe receives only the data."""
     click.echo(click.style(one_line(text), dim=True), err=True)
 
 
-def judged(text: str) -> str:
+def colour_status(text: str) -> str:
     return click.style(text, fg=_COLOURS.get(text.partition(" ")[0].rstrip(",:")))
 
 
-def when(stamp: str | None) -> str:
+def local_time(stamp: str | None) -> str:
     return f"{clock.parse(stamp).astimezone():%Y-%m-%d %H:%M:%S}" if stamp else ""
 
 
-def cell(value: object, most: int = _CELL) -> str:
+def cell(value: object, most: int = _CELL_WIDTH) -> str:
     return humanize.clip(one_line("" if value is None else str(value)).replace("\t", " "), most)
 
 
@@ -85,8 +84,8 @@ def _width(text: str) -> int:
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, fit: bool = False) -> None:
-    """The first column is a name to copy, so it is whole. With `fit`, the last fits the terminal."""
-    most = [humanize.CELL, *[_CELL] * (len(headings) - 2), humanize.CELL]
+    """The first column has room for a whole name, to copy. `fit` clips the last one to the terminal."""
+    most = [humanize.CELL, *[_CELL_WIDTH] * (len(headings) - 2), humanize.CELL]
     lines = [list(headings), *([*map(cell, row, most)] for row in rows)]
     widths = [max(map(_width, column)) + 2 for column in zip(*lines, strict=True)][:-1]
     room = shutil.get_terminal_size().columns - sum(widths) if fit and sys.stdout.isatty() else humanize.CELL
@@ -94,7 +93,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, fit: boo
         line[-1] = humanize.clip(line[-1], max(room, 16))
         gaps = [" " * (width - _width(text)) for text, width in zip(line, widths, strict=False)]
         texts = [
-            judged(text) if name in _JUDGED and number else text
+            colour_status(text) if name in _STATUS_COLUMNS and number else text
             for text, name in zip(line, headings, strict=True)
         ]
         joined = "".join(text + gap for text, gap in zip(texts, [*gaps, ""], strict=True)).rstrip()
@@ -106,22 +105,23 @@ def fields(values: Mapping[str, object]) -> None:
     width = max(map(len, shown)) + 2
     for name, text in shown.items():
         click.echo(
-            click.style(f"{name}:".ljust(width), bold=True) + (judged(text) if name == "Status" else text)
+            click.style(f"{name}:".ljust(width), bold=True)
+            + (colour_status(text) if name == "Status" else text)
         )
 
 
-def as_text(answer: Report, as_json: bool) -> bool:
-    """Print the answer if JSON was asked for; else print its warnings, and leave the rest to the caller."""
+def as_text(report: Report, as_json: bool) -> bool:
+    """Print the report as JSON, or else print its warnings and return True: the caller prints the text."""
     if as_json:
-        click.echo(json.dumps(answer.to_dict(), indent=2))
+        click.echo(json.dumps(report.to_dict(), indent=2))
     else:
-        for warning in answer.warnings:
+        for warning in report.warnings:
             warn(warning)
     return not as_json
 
 
-def note_omitted(answer: Report, noun: str, hint: str = "") -> None:
-    summary = answer.summary
+def note_omitted(report: Report, noun: str, hint: str = "") -> None:
+    summary = report.summary
     if summary.get("pages", 1) > 1:
         onward = f"; --page {summary['page'] + 1} goes on" if summary["page"] < summary["pages"] else ""
         total = humanize.count(summary["counted"], noun)

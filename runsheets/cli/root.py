@@ -1,4 +1,4 @@
-"""`runsheets [options] [RUNBOOK]`: serve it, or do what one of the gem's flags asks instead."""
+"""`runsheets [options] [RUNBOOK]`: serve the runbook, or handle --dump, --new, --run or --check."""
 
 import click
 
@@ -53,20 +53,20 @@ def command(
     strict: bool,
     step: str | None,
     new: str | None,
-    **given: object,
+    **overrides: object,
 ) -> int:
     """Serve a runbook, or a directory of them, on a local page, and record all that is done there.
 
     With no RUNBOOK, serve the `dir` setting, or else a bundled example.
     """
-    settings = options.settings_from(config, **given)
+    settings = options.settings_from(config, **overrides)
     settings.require_chosen_bind()
-    if step is not None and (new is not None or given["check"]):
+    if step is not None and (new is not None or overrides["check"]):
         raise click.UsageError("--run cannot be combined with --new or --check")
     if strict and not settings.check:
         raise click.UsageError("--strict goes with --check")
 
-    # Each of these loads only when it is chosen; the web stack alone takes longer than running a step.
+    # Import each mode only when it is chosen: loading the web stack takes longer than running a step.
     if settings.dump:
         from dataclasses import replace
 

@@ -5,14 +5,12 @@ import click
 from runsheets import humanize
 from runsheets.cli import options, output
 from runsheets.cli.options import example
-from runsheets.cli.output import warn
-from runsheets.store.operations import CleanupPlan
-from runsheets.store.store import Store
+from runsheets.store import CleanupPlan, Store
 
 
 @click.group(invoke_without_command=True, epilog=example("store", "store sweep 90d", "store compact --yes"))
 @output.json_option
-@options.where
+@options.records_options
 def command(as_json: bool) -> None:
     """Show the disk used, by session and by runbook, or free some.
 
@@ -21,65 +19,67 @@ def command(as_json: bool) -> None:
     """
     if click.get_current_context().invoked_subcommand:
         return
-    store = Store(options.root())
-    if not output.as_text(answer := store.usage(), as_json):
+    store = Store(options.runs_dir())
+    if not output.as_text(report := store.usage(), as_json):
         return
-    if not answer.data["sessions"]:
+    if not report.data["sessions"]:
         output.say(f"No runs in {store.root}")
         return
     sessions = (
         (row["session"], humanize.size(row["size"]), row["runs"], row["status"], row["engineer"])
-        for row in answer.data["sessions"]
+        for row in report.data["sessions"]
     )
     output.table(("SESSION", "SIZE", "RUNS", "STATUS", "ENGINEER"), sessions)
     if runbooks := [
-        (row["runbook"], humanize.size(row["size"]), row["runs"]) for row in answer.data["runbooks"]
+        (row["runbook"], humanize.size(row["size"]), row["runs"]) for row in report.data["runbooks"]
     ]:
         output.say()
         output.table(("RUNBOOK", "SIZE", "RUNS"), runbooks)
-    output.say(f"\n{humanize.size(answer.summary['size'])} in all, under {store.root}")
-    output.note_omitted(answer, "smaller row")
+    output.say(f"\n{humanize.size(report.summary['size'])} in all, under {store.root}")
+    output.note_omitted(report, "smaller row")
 
 
 @command.command(epilog=example("store rm 20260114T091500"))
 @click.argument("session")
 @options.yes_option
-@options.where
+@options.records_options
 def rm(session: str, yes: bool) -> int:
     """Remove one session, by its whole id, with its runs."""
-    return _remove(Store(options.root()).remove(session), yes)
+    return _remove(Store(options.runs_dir()).remove(session), yes)
 
 
 @command.command(epilog=example("store sweep 2026-01-01", "store sweep 90d --yes"))
 @click.argument("date")
 @options.yes_option
-@options.where
+@options.records_options
 def sweep(date: str, yes: bool) -> int:
     """Remove the sessions begun before DATE.
 
     DATE is 2026-01-31, 2026-01-31T09:00, or an age such as 90d. A runbook's latest run is kept, with its
     session, if it was interrupted and could be resumed.
     """
-    return _remove(Store(options.root()).sweep(date), yes)
+    return _remove(Store(options.runs_dir()).sweep(date), yes)
 
 
 @command.command(epilog=example("store compact"))
 @options.yes_option
-@options.where
+@options.records_options
 def compact(yes: bool) -> int:
     """Gzip the large outputs and logs of ended sessions."""
-    plan = Store(options.root()).compact()
+    plan = Store(options.runs_dir()).compact()
     if not _preview(plan, "compact"):
         return 0
-    warn("runsheets reads and verifies compacted files as before, but the Ruby gem cannot read them")
-    return _carry_out(plan, f"Compact {humanize.count(len(plan.items), 'file')} ({_total(plan)})?", yes)
+    output.warn("runsheets reads and verifies compacted files as before, but the Ruby gem cannot read them")
+    return _confirm_and_apply(
+        plan, f"Compact {humanize.count(len(plan.items), 'file')} ({_total(plan)})?", yes
+    )
 
 
 def _remove(plan: CleanupPlan, yes: bool) -> int:
     if not _preview(plan, "remove"):
         return 0
     directories = humanize.count(len(plan.items), "directory", "directories")
-    return _carry_out(plan, f"Remove {directories} ({_total(plan)}) for good?", yes)
+    return _confirm_and_apply(plan, f"Remove {directories} ({_total(plan)}) for good?", yes)
 
 
 def _total(plan: CleanupPlan) -> str:
@@ -87,7 +87,7 @@ def _total(plan: CleanupPlan) -> str:
 
 
 def _preview(plan: CleanupPlan, verb: str) -> bool:
-    """Never cut short: nothing is done that was not shown."""
+    """Print the whole plan, however long, and return whether it has anything to do."""
     if plan.items:
         output.table(
             (f"TO {verb.upper()}", "SIZE"), ((item.path, humanize.size(item.size)) for item in plan.items)
@@ -99,8 +99,8 @@ def _preview(plan: CleanupPlan, verb: str) -> bool:
     return bool(plan.items)
 
 
-def _carry_out(plan: CleanupPlan, question: str, yes: bool) -> int:
-    if not options.agreed(question, yes):
+def _confirm_and_apply(plan: CleanupPlan, question: str, yes: bool) -> int:
+    if not options.confirm(question, yes):
         return 1
     freed = plan.apply()
     output.say(f"Freed {humanize.size(freed)} ({freed:,} bytes).")

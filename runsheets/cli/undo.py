@@ -6,8 +6,7 @@ from runsheets import humanize
 from runsheets.cli import options, output
 from runsheets.cli.output import one_line
 from runsheets.engine.identity import likely_engineer
-from runsheets.undo.restore import FileUndo
-from runsheets.undo.undo import Undo
+from runsheets.undo import FileUndo, Undo
 
 _EPILOG = options.example("undo latest", "undo latest /etc/app.conf --diff", "undo db/failover --step rotate")
 _PLANNED = {"restored": "restore", "removed": "remove", "unchanged": "unchanged", "left alone": "leave alone"}
@@ -22,9 +21,9 @@ _PLANNED = {"restored": "restore", "removed": "remove", "unchanged": "unchanged"
 @options.yes_option
 @options.engineer_option
 @options.why_option
-@options.where
+@options.records_options
 def command(
-    run: str, path: str | None, step: str | None, force: bool, diff: bool, yes: bool, **who: str
+    run: str, path: str | None, step: str | None, force: bool, diff: bool, yes: bool, **overrides: str
 ) -> int:
     """Put back the files that RUN's steps named under `backup:`, or just PATH.
 
@@ -33,12 +32,12 @@ def command(
     """
     if path is not None and step is not None:
         raise click.UsageError("give PATH or --step, not both")
-    settings = options.settings(**who)
+    settings = options.settings(**overrides)
     undo = Undo(settings.runs_dir, run, path, step=step, force=force)
     acting = sum(file.acts for file in undo.files)
     output.say(f"Undo {one_line(undo.run)}")
     for file in undo.files:
-        _tell(_PLANNED[file.action] if acting else file.action, file)
+        _print_file(_PLANNED[file.action] if acting else file.action, file)
         output.changes(file.changes() if diff else ())
     if undo.resumed:
         output.say(
@@ -50,17 +49,17 @@ def command(
         )
     if not acting:
         output.say("Nothing was changed.")
-        return int(any(file.short for file in undo.files))
-    if not options.agreed(f"Change {humanize.count(acting, 'file')}?", yes):
+        return int(any(file.incomplete for file in undo.files))
+    if not options.confirm(f"Change {humanize.count(acting, 'file')}?", yes):
         return 1
     results = undo.apply(engineer=settings.engineer or likely_engineer() or "unknown", why=settings.why)
     output.say("\nResult")
     for file in results:
-        _tell(file.action, file)
+        _print_file(file.action, file)
     output.say(f"Logged in session {undo.session_id}")
-    return int(any(file.short for file in results))
+    return int(any(file.incomplete for file in results))
 
 
-def _tell(action: str, file: FileUndo) -> None:
-    colour = "yellow" if file.short else "green" if file.acts else None
+def _print_file(action: str, file: FileUndo) -> None:
+    colour = "yellow" if file.incomplete else "green" if file.acts else None
     click.echo(f"  {click.style(f'{action:11}', fg=colour)}  {one_line(f'{file.path}: {file.reason}')}")

@@ -1,1 +1,5 @@
-"""The disk that records use, and freeing some of it. Nothing here runs unless it is asked for."""
+"""Measuring the disk space that records use, and freeing it on request."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,4 +1,4 @@
-"""What a `Store` would do. Nothing happens until `apply`."""
+"""Compacting and removing stored files, and the plan that previews either."""
 
 import contextlib
 import errno
@@ -18,33 +18,35 @@ from typing import NamedTuple
 from runsheets import humanize, limits
 from runsheets.errors import RecordError, cause
 from runsheets.record import files, layout
-from runsheets.record.files import CHUNK, COMPACTED, measure, read_chunks
-from runsheets.record.layout import REMOVING
 from runsheets.store.usage import SessionFiles, files_under
+
+LARGE = 64 * limits.KIB
+
+_GZIP = 16 + zlib.MAX_WBITS
 
 
 class Item(NamedTuple):
     path: Path
     size: int
-    holding: SessionFiles | None = None
+    session: SessionFiles | None = None
 
 
 @dataclass(frozen=True)
 class CleanupPlan:
     root: Path
-    act: Callable[[Path, Path], int]  # Given the root and an item's path, it gives the bytes freed.
+    act: Callable[[Path, Path], int]  # Takes the root and an item's path; returns the bytes freed.
     items: list[Item] = field(default_factory=list)
     kept: dict[str, str] = field(default_factory=dict)  # Sessions that are left alone, and why.
 
     def apply(self) -> int:
-        """Do exactly what `items` says, and give the bytes freed."""
+        """Act on exactly the paths in `items`, and return the bytes freed."""
         freed = 0
         with _alone_in(self.root):
-            for path, _, holding in self.items:
+            for path, _, session in self.items:
                 so_far = f"{humanize.size(freed)} had been freed by then"
-                if holding and holding.is_live():
-                    raise RecordError(f"session {holding.id} is live; {so_far}")
-                # The preview may have waited a long time for its answer.
+                if session and session.is_live():
+                    raise RecordError(f"session {session.id} is live; {so_far}")
+                # Check the path again: it may have changed while the user read the preview.
                 if layout.runbook_dir(self.root, str(path.relative_to(self.root))) is None:
                     raise RecordError(f"{path} is now behind a symbolic link; {so_far}")
                 try:
@@ -67,70 +69,65 @@ def _alone_in(root: Path) -> Iterator[None]:
         yield
 
 
-LARGE = 64 * limits.KIB
-
-_GZIP = 16 + zlib.MAX_WBITS
-
-
-def large_files(holding: SessionFiles) -> Iterator[Item]:
-    """Not a file with another name too: its bytes would stay, and the .gz would be on top of them."""
-    for directory in holding.directories:
+def large_files(session: SessionFiles) -> Iterator[Item]:
+    """The outputs and logs worth compacting. Hard-linked files are skipped: that would free nothing."""
+    for directory in session.directories:
         for path, status in sorted(files_under(directory)):
             is_output = path.parent == directory / layout.BLOCKS and path.suffix == ".out"
-            is_log = directory == holding.dir and path == directory / layout.SESSION_LOG
-            is_sole = stat.S_ISREG(status.st_mode) and status.st_nlink == 1
-            if (is_output or is_log) and is_sole and status.st_size >= LARGE:
-                yield Item(path, status.st_size, holding)
+            is_log = directory == session.dir and path == directory / layout.SESSION_LOG
+            has_one_link = stat.S_ISREG(status.st_mode) and status.st_nlink == 1
+            if (is_output or is_log) and has_one_link and status.st_size >= LARGE:
+                yield Item(path, status.st_size, session)
 
 
 def compact(root: Path, path: Path) -> int:
-    before, target = path.lstat(), Path(f"{path}{COMPACTED}")
-    left_by_a_kill = target.lstat().st_size if os.path.lexists(target) else 0
-    staged = files.stage(target, _packed(path), files.Modes.under(root), sync=True)
+    before, target = path.lstat(), Path(f"{path}{files.COMPACTED}")
+    stale_size = target.lstat().st_size if os.path.lexists(target) else 0
+    staged = files.stage(target, _gzip_chunks(path), files.Modes.under(root), sync=True)
     with files.removed_on_failure(staged):
         if (size := staged.stat().st_size) >= before.st_size:
             staged.unlink()
             return 0
-        if _unpacked_hash(staged) != measure(path)["sha256"]:
+        if _gunzipped_hash(staged) != files.measure(path)["sha256"]:
             raise OSError(errno.EIO, "It changed while it was being compacted")
         with contextlib.suppress(PermissionError):
-            os.chown(staged, before.st_uid, before.st_gid)  # Or root's cron job would lock its owner out.
+            os.chown(staged, before.st_uid, before.st_gid)  # Keep the owner's access when root compacts.
         staged.chmod(before.st_mode & 0o666)
         os.utime(staged, ns=(before.st_atime_ns, before.st_mtime_ns))
         staged.replace(target)
     files.sync_directory(path.parent)
     path.unlink()
-    return before.st_size + left_by_a_kill - size
+    return before.st_size + stale_size - size
 
 
-def _packed(path: Path) -> Iterator[bytes]:
-    packer = zlib.compressobj(wbits=_GZIP)
-    yield from map(packer.compress, read_chunks(path))
-    yield packer.flush()
+def _gzip_chunks(path: Path) -> Iterator[bytes]:
+    compressor = zlib.compressobj(wbits=_GZIP)
+    yield from map(compressor.compress, files.read_chunks(path))
+    yield compressor.flush()
 
 
-def _unpacked_hash(path: Path) -> str:
+def _gunzipped_hash(path: Path) -> str:
     digest = hashlib.sha256()
     with gzip.open(path) as file:
-        while chunk := file.read(CHUNK):
+        while chunk := file.read(files.CHUNK):
             digest.update(chunk)
     return digest.hexdigest()
 
 
 def leftovers(root: Path) -> list[Path]:
-    """What an earlier removal had taken out of sight when it was killed."""
-    return layout.subdirectories(layout.runbook_dir(root, REMOVING))
+    """Directories that an interrupted removal had moved aside but not yet deleted."""
+    return layout.subdirectories(layout.runbook_dir(root, layout.REMOVING))
 
 
 def remove(root: Path, directory: Path) -> int:
     freed = sum(status.st_size for _, status in files_under(directory) if status.st_nlink == 1)
-    if (aside := layout.runbook_dir(root, REMOVING)) is None:
-        raise OSError(errno.ELOOP, "A symbolic link is not followed", str(root / REMOVING))
+    if (aside := layout.runbook_dir(root, layout.REMOVING)) is None:
+        raise OSError(errno.ELOOP, "A symbolic link is not followed", str(root / layout.REMOVING))
     try:
         files.make_directories(aside, files.Modes.under(root))
         directory = directory.rename(aside / secrets.token_hex(8))
     except OSError as error:
-        # A full disk is when this is needed most, so it must work with no room for that directory.
+        # Removal must work on a full disk, so delete in place if the directory cannot be moved aside.
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EXDEV):
             raise
     shutil.rmtree(directory)

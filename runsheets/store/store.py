@@ -1,4 +1,4 @@
-"""`Store`: the disk that a runs directory uses, and plans to free some."""
+"""`Store`: reports a runs directory's disk usage, and plans cleanups."""
 
 import os
 from collections import Counter
@@ -11,7 +11,7 @@ from runsheets.history.lookup import When, moment
 from runsheets.history.result import Report, bounded, tally
 from runsheets.store import operations
 from runsheets.store.operations import CleanupPlan, Item
-from runsheets.store.usage import SessionFiles, holdings, size_of
+from runsheets.store.usage import SessionFiles, find_sessions, size_of
 
 
 class Store:
@@ -20,23 +20,23 @@ class Store:
 
     def usage(self) -> Report:
         """Sessions and runbooks, the largest first. Sizes are in bytes."""
-        sessions, by_runbook, runs = [], Counter[str](), Counter[str]()
-        for holding in holdings(self.root):
-            sizes = {directory: size_of(directory) for directory in holding.directories}
-            for run in holding.runs:
+        rows, by_runbook, runs = [], Counter[str](), Counter[str]()
+        for session in find_sessions(self.root):
+            sizes = {directory: size_of(directory) for directory in session.directories}
+            for run in session.runs:
                 by_runbook[run.slug] += sizes[run.dir]
                 runs[run.slug] += 1
-            facts = {
-                "session": holding.id,
-                "status": holding.status,
-                "started_at": clock.stamp(holding.started_at),
-                "engineer": holding.session and holding.session.engineer,
-                "runs": len(holding.runs),
+            row = {
+                "session": session.id,
+                "status": session.status,
+                "started_at": clock.stamp(session.started_at),
+                "engineer": session.record and session.record.engineer,
+                "runs": len(session.runs),
             }
-            sessions.append((sum(sizes.values()), facts))
-        sessions.sort(key=lambda each: each[0], reverse=True)
+            rows.append((sum(sizes.values()), row))
+        rows.sort(key=lambda each: each[0], reverse=True)
         data = {
-            "sessions": bounded([facts | {"size": size} for size, facts in sessions]),
+            "sessions": bounded([row | {"size": size} for size, row in rows]),
             "runbooks": bounded(
                 [
                     {"runbook": slug, "runs": runs[slug], "size": size}
@@ -48,51 +48,51 @@ class Store:
         warnings = (
             [f"a removal was cut short; the next rm or sweep frees its {humanize.size(left)}"] if left else []
         )
-        total = sum(size for size, _ in sessions) + left
-        summary = tally(len(sessions) + len(runs), sum(map(len, data.values())), size=total)
+        total = sum(size for size, _ in rows) + left
+        summary = tally(len(rows) + len(runs), sum(map(len, data.values())), size=total)
         return Report(data, summary, warnings)
 
     def remove(self, session: str) -> CleanupPlan:
-        """One session, by its whole id, with its runs."""
-        everything = holdings(self.root)
-        holding = next((each for each in everything if each.id == session), None)
-        if holding is None:
-            alike = humanize.some([each.id for each in everything if session and each.id.startswith(session)])
-            hint = f"give the whole id: {alike}" if alike else "`runsheets store` lists them"
+        """Plan to remove one session, named by its whole id, with its runs."""
+        sessions = find_sessions(self.root)
+        found = next((each for each in sessions if each.id == session), None)
+        if found is None:
+            similar = humanize.some([each.id for each in sessions if session and each.id.startswith(session)])
+            hint = f"give the whole id: {similar}" if similar else "`runsheets store` lists them"
             raise RecordError(f"no such session in {self.root}: {session}; {hint}")
-        if reason := _untouchable(holding, _nests(everything)):
+        if reason := _reason_to_refuse(found, _nested_runs(sessions)):
             raise RecordError(f"session {session} cannot be removed: {reason}")
-        return CleanupPlan(self.root, operations.remove, _items(holding) + self._leftovers())
+        return CleanupPlan(self.root, operations.remove, _items(found) + self._leftovers())
 
     def sweep(self, before: When) -> CleanupPlan:
-        """The sessions begun before that moment."""
-        cutoff, everything = moment(before), holdings(self.root)
-        old, nests = [each for each in everything if each.started_at < cutoff], _nests(everything)
-        resumable = self._resumable({run.slug for holding in old for run in holding.runs})
+        """Plan to remove the sessions that started before `before`."""
+        cutoff, sessions = moment(before), find_sessions(self.root)
+        old, nested = [each for each in sessions if each.started_at < cutoff], _nested_runs(sessions)
+        resumable = self._resumable({run.slug for session in old for run in session.runs})
         plan = CleanupPlan(self.root, operations.remove)
-        for holding in old:
-            if reason := _untouchable(holding, nests) or _worth_keeping(holding, resumable):
-                plan.kept[holding.id] = reason
+        for session in old:
+            if reason := _reason_to_refuse(session, nested) or _reason_to_keep(session, resumable):
+                plan.kept[session.id] = reason
             else:
-                plan.items.extend(_items(holding))
+                plan.items.extend(_items(session))
         plan.items.extend(self._leftovers())
         return plan
 
     def compact(self) -> CleanupPlan:
-        """The large outputs and logs of sessions that have ended."""
+        """Plan to gzip the large outputs and logs of sessions that have ended."""
         plan = CleanupPlan(self.root, operations.compact)
-        for holding in holdings(self.root):
-            files = list(operations.large_files(holding))
-            if holding.is_live():
-                plan.kept[holding.id] = "it is live"
-            elif files and (holding.open_runs or holding.status == "crashed"):
-                plan.kept[holding.id] = "it has not been closed; the next session to start does that"
+        for session in find_sessions(self.root):
+            files = list(operations.large_files(session))
+            if session.is_live():
+                plan.kept[session.id] = "it is live"
+            elif files and (session.open_runs or session.status == "crashed"):
+                plan.kept[session.id] = "it has not been closed; the next session to start does that"
             else:
                 plan.items.extend(files)
         return plan
 
     def _leftovers(self) -> list[Item]:
-        """They go last in a plan, so that one which cannot be deleted holds nothing else up."""
+        """Leftovers go last in a plan, so that one that cannot be deleted blocks nothing else."""
         return [Item(directory, size_of(directory)) for directory in operations.leftovers(self.root)]
 
     def _resumable(self, slugs: set[str]) -> set[Path]:
@@ -100,25 +100,25 @@ class Store:
         return {run.dir for run in newest if run and run.status in ("interrupted", "running")}
 
 
-def _items(holding: SessionFiles) -> list[Item]:
-    return [Item(directory, size_of(directory), holding) for directory in holding.directories]
+def _items(session: SessionFiles) -> list[Item]:
+    return [Item(directory, size_of(directory), session) for directory in session.directories]
 
 
-def _nests(everything: list[SessionFiles]) -> dict[Path, str]:
-    """Each directory that has a run somewhere inside it, with the name of one such run."""
-    return {parent: run.name for holding in everything for run in holding.runs for parent in run.dir.parents}
+def _nested_runs(sessions: list[SessionFiles]) -> dict[Path, str]:
+    """Map each directory that contains a run, at any depth, to the name of one such run."""
+    return {parent: run.name for session in sessions for run in session.runs for parent in run.dir.parents}
 
 
-def _untouchable(holding: SessionFiles, nests: dict[Path, str]) -> str | None:
-    if holding.is_live():
+def _reason_to_refuse(session: SessionFiles, nested: dict[Path, str]) -> str | None:
+    if session.is_live():
         return "it is live"
-    inner = next((nests[run.dir] for run in holding.runs if run.dir in nests), None)
+    inner = next((nested[run.dir] for run in session.runs if run.dir in nested), None)
     return inner and f"another run, {inner}, is stored inside one of its own"
 
 
-def _worth_keeping(holding: SessionFiles, resumable: set[Path]) -> str | None:
-    if names := [run.name for run in holding.runs if run.dir in resumable]:
+def _reason_to_keep(session: SessionFiles, resumable: set[Path]) -> str | None:
+    if names := [run.name for run in session.runs if run.dir in resumable]:
         return f"{humanize.some(names)} was interrupted and can be resumed"
-    if holding.unreadable:
-        return f"{humanize.some(holding.unreadable)} cannot be read; `store rm` removes it all the same"
+    if session.unreadable:
+        return f"{humanize.some(session.unreadable)} cannot be read; `store rm` removes it all the same"
     return None

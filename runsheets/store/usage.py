@@ -16,64 +16,62 @@ from runsheets.record.session import SessionRecord, lock_is_held
 
 @dataclass
 class SessionFiles:
-    """A session and its runs. A run whose session is gone, or that never had one, is a holding too."""
+    """A session and its runs. A run with no stored session counts as a session of its own."""
 
     id: str
     dir: Path | None = None
-    session: SessionRecord | None = None
+    record: SessionRecord | None = None
     runs: list[RunLocation] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)
     open_runs: bool = False
 
     @property
     def directories(self) -> list[Path]:
-        """The session's own comes last: while any run is left, so is what says who made it and why."""
+        """The session's directory is last, so that a partial removal leaves no run without its session."""
         return [run.dir for run in self.runs] + ([self.dir] if self.dir else [])
 
     @property
     def started_at(self) -> datetime:
         return (
-            self.session.started_at
-            if self.session
-            else min(layout.began(each)[0] for each in self.directories)
+            self.record.started_at if self.record else min(layout.began(each)[0] for each in self.directories)
         )
 
     def is_live(self) -> bool:
-        """A held lock counts whatever session.json says, or if it says nothing."""
-        return bool(self.dir and lock_is_held(self.dir)) or bool(self.session and self.session.is_live())
+        """A session whose lock is held is live, even if session.json is missing or says otherwise."""
+        return bool(self.dir and lock_is_held(self.dir)) or bool(self.record and self.record.is_live())
 
     @property
     def status(self) -> str:
         if self.is_live():
             return "running"
-        if self.session is None:
+        if self.record is None:
             return "unavailable" if self.dir else "no session"
-        return "crashed" if self.session.status == "running" else self.session.status
+        return "crashed" if self.record.status == "running" else self.record.status
 
 
-def holdings(root: Path) -> list[SessionFiles]:
-    # Runs first: a session is made before its runs, so one that starts meanwhile is never missed.
+def find_sessions(root: Path) -> list[SessionFiles]:
+    # List runs first: a session is created before its runs, so every listed run's session is found.
     runs, found = layout.all_runs(root), {}
     for directory in layout.session_dirs(root):
-        session = SessionRecord.find(root, directory.name)
-        unreadable = [] if session else [f"{layout.SESSIONS}/{directory.name}"]
-        found[directory.name] = SessionFiles(directory.name, directory, session, unreadable=unreadable)
-    for place in sorted(runs):
-        record = _load(place)
-        claimed = record.session if record else None
-        owner = claimed if claimed and place.id.startswith(f"{claimed}-") else place.id
-        holding = found.setdefault(owner, SessionFiles(owner))
-        holding.runs.append(place)
-        if record is None:
-            holding.unreadable.append(place.name)
-        elif record.status == "running":
-            holding.open_runs = True
-    return sorted(found.values(), key=lambda holding: (holding.started_at, holding.id))
+        record = SessionRecord.find(root, directory.name)
+        unreadable = [] if record else [f"{layout.SESSIONS}/{directory.name}"]
+        found[directory.name] = SessionFiles(directory.name, directory, record, unreadable=unreadable)
+    for location in sorted(runs):
+        run = _load(location)
+        claimed = run.session if run else None
+        owner = claimed if claimed and location.id.startswith(f"{claimed}-") else location.id
+        session = found.setdefault(owner, SessionFiles(owner))
+        session.runs.append(location)
+        if run is None:
+            session.unreadable.append(location.name)
+        elif run.status == "running":
+            session.open_runs = True
+    return sorted(found.values(), key=lambda session: (session.started_at, session.id))
 
 
-def _load(place: RunLocation) -> RunRecord | None:
+def _load(location: RunLocation) -> RunRecord | None:
     with contextlib.suppress(RecordError):
-        return RunRecord.load(place.dir)
+        return RunRecord.load(location.dir)
     return None
 
 
@@ -85,7 +83,7 @@ def files_under(directory: Path) -> Iterator[tuple[Path, os.stat_result]]:
                 if entry.is_dir(follow_symlinks=False):
                     folders.append(Path(entry.path))
                     continue
-                with contextlib.suppress(OSError):  # A live session renames files as we look.
+                with contextlib.suppress(OSError):  # A live session renames files during the scan.
                     yield Path(entry.path), entry.stat(follow_symlinks=False)
 
 

@@ -1,1 +1,5 @@
-"""Putting back the files that a run backed up."""
+"""Restoring the files that a run backed up."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,4 +1,4 @@
-"""What undo will do with one file, and doing it."""
+"""Deciding what undo does with one file, and restoring or removing that file."""
 
 import contextlib
 import errno
@@ -14,14 +14,13 @@ from runsheets import humanize, limits
 from runsheets.history.diff import line_changes
 from runsheets.record import files, layout
 from runsheets.record.backups import describe
-from runsheets.record.files import measure, read_chunks, read_tail
-from runsheets.undo.file_history import State, Story
+from runsheets.undo.file_history import FileHistory, FileState
 
 Action = Literal["restored", "removed", "unchanged", "left alone"]
 
 NO_COPY = "no copy was kept"
 
-_COMPARED = 256 * limits.KIB
+_MAX_DIFF_SIZE = 256 * limits.KIB
 
 
 @dataclass(frozen=True)
@@ -29,10 +28,10 @@ class FileUndo:
     path: Path
     action: Action
     reason: str
-    short: bool = False  # The file is not put back, though it may need to be.
-    forceable: bool = False  # Only `force` stands, or stood, in the way.
-    now: State | None = None
-    original: State | None = None
+    incomplete: bool = False  # The file may need restoring, but is not restored.
+    forceable: bool = False  # The file has a conflict, which `force` overrides.
+    now: FileState | None = None
+    original: FileState | None = None
     copy: Path | None = None
 
     @property
@@ -40,71 +39,71 @@ class FileUndo:
         return self.action in ("restored", "removed")
 
     def refused(self, reason: str) -> "FileUndo":
-        return replace(self, action="left alone", reason=reason, short=True, forceable=False)
+        return replace(self, action="left alone", reason=reason, incomplete=True, forceable=False)
 
     def changes(self) -> list[str]:
-        """The lines that would go and come. They are not redacted."""
+        """Return the lines that undo would remove and add. They are not redacted."""
         if not (self.acts and self.now):
             return []
         sides = [self.path if self.now.sha256 else None, self.copy]
-        tails = [read_tail(path, _COMPARED) if path else (b"", 0) for path in sides]
-        if any(size > _COMPARED or b"\0" in data for data, size in tails):
+        tails = [files.read_tail(path, _MAX_DIFF_SIZE) if path else (b"", 0) for path in sides]
+        if any(size > _MAX_DIFF_SIZE or b"\0" in data for data, size in tails):
             return ["… too large to compare, or not text"]
         return line_changes(*(data.decode(errors="replace").splitlines() for data, _ in tails))
 
 
-def decide(path: Path, story: Story, run_dir: Path, root: Path, force: bool) -> FileUndo:
-    if not story.written:
+def decide(path: Path, history: FileHistory, run_dir: Path, root: Path, force: bool) -> FileUndo:
+    if not history.written:
         return FileUndo(path, "unchanged", "the run never wrote it")
-    if reason := _unsafe(path, root) or _unsafe(path, run_dir):
-        return FileUndo(path, "left alone", reason, short=True)
-    now, original = State.of(describe(path)), story.original
+    if reason := _path_problem(path, root) or _path_problem(path, run_dir):
+        return FileUndo(path, "left alone", reason, incomplete=True)
+    now, original = FileState.of(describe(path)), history.original
     if now == original:
         return FileUndo(path, "unchanged", "it is already as it was")
     file = FileUndo(path, "removed", "the run had made it", now=now, original=original)
     if original.exists:
         copy = run_dir / layout.BACKUPS / str(original.sha256)
         if problem := _copy_problem(copy, original):
-            return FileUndo(path, "unchanged", f"{NO_COPY} ({problem})", short=True)
+            return FileUndo(path, "unchanged", f"{NO_COPY} ({problem})", incomplete=True)
         file = replace(file, action="restored", reason=_difference(path, copy, now, original), copy=copy)
     if now.exists and now.sha256 is None and not path.is_symlink():
         return file.refused("it is not a regular file that can be read")
-    if objection := story.objection(now):
+    if conflict := history.conflict(now):
         file = (
-            replace(file, reason=f"{file.reason}; forced, though {objection}")
+            replace(file, reason=f"{file.reason}; forced, though {conflict}")
             if force
-            else file.refused(objection)
+            else file.refused(conflict)
         )
         return replace(file, forceable=True)
     return file
 
 
-def _unsafe(path: Path, records: Path) -> str | None:
-    """The journal holds resolved paths, so one that leads elsewhere today is not the file that was copied."""
+def _path_problem(path: Path, records: Path) -> str | None:
+    """The journal holds resolved paths, so a path that now resolves elsewhere names a different file."""
     try:
         os.path.realpath(path)
     except ValueError:
         return "the record gives a path that no file can have"
-    if not path.is_absolute() or path.name in ("", "..") or _is_diverted(path):
+    if not path.is_absolute() or path.name in ("", "..") or _is_behind_symlink(path):
         return "its path no longer leads where it did"
     return "it is among the records" if path.is_relative_to(os.path.realpath(records)) else None
 
 
-def _is_diverted(path: Path) -> bool:
+def _is_behind_symlink(path: Path) -> bool:
     return os.path.realpath(path.parent) != str(path.parent)
 
 
-def _copy_problem(copy: Path, original: State) -> str | None:
+def _copy_problem(copy: Path, original: FileState) -> str | None:
     if not layout.is_plain_name(original.sha256) or original.mode not in range(0o10000):
         return "the record names none"
     try:
-        return None if measure(copy)["sha256"] == original.sha256 else "the one in the run is damaged"
+        return None if files.measure(copy)["sha256"] == original.sha256 else "the one in the run is damaged"
     except (OSError, ValueError) as error:
         return f"the one in the run cannot be read: {getattr(error, 'strerror', error)}"
 
 
-def _difference(path: Path, copy: Path, now: State, original: State) -> str:
-    size = humanize.size(read_tail(copy, 0).size)
+def _difference(path: Path, copy: Path, now: FileState, original: FileState) -> str:
+    size = humanize.size(files.read_tail(copy, 0).size)
     if now.sha256 is None:
         return f"{'a link' if now.exists else 'absent'} -> {size}"
     content = (
@@ -114,18 +113,18 @@ def _difference(path: Path, copy: Path, now: State, original: State) -> str:
     return ", ".join(content + mode)
 
 
-def has_moved_on(file: FileUndo) -> bool:
-    return _is_diverted(file.path) or State.of(describe(file.path)) != file.now
+def changed_since_preview(file: FileUndo) -> bool:
+    return _is_behind_symlink(file.path) or FileState.of(describe(file.path)) != file.now
 
 
-def put_back(file: FileUndo) -> None:
+def apply(file: FileUndo) -> None:
     if file.copy and file.original:
         file.path.parent.mkdir(parents=True, exist_ok=True)
         fd, staged = tempfile.mkstemp(prefix=".runsheets-undo-", dir=file.path.parent)
         with files.removed_on_failure(Path(staged)):
             with files.closing(fd):
-                _fill(fd, file.copy, file.original)
-                _give_owner_and_mode(fd, file.path, file.original.mode or 0)
+                _write_copy(fd, file.copy, file.original)
+                _set_owner_and_mode(fd, file.path, file.original.mode or 0)
                 os.fsync(fd)
             os.replace(staged, file.path)
     else:
@@ -133,17 +132,17 @@ def put_back(file: FileUndo) -> None:
     files.sync_directory(file.path.parent)
 
 
-def _fill(fd: int, copy: Path, original: State) -> None:
+def _write_copy(fd: int, copy: Path, original: FileState) -> None:
     digest = hashlib.sha256()
-    for chunk in read_chunks(copy):
+    for chunk in files.read_chunks(copy):
         digest.update(chunk)
         files.write_all(fd, chunk)
     if digest.hexdigest() != original.sha256:
         raise OSError(errno.EIO, "The copy is damaged", str(copy))
 
 
-def _give_owner_and_mode(fd: int, path: Path, mode: int) -> None:
-    """The present owner stays, or root would lock a service out of its own settings."""
+def _set_owner_and_mode(fd: int, path: Path, mode: int) -> None:
+    """Keep the current owner, so that an undo by root does not lock a service out of its files."""
     special = stat.S_ISUID | stat.S_ISGID
     allowed = 0
     with contextlib.suppress(FileNotFoundError, PermissionError):
@@ -151,4 +150,4 @@ def _give_owner_and_mode(fd: int, path: Path, mode: int) -> None:
             os.fchown(fd, -1, present.st_gid)
             os.fchown(fd, present.st_uid, -1)
             allowed = special
-    os.fchmod(fd, mode & (~special | allowed))  # Nobody's file becomes setuid to whoever undoes.
+    os.fchmod(fd, mode & (~special | allowed))  # Drop setuid and setgid unless the owner was kept.

@@ -1,4 +1,4 @@
-"""`Undo`: what putting a run's files back would do, and doing it on record."""
+"""`Undo`: previews the restoring of a run's files, then does it in a logged session."""
 
 import os
 from dataclasses import replace
@@ -14,12 +14,12 @@ from runsheets.record.run import RunRecord
 from runsheets.record.session import host_name
 from runsheets.runbook import step_name
 from runsheets.undo import restore
-from runsheets.undo.file_history import sightings, story
+from runsheets.undo.file_history import history_of, snapshots_by_path
 from runsheets.undo.restore import FileUndo
 
 
 class Undo:
-    """Making one changes nothing: `files` is the preview."""
+    """`files` is the preview. Nothing changes until `apply`."""
 
     def __init__(
         self,
@@ -35,21 +35,21 @@ class Undo:
         stored = StoredRun(RunRecord.load(locate(self.root, run)))
         self.run = stored.name
         resumes = stored.opening.get("resumes")
-        self.resumed = resumes and f"{stored.record.runbook}/{resumes}"  # That run has its own copies.
+        self.resumed = resumes and f"{stored.record.runbook}/{resumes}"  # That run has its own backups.
         _require_undoable(stored)
-        seen = sightings(stored.entries)
+        snapshots = snapshots_by_path(stored.entries)
         slug = None if step is None else _find_step(stored, step)
-        stories = {name: told for name in seen if (told := story(seen[name], slug))}
+        histories = {name: history for name in snapshots if (history := history_of(snapshots[name], slug))}
         if path is not None:
-            wanted = _find_path(list(stories), path)
-            stories = {name: told for name, told in stories.items() if name == wanted}
+            selected = _find_path(list(histories), path)
+            histories = {name: history for name, history in histories.items() if name == selected}
         self.files = [
-            restore.decide(Path(name), told, stored.record.dir, self.root, force)
-            for name, told in stories.items()
+            restore.decide(Path(name), history, stored.record.dir, self.root, force)
+            for name, history in histories.items()
         ]
-        if path is not None and not stories:
-            self.files = [FileUndo(Path(wanted), "unchanged", restore.NO_COPY, short=True)]
-        elif not stories:
+        if path is not None and not histories:
+            self.files = [FileUndo(Path(selected), "unchanged", restore.NO_COPY, incomplete=True)]
+        elif not histories:
             scope = f"step {slug} of {self.run}" if slug else self.run
             hint = (
                 f"it resumed {self.resumed}, so try that" if resumes else "a step's `backup:` names the files"
@@ -57,29 +57,29 @@ class Undo:
             raise RecordError(f"nothing to undo: {restore.NO_COPY} by {scope}; {hint}")
 
     def apply(self, *, engineer: str, why: str | None = None) -> list[FileUndo]:
-        """What became of each file. One that fails does not stop the others."""
+        """Return the result for each file. A file that fails does not stop the others."""
         if not any(file.acts for file in self.files):
             return self.files
         with Session(engineer=engineer, why=why or f"undo {self.run}", runs_root=self.root) as session:
             self.session_id = session.id
             results = []
             for file in self.files:
-                results.append(result := self._carry_out(file, session) if file.acts else file)
-                told = session.redact(f"{result.action} {result.path}: {result.reason}")
-                session.log.write("warn" if result.short else "info", ["undo", self.run], told)
+                results.append(result := self._undo_file(file, session) if file.acts else file)
+                message = session.redact(f"{result.action} {result.path}: {result.reason}")
+                session.log.write("warn" if result.incomplete else "info", ["undo", self.run], message)
         return results
 
-    def _carry_out(self, file: FileUndo, session: Session) -> FileUndo:
-        if restore.has_moved_on(file):
+    def _undo_file(self, file: FileUndo, session: Session) -> FileUndo:
+        if restore.changed_since_preview(file):
             return file.refused("it changed after the preview")
         try:
-            # Synced before the change, so that a kill cannot leave a file put back off the record.
+            # The note is synced first, so that a kill cannot leave a change unrecorded.
             session.note(f"undo {self.run}: {file.path} is to be {file.action}")
             if file.forceable and file.now and file.now.sha256:
                 kept = backups.save(file.path, session.dir, files.Modes.under(self.root))["sha256"]
-                where = session.dir / layout.BACKUPS / str(kept)
-                file = replace(file, reason=f"{file.reason}; what was there is kept as {where}")
-            restore.put_back(file)
+                copy = session.dir / layout.BACKUPS / str(kept)
+                file = replace(file, reason=f"{file.reason}; what was there is kept as {copy}")
+            restore.apply(file)
         except (OSError, RunError) as error:
             return file.refused(cause(error) if isinstance(error, OSError) else str(error))
         return file
@@ -108,10 +108,10 @@ def _find_step(run: StoredRun, wanted: str) -> str:
 
 
 def _find_path(known: list[str], path: str | os.PathLike[str]) -> str:
-    """A path from here, or else the end of a backed-up one, as the runbook will have spelt it."""
+    """Match `path` from the working directory, or else as the end of a backed-up path."""
     given = config.absolute(path)
-    spellings = (os.path.join(os.path.realpath(given.parent), given.name), os.path.realpath(given))
-    if exact := [each for each in spellings if each in known]:
+    resolved = (os.path.join(os.path.realpath(given.parent), given.name), os.path.realpath(given))
+    if exact := [each for each in resolved if each in known]:
         return exact[0]
     endings = (
         [] if os.path.lexists(given) else [each for each in known if each.endswith(f"/{os.fspath(path)}")]

@@ -1,4 +1,4 @@
-"""What every request must pass before it reaches a route, and the headers that every answer gets."""
+"""The checks that every request passes before it reaches a route, and the headers of every response."""
 
 import hmac
 import re
@@ -85,7 +85,7 @@ class Guards:
             form = await _read_form(request)
             if not any(map(self._is_token, (form.pop("_token", None), request.headers.get(TOKEN_HEADER)))):
                 raise HTTPException(403, "the token is missing or wrong; reload the page")
-            # An operator may paste the page's link into a note, and the token must stay off the record.
+            # An operator may paste the page's link into a note, and the token must not be recorded.
             request.state.form = {
                 name: text.replace(self._desk.token, "[token]") for name, text in form.items()
             }

@@ -32,25 +32,25 @@ def listen(bind: str, port: int) -> socket.socket:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
         )
-    except (OSError, TypeError, UnicodeError) as error:  # The last two are how a malformed name is refused.
+    except (OSError, TypeError, UnicodeError) as error:  # A malformed name raises the last two.
         if isinstance(error, OSError) and error.errno == errno.EADDRINUSE:
             raise ConfigError(f"port {port} on {bind} is already in use; pick another with --port") from None
         reason = cause(error).partition(" (while")[0] if isinstance(error, OSError) else "not an address"
         raise ConfigError(f"cannot listen on {bind} port {port}: {reason}") from None
-    # Connections inherit this. Without it a small message can wait 40 ms for the one before to be answered.
+    # Connections inherit TCP_NODELAY. Without it, a small message can wait 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
 
 @contextlib.contextmanager
 def running(app: ASGIApp, listener: socket.socket) -> Iterator[None]:
-    """Serve from another thread, where uvicorn leaves the signals to us."""
+    """Serve from another thread, so that uvicorn installs no signal handlers."""
     config = uvicorn.Config(
         app,
         lifespan="off",
         log_config=None,
         log_level="critical",
-        access_log=False,  # It would print the token.
+        access_log=False,  # The access log would print the token.
         proxy_headers=False,
         server_header=False,
         ws="websockets-sansio",

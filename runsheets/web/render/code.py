@@ -1,4 +1,4 @@
-"""Code as HTML: highlighted, with every character that could mislead a reader spelt out."""
+"""Code as HTML: highlighted, with invisible characters shown as code points."""
 
 import functools
 import re
@@ -32,21 +32,21 @@ _CLASSES = (
 )
 
 
-def _is_unseen(character: str) -> bool:
+def _is_invisible(character: str) -> bool:
     return not character.isprintable() or bool(_BLANK.match(character))
 
 
 def has_unseen(text: str) -> bool:
-    return any(map(_is_unseen, _NOT_PLAIN.findall(text)))
+    return any(map(_is_invisible, _NOT_PLAIN.findall(text)))
 
 
 def reveal(text: object) -> Markup:
-    """Escaped text in which invisible, control and direction characters are shown by their code points."""
+    """Escape `text`, and show its invisible, control and direction characters as code points."""
 
-    def spell(found: re.Match[str]) -> str:
-        return f'<span class="unseen">U+{ord(found[0]):04X}</span>' if _is_unseen(found[0]) else found[0]
+    def replacement(found: re.Match[str]) -> str:
+        return f'<span class="unseen">U+{ord(found[0]):04X}</span>' if _is_invisible(found[0]) else found[0]
 
-    return Markup(_NOT_PLAIN.sub(spell, str(escape(text))))
+    return Markup(_NOT_PLAIN.sub(replacement, str(escape(text))))
 
 
 def highlight(code: str, language: str) -> Markup:
@@ -66,7 +66,7 @@ def _coloured(kind: token._TokenType, text: str) -> Markup:
     return Markup('<span class="code-{}">{}</span>').format(name, reveal(text)) if name else reveal(text)
 
 
-@functools.lru_cache(maxsize=256)  # A search for an unknown name reads every installed package's plugins.
+@functools.lru_cache(maxsize=256)  # Looking up an unknown name reads every installed package's plugins.
 def _lexer(language: str) -> Lexer | None:
     try:
         return get_lexer_by_name(language)

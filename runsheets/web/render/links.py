@@ -1,4 +1,4 @@
-"""Where the links and images of a markdown file lead on this server."""
+"""Rewriting a markdown file's links and image paths as URLs on this server."""
 
 import os
 from collections.abc import Callable
@@ -15,14 +15,14 @@ def is_markdown(name: str) -> bool:
 class Links:
     root: Path
     file: Path
-    # The page that holds an anchor of this file.
+    # Returns the page that holds a given anchor of this file.
     page_with: Callable[[str], str | None] = lambda anchor: None
 
     def link(self, url: str) -> str | None:
         if (parts := _split(url)) is None:
             return None
         if parts.scheme or parts.netloc:
-            return url  # The sanitiser judges its scheme.
+            return url  # The sanitiser checks its scheme.
         anchor = f"#{parts.fragment}" if parts.fragment else ""
         if not parts.path:
             return (self.page_with(unquote(parts.fragment)) or "") + anchor
@@ -43,7 +43,7 @@ class Links:
         return path and f"/files/{_quoted(path)}"
 
     def _under_root(self, path: str) -> str | None:
-        """As on GitHub, a leading slash means the top of what is served."""
+        """As on GitHub, a leading slash means the root of the served directory."""
         base = self.root if path.startswith("/") else self.file.parent
         relative = os.path.relpath(os.path.join(base, unquote(path).replace("\0", "").lstrip("/")), self.root)
         return None if relative.partition("/")[0] == ".." else "" if relative == "." else relative

@@ -1,4 +1,4 @@
-"""Footnotes, which are drawn where they are written, and only if they move no fence."""
+"""Rendering a runbook's markdown as safe HTML, with its blocks, headings, alerts and footnotes."""
 
 import contextlib
 import re
@@ -17,24 +17,7 @@ from runsheets.web.render.code import highlight, reveal
 from runsheets.web.render.links import Links
 from runsheets.web.render.sanitiser import Sanitiser
 
-_ENDLESS_LABEL = re.compile(r"\[\^[^ \n\]]{100}")  # The plugin's time for many of these is quadratic.
-
-
-def parse(parser: MarkdownIt, text: str) -> list[Token]:
-    """The blocks were found without the footnote rule, so its reading counts only where it agrees."""
-    plain = parser.parse(text)
-    if "[^" in text and not _ENDLESS_LABEL.search(text):
-        with contextlib.suppress(Unparsable):
-            noted = parser.use(footnote_plugin, inline=False, move_to_end=False).parse(text)
-            if _fences(noted) == _fences(plain):
-                return noted
-    return plain
-
-
-def _fences(tokens: list[Token]) -> list[tuple[object, ...]]:
-    return [(token.map, token.info, token.content) for token in tokens if token.type == "fence"]
-
-
+_LONG_LABEL = re.compile(r"\[\^[^ \n\]]{100}")  # The footnote plugin takes quadratic time on these.
 _ALERT = re.compile(r"\[!(NOTE|TIP|IMPORTANT|WARNING|CAUTION)\]\s*", re.IGNORECASE)
 _TASK = re.compile(r"\[([ xX])\]\s+")
 _FOOTNOTE = Markup('<div class="{style}" id="{anchor}"><sup>{label}</sup><div>')
@@ -58,7 +41,7 @@ def anchor_of(heading: str) -> str:
 
 
 def sections_by_anchor(runbook: Runbook) -> dict[str, str]:
-    """In a single-file runbook, the slug of the first section that has a heading with each anchor."""
+    """In a single-file runbook, map each anchor to the slug of the first section that has it."""
     return {
         anchor: step.slug
         for step in (reversed(runbook.documents.values()) if runbook.single_file else ())
@@ -75,38 +58,55 @@ def draw(
     step: Step | None = None,
     draw_block: Callable[[Block], Markup] | None = None,
 ) -> Prose:
-    """A first heading that repeats `title` is left out. Without a `step`, every fence is only text."""
+    """Render `text`, omitting a first heading that repeats `title`. Only a `step`'s fences are blocks."""
     parser, sanitiser = new_parser(), Sanitiser(links)
     parser.options["linkify"] = True
     parser.enable("linkify")
     if parser.linkify:
-        parser.linkify.set({"fuzzy_link": False})  # Or `deploy.sh` would be a site.
+        parser.linkify.set({"fuzzy_link": False})  # Otherwise `deploy.sh` would become a link.
     try:
-        tokens = parse(parser, text)
+        tokens = _parse(parser, text)
     except Unparsable:
         return Prose(_listing(text, ""), [])
-    if tokens and tokens[0].tag == "h1" and title in (tokens[1].content, _words(tokens[1])):
+    if tokens and tokens[0].tag == "h1" and title in (tokens[1].content, _plain_text(tokens[1])):
         del tokens[:3]
-    headings = _name_headings(tokens)
+    headings = _add_heading_ids(tokens)
     for index, token in enumerate(tokens):
         block = block_of(step, token) if step and token.type == "fence" else None
         if block and draw_block and (block.kind != "display" or block.disabled):
-            _become(token, sanitiser.slot(draw_block(block), guarded=block.kind != "expect"))
+            _replace_with_html(token, sanitiser.slot(draw_block(block), guarded=block.kind != "expect"))
         elif token.type in ("fence", "code_block"):
-            _become(token, sanitiser.slot(_listing(token.content, token.info.strip().partition(" ")[0])))
+            _replace_with_html(
+                token, sanitiser.slot(_listing(token.content, token.info.strip().partition(" ")[0]))
+            )
         elif token.type == "html_block":
             token.content = sanitiser.raw(token.content)
         elif token.type == "inline":
-            _dress_inline(token, tokens[max(index - 2, 0)], sanitiser)
+            _render_inline(token, tokens[max(index - 2, 0)], sanitiser)
         elif token.type == "footnote_reference_open":
-            _become(token, _footnote(_FOOTNOTE, token, sanitiser.trusted("footnote")))
+            _replace_with_html(token, _footnote(_FOOTNOTE, token, sanitiser.trusted("footnote")))
         elif token.type == "footnote_reference_close":
-            _become(token, "</div></div>")
+            _replace_with_html(token, "</div></div>")
         elif token.type == "table_open":
-            token.attrSet("tabindex", sanitiser.trusted("0"))  # A wide one scrolls, by keyboard too.
+            token.attrSet("tabindex", sanitiser.trusted("0"))  # Lets the keyboard scroll a wide table.
         elif style := token.attrs.pop("style", None):
             token.attrSet("align", str(style).removeprefix("text-align:"))
     return Prose(sanitiser.finish(parser.renderer.render(tokens, parser.options, {})), headings)
+
+
+def _parse(parser: MarkdownIt, text: str) -> list[Token]:
+    """Parse with footnotes, unless that changes the fences: the loader found the blocks without them."""
+    plain = parser.parse(text)
+    if "[^" in text and not _LONG_LABEL.search(text):
+        with contextlib.suppress(Unparsable):
+            with_footnotes = parser.use(footnote_plugin, inline=False, move_to_end=False).parse(text)
+            if _fences(with_footnotes) == _fences(plain):
+                return with_footnotes
+    return plain
+
+
+def _fences(tokens: list[Token]) -> list[tuple[object, ...]]:
+    return [(token.map, token.info, token.content) for token in tokens if token.type == "fence"]
 
 
 def _listing(code: str, language: str) -> Markup:
@@ -116,39 +116,39 @@ def _listing(code: str, language: str) -> Markup:
     ).format(highlight(code, language), code.removesuffix("\n"))
 
 
-def _footnote(shape: Markup, token: Token, style: str = "") -> str:
+def _footnote(template: Markup, token: Token, style: str = "") -> str:
     label = token.meta["label"]
-    return str(shape.format(label=label, anchor=f"fn-{anchor_of(label)}", style=style))
+    return str(template.format(label=label, anchor=f"fn-{anchor_of(label)}", style=style))
 
 
-def _become(token: Token, html: str) -> None:
+def _replace_with_html(token: Token, html: str) -> None:
     token.type, token.content = "html_block", html
 
 
-def _words(inline: Token) -> str:
+def _plain_text(inline: Token) -> str:
     return "".join(each.content for each in inline.children or () if each.type in ("text", "code_inline"))
 
 
-def _name_headings(tokens: list[Token]) -> list[Heading]:
+def _add_heading_ids(tokens: list[Token]) -> list[Heading]:
     headings, seen = [], Counter[str]()
     for index, token in enumerate(tokens):
-        if token.type == "heading_open" and (anchor := anchor_of(words := _words(tokens[index + 1]))):
+        if token.type == "heading_open" and (anchor := anchor_of(text := _plain_text(tokens[index + 1]))):
             unique = f"{anchor}-{seen[anchor]}" if seen[anchor] else anchor
             seen[anchor] += 1
             token.attrSet("id", unique)
-            headings.append(Heading(int(token.tag[1]), words, unique))
+            headings.append(Heading(int(token.tag[1]), text, unique))
     return headings
 
 
-def _dress_inline(inline: Token, container: Token, sanitiser: Sanitiser) -> None:
+def _render_inline(inline: Token, container: Token, sanitiser: Sanitiser) -> None:
     children = inline.children or []
     for child in children:
         if child.type == "html_inline":
             child.content = sanitiser.raw(child.content)
         elif child.type == "footnote_ref":
-            _become(child, _footnote(_FOOTNOTE_MARK, child))
+            _replace_with_html(child, _footnote(_FOOTNOTE_MARK, child))
         elif child.type == "code_inline":
-            _become(
+            _replace_with_html(
                 child, sanitiser.slot(Markup("<code>{}</code>").format(reveal(child.content)), tag="span")
             )
     if not children or children[0].type != "text":
@@ -156,7 +156,9 @@ def _dress_inline(inline: Token, container: Token, sanitiser: Sanitiser) -> None
     first = children[0]
     if container.type == "blockquote_open" and (alert := _ALERT.fullmatch(first.content)):
         container.attrSet("class", sanitiser.trusted(f"alert alert-{alert[1].lower()}"))
-        _become(first, f'<strong class="{sanitiser.trusted("alert-title")}">{alert[1].title()}</strong>')
+        _replace_with_html(
+            first, f'<strong class="{sanitiser.trusted("alert-title")}">{alert[1].title()}</strong>'
+        )
     elif container.type == "list_item_open" and (task := _TASK.match(first.content)):
         container.attrSet("class", sanitiser.trusted("task"))
         state = 'aria-label="To do"' if task[1] == " " else 'aria-label="Done" checked'

@@ -1,6 +1,6 @@
-"""Making a runbook's HTML harmless, and placing our own parts where it cannot reach them.
+"""Sanitising a runbook's HTML, and inserting the page's own markup into the result.
 
-Our parts never pass through the author's HTML. An empty slot stands for each, and is filled afterwards.
+The page's markup is never parsed with the author's. Each part has an empty slot, filled after sanitising.
 """
 
 import html
@@ -33,7 +33,7 @@ _ATTRIBUTES = {
 _VOID = ("br", "hr", "img")
 _MAY_HOLD_A_BLOCK = ("blockquote", "details", "div", "li", "ol", "ul")
 _DEEPEST_BLOCK = 6
-_MOST_RAW_TAGS = 5000  # The time to parse nested tags is quadratic.
+_MOST_RAW_TAGS = 5000  # Parsing nested tags takes quadratic time.
 
 _RAW_PIECE = re.compile(
     rf"(?P<comment><!--(?:-?>|.*?(?:-->|\Z)))|(?P<tag>{open_tag}|{close_tag})|<", re.DOTALL
@@ -41,7 +41,7 @@ _RAW_PIECE = re.compile(
 _TAG_NAME = re.compile(r"</?([\w-]+)")
 _CLEAN_TAG = re.compile(r"""(<(?P<closing>/?)(?P<name>\w+)(?:[^>"]|"[^"]*")*>)""")
 _SLOT = re.compile(r'<(?:div|span) class="slot-(\d+)">')
-_ANCHOR = re.compile(r"[\w.-]+")  # Our own ids all hold a colon.
+_ANCHOR = re.compile(r"[\w.-]+")  # No colon: the page's own ids all have one, so they cannot clash.
 
 
 class Sanitiser:
@@ -52,29 +52,29 @@ class Sanitiser:
         self._raw_tags = 0
 
     def trusted(self, value: str) -> str:
-        """The value of a `class` or `tabindex` that we set. An author's are dropped."""
+        """Mark a `class` or `tabindex` value as the page's own. Unmarked values are dropped."""
         return self._key + value
 
     def slot(self, part: Markup, *, tag: str = "div", guarded: bool = False) -> str:
-        """`guarded` is for a block that can be acted on: nothing may hide, shrink or wrap it."""
+        """Return a placeholder for `part`. The author's HTML cannot hide, shrink or wrap a `guarded` one."""
         self._parts.append((part, guarded))
         return f'<{tag} class="{self.trusted(f"slot-{len(self._parts) - 1}")}"></{tag}>'
 
     def raw(self, source: str) -> str:
-        """An author's HTML, with all but whole tags that we allow turned to text, so it swallows nothing."""
+        """Escape all but complete, allowed tags, so that an author's HTML cannot hide what follows it."""
 
-        def judge(found: re.Match[str]) -> str:
+        def replacement(found: re.Match[str]) -> str:
             name = _TAG_NAME.match(found["tag"] or "")
             if name and name[1].lower() in _TAGS and self._raw_tags < _MOST_RAW_TAGS:
                 self._raw_tags += 1
                 return found[0]
             return "" if found["comment"] else html.escape(found[0])
 
-        return _RAW_PIECE.sub(judge, source)
+        return _RAW_PIECE.sub(replacement, source)
 
-    def finish(self, drawn: str) -> Markup:
+    def finish(self, rendered: str) -> Markup:
         clean = nh3.clean(
-            drawn,
+            rendered,
             tags=set(_TAGS),
             attributes=_ATTRIBUTES,
             attribute_filter=self._attribute,
@@ -93,32 +93,32 @@ class Sanitiser:
 
     def _fill(self, clean: str) -> str:
         out: list[str] = []
-        # Each open element, and where it is in `out`; None once closed early.
-        nest: list[tuple[str, int | None]] = []
+        # Each open element and its index in `out`. The index is None if the element was closed early.
+        stack: list[tuple[str, int | None]] = []
         position = 0
         for found in _CLEAN_TAG.finditer(clean):
             out.append(clean[position : found.start()])
             position, tag, name = found.end(), found[0], found["name"]
             if found["closing"]:
-                if nest and nest.pop()[1] is not None:
+                if stack and stack.pop()[1] is not None:
                     out.append(tag)
             elif slot := _SLOT.fullmatch(tag):
                 part, guarded = self._parts[int(slot[1])]
                 if guarded:
-                    _expose(out, nest)
+                    _expose(out, stack)
                 out.append(part)
-                nest.append((name, None))
+                stack.append((name, None))
             elif name in _VOID:
                 out.append(_image(tag) if name == "img" else tag)
             else:
-                nest.append((name, len(out)))
+                stack.append((name, len(out)))
                 out.append(tag)
         return "".join([*out, clean[position:]])
 
 
-def _expose(out: list[str], nest: list[tuple[str, int | None]]) -> None:
-    """Unfold the `details` around this point, and close any element that a block may not be in."""
-    still_open = [(index, name, at) for index, (name, at) in enumerate(nest) if at is not None]
+def _expose(out: list[str], stack: list[tuple[str, int | None]]) -> None:
+    """Open each enclosing `details`, and close each element that may not contain a block."""
+    still_open = [(index, name, at) for index, (name, at) in enumerate(stack) if at is not None]
     kept = 0
     for _, name, at in still_open[:_DEEPEST_BLOCK]:
         if name not in _MAY_HOLD_A_BLOCK:
@@ -128,17 +128,15 @@ def _expose(out: list[str], nest: list[tuple[str, int | None]]) -> None:
             out[at] = "<details open>"
     for index, name, _ in reversed(still_open[kept:]):
         out.append(f"</{name}>")
-        nest[index] = name, None
+        stack[index] = name, None
 
 
 def _image(tag: str) -> str:
-    """A picture from another host is named, not fetched: the page works offline, and tells nobody."""
+    """Turn a remote image into a link, so that the page works offline and contacts no other host."""
     attributes: dict[str, str] = dict(re.findall(r' (\w+)="([^"]*)"', tag))  # Already escaped.
-    source, words = attributes.get("src", ""), attributes.get("alt", "").replace("<", "&lt;")
+    source, alt = attributes.get("src", ""), attributes.get("alt", "").replace("<", "&lt;")
     if source.startswith("/files/"):
         return tag if "alt" in attributes else f'<img alt=""{tag.removeprefix("<img")}'
     if source.lower().startswith(("http://", "https://")):
-        return (
-            f'<a class="remote-image" href="{source}" rel="noopener noreferrer">Image: {words or "open"}</a>'
-        )
-    return words
+        return f'<a class="remote-image" href="{source}" rel="noopener noreferrer">Image: {alt or "open"}</a>'
+    return alt

@@ -1,0 +1,2 @@
+from .operations import CleanupPlan as CleanupPlan
+from .store import Store as Store

@@ -1,0 +1,2 @@
+from .restore import FileUndo as FileUndo
+from .undo import Undo as Undo
