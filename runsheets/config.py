@@ -36,7 +36,7 @@ class Settings:
     bind_from_project: bool = False
 
     def require_chosen_bind(self) -> None:
-        """A repository that someone has only cloned must not be able to put their shell on the network."""
+        """Refuse a network address from a project file: a cloned repository must not expose the shell."""
         if self.bind_from_project and not is_loopback(self.bind):
             raise ConfigError(
                 f"./{PROJECT_FILE} sets bind to {self.bind}, which other machines could reach; "
@@ -90,11 +90,11 @@ _READERS: Mapping[str, Callable[[str], Any]] = {
     "log_level": _level,
 }
 
-Layer = dict[str, tuple[str, str]]  # By setting: its text, and where that was said.
+Layer = dict[str, tuple[str, str]]  # Maps a setting to its text and to where that was set.
 
 
 def load_settings(given: Mapping[str, object] | None = None, config_file: str | None = None) -> Settings:
-    """`given` holds the command line's values by setting; None there means that it says nothing."""
+    """`given` holds the command line's values by setting; a value of None is not set."""
     chosen = config_file or os.environ.get("RUNSHEETS_CONFIG", "").strip()
     if chosen and not os.path.exists(absolute(chosen)):
         raise ConfigError(f"config file {chosen} does not exist")

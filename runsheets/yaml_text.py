@@ -26,7 +26,7 @@ class YamlError(Error):
 
     def __init__(self, message: str, line: int = 1) -> None:
         super().__init__(message)
-        self.line = line  # Of the text given, from 1.
+        self.line = line  # The line in the YAML text, from 1.
 
 
 class Pair(NamedTuple):
@@ -70,7 +70,7 @@ class Fields(dict[str, Value]):
         return self._source.offset(pair.key_end), self._source.offset(pair.value_end)
 
     def typed(self, key: str) -> str:
-        """A value's own characters, with any quotes or brackets."""
+        """A value as it was typed, with any quotes or brackets."""
         start, end = self.span(self._pair(key))
         return self._source.text[start:end].partition(":")[2].strip()
 
@@ -83,7 +83,7 @@ def read_mapping(text: str) -> Fields:
     try:
         value = _Reader(text).document()
     except yaml.MarkedYAMLError as error:
-        raise _explained(error, text) from None
+        raise _to_yaml_error(error, text) from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, max(text.find(chr(max(error.character, 0))), 0)) + 1
         raise YamlError("is not valid YAML: it holds a control character", line) from None
@@ -96,14 +96,14 @@ def read_mapping(text: str) -> Fields:
     return value
 
 
-def _explained(error: yaml.MarkedYAMLError, text: str) -> YamlError:
+def _to_yaml_error(error: yaml.MarkedYAMLError, text: str) -> YamlError:
     lines = _LINE_BREAK.split(text.rstrip())
     # For a quote or bracket left open, the place to look is where it was opened.
     opened = error.context_mark and re.search("flow (seq|map)|quoted|simple key", error.context or "")
     mark = error.context_mark if opened else error.problem_mark
     line = min(mark.line, len(lines) - 1) if mark else 0
     problem = _QUOTATION.sub("", error.problem or "").strip()
-    if "nesting depth" in problem:  # libyaml looks ahead, and can meet its own limit before we meet ours.
+    if "nesting depth" in problem:  # libyaml looks ahead, and can reach its own limit before ours.
         return YamlError(_TOO_DEEP, line + 1)
     if re.match(r" *\t", lines[line]):
         problem = "it is indented with a tab; use spaces"
@@ -162,7 +162,7 @@ class _Reader:
 
 
 def _unescaped(text: str) -> str:
-    """Escapes can spell what no path, variable or record can hold."""
+    """Refuse surrogates and drop NULs: an escape can produce them, and no path or variable can hold them."""
     if _SURROGATE.search(text):
         raise ValueError
     return text.replace("\0", "")
@@ -185,7 +185,7 @@ def as_texts(value: Value) -> tuple[str, ...]:
 
 
 def as_boolean(value: Value) -> bool | None:
-    """True or false as YAML spells them, quoted or not; None for anything else. Nothing at all is false."""
+    """True or false in any of YAML's words, quoted or not; None for other text. No value is false."""
     if value is None:
         return False
     word = value.strip().lower() if isinstance(value, str) else None

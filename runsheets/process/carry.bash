@@ -29,7 +29,7 @@ __runsheets_snapshot() {
         builtin printf '\0'
     done < <(builtin declare -F)
 
-    # The first three frames are ours and the script's. More mean an `exit` inside a function.
+    # The first three frames are ours and the script's. Any more mean that a function called `exit`.
     builtin local -a __runsheets_frames
     __runsheets_frames=("${FUNCNAME[@]:3}")
     builtin shopt -u localvar_unset
@@ -37,7 +37,7 @@ __runsheets_snapshot() {
     for __runsheets_name; do
         case $__runsheets_name in __runsheets_* | BASH_*) builtin continue ;; esac
         __runsheets_variable "$__runsheets_name"
-        # That function's locals are still in sight. Peel them off: the last record of a name counts.
+        # That function's locals still hide the globals. Unset them in turn: a name's last record wins.
         for __runsheets_frame in "${__runsheets_frames[@]}"; do
             builtin declare -g "$__runsheets_name"
             if builtin test -R "$__runsheets_name"; then
@@ -104,7 +104,7 @@ trap() {
             if [[ $__runsheets_action == - ]]; then
                 __runsheets_text=
             elif [[ $__runsheets_signal == [Rr]* ]]; then
-                # Our own return would set it off, so that return is what installs it.
+                # This function's own return would fire the trap, so let that return install it instead.
                 builtin printf -v __runsheets_text '{ builtin trap -- %q RETURN; } 2>/dev/null' "$__runsheets_action"
             elif [[ $__runsheets_signal == [Dd]* ]]; then
                 # Set last of all, or it would run for the rest of this function.

@@ -1,4 +1,4 @@
-"""Hand a bash block its carried state, and take back what it changed, over pipes alone.
+"""Restore a bash block's carried state, and read back what the block changed, using only pipes.
 
 bash reads the file that BASH_ENV names before its script, so the script itself is left untouched.
 """
@@ -13,13 +13,13 @@ from typing import TypeVar
 
 from runsheets.process.request import Request
 from runsheets.process.shell_state import ShellChange, ShellState, Variable
-from runsheets.process.streams import Streams, out_of_the_way, pipe
+from runsheets.process.streams import Streams, dup_high, pipe
 
-_REPORTING = Path(__file__).with_name("carry.bash")
+_REPORT_SCRIPT = Path(__file__).with_name("carry.bash")
 
 # Tracing would print carried secrets, and `set -a` would export our own names.
-_HUSH = "{ __runsheets_flags=${__runsheets_flags-}$-; builtin set +avx; } >/dev/null 2>&1"
-_UNHUSH = """{
+_SUSPEND_OPTIONS = "{ __runsheets_flags=${__runsheets_flags-}$-; builtin set +avx; } >/dev/null 2>&1"
+_RESUME_OPTIONS = """{
     if [[ $__runsheets_flags == *a* ]]; then builtin set -a; fi
     if [[ $__runsheets_flags == *v* ]]; then builtin set -v; fi
     if [[ $__runsheets_flags == *x* ]]; then builtin set -x; fi
@@ -32,10 +32,10 @@ _NEEDS_ESCAPE = re.compile(r"[^ -~]|['\\]")
 _Item = TypeVar("_Item")
 
 # Not `r`: a block that says `readonly` must be able to run twice.
-CARRIED_ATTRIBUTES = "aAilnux"
+_CARRIED_ATTRIBUTES = "aAilnux"
 
 # HOSTNAME is absent on purpose: runbooks assign it, and bash never changes it.
-_NOT_THE_SCRIPTS = re.compile(
+_NOT_CARRIED = re.compile(
     r"_|_?RUNSHEETS_.*|__runsheets_.*|BASH(_.*|OPTS|PID)?|COLUMNS|COPROC(_PID)?|DIRSTACK|EPOCH(REALTIME|SECONDS)"
     r"|E?UID|FUNCNAME|GROUPS|HISTCMD|IFS|LINENO|LINES|MAPFILE|(OLD)?PWD|OPT(ARG|ERR|IND)|PIPESTATUS"
     r"|POSIXLY_CORRECT|PPID|PS[0-4]|S?RANDOM|REPLY|SECONDS|SHELLOPTS|SHLVL"
@@ -52,27 +52,33 @@ class _Snapshot:
 
 
 class Carry:
-    """`env` and `descriptors` are for the block. `ours` closes after its end, `theirs` after its start."""
+    """Pass `env` and `descriptors` to the block.
 
-    def __init__(self, request: Request, streams: Streams, ours: ExitStack, theirs: ExitStack) -> None:
+    The caller closes `child_ends` once the block has started, and `parent_ends` once it has ended.
+    """
+
+    def __init__(
+        self, request: Request, streams: Streams, parent_ends: ExitStack, child_ends: ExitStack
+    ) -> None:
         self._report = bytearray()
         report = None
         if request.report_state:
-            reader, writer = pipe(ours, theirs)
-            report = out_of_the_way(writer, theirs)
+            reader, writer = pipe(parent_ends, child_ends)
+            report = dup_high(writer, child_ends)
             streams.read(reader, self._report.extend)
 
-        sending = ours.enter_context(ExitStack())
-        reader, writer = pipe(theirs, sending)
-        prelude = out_of_the_way(reader, theirs)
+        sending = parent_ends.enter_context(ExitStack())
+        reader, writer = pipe(child_ends, sending)
+        prelude = dup_high(reader, child_ends)
         streams.write(writer, "\n".join(_prelude(request, report)).encode(), sending.close)
 
-        # bash 3.2 reads only as much of BASH_ENV as is there when it looks, so that is one line, sent now.
+        # bash 3.2 reads only as much of BASH_ENV as is there when it looks, so send one line, now.
         with ExitStack() as sent:
-            self._opening, writer = pipe(ours, sent)
-            opening = out_of_the_way(self._opening, theirs)
+            self._opening, writer = pipe(parent_ends, sent)
+            opening = dup_high(self._opening, child_ends)
             text = (
-                f'{_HUSH}; builtin eval "$(</dev/fd/{prelude})"; exec {prelude}<&- {opening}<&-; {_UNHUSH}\n'
+                f'{_SUSPEND_OPTIONS}; builtin eval "$(</dev/fd/{prelude})"; '
+                f"exec {prelude}<&- {opening}<&-; {_RESUME_OPTIONS}\n"
             )
             os.write(writer, text.encode())
 
@@ -81,7 +87,7 @@ class Carry:
         self.descriptors = (opening, prelude) if report is None else (opening, prelude, report)
 
     def was_ignored(self) -> bool:
-        """Ask once, after the end. bash ignores BASH_ENV in POSIX mode and under `-p`."""
+        """Call once, after the block has ended. bash ignores BASH_ENV in POSIX mode and under `-p`."""
         return bool(os.read(self._opening, 1))
 
     def change(self) -> ShellChange | None:
@@ -91,15 +97,15 @@ class Carry:
 def _prelude(request: Request, report: int | None) -> Iterator[str]:
     if report is not None:
         yield f"__runsheets_fd={report}"
-        yield _REPORTING.read_text(encoding="ascii")
+        yield _REPORT_SCRIPT.read_text(encoding="ascii")
     yield from _users_bash_env(request.env.get("BASH_ENV"))
-    yield from restoring(request.restore or ShellState())
+    yield from _restore_lines(request.restore or ShellState())
     if report is not None:
         yield "{ __runsheets_report || builtin :; } >/dev/null 2>&1"
 
 
 def _users_bash_env(setting: str | None) -> Iterator[str]:
-    """Do what bash would have done with it, and leave it for nested scripts."""
+    """Source the user's own BASH_ENV as bash would have, and leave it set for nested scripts."""
     if setting is None:
         yield "builtin unset -v BASH_ENV"
         return
@@ -108,16 +114,19 @@ def _users_bash_env(setting: str | None) -> Iterator[str]:
     yield f"builtin eval {quoted(expansion)}"
     yield 'case $__runsheets_file in /*) ;; "~/"*) __runsheets_file=~/${__runsheets_file#??} ;;'
     yield "*) __runsheets_file=./$__runsheets_file ;; esac"
-    yield f'if [[ -e $__runsheets_file && ! -d $__runsheets_file ]]; then . "$__runsheets_file"; {_HUSH}; fi'
+    yield (
+        "if [[ -e $__runsheets_file && ! -d $__runsheets_file ]]; "
+        f'then . "$__runsheets_file"; {_SUSPEND_OPTIONS}; fi'
+    )
     yield "builtin unset -v __runsheets_file"
 
 
-def restoring(state: ShellState) -> Iterator[str]:
+def _restore_lines(state: ShellState) -> Iterator[str]:
     for name, variable in state.variables.items():
         if _NAME.fullmatch(name):
-            # Unset first, to shed an inherited export. It fails only for a name that is read-only here.
+            # Unset first, to drop an inherited export. That fails only for a read-only name.
             yield f"if builtin unset -v {name}; then"
-            yield from _assigning(name, variable) if variable else ["builtin :"]
+            yield from _assignment_lines(name, variable) if variable else ["builtin :"]
             yield "fi"
     # A function that was defined under extglob does not parse without it.
     yield "__runsheets_extglob=-u; if builtin shopt -q extglob; then __runsheets_extglob=-s; fi"
@@ -133,8 +142,8 @@ def quoted(text: str) -> str:
     return "$'" + _NEEDS_ESCAPE.sub(lambda match: f"\\{ord(match[0]):03o}", raw) + "'"
 
 
-def _assigning(name: str, variable: Variable) -> Iterator[str]:
-    attributes = "".join(letter for letter in variable.attributes if letter in CARRIED_ATTRIBUTES)
+def _assignment_lines(name: str, variable: Variable) -> Iterator[str]:
+    attributes = "".join(letter for letter in variable.attributes if letter in _CARRIED_ATTRIBUTES)
     if isinstance(variable.value, str):
         yield f"{name}={quoted(variable.value)}"
     elif "A" in attributes:
@@ -152,14 +161,14 @@ def _assigning(name: str, variable: Variable) -> Iterator[str]:
 
 
 def change_in(report: bytes) -> ShellChange | None:
-    """From the first snapshot to the last. None unless there are two, and all are whole."""
+    """The change from carry.bash's first snapshot to its last. None without two complete snapshots."""
     try:
         before, *_, after = _snapshots(report)
     except (ValueError, IndexError):
         return None
     variables = _difference(before.variables, after.variables)
     return ShellChange(
-        {name: variable for name, variable in variables.items() if not _NOT_THE_SCRIPTS.fullmatch(name)},
+        {name: variable for name, variable in variables.items() if not _NOT_CARRIED.fullmatch(name)},
         _difference(before.functions, after.functions),
         after.cwd if after.cwd != before.cwd and after.cwd else None,
     )
@@ -209,4 +218,4 @@ def _variable(declaration: str, keys_then_values: list[str]) -> Variable | None:
 
 
 def _attributes(flags: str) -> str:
-    return "".join(letter for letter in CARRIED_ATTRIBUTES if letter in flags)
+    return "".join(letter for letter in _CARRIED_ATTRIBUTES if letter in flags)

@@ -19,19 +19,19 @@ from runsheets.process.carry import Carry
 from runsheets.process.guard import Guard
 from runsheets.process.pty import Terminal
 from runsheets.process.request import Listener, Outcome, Request, WindowSize
-from runsheets.process.spawn import Inheritance, spawn
-from runsheets.process.streams import Bell, Streams, pipe
-from runsheets.process.sweep import MARK, Family, describe
+from runsheets.process.spawn import Descriptors, spawn
+from runsheets.process.streams import Streams, Waker, pipe
+from runsheets.process.sweep import MARK, ProcessTree, describe
 
-_ECHO_CHECK = 0.03  # No event tells of a change of echo, so a terminal is looked at this often, in seconds.
+_ECHO_CHECK = 0.03  # Seconds between checks of a terminal's echo: no event reports a change.
 _INPUT_RETRY = 0.002
 
 _LONGEST_POLL = 86_400.0  # `poll` overflows at 25 days.
-_LAST_WAIT = 0.5
+_REAP_WAIT = 0.5
 
 
 class Child:
-    """Two threads serve it, so that a listener which is stuck cannot hold up a timeout or a stop."""
+    """One thread waits for the end and one calls the listener, so a stuck listener cannot delay a stop."""
 
     def __init__(self, request: Request, listener: Listener, guard: Guard) -> None:
         self._listener = listener
@@ -41,10 +41,10 @@ class Child:
         self._terminal: Terminal | None = None
         self._carry: Carry | None = None
         self._outcome: Outcome | None = None
-        self._echo_told = True
+        self._echo_reported = True
         self._released = False
-        self._said: set[str] = set()
-        self._keeper = threading.Thread(target=self._keep, name="keep-block", daemon=True)
+        self._notices_sent: set[str] = set()
+        self._waiter = threading.Thread(target=self._wait_for_end, name="wait-block", daemon=True)
         self._watcher = threading.Thread(target=self._watch, name="watch-block", daemon=True)
         with ExitStack() as on_failure:
             on_failure.callback(self._owned.close)
@@ -54,14 +54,14 @@ class Child:
             on_failure.callback(self._abandon)
             guard.watch(self._mark, self.pid)
             try:
-                self._keeper.start()
+                self._waiter.start()
                 self._watcher.start()
             except RuntimeError as error:
                 raise OSError(errno.EAGAIN, str(error), request.command[0]) from error
             on_failure.pop_all()
 
     def stop(self) -> None:
-        """Returns at once. The listener hears of the end."""
+        """Returns at once. The listener's `ended` is called when the block has ended."""
         self._lifetime.stop()
 
     def send(self, data: bytes) -> None:
@@ -91,69 +91,69 @@ class Child:
         """Stop the block if it is running, stop draining any daemon, and wait for the threads."""
         self.stop()
         self._released = True
-        self._bell.ring()
+        self._waker.wake()
         if threading.current_thread() is not self._watcher:
             self._watcher.join()
 
     def _spawn(self, request: Request) -> None:
-        stop_bell, self._bell = Bell.pair()
-        self._owned.callback(self._bell.close)
-        self._streams = Streams(self._bell)
+        stop_waker, self._waker = Waker.pair()
+        self._owned.callback(self._waker.close)
+        self._streams = Streams(self._waker)
         self._owned.callback(self._streams.close)
-        with ExitStack() as theirs:
-            ends = self._connect(request, theirs)
+        with ExitStack() as child_ends:
+            ends = self._connect(request, child_ends)
             env = {**request.env, MARK: self._mark}
             if request.restore is not None:
-                self._carry = Carry(request, self._streams, self._owned, theirs)
+                self._carry = Carry(request, self._streams, self._owned, child_ends)
                 env |= self._carry.env
                 ends = replace(ends, others=self._carry.descriptors)
             began = time.monotonic()
             process = spawn(request, env, ends)
         self.pid = process.pid
-        self._lifetime = Lifetime(process, self._mark, began, request.timeout, stop_bell)
+        self._lifetime = _Lifetime(process, self._mark, began, request.timeout, stop_waker)
 
-    def _connect(self, request: Request, theirs: ExitStack) -> Inheritance:
+    def _connect(self, request: Request, child_ends: ExitStack) -> Descriptors:
         if request.window is not None:
             self._terminal = Terminal(request.window)
             self._owned.callback(self._terminal.close)
             reader, stdin, stderr = self._terminal.master, self._terminal.slave, self._terminal.slave
         else:
             stdin = subprocess.DEVNULL
-            reader, stderr = pipe(self._owned, theirs)
+            reader, stderr = pipe(self._owned, child_ends)
         self._streams.read(reader, self._pass_output)
         stdout = stderr
         if request.split_stdout:
-            reader, stdout = pipe(self._owned, theirs)
-            self._streams.read(reader, partial(self._tell, self._listener.stdout))
-        return Inheritance(stdin, stdout, stderr)
+            reader, stdout = pipe(self._owned, child_ends)
+            self._streams.read(reader, partial(self._notify, self._listener.stdout))
+        return Descriptors(stdin, stdout, stderr)
 
     def _abandon(self) -> None:
         """End a process that started but cannot be watched."""
         self.stop()
-        if self._keeper.ident is None:
-            self._keep()
+        if self._waiter.ident is None:
+            self._wait_for_end()
         else:
-            self._keeper.join()
+            self._waiter.join()
 
-    def _keep(self) -> None:
-        outcome = self._lifetime.see_out()
+    def _wait_for_end(self) -> None:
+        outcome = self._lifetime.wait_and_clean_up()
         self._guard.forget(self._mark)
         self._outcome = outcome
-        self._bell.ring()
+        self._waker.wake()
 
     def _watch(self) -> None:
         with self._owned:
             while (outcome := self._outcome) is None:
-                self._streams.step(self._tend_terminal())
+                self._streams.step(self._poll_terminal())
             if self._terminal:
-                self._terminal.retire()
-            self._streams.read_the_rest()
+                self._terminal.close_slave()
+            self._streams.drain()
             for notice in self._lifetime.notices:
-                self._say(notice)
-            self._tell(self._listener.ended, self._with_change(outcome))
-            self._keeper.join()
-            # A daemon may have kept the output open. Reading on spares it a SIGPIPE.
-            self._streams.divert(self._drop)
+                self._notice(notice)
+            self._notify(self._listener.ended, self._with_change(outcome))
+            self._waiter.join()
+            # A daemon may have kept the output open. Keep reading, so that it gets no SIGPIPE.
+            self._streams.redirect(self._drop)
             while self._streams.open and not self._released:
                 self._streams.step()
 
@@ -161,67 +161,69 @@ class Child:
         if self._carry is None or outcome.state != "finished":
             return outcome
         if self._carry.was_ignored():
-            self._say("the block ran without the carried state, because its shell did not read BASH_ENV")
+            self._notice("the block ran without the carried state, because its shell did not read BASH_ENV")
         return replace(outcome, change=self._carry.change())
 
-    def _tend_terminal(self) -> float | None:
-        """Gives the seconds until it needs tending again."""
+    def _poll_terminal(self) -> float | None:
+        """Check echo and send pending input. Returns the seconds until the next call is due."""
         if self._terminal is None:
             return None
         self._check_echo()
         return _INPUT_RETRY if self._terminal.flush() else _ECHO_CHECK
 
     def _check_echo(self) -> None:
-        if self._outcome is None and self.echo != self._echo_told:
-            self._echo_told = not self._echo_told
-            self._tell(self._listener.echo_changed)
+        if self._outcome is None and self.echo != self._echo_reported:
+            self._echo_reported = not self._echo_reported
+            self._notify(self._listener.echo_changed)
 
     def _pass_output(self, data: bytes) -> None:
         self._check_echo()  # First, so that input is masked by the time that a password prompt shows.
-        self._tell(self._listener.output, data)
+        self._notify(self._listener.output, data)
 
     def _drop(self, data: bytes) -> None:
-        self._say("a process that outlived the block is still printing; that output is not recorded")
+        self._notice("a process that outlived the block is still printing; that output is not recorded")
 
-    def _tell(self, hear: Callable[..., None], *news: object) -> None:
+    def _notify(self, callback: Callable[..., None], *arguments: object) -> None:
         try:
-            hear(*news)
+            callback(*arguments)
         except Exception as error:
-            # Its message is left out because it may quote output that has not been redacted.
-            self._say(f"runsheets failed while recording this block ({type(error).__name__})")
+            # The error's message is left out because it may quote output that has not been redacted.
+            self._notice(f"runsheets failed while recording this block ({type(error).__name__})")
 
-    def _say(self, notice: str) -> None:
-        if notice not in self._said:
-            self._said.add(notice)
+    def _notice(self, notice: str) -> None:
+        if notice not in self._notices_sent:
+            self._notices_sent.add(notice)
             with suppress(Exception):
                 self._listener.notice(notice)
 
 
-class Lifetime:
+class _Lifetime:
+    """Waits for a block to exit, time out or be stopped, and ends the processes that it leaves."""
+
     def __init__(
-        self, process: subprocess.Popen[bytes], mark: str, began: float, timeout: float | None, bell: Bell
+        self, process: subprocess.Popen[bytes], mark: str, began: float, timeout: float | None, waker: Waker
     ) -> None:
         self.notices: list[str] = []
         self._process = process
-        self._family = Family([process.pid], [mark])
+        self._tree = ProcessTree([process.pid], [mark])
         self._began = began
         self._deadline = float("inf") if timeout is None else began + timeout
-        self._bell = bell
+        self._waker = waker
         self._stop_asked = False
 
     def stop(self) -> None:
         self._stop_asked = True
-        self._bell.ring()
+        self._waker.wake()
 
-    def see_out(self) -> Outcome:
-        """Blocks until the end. The process is reaped last, so that its id is ours while we signal by it."""
+    def wait_and_clean_up(self) -> Outcome:
+        """Reaps the process last, so that its pid cannot be reused while we still send signals to it."""
         state = self._wait()
         exited = time.monotonic()
         try:
             if state == "finished":
                 self._end_leftovers()
             else:
-                self._name_survivors(self._family.end(self._family.everyone))
+                self._report_survivors(self._tree.end(self._tree.members))
         except OSError as error:  # Out of descriptors, most likely. The block must still end.
             self.notices.append(
                 f"could not look for the block's processes ({error.strerror}); some may be left"
@@ -236,7 +238,7 @@ class Lifetime:
 
     def _wait(self) -> Literal["finished", "timed_out", "stopped"]:
         poll = select.poll()
-        poll.register(self._bell, select.POLLIN)
+        poll.register(self._waker, select.POLLIN)
         with ExitStack() as owner:
             exited = self._watch_exit(owner)
             if exited is not None:
@@ -253,7 +255,7 @@ class Lifetime:
                     return "timed_out"
 
     def _watch_exit(self, owner: ExitStack) -> int | None:
-        """A descriptor that is readable at the exit. Where there are none, a thread rings the bell."""
+        """Return a pidfd, readable once the process exits. Without pidfds, a thread wakes us instead."""
         if hasattr(os, "pidfd_open"):
             with suppress(OSError):
                 descriptor = os.pidfd_open(self._process.pid)
@@ -265,28 +267,28 @@ class Lifetime:
     def _reap_in_a_thread(self) -> None:
         def reap() -> None:
             self._process.wait()
-            self._bell.ring()
+            self._waker.wake()
 
         threading.Thread(target=reap, name=f"reap-{self._process.pid}", daemon=True).start()
 
     def _end_leftovers(self) -> None:
-        names = {process: describe(process) for process in self._family.settled_leftovers()}
+        names = {process: describe(process) for process in self._tree.settled_leftovers()}
         if not names:
             return
-        survivors = self._family.end(self._family.leftovers)
+        survivors = self._tree.end(self._tree.leftovers)
         if ended := [name for process, name in names.items() if process not in survivors]:
             what = "a leftover process" if len(ended) == 1 else f"{len(ended)} leftover processes"
             self.notices.append(f"ended {what}: {', '.join(ended)}")
-        self._name_survivors(survivors)
+        self._report_survivors(survivors)
 
-    def _name_survivors(self, survivors: list[psutil.Process]) -> None:
+    def _report_survivors(self, survivors: list[psutil.Process]) -> None:
         self.notices.extend(
             f"could not end {describe(process)}: it is still running" for process in survivors
         )
 
     def _reap(self) -> int | None:
         try:
-            return self._process.wait(_LAST_WAIT)
+            return self._process.wait(_REAP_WAIT)
         except subprocess.TimeoutExpired:
             self._reap_in_a_thread()
             return None

@@ -1,6 +1,7 @@
-"""Do what `Popen` cannot do safely between fork and exec, then become the block's program.
+"""Do what `Popen` cannot do safely between fork and exec, then exec the block's program.
 
-Run as a script. The argument is a socket that brings the orders, and takes back an errno if the exec fails.
+Run as a script, with `-I`, which also keeps our pty.py from shadowing the standard library's. The argument
+is a socket: it delivers the command and environment, and takes back an errno if the exec fails.
 """
 
 import errno
@@ -15,8 +16,8 @@ import termios
 def main() -> None:
     channel = int(sys.argv[1])
     os.set_inheritable(channel, False)
-    with open(channel, "rb", closefd=False) as orders:
-        argv, env, on_terminal = marshal.loads(orders.read())
+    with open(channel, "rb", closefd=False) as payload:
+        argv, env, on_terminal = marshal.loads(payload.read())
     for number in signal.valid_signals():
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, signal.SIG_DFL)

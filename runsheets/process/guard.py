@@ -1,4 +1,4 @@
-"""Keep the guard process told of which blocks are running."""
+"""Tell the guard process which blocks are running."""
 
 import os
 import subprocess
@@ -11,7 +11,7 @@ _SCRIPT = Path(__file__).with_name("guard_main.py")
 
 
 class Guard:
-    """The process starts with the first block, and starts again if someone has killed it."""
+    """The guard process starts with the first block, and is restarted if it has been killed."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -20,10 +20,10 @@ class Guard:
 
     def expect(self, mark: str) -> None:
         """Called before the spawn, so that there is no instant in which a block is unguarded."""
-        self._tell(mark, "starting")
+        self._set_state(mark, "starting")
 
     def watch(self, mark: str, pid: int) -> None:
-        self._tell(mark, str(pid))
+        self._set_state(mark, str(pid))
 
     def forget(self, mark: str) -> None:
         with self._lock:
@@ -35,21 +35,21 @@ class Guard:
         with self._lock:
             self._end_process()
 
-    def _tell(self, mark: str, news: str) -> None:
+    def _set_state(self, mark: str, state: str) -> None:
         with self._lock:
-            self._running[mark] = news
+            self._running[mark] = state
             try:
-                self._write(mark, news)
+                self._write(mark, state)
             except BrokenPipeError:
                 self._end_process()
                 self._process = _start_process()
                 for entry in self._running.items():
                     self._write(*entry)
 
-    def _write(self, mark: str, news: str) -> None:
+    def _write(self, mark: str, state: str) -> None:
         if not (self._process and self._process.stdin):
             raise BrokenPipeError
-        self._process.stdin.write(f"{mark} {news}\n".encode())
+        self._process.stdin.write(f"{mark} {state}\n".encode())
 
     def _end_process(self) -> None:
         if self._process:

@@ -1,7 +1,7 @@
 """The guard process: when runsheets dies, however it dies, end the blocks that were running.
 
 Run as a script. Each line of stdin is `MARK starting`, `MARK PID` or `MARK ended`, and the arguments are
-the import path. It imports next to nothing until there is something to end.
+the import path. It imports almost nothing until there is something to end.
 """
 
 import sys
@@ -11,21 +11,21 @@ import time
 def main() -> None:
     running: dict[str, str] = {}
     for line in sys.stdin:
-        mark, news = line.split()
-        if news == "ended":
+        mark, state = line.split()
+        if state == "ended":
             running.pop(mark, None)
         else:
-            running[mark] = news
+            running[mark] = state
     if not running:
         return
     if "starting" in running.values():
         time.sleep(0.2)  # A process that was forked as runsheets died shows its mark only after its exec.
 
     sys.path[:0] = sys.argv[1:]
-    from runsheets.process.sweep import Family
+    from runsheets.process.sweep import ProcessTree
 
-    family = Family((int(news) for news in running.values() if news.isdigit()), running)
-    family.end(family.everyone)
+    tree = ProcessTree((int(state) for state in running.values() if state.isdigit()), running)
+    tree.end(tree.members)
 
 
 if __name__ == "__main__":

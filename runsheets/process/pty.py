@@ -13,7 +13,7 @@ _LARGEST_SIDE = 0xFFFF
 
 
 class Terminal:
-    """Safe from any thread, and harmless once closed."""
+    """Safe to use from any thread. Once it is closed, its methods do nothing."""
 
     def __init__(self, window: WindowSize) -> None:
         self.master, self.slave = os.openpty()
@@ -41,7 +41,7 @@ class Terminal:
                 self.flush()
 
     def flush(self) -> bool:
-        """Pass on as much input as the terminal has room for. Says whether some is still waiting."""
+        """Pass on as much input as the terminal has room for. Returns whether some is still waiting."""
         with self._lock:
             with suppress(OSError):
                 while self._unsent:
@@ -54,12 +54,12 @@ class Terminal:
             if self._in_use:
                 termios.tcsetwinsize(self.master, (rows, columns))
 
-    def retire(self) -> None:
-        """Let go of the block's side, which was held so that it could close and reopen /dev/tty."""
+    def close_slave(self) -> None:
+        """Close the block's side, which we held open so that the block could close and reopen /dev/tty."""
         self._close(self.slave)
 
     def close(self) -> None:
-        self.retire()
+        self.close_slave()
         self._close(self.master)
 
     @property

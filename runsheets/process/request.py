@@ -1,4 +1,4 @@
-"""What to start, who hears from it, and how it ended."""
+"""The request to start a process, the listener for its output, and its outcome."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -19,7 +19,7 @@ class Variable:
 
 @dataclass(frozen=True)
 class ShellChange:
-    """Only what a script changed. None stands for a variable or function that it unset."""
+    """Only what a script changed. None means a variable or function that it unset."""
 
     variables: dict[str, Variable | None] = field(default_factory=dict)
     functions: dict[str, str | None] = field(default_factory=dict)  # Each as `declare -f` prints it.

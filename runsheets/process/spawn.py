@@ -1,4 +1,4 @@
-"""Start a program in a session of its own, with every signal as a fresh login would have it."""
+"""Start a program in a session of its own, with no signal ignored or blocked."""
 
 import errno
 import marshal
@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from runsheets.process.request import Request
-from runsheets.process.streams import out_of_the_way
+from runsheets.process.streams import dup_high
 from runsheets.process.sweep import MARK
 
 _Popen = Callable[[list[str], Mapping[str, str], tuple[int, ...]], subprocess.Popen[bytes]]
@@ -24,7 +24,7 @@ _MAY_BE_IGNORED = frozenset(range(1, 32)) - {signal.SIGPIPE, signal.SIGXFSZ}
 
 
 @dataclass(frozen=True)
-class Inheritance:
+class Descriptors:
     """The block's ends of its pipes or terminal."""
 
     stdin: int
@@ -33,7 +33,7 @@ class Inheritance:
     others: tuple[int, ...] = ()
 
 
-def spawn(request: Request, env: Mapping[str, str], ends: Inheritance) -> subprocess.Popen[bytes]:
+def spawn(request: Request, env: Mapping[str, str], ends: Descriptors) -> subprocess.Popen[bytes]:
     """Raises OSError, naming the program or the directory, if it cannot start."""
     argv = [*request.command, os.fspath(request.script)]
 
@@ -52,39 +52,39 @@ def spawn(request: Request, env: Mapping[str, str], ends: Inheritance) -> subpro
     try:
         if request.window is None and _signals_are_plain():
             return popen(argv, env, ends.others)
-        orders = marshal.dumps((_encoded(argv), _encoded_env(env), request.window is not None))
-        return _launch(popen, argv[0], orders, env[MARK], ends.others)
+        payload = marshal.dumps((_encoded(argv), _encoded_env(env), request.window is not None))
+        return _spawn_through_exec_main(popen, argv[0], payload, env[MARK], ends.others)
     except ValueError as error:
-        # A NUL, or text that the locale cannot encode. Its message may quote a secret.
+        # A NUL, or text that the locale cannot encode. The error's message may quote a secret.
         reason = f"The command or its environment cannot be passed to a process ({type(error).__name__})"
         raise OSError(errno.EINVAL, reason, argv[0]) from None
 
 
 def _signals_are_plain() -> bool:
-    """Whether a child would inherit no ignored or blocked signal, as it would under `nohup`."""
+    """Whether no signal is ignored or blocked. Under `nohup` one is, and a child would inherit that."""
     ignored = signal.SIG_IGN in map(signal.getsignal, _MAY_BE_IGNORED)
     return not ignored and not signal.pthread_sigmask(signal.SIG_BLOCK, ())
 
 
-def _launch(
-    popen: _Popen, program: str, orders: bytes, mark: str, others: tuple[int, ...]
+def _spawn_through_exec_main(
+    popen: _Popen, program: str, payload: bytes, mark: str, others: tuple[int, ...]
 ) -> subprocess.Popen[bytes]:
-    """Go by way of the launcher. The block's environment is in the orders, where Python cannot alter it."""
-    ours, theirs = socket.socketpair()
-    with ours:
-        with theirs, ExitStack() as copies:
-            theirs.setblocking(True)
-            channel = out_of_the_way(theirs.fileno(), copies)
+    """The block's environment travels in the payload, because Python alters its own at start-up."""
+    parent_end, child_end = socket.socketpair()
+    with parent_end:
+        with child_end, ExitStack() as copies:
+            child_end.setblocking(True)
+            channel = dup_high(child_end.fileno(), copies)
             process = popen(
                 [sys.executable, "-I", "-S", str(_EXEC_MAIN), str(channel)],
                 {**os.environ, MARK: mark},
                 (channel, *others),
             )
         try:
-            ours.setblocking(True)
-            ours.sendall(orders)
-            ours.shutdown(socket.SHUT_WR)
-            if failure := ours.recv(16):
+            parent_end.setblocking(True)
+            parent_end.sendall(payload)
+            parent_end.shutdown(socket.SHUT_WR)
+            if failure := parent_end.recv(16):
                 raise OSError(int(failure), os.strerror(int(failure)), program)
         except BaseException:
             process.kill()

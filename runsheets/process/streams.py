@@ -19,50 +19,50 @@ _USUAL_PIPE = 64 * KIB
 _LARGE_PIPE = 1 * MIB
 _GATHER = 0.0003  # Seconds for which a large pipe is left to fill: a few large reads beat many small ones.
 
-# Clear of the numbers that scripts pick (3 to 9, and 100 or 200 for `flock`), and under macOS's limit of 256.
-_OUT_OF_THE_WAY = 211
+# Above the numbers that scripts pick (3 to 9, and 100 or 200 for `flock`), and under macOS's limit of 256.
+_HIGH_DESCRIPTOR = 211
 
 
-class Bell:
-    """Wakes a thread that is waiting on descriptors. Ringing is safe from any thread, even after `close`."""
+class Waker:
+    """Wakes a thread that is waiting on descriptors. `wake` is safe from any thread, even after `close`."""
 
-    def __init__(self, ear: socket.socket, rope: socket.socket, lock: threading.RLock) -> None:
-        self._ear, self._rope, self._lock = ear, rope, lock
+    def __init__(self, reader: socket.socket, writer: socket.socket, lock: threading.RLock) -> None:
+        self._reader, self._writer, self._lock = reader, writer, lock
 
     @classmethod
-    def pair(cls) -> tuple["Bell", "Bell"]:
-        """Two bells for the price of two descriptors. Close them together."""
+    def pair(cls) -> tuple["Waker", "Waker"]:
+        """Two wakers that share one socket pair, to save descriptors. Closing either closes both."""
         one, other = socket.socketpair()
         one.setblocking(False)
         other.setblocking(False)
-        lock = threading.RLock()  # Re-entrant, because a signal handler may ring.
+        lock = threading.RLock()  # Re-entrant, because a signal handler may call `wake`.
         return cls(one, other, lock), cls(other, one, lock)
 
     def fileno(self) -> int:
-        return self._ear.fileno()
+        return self._reader.fileno()
 
-    def ring(self) -> None:
+    def wake(self) -> None:
         with self._lock, suppress(OSError):
-            self._rope.send(b"!")
+            self._writer.send(b"!")
 
-    def hush(self) -> None:
+    def clear(self) -> None:
         with suppress(BlockingIOError):
-            self._ear.recv(4096)
+            self._reader.recv(4096)
 
     def close(self) -> None:
         with self._lock:
-            self._ear.close()
-            self._rope.close()
+            self._reader.close()
+            self._writer.close()
 
 
 class Streams:
-    """The descriptors stay their owner's to close."""
+    """Reads and writes descriptors as they become ready. The caller must close them."""
 
-    def __init__(self, bell: Bell) -> None:
+    def __init__(self, waker: Waker) -> None:
         # `poll` needs no descriptor and has no limit of 1,024, but on macOS it cannot watch a terminal.
         self._selector = selectors.DefaultSelector() if sys.platform == "darwin" else selectors.PollSelector()
-        self._selector.register(bell, selectors.EVENT_READ)
-        self._bell = bell
+        self._selector.register(waker, selectors.EVENT_READ)
+        self._waker = waker
         self._sinks: dict[int, Sink] = {}
         # Reused: allocating for each read halves the speed.
         self._buffer = memoryview(bytearray(_USUAL_PIPE))
@@ -86,7 +86,7 @@ class Streams:
         self._unwritten[descriptor] = (memoryview(data), done)
 
     def step(self, timeout: float | None = None) -> None:
-        """Wait until a descriptor is ready or the bell rings, and move what can be moved."""
+        """Wait until a descriptor is ready or the waker is woken, and then read or write."""
         for key, _ in self._selector.select(timeout):
             if key.fd in self._sinks:
                 if 0 < self._read_some(key.fd) < _USUAL_PIPE and key.fd in self._enlarged:
@@ -94,16 +94,16 @@ class Streams:
             elif key.fd in self._unwritten:
                 self._write_some(key.fd)
             else:
-                self._bell.hush()
+                self._waker.clear()
 
-    def read_the_rest(self) -> None:
+    def drain(self) -> None:
         """Read what has been written, but no more than a pipe holds: a daemon may write for ever."""
         for descriptor in list(self._sinks):
             allowance = _LARGE_PIPE
             while allowance >= 0 and (size := self._read_some(descriptor)):
                 allowance -= size
 
-    def divert(self, sink: Sink) -> None:
+    def redirect(self, sink: Sink) -> None:
         self._sinks = dict.fromkeys(self._sinks, sink)
 
     def close(self) -> None:
@@ -114,22 +114,22 @@ class Streams:
             size = os.readv(descriptor, [self._buffer])
         except BlockingIOError:
             return 0
-        except OSError:  # EIO is how a terminal says end of file.
+        except OSError:  # A terminal reports end of file as EIO.
             size = 0
         if not size:
             self._selector.unregister(descriptor)
             del self._sinks[descriptor]
             return 0
         data = bytes(self._buffer[:size])
-        self._make_room(descriptor, size)
+        self._enlarge_if_busy(descriptor, size)
         self._sinks[descriptor](data)
         return size
 
-    def _make_room(self, descriptor: int, size: int) -> None:
-        """Only for a block that prints a lot: large pipes count against a quota of the user's."""
+    def _enlarge_if_busy(self, descriptor: int, size: int) -> None:
+        """Enlarge the pipe only once the block has printed a lot: large pipes count against a quota."""
         before = self._bytes_read[descriptor]
         self._bytes_read[descriptor] += size
-        if before < _LARGE_PIPE <= before + size and enlarge(descriptor, _LARGE_PIPE):
+        if before < _LARGE_PIPE <= before + size and _enlarge(descriptor, _LARGE_PIPE):
             self._enlarged.add(descriptor)
             self._buffer = memoryview(bytearray(_LARGE_PIPE))
 
@@ -156,18 +156,18 @@ def pipe(reader_owner: ExitStack, writer_owner: ExitStack) -> tuple[int, int]:
     return reader, writer
 
 
-def out_of_the_way(descriptor: int, owner: ExitStack) -> int:
-    """A copy to pass to a block, at a number that the block will not use for something else."""
+def dup_high(descriptor: int, owner: ExitStack) -> int:
+    """Duplicate a descriptor for a block, at a number that the block will not use for something else."""
     try:
-        copy = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, _OUT_OF_THE_WAY)
+        copy = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, _HIGH_DESCRIPTOR)
     except OSError:
         copy = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 10)
     owner.callback(os.close, copy)
     return copy
 
 
-def enlarge(descriptor: int, size: int) -> bool:
-    """Only Linux can, and only within the user's quota. A small pipe is merely slower."""
+def _enlarge(descriptor: int, size: int) -> bool:
+    """Try to enlarge a pipe. Only Linux can, within the user's quota; a small pipe is only slower."""
     if hasattr(fcntl, "F_SETPIPE_SZ"):
         with suppress(OSError):
             fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, size)

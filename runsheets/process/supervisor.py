@@ -1,4 +1,4 @@
-"""Start a session's blocks, and see that none outlives it."""
+"""Start a session's blocks, and make sure that none outlives the session."""
 
 import errno
 import signal
@@ -28,7 +28,7 @@ class Supervisor:
             return child
 
     def close(self) -> None:
-        """Stop whatever still runs, wait for it, and let go of every thread and descriptor."""
+        """Stop whatever still runs, wait for it, and release every thread and descriptor."""
         with self._lock:
             self._closed = True
             children, self._children = self._children, []
@@ -42,5 +42,5 @@ class Supervisor:
 def _keep_exit_statuses() -> None:
     """If we inherited an ignored SIGCHLD, the system discards exit statuses and `Popen` reports 0."""
     if signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN:
-        with suppress(ValueError):  # Only the main thread may.
+        with suppress(ValueError):  # Only the main thread may set a handler.
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)

@@ -9,15 +9,15 @@ from contextlib import suppress
 
 import psutil
 
-MARK = "_RUNSHEETS_MARK"  # In a block's environment: it still tells whose a process is once it is orphaned.
+MARK = "_RUNSHEETS_MARK"  # An environment variable that ties even an orphaned process to its block.
 GRACE = 2.0  # Seconds between TERM and KILL.
 _KILL_WAIT = 2.0
-_SETTLE_LEAST = 0.1
-_SETTLE_MOST = 1.0
+_SETTLE_MIN = 0.1
+_SETTLE_MAX = 1.0
 _PAUSE = 0.01
 
 
-class Family:
+class ProcessTree:
     """The processes of some blocks, known by their sessions and their marks."""
 
     def __init__(self, sessions: Iterable[int], marks: Iterable[str]) -> None:
@@ -29,8 +29,8 @@ class Family:
         """What is still in the sessions now that their leaders have exited."""
         return self._in_sessions(pid for pid in psutil.pids() if pid not in self._sessions)
 
-    def everyone(self) -> list[psutil.Process]:
-        """The sessions, and what left them: marked processes and all descendants."""
+    def members(self) -> list[psutil.Process]:
+        """Every process in the sessions, every process with one of the marks, and all their descendants."""
         found = {*self._in_sessions(psutil.pids()), *filter(_alive, self._seen)}
         children = defaultdict(list)
         for process in _processes(psutil.pids()):
@@ -38,29 +38,29 @@ class Family:
                 children[process.ppid()].append(process)
                 if process.environ().get(MARK) in self._marks:
                     found.add(process)
-        family = list(found)
-        for process in family:
-            family.extend(children.pop(process.pid, ()))
-        self._seen = set(filter(_alive, family))
+        tree = list(found)
+        for process in tree:
+            tree.extend(children.pop(process.pid, ()))
+        self._seen = set(filter(_alive, tree))
         return sorted(self._seen, key=lambda process: process.pid)
 
     def settled_leftovers(self) -> list[psutil.Process]:
-        """The leftovers, after time to leave: `setsid daemon &` on a last line has not called setsid yet."""
+        """The leftovers after a short wait: `setsid daemon &` on a last line has not called setsid yet."""
         began = time.monotonic()
         was_busy = True
         while found := self.leftovers():
             waited = time.monotonic() - began
             busy = any(map(_busy, found))
-            if waited > (_SETTLE_MOST if busy or was_busy else _SETTLE_LEAST):
+            if waited > (_SETTLE_MAX if busy or was_busy else _SETTLE_MIN):
                 break
             was_busy = busy
             time.sleep(_PAUSE)
         return found
 
     def end(self, find: Callable[[], list[psutil.Process]]) -> list[psutil.Process]:
-        """TERM, then KILL, whatever `find` finds. Gives those that outlived both."""
+        """Send TERM and then KILL to the processes that `find` returns. Return those that survive."""
         found = find()
-        self._send(found, signal.SIGTERM, signal.SIGCONT)  # A stopped process hears TERM only once it runs.
+        self._send(found, signal.SIGTERM, signal.SIGCONT)  # A stopped process handles TERM only once it runs.
         deadline = time.monotonic() + GRACE
         while found and time.monotonic() < deadline:
             time.sleep(_PAUSE)
@@ -72,14 +72,16 @@ class Family:
         return found
 
     def _in_sessions(self, pids: Iterable[int]) -> list[psutil.Process]:
-        members = {pid: session for pid in pids if (session := _ask(os.getsid, pid)) in self._sessions}
-        # The id of an empty session can be given to a stranger, so it is never looked for again.
+        members = {
+            pid: session for pid in pids if (session := _id_or_invalid(os.getsid, pid)) in self._sessions
+        }
+        # The id of an empty session can be reused by an unrelated process, so forget it.
         self._sessions.intersection_update(members.values())
         return list(filter(_alive, _processes(members)))
 
     def _send(self, processes: list[psutil.Process], *signals: signal.Signals) -> None:
-        """Signal each once. A block's own group goes first and as one, so that no fork slips through."""
-        groups = {process: _ask(os.getpgid, process.pid) for process in processes}
+        """Signal each process once. A block's own group is signalled as a whole, so no fork is missed."""
+        groups = {process: _id_or_invalid(os.getpgid, process.pid) for process in processes}
         leading = self._sessions.intersection(groups.values())
         for number in signals:
             for group in leading:
@@ -106,7 +108,7 @@ def _processes(pids: Iterable[int]) -> list[psutil.Process]:
     return processes
 
 
-def _ask(call: Callable[[int], int], pid: int) -> int:
+def _id_or_invalid(call: Callable[[int], int], pid: int) -> int:
     try:
         return call(pid)
     except OSError:

@@ -28,7 +28,7 @@ def to_text(data: bytes) -> str:
 
 
 def written_forms(value: bytes) -> set[bytes]:
-    """The value, or a telling part of it, quoted, escaped or laid out anew."""
+    """The value, and its parts that would reveal it, as programs quote, escape or reformat them."""
     forms = {*_parts(value), *_in_urls(value), *_in_json(value), *_in_shells(value), *_in_dumps(value)}
     return {form for form in forms if len(form) >= SHORTEST}
 

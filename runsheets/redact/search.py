@@ -10,16 +10,16 @@ from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
 from runsheets.redact.forms import encoded_forms, written_forms
 
-ESC = b"\x1b"
-LONGEST_COLOUR = 67
-WRAP_CONTEXT = 80  # How far back WRAP can depend on what came before.
+_ESC = b"\x1b"
+_LONGEST_COLOUR = 67
+_WRAP_CONTEXT = 80  # How far back _WRAP can depend on what came before.
 
 # A code that the end of the data cuts short counts too: its rest is in the next read.
-COLOUR = re.compile(rb"(\x1b(?:\[[0-?]{0,64}(?:[@-~]|\Z)|\((?:B|\Z)|\Z))")
+_COLOUR = re.compile(rb"(\x1b(?:\[[0-?]{0,64}(?:[@-~]|\Z)|\((?:B|\Z)|\Z))")
 
-# Only the end of a full line of base64 or hex is a wrap. Were every newline one, the last letter of
-# any line could start a secret, and would be held back.
-WRAP = re.compile(
+# Only the end of a full line of base64 or hex is a wrap. If every newline counted, the last letter
+# of any line could start a secret, and would be held back.
+_WRAP = re.compile(
     rb"""([\r\n](?: (?<=[\w+/-]{40}.)[\r\n]{0,2}[ ]{0,16}
                   | (?<=(?:[ ][0-9a-f]{2}){16}.)[\r\n]{0,2} ))""",
     re.VERBOSE | re.DOTALL,
@@ -28,12 +28,12 @@ WRAP = re.compile(
 Match = tuple[int, int, str]  # Start, end and the secret's name.
 
 _HEAD = 8  # Automata hold only this much of a form, so a huge secret costs no more than a small one.
-_SIEVE_SIZE = 48  # The library's SIMD search, ten times the speed of its other, takes few patterns.
-_MOST_SIEVES = 4
+_PREFILTER_SIZE = 48  # The library's SIMD search is ten times faster, but takes only few patterns.
+_MAX_PREFILTERS = 4
 
 
-class View:
-    """`text` is the data less the noise."""
+class _View:
+    """`text` is the data without the matches of `noise`. Its offsets can be mapped back to the data."""
 
     def __init__(self, data: bytes, noise: re.Pattern[bytes]) -> None:
         self._pieces = noise.split(data)
@@ -53,36 +53,38 @@ class View:
         return self.origin(start), self.origin(end - 1) + 1
 
 
-class Form(NamedTuple):
+class _Form(NamedTuple):
     text: bytes
     name: str
     wraps: bool
 
 
 class Search:
-    """A fast sieve finds where a secret may be; only those places get a close look."""
+    """A fast prefilter finds where a secret may be, and only those regions are searched in full."""
 
     def __init__(self, names: Mapping[bytes, str]) -> None:
         """`names` maps each secret value to its name."""
         forms = _forms(names)
-        self._by_head: dict[bytes, list[Form]] = {}
+        self._by_head: dict[bytes, list[_Form]] = {}
         for form in forms.values():
             self._by_head.setdefault(form.text[:_HEAD], []).append(form)
         self._groups = list(self._by_head.values())
         self._heads = BytesAhoCorasick(list(self._by_head))
-        self._beginnings = _beginnings(list(forms.values()))
-        self._wrapped_beginnings = _beginnings([form for form in forms.values() if form.wraps])
-        self._sieves = _sieves(sorted({anchor for form in forms.values() for anchor in _anchors(form)}))
+        self._prefixes = _prefixes(list(forms.values()))
+        self._wrapped_prefixes = _prefixes([form for form in forms.values() if form.wraps])
+        self._prefilters = _prefilters(
+            sorted({anchor for form in forms.values() for anchor in _anchors(form)})
+        )
         self._longest = max(map(len, forms))
-        self._reach = self._longest * 3 // 2 + WRAP_CONTEXT + 2 * _HEAD  # Of a form with its wraps.
-        # Colour codes may stretch a secret only so far, or endless codes would be held for ever.
+        self._reach = self._longest * 3 // 2 + _WRAP_CONTEXT + 2 * _HEAD  # The span of a wrapped form.
+        # Limit how far colour codes may stretch a secret, or endless codes would be held back for ever.
         self._widest = 32 * self._longest + 1024
 
     def scan(self, data: bytes) -> tuple[list[Match], int]:
         """All matches, overlapping ones too, and where the first unfinished one starts (else the end)."""
         matches, unfinished = self._matches(data), self._unfinished(data)
-        if ESC in data:
-            view = View(data, COLOUR)
+        if _ESC in data:
+            view = _View(data, _COLOUR)
             for start, end, name in self._matches(view.text):
                 start, end = view.span(start, end)
                 if end - start <= self._widest:
@@ -94,41 +96,45 @@ class Search:
     @staticmethod
     def colour_start(data: bytes, index: int) -> int:
         """The start of the colour code that a cut at `index` could split; `index` if there is none."""
-        start = data.rfind(ESC, max(0, index - LONGEST_COLOUR), index)
-        code = COLOUR.match(data, start) if start >= 0 else None
+        start = data.rfind(_ESC, max(0, index - _LONGEST_COLOUR), index)
+        code = _COLOUR.match(data, start) if start >= 0 else None
         if not code:
             return index
-        unfinished = code.end() == len(data) and COLOUR.match(code[0] + b"\0") is None
+        unfinished = code.end() == len(data) and _COLOUR.match(code[0] + b"\0") is None
         return start if code.end() > index or unfinished else index
 
     def context_before(self, data: bytes, cut: int) -> bytes:
         """The end of `data[:cut]`, without colour codes, that the next scan needs to recognise a wrap."""
-        context = data[max(0, cut - 2 * WRAP_CONTEXT) : cut]
-        if ESC not in context:
-            return context[-WRAP_CONTEXT:]
-        size = 8 * WRAP_CONTEXT
+        context = data[max(0, cut - 2 * _WRAP_CONTEXT) : cut]
+        if _ESC not in context:
+            return context[-_WRAP_CONTEXT:]
+        size = 8 * _WRAP_CONTEXT
         while True:
-            # The NUL keeps a stray escape at the cut from passing for an unfinished code.
-            context = COLOUR.sub(b"", data[self.colour_start(data, max(0, cut - size)) : cut] + b"\0")[:-1]
-            if len(context) >= WRAP_CONTEXT or size >= cut:
-                return context[-WRAP_CONTEXT:].replace(ESC, b"\0")
+            # The NUL stops a stray escape at the cut from matching as an unfinished code.
+            context = _COLOUR.sub(b"", data[self.colour_start(data, max(0, cut - size)) : cut] + b"\0")[:-1]
+            if len(context) >= _WRAP_CONTEXT or size >= cut:
+                return context[-_WRAP_CONTEXT:].replace(_ESC, b"\0")
             size *= 8
 
     def _matches(self, text: bytes) -> list[Match]:
         matches = []
-        for offset, stop in self._suspect_regions(text):
+        for offset, stop in self._candidate_regions(text):
             region = text[offset:stop]
-            matches += [(offset + at, offset + at + len(f.text), f.name) for at, f in self._whole(region)]
-            if WRAP.search(region):
-                view = View(region, WRAP)
-                for at, form in self._whole(view.text):
+            matches += [
+                (offset + at, offset + at + len(f.text), f.name) for at, f in self._complete_forms(region)
+            ]
+            if _WRAP.search(region):
+                view = _View(region, _WRAP)
+                for at, form in self._complete_forms(view.text):
                     if form.wraps:
                         start, end = view.span(at, at + len(form.text))
                         matches.append((offset + start, offset + end, form.name))
         return matches
 
-    def _suspect_regions(self, text: bytes) -> Iterator[tuple[int, int]]:
-        hits = sorted(hit[1] for sieve in self._sieves for hit in sieve.find_matches_as_indexes(text))
+    def _candidate_regions(self, text: bytes) -> Iterator[tuple[int, int]]:
+        hits = sorted(
+            hit[1] for prefilter in self._prefilters for hit in prefilter.find_matches_as_indexes(text)
+        )
         start = stop = 0
         for hit in hits:
             if hit - self._reach > stop:
@@ -139,7 +145,7 @@ class Search:
         if stop:
             yield start, stop
 
-    def _whole(self, text: bytes) -> list[tuple[int, Form]]:
+    def _complete_forms(self, text: bytes) -> list[tuple[int, _Form]]:
         return [
             (at, form)
             for group, at, _ in self._heads.find_matches_as_indexes(text, True)
@@ -149,53 +155,53 @@ class Search:
 
     def _unfinished(self, text: bytes) -> int:
         tail = text[-self._reach :]
-        start = self._beginning(tail, wrapped=False)
-        if WRAP.search(tail):
-            view = View(tail, WRAP)
-            if (at := self._beginning(view.text, wrapped=True)) < len(view.text):
+        start = self._prefix_start(tail, wrapped=False)
+        if _WRAP.search(tail):
+            view = _View(tail, _WRAP)
+            if (at := self._prefix_start(view.text, wrapped=True)) < len(view.text):
                 start = min(start, view.origin(at))
         return len(text) - len(tail) + start
 
-    def _beginning(self, text: bytes, *, wrapped: bool) -> int:
-        """The start of the longest end of the text that more output could make into a form."""
+    def _prefix_start(self, text: bytes, *, wrapped: bool) -> int:
+        """The start of the longest suffix of the text that is the prefix of a form."""
         size = len(text)
         for at, group in sorted((hit[1], hit[0]) for hit in self._heads.find_matches_as_indexes(text, True)):
             rest = memoryview(text)[at:]
             for form in self._groups[group]:
                 if (form.wraps or not wrapped) and len(form.text) > size - at and form.text.startswith(rest):
                     return at
-        beginnings = self._wrapped_beginnings if wrapped else self._beginnings
+        prefixes = self._wrapped_prefixes if wrapped else self._prefixes
         for at in range(max(0, size - _HEAD + 1), size):
-            if text[at:] in beginnings:
+            if text[at:] in prefixes:
                 return at
         return size
 
 
-def _forms(names: Mapping[bytes, str]) -> dict[bytes, Form]:
+def _forms(names: Mapping[bytes, str]) -> dict[bytes, _Form]:
     """Where two secrets share a form, it takes the name of the one whose exact value it is."""
-    forms = {value: Form(value, name, wraps=False) for value, name in names.items()}
+    forms = {value: _Form(value, name, wraps=False) for value, name in names.items()}
     for value, name in names.items():
         for text in encoded_forms(value):
-            forms[text] = Form(text, forms[text].name if text in forms else name, wraps=True)
+            forms[text] = _Form(text, forms[text].name if text in forms else name, wraps=True)
         for text in written_forms(value):
-            forms.setdefault(text, Form(text, name, wraps=False))
+            forms.setdefault(text, _Form(text, name, wraps=False))
     return forms
 
 
-def _beginnings(forms: list[Form]) -> set[bytes]:
+def _prefixes(forms: list[_Form]) -> set[bytes]:
     return {form.text[:size] for form in forms for size in range(1, min(_HEAD, len(form.text)))}
 
 
-def _anchors(form: Form) -> tuple[bytes, ...]:
-    """Pieces of a form, of which output that holds the form has at least one unbroken."""
+def _anchors(form: _Form) -> tuple[bytes, ...]:
+    """Pieces of a form. Wherever the form appears, at least one of them is not split by a wrap."""
     if not form.wraps:
         return (form.text[:_HEAD],)
     size = min(_HEAD, len(form.text) // 2)
     return form.text[:size], form.text[size : 2 * size]
 
 
-def _sieves(anchors: list[bytes]) -> list[BytesAhoCorasick]:
-    count = -(-len(anchors) // _SIEVE_SIZE)
-    count = count if count <= _MOST_SIEVES else 1
-    # Dealt out in turn: given only hex, the library would look for a few common digits instead, and crawl.
+def _prefilters(anchors: list[bytes]) -> list[BytesAhoCorasick]:
+    count = -(-len(anchors) // _PREFILTER_SIZE)
+    count = count if count <= _MAX_PREFILTERS else 1
+    # Share them round-robin: given only hex patterns, the library picks a much slower strategy.
     return [BytesAhoCorasick(anchors[first::count], MatchKind.LeftmostFirst) for first in range(count)]

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class Secrets:
-    """A set that only grows. Any thread may use it."""
+    """The secrets known so far; none is ever removed. Safe to share between threads."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -25,11 +25,11 @@ class Secrets:
 
     def add(self, name: str, value: str) -> None:
         """A declared secret, whose exact value is redacted however short it is."""
-        spellings = [to_bytes(value)]
+        encodings = [to_bytes(value)]
         with suppress(UnicodeEncodeError):  # A process gets it in the locale's encoding.
-            spellings.append(os.fsencode(value))
+            encodings.append(os.fsencode(value))
         with self._lock:
-            for exact in spellings:
+            for exact in encodings:
                 if exact.strip() and exact not in self._names:
                     self._names[exact] = name
                     self._search = None
@@ -72,13 +72,13 @@ class Stream:
 
     def __init__(self, current_search: Callable[[], Search | None]) -> None:
         self._current_search = current_search
-        self._context = b""  # The end of what was let through, which tells a wrap from a newline.
+        self._context = b""  # The end of the output already passed on, to tell a wrap from a newline.
         self._held = b""
-        self._covered = 0  # How much of what is held the last marker already stands for.
+        self._covered = 0  # How many held bytes the last `[redacted]` marker already replaces.
         self._last_name = ""
 
     def feed(self, data: bytes) -> bytes:
-        """What can be shown now: everything but a tail that could start a secret."""
+        """Return what can be shown now. A tail that could start a secret is held back."""
         return self._advance(data, final=False) if data else b""
 
     def finish(self) -> bytes:

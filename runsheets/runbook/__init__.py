@@ -1,4 +1,4 @@
-"""Markdown in, frozen model out."""
+"""Load markdown runbooks into a frozen model, without running anything in them."""
 
 import lazy_loader
 

@@ -1,4 +1,4 @@
-"""Putting front matter and steps together as a Runbook, with its warnings in order."""
+"""Build a Runbook from its front matter and steps, and collect its warnings in order."""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,7 @@ from runsheets.yaml_text import as_text, as_texts
 
 
 class Origin(NamedTuple):
-    """What was asked for, and what has been read for it."""
+    """Where a runbook is loaded from and how, with the stamps of the files read so far."""
 
     slug: str
     dir: Path
@@ -65,14 +65,14 @@ def assemble(origin: Origin, header: Header, sources: Sequence[Source], document
 
 
 def _locale_warnings(names: Sequence[str]) -> Iterator[str]:
-    """File names become slugs, by which a later run finds the records of this one."""
+    """File names become slugs, and a run in another locale would not find this run's records by them."""
     encoding = sys.getfilesystemencoding()
     if encoding != "utf-8" and (name := next((each for each in names if not each.isascii()), None)):
         yield f"the name {name} was read as {encoding}, and is recorded so; use a UTF-8 locale"
 
 
 def _name_warnings(steps: Sequence[Step], slugs: set[str], single_file: bool) -> Iterator[str]:
-    if single_file:  # Its slugs always have a number, and there is no file to name.
+    if single_file:  # The slugs of a single file always have a number, so they cannot clash.
         return
     for step in steps:
         if step.slug in (LANDING, *ROLES):

@@ -19,7 +19,9 @@ _SECONDS = re.compile(r"[0-9]{1,6}(?:\.[0-9]+)?")
 
 
 @dataclass
-class Meaning:
+class _Flags:
+    """What the words after a fence's language ask for."""
+
     kind: str
     warnings: list[str] = field(default_factory=list)
     disabled: str | None = None
@@ -52,10 +54,10 @@ def build_blocks(step: str, fences: Sequence[Fence], interpreters: Interpreters)
 def _block(block_id: str, step: str, fence: Fence, interpreters: Interpreters, above: str | None) -> Block:
     lang, *words = fence.info.split()
     flags = tuple(words)
-    meaning = read_flags(flags)
-    kind, warnings = meaning.kind, meaning.warnings
+    parsed = _read_flags(flags)
+    kind, warnings = parsed.kind, parsed.warnings
     command = interpreters.get(lang, ())
-    disabled = fence.disabled or meaning.disabled
+    disabled = fence.disabled or parsed.disabled
     if kind in RUNNABLE and not command:
         warnings.append(
             f"{lang} blocks cannot execute; displayed only "
@@ -76,82 +78,82 @@ def _block(block_id: str, step: str, fence: Fence, interpreters: Interpreters, a
         disabled=disabled,
         expect_for=above if kind == "expect" and not disabled else None,
         warnings=tuple(warnings),
-        attempts=meaning.attempts,
-        delay=meaning.delay,
-        capture=meaning.capture,
-        capture_secret=meaning.capture_secret,
-        interactive=meaning.interactive,
+        attempts=parsed.attempts,
+        delay=parsed.delay,
+        capture=parsed.capture,
+        capture_secret=parsed.capture_secret,
+        interactive=parsed.interactive,
     )
 
 
-def read_flags(flags: tuple[str, ...]) -> Meaning:
-    if len(flags) == 1 and flags[0] in KINDS:  # As nearly all are.
-        return Meaning(flags[0])
+def _read_flags(flags: tuple[str, ...]) -> _Flags:
+    if len(flags) == 1 and flags[0] in KINDS:  # A fast path for the usual case.
+        return _Flags(flags[0])
     kinds = [flag for flag in dict.fromkeys(flags) if flag in KINDS]
-    meaning = Meaning(_winner(kinds))
+    parsed = _Flags(_choose_kind(kinds))
     others = [flag for flag in flags if flag not in KINDS]
     if unknown := [flag for flag in others if not is_extension(flag)]:
-        meaning.warnings.append(f"unknown flag{'s' * (len(unknown) > 1)}: {', '.join(unknown)}")
-    if len([kind for kind in kinds if kind != "run" or meaning.kind not in RUNNABLE]) > 1:
-        meaning.warnings.append(f"conflicting flags: {', '.join(kinds)}; using {meaning.kind}")
+        parsed.warnings.append(f"unknown flag{'s' * (len(unknown) > 1)}: {', '.join(unknown)}")
+    if len([kind for kind in kinds if kind != "run" or parsed.kind not in RUNNABLE]) > 1:
+        parsed.warnings.append(f"conflicting flags: {', '.join(kinds)}; using {parsed.kind}")
     if extensions := [flag for flag in others if is_extension(flag)]:
-        _read_extensions(meaning, extensions)
-    return meaning
+        _read_extensions(parsed, extensions)
+    return parsed
 
 
 def is_extension(flag: str) -> bool:
-    """Whether a flag is one of ours that the Ruby gem does not know."""
+    """Whether a flag is one that we know and the Ruby gem does not."""
     name, equals, _ = flag.partition("=")
     return name in OPTIONS if equals else name == "interactive"
 
 
-def _winner(kinds: list[str]) -> str:
+def _choose_kind(kinds: list[str]) -> str:
     if "destructive" in kinds:
         return "destructive"
     return next((kind for kind in kinds if kind != "run"), "run" if kinds else "display")
 
 
-def _read_extensions(meaning: Meaning, flags: list[str]) -> None:
-    if meaning.kind not in RUNNABLE:
-        meaning.warnings.append(f"{', '.join(flags)} has no effect on a block that is not run")
+def _read_extensions(parsed: _Flags, flags: list[str]) -> None:
+    if parsed.kind not in RUNNABLE:
+        parsed.warnings.append(f"{', '.join(flags)} has no effect on a block that is not run")
         return
     options = {name: value for name, _, value in (flag.partition("=") for flag in flags)}
-    if "interactive" in options and meaning.kind == "background":
-        meaning.warnings.append("a background block cannot be interactive; it runs with no terminal")
+    if "interactive" in options and parsed.kind == "background":
+        parsed.warnings.append("a background block cannot be interactive; it runs with no terminal")
     else:
-        meaning.interactive = "interactive" in options
-    _read_retry(meaning, options.get("retry"), options.get("delay"))
-    _read_capture(meaning, [flag for flag in dict.fromkeys(flags) if flag.startswith("capture")])
+        parsed.interactive = "interactive" in options
+    _read_retry(parsed, options.get("retry"), options.get("delay"))
+    _read_capture(parsed, [flag for flag in dict.fromkeys(flags) if flag.startswith("capture")])
 
 
-def _read_retry(meaning: Meaning, attempts: str | None, delay: str | None) -> None:
+def _read_retry(parsed: _Flags, attempts: str | None, delay: str | None) -> None:
     if attempts is None:
         if delay is not None:
-            meaning.warnings.append("delay has no effect without retry")
-    elif meaning.kind != "run":
-        meaning.warnings.append(f"a {meaning.kind} block cannot retry; it runs once")
+            parsed.warnings.append("delay has no effect without retry")
+    elif parsed.kind != "run":
+        parsed.warnings.append(f"a {parsed.kind} block cannot retry; it runs once")
     elif not _ATTEMPTS.fullmatch(attempts):
-        meaning.warnings.append("retry must be a whole number from 1 to 999999; it runs once")
+        parsed.warnings.append("retry must be a whole number from 1 to 999999; it runs once")
     else:
-        meaning.attempts, meaning.delay = int(attempts), DEFAULT_DELAY
+        parsed.attempts, parsed.delay = int(attempts), DEFAULT_DELAY
         if delay is not None and _SECONDS.fullmatch(delay):
-            meaning.delay = float(delay)
+            parsed.delay = float(delay)
         elif delay is not None:
-            meaning.warnings.append(f"delay must be a number of seconds (using {DEFAULT_DELAY:g})")
+            parsed.warnings.append(f"delay must be a number of seconds (using {DEFAULT_DELAY:g})")
 
 
-def _read_capture(meaning: Meaning, flags: list[str]) -> None:
-    """A capture that cannot work disables its block: run without it, the block could print a secret."""
+def _read_capture(parsed: _Flags, flags: list[str]) -> None:
+    """An invalid capture disables its block, which could otherwise print a secret unredacted."""
     if not flags:
         return
     option, _, name = flags[-1].partition("=")
     if VARIABLE_NAME.fullmatch(name) and not name.startswith("RUNSHEETS_"):
-        meaning.capture, meaning.capture_secret = name, option == "capture-secret"
-    if not meaning.capture:
-        meaning.disabled = f"{option} needs a variable name that does not start with RUNSHEETS_"
+        parsed.capture, parsed.capture_secret = name, option == "capture-secret"
+    if not parsed.capture:
+        parsed.disabled = f"{option} needs a variable name that does not start with RUNSHEETS_"
     elif len(flags) > 1:
-        meaning.disabled = "it has more than one capture"
-    elif meaning.kind == "background":
-        meaning.disabled = f"{option} cannot be used with background"
-    elif meaning.interactive:
-        meaning.disabled = f"{option} cannot be used with interactive"
+        parsed.disabled = "it has more than one capture"
+    elif parsed.kind == "background":
+        parsed.disabled = f"{option} cannot be used with background"
+    elif parsed.interactive:
+        parsed.disabled = f"{option} cannot be used with interactive"

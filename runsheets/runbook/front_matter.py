@@ -1,4 +1,4 @@
-"""Where a file's front matter is, and what it says."""
+"""Find a file's front matter, and parse it."""
 
 import re
 from typing import NamedTuple
@@ -25,7 +25,7 @@ class Span(NamedTuple):
 
 
 def find_front_matter(text: str) -> Span | None:
-    """A `---` below blank lines, or one that is never closed, is only a rule unless a key follows it."""
+    """A `---` that follows blank lines or is never closed is a horizontal rule, unless a key follows it."""
     if not (opening := _OPENING.match(text)):
         return None
     start = opening.end()

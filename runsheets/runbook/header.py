@@ -17,7 +17,7 @@ _WRONG_SHAPE = "interpreters must map a language to a command (sql: psql -f)"
 
 
 class Header(NamedTuple):
-    """The parts of the front matter that take checking."""
+    """The parts of the front matter that are validated, and the warnings about them."""
 
     title: str
     inputs: tuple[Input, ...]

@@ -18,7 +18,7 @@ MAX_DEPTH = 16
 
 @dataclass(frozen=True)
 class Entry:
-    """A runbook of a library. With both a runbook and an error, it is the last version that loaded."""
+    """A runbook of a library. When `error` is set, `runbook` is the last version that loaded, if any."""
 
     slug: str
     path: Path
@@ -55,16 +55,16 @@ class Folder:
 
 
 @dataclass
-class Listing:
+class _Listing:
     """One directory of a library."""
 
     path: str
     name: str
-    is_runbook: bool = False  # Then it is not searched further.
+    is_runbook: bool = False  # A directory runbook is not searched further.
     error: str | None = None
     readme: str | None = None
     files: list[str] = field(default_factory=list)
-    directories: list[Listing] = field(default_factory=list)
+    directories: list[_Listing] = field(default_factory=list)
 
 
 class Library:
@@ -75,7 +75,7 @@ class Library:
         self.adopt = adopt
         self._lock = threading.Lock()
         self._watches: dict[tuple[str, str], Watch] = {}
-        self._listing = discover(str(directory), adopt=adopt)
+        self._listing = _discover(str(directory), adopt=adopt)
         if self._listing.error:
             raise RunbookError(self._listing.error)
         self._read()
@@ -94,25 +94,26 @@ class Library:
         return search_runbooks((entry.runbook for entry in self.entries if entry.runbook), query)
 
     def refresh(self) -> list[Entry]:
-        """Read what has changed. Gives the entries that were read: those with an `error` did not load."""
+        """Reload what has changed, and return those entries. One with an `error` did not load."""
         with self._lock:
-            listing = discover(str(self.dir), adopt=self.adopt)
-            if not listing.error:  # Else look where the runbooks were, so that each says what is wrong.
+            listing = _discover(str(self.dir), adopt=self.adopt)
+            # If the directory is unreadable, keep the old listing, so that each runbook reports an error.
+            if not listing.error:
                 self._listing = listing
             return self._read()
 
     def _read(self) -> list[Entry]:
-        reading = _Reading(self._watches, self.adopt)
-        tree = reading.folder(self._listing, "")
+        scan = _Scan(self._watches, self.adopt)
+        tree = scan.folder(self._listing, "")
         entries = [entry for folder in tree.walk() for entry in folder.entries]
-        # In a clash the directory is last.
+        # When a file and a directory share a slug, the directory sorts last and so wins below.
         entries.sort(key=lambda entry: (entry.slug, not entry.single_file))
         self._by_slug: dict[str, Entry] = {entry.slug: entry for entry in entries}
-        self._watches, self.tree, self.entries = reading.watches, tree, entries
-        return reading.changed
+        self._watches, self.tree, self.entries = scan.watches, tree, entries
+        return scan.changed
 
 
-class _Reading:
+class _Scan:
     """One pass over a library, which loads only what is new or edited."""
 
     def __init__(self, earlier: dict[tuple[str, str], Watch], adopt: bool) -> None:
@@ -120,7 +121,7 @@ class _Reading:
         self.watches: dict[tuple[str, str], Watch] = {}
         self.changed: list[Entry] = []
 
-    def folder(self, listing: Listing, slug: str) -> Folder:
+    def folder(self, listing: _Listing, slug: str) -> Folder:
         prefix = f"{slug}/" if slug else ""
         entries, folders = [], []
         for child in listing.directories:
@@ -134,7 +135,7 @@ class _Reading:
                 folders.append(folder)
         taken = {each.name for each in entries} | {each.name for each in folders}
         for name in listing.files:
-            # Nobody renames the files of a repository to adopt it, so there a clash keeps the suffix.
+            # Adopting must not need files renamed, so an adopted file whose name clashes keeps its suffix.
             stem = name if self._adopt and file_stem(name) in taken else file_stem(name)
             entry = self._entry(
                 os.path.join(listing.path, name), prefix + stem, single_file=True, clash=stem in taken
@@ -163,13 +164,13 @@ class _Reading:
 
 
 def _printable(text: str) -> str:
-    """A name that is not UTF-8 breaks its own entry, and must not break the page that lists it."""
+    """Replace bytes that are not UTF-8, so that one bad name cannot break the page that lists it."""
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def load_path(path: str | os.PathLike[str], *, adopt: bool = False) -> Runbook | Library:
     """What a path on the command line means: a runbook, or else a library that holds at least one."""
-    if not os.path.isdir(path) or is_directory_runbook(os.fspath(path), adopt=adopt):
+    if not os.path.isdir(path) or _is_directory_runbook(os.fspath(path), adopt=adopt):
         return load_runbook(path, adopt=adopt)
     library = Library.load(path, adopt=adopt)
     if not library.entries:
@@ -180,18 +181,18 @@ def load_path(path: str | os.PathLike[str], *, adopt: bool = False) -> Runbook |
     return library
 
 
-def discover(root: str, *, adopt: bool) -> Listing:
-    return _list(Listing(root, os.path.basename(root)), (os.path.realpath(root),), adopt)
+def _discover(root: str, *, adopt: bool) -> _Listing:
+    return _list(_Listing(root, os.path.basename(root)), (os.path.realpath(root),), adopt)
 
 
-def is_directory_runbook(path: str, *, adopt: bool) -> bool:
-    """Among files to adopt, a `runbook.md` with no `steps` beside it is a file like any other."""
+def _is_directory_runbook(path: str, *, adopt: bool) -> bool:
+    """With `adopt`, a `runbook.md` with no `steps` directory beside it is an ordinary file."""
     if not os.path.lexists(os.path.join(path, MAIN_FILE)):
         return False
     return not adopt or os.path.isdir(os.path.join(path, "steps"))
 
 
-def _list(listing: Listing, ancestors: tuple[str, ...], adopt: bool) -> Listing:
+def _list(listing: _Listing, ancestors: tuple[str, ...], adopt: bool) -> _Listing:
     """`ancestors` are real paths, ending with the listing's own."""
     try:
         with os.scandir(listing.path) as scan:
@@ -200,16 +201,16 @@ def _list(listing: Listing, ancestors: tuple[str, ...], adopt: bool) -> Listing:
         listing.error = f"the folder cannot be read: {cause(error)}"
         return listing
     if "record.jsonl" in found or {"run.json", "run.md"} <= found.keys():
-        return listing  # The record of a run, with its copies of a runbook.
+        return listing  # Skip a run's record, which holds copies of a runbook.
     if adopt:
-        found.pop("node_modules", None)  # Thousands of READMEs, and none of them the team's.
+        found.pop("node_modules", None)  # It holds thousands of third-party READMEs.
     for name, item in sorted(found.items()):
         if _is_directory(item):
             real = os.path.realpath(item.path) if item.is_symlink() else os.path.join(ancestors[-1], name)
-            if is_directory_runbook(item.path, adopt=adopt):
-                listing.directories.append(Listing(item.path, name, is_runbook=True))
+            if _is_directory_runbook(item.path, adopt=adopt):
+                listing.directories.append(_Listing(item.path, name, is_runbook=True))
             elif real not in ancestors and len(ancestors) <= MAX_DEPTH:
-                listing.directories.append(_list(Listing(item.path, name), (*ancestors, real), adopt))
+                listing.directories.append(_list(_Listing(item.path, name), (*ancestors, real), adopt))
             continue
         is_readme = name.lower() == "readme.md"
         if is_readme and not listing.readme:
@@ -222,5 +223,5 @@ def _list(listing: Listing, ancestors: tuple[str, ...], adopt: bool) -> Listing:
 def _is_directory(item: os.DirEntry[str]) -> bool:
     try:
         return item.is_dir()
-    except OSError:  # A link to itself, or into a directory that is closed to us.
+    except OSError:  # A link to itself, or into a directory that we may not read.
         return False

@@ -25,9 +25,9 @@ _READ_BY_PROGRAMS = re.compile(
     r"PG[A-Z_]+|KUBECONFIG|(?:AWS|AZURE|CLOUDSDK|GOOGLE|DOCKER|MYSQL|REDISCLI|VAULT|TF|GH|GITHUB)_\w+"
 )
 
-# The shell on PATH checks the syntax, never the runbook's own interpreter, which could be any program.
+# Check syntax with the shell on PATH, never with the runbook's interpreter, which could be any program.
 _CHECKERS = {"bash": ("bash", "-O", "extglob", "-n"), "sh": ("sh", "-n"), "zsh": ("zsh", "-f", "-n")}
-_COMPLAINT = re.compile(r"[^:]*: ?(?:line )?([0-9]+): (.*)")
+_SHELL_ERROR = re.compile(r"[^:]*: ?(?:line )?([0-9]+): (.*)")
 
 _KEYS = {
     "runbook": (
@@ -39,14 +39,14 @@ _KEYS = {
 }
 _FLAGS = (*KINDS, *OPTIONS, "interactive")
 
-_ADVICE = "if this runbook is not for the gem, put `gem: false` in its front matter"
-_EXTENSIONS = {"runbook": ("carry",), "input": ("choices", "pattern"), "step": ("backup",)}
+_GEM_ADVICE = "if this runbook is not for the gem, put `gem: false` in its front matter"
+_EXTENSION_KEYS = {"runbook": ("carry",), "input": ("choices", "pattern"), "step": ("backup",)}
 _TEXTS = ("title", "when_to_use", "blast_radius", "escalation", "prompt", "default")
 _LISTS = ("tags", "prerequisites")
 _SWITCHES = ("secret", "destructive")
 
-# Unquoted scalars that Ruby's YAML makes into something that prints otherwise.
-_REWRITTEN = re.compile(
+# Unquoted scalars that Ruby's YAML converts, so that the gem would print them differently.
+_CHANGED_BY_RUBY = re.compile(
     r"""(?i:yes|no|on|off|[-+]?\.inf|\.nan) | True|TRUE|False|FALSE | :\S.*
       | [-+]?0[0-7_,]+ | [-+]?0x[0-9a-fA-F_,]+ | [-+]?0b[01_,]+
       | \+[0-9][0-9.]* | [-+]?[1-9][0-9]*(?:[_,][0-9]+)+(?:\.[0-9]+)?
@@ -68,7 +68,9 @@ class Finding(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Written:
+class _Mapping:
+    """A YAML mapping as the author typed it, with its position. The model keeps neither."""
+
     of: Literal["runbook", "input", "step"]
     fields: Fields
     path: Path
@@ -78,56 +80,56 @@ class Written:
         return Finding(self.path, self.first_line + self.fields.line(key) - 1, text)
 
 
-def written_mappings(runbook: Runbook) -> Iterator[Written]:
+def _mappings(runbook: Runbook) -> Iterator[_Mapping]:
     """The front matter first, then each input and each step's attributes."""
     main = read_source(runbook.main_path, runbook.main_path.name, Stamps())
-    yield Written("runbook", main.fields, main.path, main.fields_line)
+    yield _Mapping("runbook", main.fields, main.path, main.fields_line)
     listed = main.fields.get("inputs")
     for fields in listed if isinstance(listed, list) else ():
         if isinstance(fields, Fields):
-            yield Written("input", fields, main.path, main.fields_line)
+            yield _Mapping("input", fields, main.path, main.fields_line)
     if runbook.single_file:
         for draft in sections.split(main, main.outline(main.body, main.body_line)):
-            yield Written("step", draft.attributes, main.path, draft.attributes_line)
+            yield _Mapping("step", draft.attributes, main.path, draft.attributes_line)
         return
     for step in runbook.documents.values():
         if step is not runbook.landing:
             source = read_source(step.path, step.path.name, Stamps())
-            yield Written("step", source.fields, source.path, source.fields_line)
+            yield _Mapping("step", source.fields, source.path, source.fields_line)
 
 
 def lint_runbook(runbook: Runbook) -> list[Finding]:
-    findings = [*cannot_run(runbook), *broken_links(runbook)]
+    findings = [*_cannot_run(runbook), *_broken_links(runbook)]
     if not runbook.adopted:  # An adopted file's keys and flags are some other tool's.
-        findings += _authoring(runbook, list(written_mappings(runbook)))
+        findings += _authoring(runbook, list(_mappings(runbook)))
     return sorted(set(findings))
 
 
-def _authoring(runbook: Runbook, mappings: list[Written]) -> Iterator[Finding]:
+def _authoring(runbook: Runbook, mappings: list[_Mapping]) -> Iterator[Finding]:
     front = mappings[0]
     for_gem = "gem" not in front.fields or as_boolean(front.fields["gem"]) is not False
-    yield from misspelt_flags(runbook)
-    yield from extension_flags(runbook) if for_gem else ()
+    yield from _misspelt_flags(runbook)
+    yield from _extension_flags(runbook) if for_gem else ()
     words = _words_used(runbook)
-    for written in mappings:
-        yield from misspelt_keys(written)
-        yield from differing_values(written) if for_gem else ()
-        name = as_text(written.fields.get("name"))
-        if written.of == "input" and name and name not in words and not _READ_BY_PROGRAMS.fullmatch(name):
-            yield written.finding("name", f"input {name} is not used by any block")
+    for mapping in mappings:
+        yield from _misspelt_keys(mapping)
+        yield from _differing_values(mapping) if for_gem else ()
+        name = as_text(mapping.fields.get("name"))
+        if mapping.of == "input" and name and name not in words and not _READ_BY_PROGRAMS.fullmatch(name):
+            yield mapping.finding("name", f"input {name} is not used by any block")
     if runbook.destructive and not runbook.rollback:
         yield _no_rollback(runbook, front)
 
 
 def _words_used(runbook: Runbook) -> set[str]:
-    """Any mention counts, since a block in another language has no `$` before a name."""
+    """Every word of the code, since a language other than shell has no `$` before a name."""
     texts = [block.code for block in runbook.blocks.values() if block.kind not in ("display", "expect")]
     texts += [path for step in runbook.documents.values() for path in step.backup]
     texts += [word for command in runbook.interpreters.values() for word in command]
     return set(re.findall(r"\w+", "\n".join(texts)))
 
 
-def _no_rollback(runbook: Runbook, front: Written) -> Finding:
+def _no_rollback(runbook: Runbook, front: _Mapping) -> Finding:
     where = "a ## Rollback section" if runbook.single_file else "rollback.md"
     text = f"the runbook is destructive and has no rollback; add {where}"
     if not (step := next((step for step in runbook.steps if step.destructive), None)):
@@ -135,12 +137,13 @@ def _no_rollback(runbook: Runbook, front: Written) -> Finding:
     return Finding(step.path, next((b.line for b in step.blocks if b.destructive), step.body_line), text)
 
 
-def cannot_run(runbook: Runbook) -> Iterator[Finding]:
+def _cannot_run(runbook: Runbook) -> Iterator[Finding]:
+    """What would keep a block from running on this machine."""
     for step in runbook.documents.values():
-        said: set[str] = set()
+        reported: set[str] = set()
         for block in (block for block in step.blocks if block.executable):
-            for problem in set(_missing(runbook, block)) - said:
-                said.add(problem)
+            for problem in set(_missing(runbook, block)) - reported:
+                reported.add(problem)
                 yield Finding(step.path, block.line, problem)
             if error := _syntax_error(block):
                 yield Finding(step.path, block.line + error[0], f"shell syntax: {error[1]}")
@@ -151,7 +154,7 @@ def _missing(runbook: Runbook, block: Block) -> Iterator[str]:
     if directory and not os.path.isdir(directory):
         yield f"the working directory {directory} does not exist"
         if not os.path.isabs(program) and "/" in program:
-            return  # It would be in there.
+            return  # The interpreter would be in the missing directory.
     if not shutil.which(os.path.join(directory or runbook.dir, program) if "/" in program else program):
         yield f"the interpreter {program} for {block.lang} blocks is not installed"
 
@@ -163,15 +166,15 @@ def _syntax_error(block: Block) -> tuple[int, str] | None:
     code = block.code.encode(errors="replace")
     checked = subprocess.run([shell, *checker[1:]], input=code, capture_output=True, env={"LC_ALL": "C"})
     # A here-document that never ends is only a warning to bash, but it swallows the rest of the block.
-    if not (complaint := checked.stderr.decode(errors="replace").partition("\n")[0]):
+    if not (message := checked.stderr.decode(errors="replace").partition("\n")[0]):
         return None
-    found = _COMPLAINT.fullmatch(complaint)
-    line, text = (int(found[1]), found[2]) if found else (1, complaint)
-    # A script made from an adopted fence has lines of its own.
+    found = _SHELL_ERROR.fullmatch(message)
+    line, text = (int(found[1]), found[2]) if found else (1, message)
+    # An adopted block's script does not line up with its fence.
     return 0 if block.adoption else min(line, block.code.count("\n")), text
 
 
-def broken_links(runbook: Runbook) -> Iterator[Finding]:
+def _broken_links(runbook: Runbook) -> Iterator[Finding]:
     for step in runbook.documents.values():
         for line, target in _targets(step):
             try:
@@ -193,50 +196,53 @@ def _targets(step: Step) -> Iterator[tuple[int, str]]:
                 yield line, str(target)
 
 
-def _meant(word: str, known: Sequence[str]) -> str | None:
+def _suggestion(word: str, known: Sequence[str]) -> str | None:
     if word in known:
         return None
-    # Two swapped letters are too much of a short word for difflib.
+    # difflib misses two swapped letters in a short word.
     swapped = [other for other in known if sorted(other) == sorted(word.lower())]
     return next(iter(swapped + difflib.get_close_matches(word.lower(), known, 1, 0.75)), None)
 
 
-def misspelt_keys(written: Written) -> Iterator[Finding]:
-    for key in written.fields:
-        if meant := _meant(key, _KEYS[written.of]):
-            yield written.finding(key, f"unknown key '{key}' is ignored; did you mean '{meant}'?")
+def _misspelt_keys(mapping: _Mapping) -> Iterator[Finding]:
+    for key in mapping.fields:
+        if suggestion := _suggestion(key, _KEYS[mapping.of]):
+            yield mapping.finding(key, f"unknown key '{key}' is ignored; did you mean '{suggestion}'?")
 
 
-def misspelt_flags(runbook: Runbook) -> Iterator[Finding]:
+def _misspelt_flags(runbook: Runbook) -> Iterator[Finding]:
     for block in runbook.blocks.values():
         for flag in block.flags:
-            if meant := _meant(word := flag.partition("=")[0], _FLAGS):
-                text = f"unknown flag '{word}' is ignored; did you mean '{meant}'?"
+            if suggestion := _suggestion(word := flag.partition("=")[0], _FLAGS):
+                text = f"unknown flag '{word}' is ignored; did you mean '{suggestion}'?"
                 yield Finding(runbook.documents[block.step].path, block.line, text)
 
 
-def differing_values(written: Written) -> Iterator[Finding]:
-    for key, value in written.fields.items():
-        typed = written.fields.typed(key)
-        if key in _EXTENSIONS[written.of]:
-            yield written.finding(key, f"the gem ignores '{key}'; {_ADVICE}")
+def _differing_values(mapping: _Mapping) -> Iterator[Finding]:
+    """The values that the Ruby gem would read differently."""
+    for key, value in mapping.fields.items():
+        typed = mapping.fields.typed(key)
+        if key in _EXTENSION_KEYS[mapping.of]:
+            yield mapping.finding(key, f"the gem ignores '{key}'; {_GEM_ADVICE}")
         elif key in _SWITCHES and typed.startswith(("'", '"')) and as_boolean(value):
-            yield written.finding(key, f"the gem ignores {key}: {typed}; take off the quotes")
+            yield mapping.finding(key, f"the gem ignores {key}: {typed}; take off the quotes")
         elif key == "timeout" and re.fullmatch("0+[1-7][0-7]+", typed):
-            yield written.finding(key, f"the gem reads timeout: {typed} as octal; take off the leading zero")
-        elif key in _TEXTS and (_REWRITTEN.fullmatch(typed) or typed.startswith(("[", "{"))):
+            yield mapping.finding(key, f"the gem reads timeout: {typed} as octal; take off the leading zero")
+        elif key in _TEXTS and (_CHANGED_BY_RUBY.fullmatch(typed) or typed.startswith(("[", "{"))):
             # The value is left out, as it may be a secret's default.
-            yield written.finding(key, f"the gem would not read this {key} as it is typed; put it in quotes")
+            yield mapping.finding(key, f"the gem would not read this {key} as it is typed; put it in quotes")
         elif key in _LISTS:
             for item in value if isinstance(value, list) else [value]:
-                if _REWRITTEN.fullmatch(str(item)) and not re.search(f"['\"]{re.escape(str(item))}", typed):
-                    yield written.finding(
+                if _CHANGED_BY_RUBY.fullmatch(str(item)) and not re.search(
+                    f"['\"]{re.escape(str(item))}", typed
+                ):
+                    yield mapping.finding(
                         key, f"the gem would not read {item} as it is typed; put it in quotes"
                     )
 
 
-def extension_flags(runbook: Runbook) -> Iterator[Finding]:
+def _extension_flags(runbook: Runbook) -> Iterator[Finding]:
     for block in runbook.blocks.values():
         if used := ", ".join(filter(is_extension, block.flags)):
-            text = f"the gem would run this block without {used}; {_ADVICE}"
+            text = f"the gem would run this block without {used}; {_GEM_ADVICE}"
             yield Finding(runbook.documents[block.step].path, block.line, text)

@@ -41,11 +41,11 @@ def load_runbook(path: str | os.PathLike[str], *, adopt: bool = False, slug: str
         raise RunbookError(f"{path} is a directory with no {MAIN_FILE}")
     if slug is None:
         slug = _own_slug(path) if single_file else path.name
-    return read_runbook(path, slug, Stamps(), single_file=single_file, adopt=adopt)
+    return _read_runbook(path, slug, Stamps(), single_file=single_file, adopt=adopt)
 
 
-def read_runbook(path: Path, slug: str, stamps: Stamps, *, single_file: bool, adopt: bool) -> Runbook:
-    """Load from an absolute path. Even when that fails, `stamps` can tell when to try again."""
+def _read_runbook(path: Path, slug: str, stamps: Stamps, *, single_file: bool, adopt: bool) -> Runbook:
+    """Load from an absolute path. `stamps` is filled even on failure, to show when to try again."""
     if not single_file:
         return _read_directory(Origin(slug, path, single_file, adopt, stamps))
     origin = Origin(slug, path.parent, single_file, adopt, stamps)
@@ -54,21 +54,22 @@ def read_runbook(path: Path, slug: str, stamps: Stamps, *, single_file: bool, ad
     _check_slug(slug)
     outline = main.outline(main.body, main.body_line)
     if title is None:
-        from runsheets.runbook.adopt import load as adopted  # Most runs do not need it.
+        # Imported here because most runs do not need it.
+        from runsheets.runbook.adopt.load import adopt_file, find_title, flags_a_block
 
-        title = adopted.find_title(main, outline, file_stem(path.name))
-        if not adopted.flags_a_block(outline):
-            return adopted.adopt_file(origin, title, main, outline)
+        title = find_title(main, outline, file_stem(path.name))
+        if not flags_a_block(outline):
+            return adopt_file(origin, title, main, outline)
         main.check_front_matter()
-    return _marked(origin, title, [main], sections.split(main, outline))
+    return _build_flagged(origin, title, [main], sections.split(main, outline))
 
 
 def _read_directory(origin: Origin) -> Runbook:
     main = read_source(origin.dir / MAIN_FILE, MAIN_FILE, origin.stamps)
     title = _required_title(main)
     _check_slug(origin.slug)
-    drafts, others = read_documents(origin.dir, main, origin.stamps)
-    return _marked(origin, title, [main, *others], drafts)
+    drafts, others = _read_documents(origin.dir, main, origin.stamps)
+    return _build_flagged(origin, title, [main, *others], drafts)
 
 
 def file_stem(name: str) -> str:
@@ -80,9 +81,9 @@ def _own_slug(path: Path) -> str:
 
 
 def _check_slug(slug: str) -> None:
-    """A slug names the directory of the runbook's records."""
+    """Refuse a slug that cannot name the directory of the runbook's records."""
     parts = check_name(slug).split("/")
-    if parts[0].lower() == "sessions":  # In any case, as some file systems ignore it.
+    if parts[0].lower() == "sessions":  # Some file systems ignore case.
         raise RunbookError(f"{slug}: the name {parts[0]} is kept for the records of sessions; rename it")
     if {"", ".", ".."}.intersection(parts):
         raise RunbookError(f"'{slug}' cannot be the name of a runbook; rename it")
@@ -96,8 +97,8 @@ def _required_title(main: Source) -> str:
     raise NotARunbook(f"{main.path.name} is not a runbook: it needs YAML front matter with a title{hint}")
 
 
-def _marked(origin: Origin, title: str, sources: list[Source], drafts: list[Draft]) -> Runbook:
-    """A runbook whose author flagged the blocks that run."""
+def _build_flagged(origin: Origin, title: str, sources: list[Source], drafts: list[Draft]) -> Runbook:
+    """Build a runbook whose author flagged the blocks that run."""
     main = sources[0]
     warnings: list[str] = []
     inputs, interpreters = read_inputs(main, warnings), read_interpreters(main)
@@ -108,7 +109,7 @@ def _marked(origin: Origin, title: str, sources: list[Source], drafts: list[Draf
     return assemble(origin, header, sources, steps)
 
 
-def read_documents(directory: Path, main: Source, stamps: Stamps) -> tuple[list[Draft], list[Source]]:
+def _read_documents(directory: Path, main: Source, stamps: Stamps) -> tuple[list[Draft], list[Source]]:
     """Every document in order, and the files besides `runbook.md` that they came from."""
     try:
         names = sorted(stamps.markdown_in(os.path.join(directory, "steps")), key=_step_order)
@@ -143,7 +144,7 @@ class Watch:
 
     def __init__(self, path: Path, slug: str, *, single_file: bool, adopt: bool) -> None:
         self.runbook: Runbook | None = None
-        self.error: str | None = None  # With no runbook and no error, it is a plain document.
+        self.error: str | None = None  # A plain document has neither a runbook nor an error.
         self.stamps: Stamps | None = None
         self.path, self._slug, self.single_file, self._adopt = path, slug, single_file, adopt
 
@@ -152,7 +153,7 @@ class Watch:
             return False
         stamps = Stamps()
         try:
-            self.runbook = read_runbook(
+            self.runbook = _read_runbook(
                 self.path, self._slug, stamps, single_file=self.single_file, adopt=self._adopt
             )
             self.error = None
@@ -176,7 +177,7 @@ class Reloader:
         self._lock = threading.Lock()
 
     def refresh(self) -> bool:
-        """Whether the files have changed since the last call, or the load; `error` says if they now fail."""
+        """Reload if the files have changed, and return whether they had. `error` is set if that failed."""
         with self._lock:
             changed = self._watch.refresh()
             self.runbook, self.error = self._watch.runbook or self.runbook, self._watch.error

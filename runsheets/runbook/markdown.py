@@ -1,11 +1,11 @@
-"""The one markdown parser: it finds the blocks and it draws the page, so the two cannot disagree.
+"""The one markdown parser: it finds the blocks and renders the page, so the two cannot disagree.
 
-To draw a step, take `new_parser()`, add inline plugins and render rules (a block rule could move a fence),
-and parse `step.body`. `block_of(step, token)` gives the Block of each `fence` token, matched by line.
+To render a step, take `new_parser()`, add inline plugins and render rules (a block rule could move a fence),
+and parse `step.body`. `block_of(step, token)` returns the Block of each `fence` token, matched by line.
 A Block that no token matches is hidden in raw HTML, and is disabled.
 
 Raw HTML comes through as `html_block` and `html_inline` tokens. It is untrusted: the renderer must
-sanitise it, and so that a tag left open cannot swallow a fence that follows.
+sanitise it, in such a way that an unclosed tag cannot hide a fence that follows.
 """
 
 import re
@@ -22,16 +22,16 @@ from runsheets.runbook.outline import CUT_SHORT, HIDDEN_IN, NEVER_CLOSED, Fence,
 
 STEP_HEADING = re.compile(r"##[ \t]")
 
-# HTML blocks that run to a closing mark of their own, through blank lines; all others end at a blank line.
+# HTML blocks that end at their own closing mark, even past blank lines. All others end at a blank line.
 _VERBATIM_HTML = re.compile(r"<(?:[!?]|(?:script|pre|style|textarea)(?![^\s>]))", re.IGNORECASE)
 _RUN_ON_QUOTES = 100
-# Bullets, and then something that keeps the line from being a rule.
+# Too many bullets on one line, followed by text, without which it would be a horizontal rule.
 _TOO_MANY_MARKERS = re.compile(rf"(?:[-*] ){{{limits.NESTING_LEVELS + 1}}}[-* ]*+[^\t\n]")
 
 
 def new_parser(*, html: bool = True) -> MarkdownIt:
     """CommonMark with tables and strikethrough. Parsing can raise Unparsable, but not for a loaded step."""
-    # A list takes two of markdown-it's levels. Ours is the limit that is met first.
+    # markdown-it counts a list as two levels. Set its limit so that ours is reached first.
     parser = MarkdownIt("commonmark", {"html": html, "maxNesting": 2 * limits.NESTING_LEVELS + 4})
     parser.enable("strikethrough")
     rules = parser.block.ruler
@@ -40,7 +40,7 @@ def new_parser(*, html: bool = True) -> MarkdownIt:
     rules.at("html_block", _html_block, {"alt": ["paragraph", "reference", "blockquote"]})
     # In its usual place, first, the table rule would take a fence or heading that holds a `|`.
     rules.before("lheading", "late_table", table, {"alt": ["paragraph", "reference"]})
-    rules.getRules("")  # Compile them now: threads that race to do it can see half a list.
+    rules.getRules("")  # Compile the rules now: threads that race to do it can see half a list.
     return parser
 
 
@@ -62,7 +62,7 @@ def _refuse_deep_nesting(state: StateBlock, start: int, end: int, silent: bool) 
 def _depth(state: StateBlock) -> int:
     if state.level <= limits.NESTING_LEVELS:
         return state.level
-    # A list and its item are two levels to markdown-it and one to us, so count, from where we left off.
+    # A list and its item are two levels to markdown-it and one to us, so count the open tokens.
     counted, depth = state.env.get("nesting", (0, 0))
     depth += sum(token.nesting for token in state.tokens[counted:] if token.tag in ("blockquote", "li"))
     state.env["nesting"] = len(state.tokens), depth
@@ -80,7 +80,7 @@ def _refuse_run_on_quotes(state: StateBlock, start: int, end: int, silent: bool)
 
 
 def _html_block(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """CommonMark's rule, but a fence or step heading ends `<details>` and the like, and no comment."""
+    """CommonMark's rule, except that a fence or step heading ends an HTML block, unless in a comment."""
     if silent or state.src[state.bMarks[start] + state.tShift[start]] != "<":
         return html_block(state, start, end, silent)
     verbatim = _VERBATIM_HTML.match(_line(state, start))
@@ -94,7 +94,7 @@ def _html_block(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     state.line, token.map = line, [start, line]
     token.content = state.getLines(start, line, state.blkIndent, True)
     if in_comment:
-        token.content += "-->\n"  # Its quote has ended, and what follows must be seen.
+        token.content += "-->\n"  # Close the comment, or it would hide what follows its quote.
     return True
 
 
@@ -117,6 +117,7 @@ def _ends_in_comment(html: str, starts_in_comment: bool) -> bool:
 
 
 def parsed_outline(text: str, first_line: int, hidden_in: str | None = None) -> Outline:
+    """The outline of any markdown text. `hidden_in` names the HTML that the text is inside."""
     parser = _parser(html=not hidden_in)
     tokens: list[Token] = []
     parser.block.parse(text, parser, {}, tokens)  # Blocks only: what is inline cannot change them.
@@ -124,7 +125,7 @@ def parsed_outline(text: str, first_line: int, hidden_in: str | None = None) -> 
     for index, token in enumerate(tokens):
         start, end = token.map or (0, 0)
         if token.type == "fence":
-            disabled = f"{HIDDEN_IN} {hidden_in}" if hidden_in else _left_open(token, end - start)
+            disabled = f"{HIDDEN_IN} {hidden_in}" if hidden_in else _unclosed_reason(token, end - start)
             fence = Fence(first_line + start, first_line + end, token.info.strip(), token.content, disabled)
             found.fences.append(fence)
         elif token.type == "heading_open":
@@ -135,16 +136,18 @@ def parsed_outline(text: str, first_line: int, hidden_in: str | None = None) -> 
             found.fences.extend(hidden.fences)
             found.headings.extend(hidden.headings)
     lines = text.split("\n")
-    return Outline(found.fences, [_placed(each, lines[each.line - first_line]) for each in found.headings])
+    return Outline(
+        found.fences, [_with_at_margin(each, lines[each.line - first_line]) for each in found.headings]
+    )
 
 
-def _placed(heading: Heading, line: str) -> Heading:
+def _with_at_margin(heading: Heading, line: str) -> Heading:
     hashes = "#" * heading.level
     return heading._replace(at_margin=line.startswith((f"{hashes} ", f"{hashes}\t")))
 
 
-def _left_open(token: Token, length: int) -> str | None:
-    """markdown-it does not say; but a closed fence has two lines more than its code."""
+def _unclosed_reason(token: Token, length: int) -> str | None:
+    """Why a fence is not closed, or None. A closed fence has two lines more than its code."""
     if length == token.content.count("\n") + 2:
         return None
     return CUT_SHORT if token.level else NEVER_CLOSED

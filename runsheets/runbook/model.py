@@ -1,4 +1,4 @@
-"""A loaded runbook. Everything here is frozen: an edit on disk gives a new Runbook."""
+"""A loaded runbook. Everything here is frozen: an edit on disk makes a new Runbook."""
 
 from __future__ import annotations
 
@@ -32,11 +32,11 @@ class Input:
     prompt: str
     default: str | None = field(default=None, repr=False)  # A secret's default is a secret.
     secret: bool = False
-    choices: tuple[str, ...] = field(default=(), repr=False)  # And so are its choices.
+    choices: tuple[str, ...] = field(default=(), repr=False)  # So are a secret's choices.
     pattern: str | None = None
 
     def problem(self, value: str) -> str | None:
-        """Why a value is refused, in words that never repeat it. A blank one is refused only when used."""
+        """Why a value is refused, without quoting it. A blank value is refused only when it is used."""
         if value and self.choices and value not in self.choices:
             allowed = "its choices" if self.secret else ", ".join(self.choices)
             return f"{self.name} must be one of {allowed}"
@@ -47,7 +47,7 @@ class Input:
 
 class Placeholder(NamedTuple):
     text: str  # As written: <pod name>
-    name: str  # As the operator gives it: POD_NAME
+    name: str  # As the operator supplies it: POD_NAME
 
     @property
     def variable(self) -> str:
@@ -55,7 +55,7 @@ class Placeholder(NamedTuple):
 
 
 class Adoption(NamedTuple):
-    """What is known of a block that its author did not mark."""
+    """What adopting found out about a block that its author did not flag."""
 
     fence: str  # The text as written; Block.code is the script made from it.
     placeholders: tuple[Placeholder, ...] = ()
@@ -73,7 +73,7 @@ class Block:
     flags: tuple[str, ...]
     kind: str  # display, run, destructive, background, terminal or expect
     code: str
-    line: int  # Of the opening fence, in the file, from 1.
+    line: int  # The file's line of the opening fence, from 1.
     command: tuple[str, ...] = ()  # The interpreter; empty when the language has none.
     disabled: str | None = None  # Why it can never run or be confirmed, when it cannot.
     expect_for: str | None = None
@@ -173,7 +173,7 @@ class Step:
 
 
 def step_name(slug: str) -> str:
-    """A step's slug less its number."""
+    """A step's slug without its number."""
     return re.sub(r"^[0-9]+[-_]?", "", slug)
 
 
@@ -202,11 +202,11 @@ class Runbook:
     sources: Mapping[str, bytes] = field(default_factory=dict, repr=False)
     # How it was loaded, so that it can be loaded again when its files change.
     stamps: Stamps = field(default_factory=Stamps, repr=False, compare=False)
-    adopting: bool = field(default=False, repr=False, compare=False)  # Asked for, even if not `adopted`.
+    adopting: bool = field(default=False, repr=False, compare=False)  # The `adopt` argument of the load.
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, adopt: bool = False) -> Runbook:
-        from runsheets.runbook.load import load_runbook  # The loader builds these classes.
+        from runsheets.runbook.load import load_runbook  # Imported here: load.py imports this module.
 
         return load_runbook(Path(path), adopt=adopt)
 
@@ -258,7 +258,7 @@ class Runbook:
         return self.blocks.get(block_id)
 
     def choose_step(self, name: str) -> Step:
-        """The document that an operator means by a slug, or by a slug less its number."""
+        """The document that an operator means by a slug, or by a slug without its number."""
         if name in self.documents:
             return self.documents[name]
         if name.isdigit():

@@ -1,4 +1,4 @@
-"""The fences and headings of a markdown text, those that a reader cannot see included."""
+"""The fences and headings of a markdown text, including those hidden in HTML."""
 
 import math
 import re
@@ -8,7 +8,7 @@ NEVER_CLOSED = "its fence is never closed"
 CUT_SHORT = "its quote or list item ends before its fence is closed"
 HIDDEN_IN = "it is inside"
 
-# The forms that mean the same whatever stands before them. Anything else is for the parser.
+# The markdown that means the same whatever comes before it. Anything else needs the parser.
 _PLAIN = re.compile(
     r"""(?>(?: \n                                                    # Blank lines, prose, shallow items,
           | [ ]{0,8} (?:(?:[-*+>]|[0-9]{1,9}[.)])[ ])? (?:\*\*|`)? [^\W\d_] .*\n
@@ -21,7 +21,7 @@ _PLAIN = re.compile(
     """,
     re.VERBOSE,
 )
-# A list item at the margin that holds one paragraph so far. A fence as far in as its text belongs to it.
+# A top-level list item with one paragraph so far. A fence indented as far as its text belongs to it.
 _OPEN_ITEM = re.compile(
     r"""(?:\A\n?|\n\n) (?P<marker>(?:[-*+]|[0-9]{1,2}[.)])[ ]) (?:\*\*|`)? [^\W\d_] .*\n
         (?>(?: [ ]{0,4} [^\W\d_] .*\n )*) \n*+ \Z
@@ -32,7 +32,7 @@ _OPEN_ITEM = re.compile(
 
 class Fence(NamedTuple):
     line: int
-    end: int  # The line after its last.
+    end: int  # The line after the closing fence.
     info: str
     code: str
     disabled: str | None = None
@@ -42,7 +42,7 @@ class Heading(NamedTuple):
     line: int
     level: int
     text: str
-    at_margin: bool = True  # Written as hashes in column 0 and a blank.
+    at_margin: bool = True  # Written as `#`s in column 0 and then a space or tab.
     hidden_in: str | None = None
 
 
@@ -51,18 +51,18 @@ class Outline(NamedTuple):
     headings: list[Heading]
 
     def title(self, before: float = math.inf) -> str:
-        """The first `# ` heading above a line that a reader can see; empty if there is none."""
+        """The first visible `# ` heading above the line `before`; empty if there is none."""
         titles = (each for each in self.headings if each.level == 1 and each.at_margin and not each.hidden_in)
         return next((each.text for each in titles if each.line < before), "")
 
 
 def is_hidden(disabled: str | None) -> bool:
-    """Whether a fence is disabled for being commented out, and so is no part of its step."""
+    """Whether a fence is disabled because HTML hides it. Such a fence is not part of its step."""
     return bool(disabled and disabled.startswith(HIDDEN_IN))
 
 
 def plain_outline(text: str, first_line: int) -> Outline | None:
-    """A shortcut that halves the time to load a library. It declines a text unless the parser must agree."""
+    """A shortcut that halves a library's loading time. Returns None if the parser might disagree."""
     found, offset, end = Outline([], []), 0, first_line
     while part := _PLAIN.match(text, offset):
         end += text.count("\n", offset, part.end())

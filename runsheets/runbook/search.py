@@ -1,4 +1,4 @@
-"""Searching runbooks. What is found is given as text in parts, for a front end to draw."""
+"""Search runbooks. A result holds its text in parts, so that a front end can highlight the matches."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -101,7 +101,7 @@ def _rank(passages: Sequence[_Passage], terms: Sequence[re.Pattern[str]]) -> int
 def _snippets(
     passages: Sequence[_Passage], terms: Sequence[re.Pattern[str]], any_term: re.Pattern[str]
 ) -> tuple[Snippet, ...]:
-    """From the passages below the title that hold the most terms, one for each document at most."""
+    """Snippets of the passages with the most terms: at most one for each document, and not the title."""
     counted = [(sum(bool(term.search(each.text)) for term in terms), each) for each in passages[1:]]
     snippets: dict[str | None, Snippet] = {}
     for _, (_, step, text) in sorted(counted, key=lambda pair: -pair[0]):

@@ -1,4 +1,4 @@
-"""Markdown with the defaults of its secret inputs taken out, fit to be stored, served or searched."""
+"""Blank the defaults of secret inputs in markdown, so that it can be stored, served or searched."""
 
 import re
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ def public_bytes(path: str | Path) -> bytes:
 
 
 def public_text(path: str | Path) -> str:
-    """The same as text with LF line ends. Raises TextError."""
+    """Like `public_bytes`, but as text with LF line ends. Raises TextError."""
     return blank_text(decode(read_file(path)[0]).text)
 
 
@@ -34,7 +34,7 @@ def blank_text(text: str) -> str:
     if not (span := front_matter.find_front_matter(text)):
         return text
     yaml = text[span.start : span.end]
-    if "secret" not in yaml and "\\" not in yaml:  # A quoted key can be spelt with escapes.
+    if "secret" not in yaml and "\\" not in yaml:  # A quoted key can be written with escapes.
         return text
     blanked = _blank_yaml(yaml) if span.closed else _blank_unreadable(yaml)
     return text[: span.start] + blanked + text[span.end :]
@@ -53,7 +53,7 @@ def _blank_yaml(yaml: str) -> str:
 
 
 def _secret_spans(value: Value) -> Iterator[tuple[int, int]]:
-    """Looks at every mapping and every repeated key: a default that lost to a later one is still a secret."""
+    """Checks every mapping and repeated key: a default that a later one overrides is still a secret."""
     if isinstance(value, list):
         for item in value:
             yield from _secret_spans(item)
@@ -67,7 +67,7 @@ def _secret_spans(value: Value) -> Iterator[tuple[int, int]]:
 
 
 def _blank_unreadable(yaml: str) -> str:
-    """In broken YAML nothing says where a value ends, so all after the first default goes."""
+    """In broken YAML the end of a value is unknown, so remove everything after the first default."""
     first = _REVEALING_KEY.search(yaml)
     if not (first and "secret" in yaml):
         return yaml

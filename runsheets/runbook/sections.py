@@ -1,4 +1,4 @@
-"""Cutting a single file into its preamble and its `##` sections."""
+"""Split a single-file runbook into its preamble and its `##` sections."""
 
 import math
 import re
@@ -40,7 +40,7 @@ def split(source: Source, outline: Outline, *, keep_all: bool = False) -> list[D
     for heading in headings:
         if heading.hidden_in:
             _warn(source, heading, f"this heading is inside {heading.hidden_in}, so it makes no step")
-            number += heading.text.lower() not in ROLES  # The gem makes one, and later slugs must agree.
+            number += heading.text.lower() not in ROLES  # The gem numbers it; later slugs must match.
             continue
         draft = _section(source, heading, *next(parts))
         role = _role(heading, draft.attributes)
@@ -95,7 +95,7 @@ def _take_comment(source: Source, heading: Heading, draft: Draft, comment: re.Ma
 
 
 def _take_front_matter(source: Source, heading: Heading, draft: Draft) -> None:
-    """A mapping between two rules gives attributes, but no title. Anything else there is prose."""
+    """A mapping between two `---` lines sets attributes, but not the title. Anything else is prose."""
     span = front_matter.find_front_matter(draft.body)
     if not (span and span.closed):
         return
@@ -108,7 +108,7 @@ def _take_front_matter(source: Source, heading: Heading, draft: Draft) -> None:
     if draft.attributes:
         draft.attributes_line = draft.body_line + draft.body.count("\n", 0, span.start)
         _drop_start(draft, span.body)
-        draft.fences = source.outline(draft.body, draft.body_line).fences  # The YAML was read as markdown.
+        draft.fences = source.outline(draft.body, draft.body_line).fences  # Without fences in the YAML.
 
 
 def _drop_start(draft: Draft, length: int) -> None:

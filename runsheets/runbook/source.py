@@ -16,15 +16,15 @@ from runsheets.yaml_text import Fields, YamlError
 @dataclass
 class Source:
     path: Path
-    name: str  # Its path under the runbook's directory.
-    public: bytes  # As a record may keep it.
+    name: str  # The path relative to the runbook's directory.
+    public: bytes  # The file with its secret defaults blanked.
     fields: Fields
     fields_line: int  # The line of the file, from 1, on which the YAML starts.
     body: str
     body_line: int
     warnings: list[str]
     unreadable: YamlError | None = None  # Why `fields` is empty, when the front matter is at fault.
-    left_open: bool = False  # It starts like front matter, which never ends.
+    left_open: bool = False  # The front matter has no closing `---`.
 
     def error(self, message: str, line: int) -> RunbookError:
         return RunbookError(f"{message} ({self.path}:{line})")
@@ -66,7 +66,7 @@ def read_source(path: Path, name: str, stamps: Stamps) -> Source:
     elif span:
         source.left_open = True
         warnings.append(f"{name}: its front matter has no closing --- line, so it is read as prose")
-        source.body = decode(source.public).text  # What was meant as front matter will be shown as prose.
+        source.body = decode(source.public).text  # Blanked, as the front matter will be shown as prose.
     return source
 
 
@@ -82,7 +82,7 @@ def read_outline(text: str, first_line: int = 1) -> Outline:
 
 
 def check_name(name: str) -> str:
-    """A file's name becomes a slug, which records and links must be able to spell."""
+    """A file's name becomes a slug, so it must be valid UTF-8 for records and links."""
     try:
         name.encode()
     except UnicodeEncodeError:

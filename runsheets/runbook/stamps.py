@@ -1,4 +1,4 @@
-"""Reading files so that it is cheap to ask, later, whether any has changed."""
+"""Read files, and remember enough to tell cheaply whether any has changed since."""
 
 import os
 import time
@@ -12,7 +12,7 @@ _Signature = tuple[int, int, int, int] | None
 
 
 class Stamps:
-    """Everything that one load looked at, as it then was: files, missing files and listings."""
+    """The state of every file, missing file and directory listing that one load looked at."""
 
     def __init__(self) -> None:
         self._signatures: dict[str, _Signature] = {}
@@ -24,7 +24,7 @@ class Stamps:
         try:
             data, status = read_file(path)
         except TextError:
-            self._signatures[path] = _look(path)
+            self._signatures[path] = _stat_signature(path)
             raise
         self._signatures[path] = _signature(status)
         if now - status.st_ctime_ns < _TICK_NS:
@@ -50,7 +50,7 @@ class Stamps:
         )
 
     def _file_changed(self, path: str) -> bool:
-        signature = _look(path)
+        signature = _stat_signature(path)
         if signature != self._signatures[path]:
             return True
         content = self._fresh.get(path)
@@ -81,7 +81,7 @@ def _markdown_in(directory: str) -> list[str]:
     return sorted(name for name in names if name.endswith(".md") and not name.startswith("."))
 
 
-def _look(path: str) -> _Signature:
+def _stat_signature(path: str) -> _Signature:
     try:
         return _signature(os.stat(path))
     except OSError:

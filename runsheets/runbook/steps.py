@@ -1,4 +1,4 @@
-"""From a document's attributes and blocks to its Step."""
+"""Build a Step from a document's attributes and blocks."""
 
 import re
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ _NUMBER = re.compile(r"[-+]?[0-9]+(?:\.[0-9]+)?")
 
 @dataclass
 class Draft:
-    """A document whose place in the runbook is settled, and whose fences are not yet blocks."""
+    """A document that has its place in the runbook, before its fences are turned into blocks."""
 
     slug: str
     title: str
@@ -48,7 +48,7 @@ def title_in(fields: Fields) -> str:
 
 
 def read_switch(fields: Fields, key: str, warnings: list[str], *, safe: bool, owner: str = "") -> bool:
-    """A boolean. Anything else is warned of, and taken as the safe one."""
+    """Read a boolean. For any other value, add a warning and return `safe`."""
     value = as_boolean(fields.get(key))
     if value is None:
         warnings.append(f"{owner}{key} must be true or false (using {str(safe).lower()})")

@@ -11,5 +11,5 @@ from .syntax import (
     Word as Word,
     base_name as base_name,
     from_first_operand as from_first_operand,
-    shown as shown,
+    shorten as shorten,
 )

@@ -18,9 +18,11 @@ _CLOSERS = {"if": "fi", "case": "esac", "{": "}", "[[": "]]"} | dict.fromkeys(
 _LEAD_INS = frozenset({"if", "while", "until", "then", "else", "elif", "do", "{", "!"})
 _LITERAL = (Quoting.SINGLE, Quoting.ANSI, Quoting.QUOTED_HEREDOC)
 
-# Outside quotes nearly anything counts, since the shell would take it for two redirections.
-_BARE = re.compile(r"<<\w[\w -]{0,78}>>|<(?![\s(]|/dev/)(?:[\w .,:/@'’()*+=?~-]|\|(?!\|)){1,100}(?<! )>")
-_QUOTED = re.compile(
+# Outside quotes nearly any `<...>` is a placeholder, since the shell would take it for two redirections.
+_BARE_PLACEHOLDER = re.compile(
+    r"<<\w[\w -]{0,78}>>|<(?![\s(]|/dev/)(?:[\w .,:/@'’()*+=?~-]|\|(?!\|)){1,100}(?<! )>"
+)
+_QUOTED_PLACEHOLDER = re.compile(
     r"""(?<!\(\?)(?<!\(\?P)(?<!\\)(?<!\\[gk])           # Not a group in a regular expression,
         (?!(?<=\w[ ])<[\w.-]{1,64}@[\w-]{1,64}\.)       # nor the address after a name.
         <[^\W\d_](?:[\w .,/@-] | :(?!//) | \|(?=\w) | [ ]\([\w ]{1,40}\)){0,99}(?<![ /])>""",
@@ -165,7 +167,7 @@ class Scanner:
         return self._keep(word, ordinary[0] if ordinary else char, index)
 
     def _read_opener(self, word: Word, text: str, index: int, quotes: bool, in_double: bool) -> int:
-        """Enter the quotation or expansion that starts here and say where its inside begins, or 0."""
+        """Enter the quotation or expansion that starts here. Return the index of its contents, or 0."""
         ahead = text[index : index + 3]
         if ahead[:2] == "$$":
             return self._keep(word, "$$", index)
@@ -261,7 +263,7 @@ class Scanner:
             script.command.words.append(word)
 
     def _is_keyword(self, script: _Script, text: str) -> bool:
-        """Follow the nesting of compound commands. True for a word that is no part of a simple one."""
+        """Track the nesting of compound commands. Return True for a keyword, which is not an argument."""
         words = script.command.words
         if len(words) == 1 and words[0].pieces == ["function"]:
             words.clear()
@@ -310,7 +312,8 @@ def scan(script: str) -> Scanner:
 
 
 def _placeholder_at(line: str, index: int, *, bare: bool) -> str | None:
-    found = (_BARE if bare else _QUOTED).match(line, index)
+    """The `<placeholder>` at `index`; None if the angle bracket there means something else."""
+    found = (_BARE_PLACEHOLDER if bare else _QUOTED_PLACEHOLDER).match(line, index)
     if not found:
         return None
     if bare:

@@ -1,4 +1,4 @@
-"""The parts of a shell script that adopting it needs to know."""
+"""The parts of a shell script that the scanner finds, and facts about common programs."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ SUDO_VALUE_OPTIONS = ("-u", "-g", "-h", "-p", "-C", "-D", "--user", "--group")
 # Programs that never run what their arguments name.
 _INERT = frozenset({"echo", "printf", "grep", "egrep", "cat", "ls", "cd", "man", "which", "type", "[", "[["})
 _WRAPPERS = frozenset({"command", "builtin", "exec", "env", "nohup", "time"})
-_SHOWN = 80
+_MAX_QUOTED = 80
 
 
 class Quoting(Enum):
@@ -39,7 +39,7 @@ class Word:
 
     @property
     def text(self) -> str:
-        """Less its quotes, and with whatever is inside `$(...)` left out."""
+        """The word without its quotes, and without the contents of any `$(...)`."""
         return "".join(self.pieces)
 
 
@@ -60,7 +60,7 @@ class Command:
 
     @cached_property
     def call(self) -> list[str]:
-        """The arguments from the program on, less assignments and wrappers such as `env`."""
+        """The arguments from the program on, without assignments and wrappers such as `env`."""
         for index, text in enumerate(self.arguments):
             if not (ASSIGNMENT.match(text) or text in _WRAPPERS):
                 return self.arguments[index:]
@@ -92,7 +92,7 @@ class Heredoc:
 
 @dataclass(frozen=True)
 class Slot:
-    """One place where a placeholder stands."""
+    """One occurrence of a placeholder."""
 
     start: int
     text: str
@@ -107,7 +107,7 @@ def base_name(program: str) -> str:
 
 
 def from_first_operand(arguments: Sequence[str], value_options: Collection[str]) -> list[str]:
-    """The arguments less the options that lead them."""
+    """The arguments without their leading options."""
     index = 0
     while index < len(arguments) and (option := arguments[index]).startswith("-"):
         last_of_cluster = option if option.startswith("--") else f"-{option[-1]}"
@@ -116,7 +116,7 @@ def from_first_operand(arguments: Sequence[str], value_options: Collection[str])
     return list(arguments[index:])
 
 
-def shown(text: str) -> str:
-    """A command as a message quotes it."""
+def shorten(text: str) -> str:
+    """A command on one line, cut short enough to quote in a message."""
     line = " ".join(text.split())
-    return line if len(line) <= _SHOWN else line[: _SHOWN - 1] + "…"
+    return line if len(line) <= _MAX_QUOTED else line[: _MAX_QUOTED - 1] + "…"

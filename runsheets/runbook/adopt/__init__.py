@@ -1,1 +1,1 @@
-"""Blocks that nobody marked as runnable: what each would run, and whether it may run here."""
+"""Adopt plain markdown: work out what each unflagged block would run, and whether it may run here."""

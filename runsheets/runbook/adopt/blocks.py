@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from runsheets.runbook.adopt.danger import find_danger
 from runsheets.runbook.adopt.placeholders import Filled, refer_to_variables
-from runsheets.runbook.adopt.remote import Whereabouts
+from runsheets.runbook.adopt.remote import RemoteTracker
 from runsheets.runbook.adopt.rereading import Rereadings
 from runsheets.runbook.adopt.script import Transcript, read_transcript
 from runsheets.runbook.model import Adoption, Block
@@ -23,7 +23,7 @@ _SHELL_LANGUAGES = _SESSION_LANGUAGES | {"bash", "sh", "shell", "zsh", "shellscr
 
 _LANGUAGE = re.compile(r"[\s{.]*+([^\s{},]*)")
 _PAIR = re.compile(r"""(?<![\w-])([\w-]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s,]*+))""")
-_KEYS = frozenset(
+_RUNME_KEYS = frozenset(
     {
         "id",
         "name",
@@ -57,7 +57,9 @@ class _Defaults:
     interpreters: Mapping[str, tuple[str, ...]]
 
 
-class Attributes(NamedTuple):
+class _Attributes(NamedTuple):
+    """What Runme keeps in braces after a fence's language."""
+
     present: bool = False  # Other tools use braces too, with other keys.
     name: str | None = None
     cwd: str | None = None
@@ -76,23 +78,23 @@ def adopt_fences(
     cwd: str | None,
     interpreters: Mapping[str, tuple[str, ...]],
 ) -> list[Block]:
-    """One block for each fence of a file. `shell` and `cwd` are the front matter's."""
-    defaults, whereabouts = _Defaults(shell, cwd, interpreters), Whereabouts()
+    """Return one block for each fence of a file. `shell` and `cwd` come from the front matter."""
+    defaults, tracker = _Defaults(shell, cwd, interpreters), RemoteTracker()
     blocks: list[Block] = []
     for fence in fences:
-        whereabouts.read_prose(fence.prose, new_step=not blocks or blocks[-1].step != fence.step)
-        blocks.append(_adopt(fence, defaults, whereabouts))
+        tracker.read_prose(fence.prose, new_step=not blocks or blocks[-1].step != fence.step)
+        blocks.append(_adopt(fence, defaults, tracker))
     return blocks
 
 
-def _adopt(fence: Fence, defaults: _Defaults, whereabouts: Whereabouts) -> Block:
-    lang = language(fence.info)
+def _adopt(fence: Fence, defaults: _Defaults, tracker: RemoteTracker) -> Block:
+    lang = _language(fence.info)
     display = Block(
         fence.id, fence.step, lang, (), "display", fence.code, fence.line, disabled=fence.disabled
     )
     if lang.lower() not in _SHELL_LANGUAGES:
         return display
-    attributes = read_attributes(fence.info)
+    attributes = _read_attributes(fence.info)
     command = _interpreter(lang, attributes, defaults)
     shell = next((name for name in map(base_name, command) if name in SHELLS), None)
     if shell:
@@ -104,10 +106,8 @@ def _adopt(fence: Fence, defaults: _Defaults, whereabouts: Whereabouts) -> Block
 
     scanned = scan(transcript.script)
     rereadings = Rereadings(scanned.commands)
-    # An ignored `ssh host` still says where the blocks after it belong.
-    elsewhere = whereabouts.read_block(
-        scanned.commands if shell else (), transcript.foreign_prompt, fence.line
-    )
+    # Before `ignore` is checked: an ignored `ssh host` still makes the blocks after it remote.
+    elsewhere = tracker.read_block(scanned.commands if shell else (), transcript.foreign_prompt, fence.line)
     if attributes.ignore:
         return display
     danger = find_danger(scanned.commands, rereadings)
@@ -127,7 +127,7 @@ def _adopt(fence: Fence, defaults: _Defaults, whereabouts: Whereabouts) -> Block
     )
 
 
-def _interpreter(lang: str, attributes: Attributes, defaults: _Defaults) -> tuple[str, ...]:
+def _interpreter(lang: str, attributes: _Attributes, defaults: _Defaults) -> tuple[str, ...]:
     name = attributes.interpreter or defaults.shell or ("zsh" if lang.lower() == "zsh" else "bash")
     try:
         return defaults.interpreters.get(name) or tuple(shlex.split(name))
@@ -141,7 +141,7 @@ def _problem(fence: Fence, command: tuple[str, ...]) -> str | None:
     return None if command else "its interpreter is not a valid command"
 
 
-def _kind(attributes: Attributes, elsewhere: str | None, danger: str | None) -> str:
+def _kind(attributes: _Attributes, elsewhere: str | None, danger: str | None) -> str:
     if elsewhere:
         return "terminal"
     if attributes.background:
@@ -161,12 +161,12 @@ def _directory(of_file: str | None, of_block: str | None) -> str | None:
     return of_block or of_file or None
 
 
-def language(info: str) -> str:
+def _language(info: str) -> str:
     found = _LANGUAGE.match(info)
     return found[1] if found else ""
 
 
-def read_attributes(info: str) -> Attributes:
+def _read_attributes(info: str) -> _Attributes:
     _, brace, inside = info.partition("{")
     if inside.lstrip().startswith('"'):
         try:
@@ -174,16 +174,16 @@ def read_attributes(info: str) -> Attributes:
                 key: str(value) for key, value in json.loads(brace + inside).items() if value is not None
             }
         except (ValueError, RecursionError):
-            # They may have said where to run it, or not to.
-            return Attributes(problem="its attributes are not valid JSON")
+            # Disable the block: the attributes may say where to run it, or not to run it.
+            return _Attributes(problem="its attributes are not valid JSON")
     else:
         values = {key: "".join(forms) for key, *forms in _PAIR.findall(inside.rstrip().removesuffix("}"))}
-    if not _KEYS & values.keys():
-        return Attributes()
+    if not _RUNME_KEYS & values.keys():
+        return _Attributes()
     if not all(values.get(key, "").isprintable() for key in ("name", "cwd", "interpreter")):
-        return Attributes(problem="its attributes hold a control character")
+        return _Attributes(problem="its attributes hold a control character")
     true = {key for key, value in values.items() if value.lower() == "true"}
-    return Attributes(
+    return _Attributes(
         present=True,
         name=values.get("name") or None,
         cwd=values.get("cwd") or None,

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 
 from runsheets.runbook.adopt.rereading import Rereadings
-from runsheets.shell import Command, base_name, shown
+from runsheets.shell import Command, base_name, shorten
 
 _ALWAYS = ""
-# Programs, and what has to be among the arguments after them.
+# Each key lists programs. They look destructive when a later argument matches the pattern.
 _RULES = {
     "rm shred mkfs mke2fs mkswap wipefs blkdiscard truncate dropdb dropuser userdel": _ALWAYS,
     "lvremove vgremove pvremove lvreduce pkill killall": _ALWAYS,
@@ -51,7 +51,7 @@ def find_danger(commands: Sequence[Command], rereadings: Rereadings) -> str | No
         for text in _texts_that_run(command, rereadings):
             for part in _SEPARATOR.split(text):
                 if _looks_destructive(part):
-                    return shown(part)
+                    return shorten(part)
     return None
 
 

@@ -1,4 +1,4 @@
-"""Reading a markdown file that was not written for runsheets as a runbook."""
+"""Load a markdown file that was not written for runsheets as a runbook."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 def flags_a_block(outline: Outline) -> bool:
-    """Whether the author has said what runs. Words in braces are another tool's attributes."""
+    """Whether any fence has one of our flags. Words in braces are another tool's attributes."""
     return any(word in KINDS for fence in outline.fences for word in fence.info.partition("{")[0].split()[1:])
 
 
@@ -31,9 +31,9 @@ def find_title(source: Source, outline: Outline, file_stem: str) -> str:
 
 def adopt_file(origin: Origin, title: str, source: Source, outline: Outline) -> Runbook:
     warnings: list[str] = []
-    _tolerate(source.check_front_matter, None, warnings)
-    inputs: tuple[Input, ...] = _tolerate(lambda: read_inputs(source, warnings), (), warnings)
-    interpreters = _tolerate(lambda: read_interpreters(source), built_in_interpreters(), warnings)
+    _read_or_warn(source.check_front_matter, None, warnings)
+    inputs: tuple[Input, ...] = _read_or_warn(lambda: read_inputs(source, warnings), (), warnings)
+    interpreters = _read_or_warn(lambda: read_interpreters(source), built_in_interpreters(), warnings)
     drafts = _drafts(source, outline, title)
     fences = [fence for draft in drafts for fence in _fences(draft)]
     blocks: dict[str, list[Block]] = {draft.slug: [] for draft in drafts}
@@ -45,13 +45,13 @@ def adopt_file(origin: Origin, title: str, source: Source, outline: Outline) -> 
     return assemble(origin, header, [source], [build_step(each, tuple(blocks[each.slug])) for each in drafts])
 
 
-def _tolerate(read: Callable[[], T], otherwise: T, warnings: list[str]) -> T:
-    """The front matter may be another tool's, or a template."""
+def _read_or_warn(read: Callable[[], T], default: T, warnings: list[str]) -> T:
+    """Turn an error into a warning: the front matter may be written for another tool, or be a template."""
     try:
         return read()
     except RunbookError as error:
         warnings.append(f"{error}; it is ignored")
-        return otherwise
+        return default
 
 
 def _setting(source: Source, key: str) -> str | None:
@@ -61,7 +61,7 @@ def _setting(source: Source, key: str) -> str | None:
 
 def _drafts(source: Source, outline: Outline, title: str) -> list[Draft]:
     preamble, *rest = sections.split(source, outline, keep_all=True)
-    # With no section but Verify or Rollback, the work is in the preamble, and a run needs a step to complete.
+    # A run needs a step to complete, so a file with no numbered section has its preamble as step 1.
     if any(draft.position for draft in rest) or (rest and not preamble.fences):
         return [preamble, *rest]
     whole = replace(preamble, slug=sections.step_slug(1, title), title=title, position=1)

@@ -19,7 +19,7 @@ _SPECIAL_IN_HEREDOC = re.compile(r"[\\$`]")
 _CLOSING_TAG = re.compile(r"</([\w.:-]+)>")
 _PLAIN_DELIMITER = re.compile(r"\w[\w.-]*")
 
-Edits = dict[int, tuple[int, str]]  # By start: the end, and the new text.
+Edits = dict[int, tuple[int, str]]  # Maps the start of a span to its end and its new text.
 
 
 class Filled(NamedTuple):
@@ -29,12 +29,12 @@ class Filled(NamedTuple):
 
 
 def placeholder_name(text: str) -> str:
-    """`<pod name>` is POD_NAME. A letter with no ASCII form is spelled by its number."""
+    """`<pod name>` is POD_NAME. A letter with no ASCII form is written as its code point."""
     letters = (char for char in unicodedata.normalize("NFKD", text) if not unicodedata.combining(char))
-    spelled = "".join(
+    escaped = "".join(
         f"U{ord(char):X}" if char.isalnum() and not char.isascii() else char for char in letters
     )
-    return "_".join(re.findall("[A-Za-z0-9]+", spelled)).upper() or "VALUE"
+    return "_".join(re.findall("[A-Za-z0-9]+", escaped)).upper() or "VALUE"
 
 
 def refer_to_variables(script: str, scanned: Scanner, rereadings: Rereadings) -> Filled:
@@ -66,11 +66,11 @@ def _reference(script: str, slot: Slot, placeholder: Placeholder) -> Edits:
     reference = _REFERENCES.get(slot.quoting, "${%s}") % placeholder.variable
     start, end = slot.start, slot.start + len(slot.text)
     if slot.quoting is Quoting.SINGLE and script[start - 1] == script[end : end + 1] == "'":
-        return {start - 1: (end + 1, reference.strip("'"))}  # Nothing would be left in the quotes.
+        return {start - 1: (end + 1, reference.strip("'"))}  # Drop the quotes, which would be empty.
     edits = {start: (end, reference)}
     literal = slot.quoting in (Quoting.SINGLE, Quoting.ANSI, Quoting.QUOTED_HEREDOC)
     if not literal and re.search(r"(?<![\\$])\$\Z", script[max(0, start - 2) : start]):
-        edits[start - 1] = (start, "\\$")  # Or "$<price>" would start with $$.
+        edits[start - 1] = (start, "\\$")  # Otherwise "$<price>" would expand $$.
     return edits
 
 
@@ -81,7 +81,7 @@ def _rereading(slot: Slot, rereadings: Rereadings) -> Rereading | None:
 
 
 def _guard(placeholder: Placeholder, rereading: Rereading) -> str:
-    """A line that stops the script unless the value is one that no second reading can change."""
+    """A line of shell that stops the script unless the value is safe to be read again as code."""
     if rereading.numeric:
         refused, rule = "*[!0-9]*", "must be a whole number"
     else:

@@ -1,4 +1,4 @@
-"""Find the words that are read a second time, as code, so that no quoting can keep a value in them data."""
+"""Find the words that a program such as `eval` or `ssh` reads again as code. Quoting cannot protect them."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -49,9 +49,9 @@ class Rereadings:
         self._words: dict[Word, Rereading] = {}
         self._outputs: dict[Command, Rereading] = {}
         self._everything: Rereading | None = None
-        for command in reversed(commands):  # A pipeline's end decides for all that feeds it.
+        for command in reversed(commands):  # Backwards: a command that runs its input marks its sources.
             self._follow_input(command)
-        for command in commands:  # A command comes before those inside its words.
+        for command in commands:  # Forwards: an outer command marks those in its `$(...)`.
             self._words.update(_reread_words(command))
             if command.inside and (outer := self.of(command.inside)):
                 self._outputs[command] = outer
@@ -69,7 +69,7 @@ class Rereadings:
         self._words.update(dict.fromkeys(command.input, rereading))
         if source := command.piped_from:
             self._outputs[source] = rereading
-            if not source.words:  # The end of a loop or a group, which any command may be part of.
+            if not source.words:  # A loop or group is piped, and any command may be inside it.
                 self._everything = rereading
 
 

@@ -1,4 +1,4 @@
-"""Make a script of a fence: prompts are stripped, continuations kept, and pasted output dropped."""
+"""Turn a fence into a script: strip its prompts, keep continuation lines, and drop pasted output."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -64,7 +64,7 @@ class Transcript(NamedTuple):
 
 
 def read_transcript(code: str, prose: str, *, session: bool) -> Transcript:
-    """`session` says that the fence's language, such as `console`, promises a transcript."""
+    """`session` is true when the fence's language, such as `console`, means a terminal transcript."""
     lines = code.removesuffix("\n").split("\n")
     if _shows_root_prompt(lines, session):
         own = [f"$ {line[2:]}" if _is_root_command(line) else line for line in lines]
@@ -72,9 +72,9 @@ def read_transcript(code: str, prose: str, *, session: bool) -> Transcript:
     if _has_prompt(lines):
         return _read_prompted(lines)
     first = next(filter(_is_code, lines), "")
-    if looks_like_output("\n".join(lines)) and not any(map(looks_like_command, lines)):
+    if _looks_like_output("\n".join(lines)) and not any(map(_looks_like_command, lines)):
         return Transcript("")
-    return Transcript("" if introduced_as_output(prose, first) else _read_plain(lines))
+    return Transcript("" if _introduced_as_output(prose, first) else _read_plain(lines))
 
 
 def prompt_in_prose(prose: str) -> str | None:
@@ -82,7 +82,7 @@ def prompt_in_prose(prose: str) -> str | None:
     prompt = None
     for quoted in _INLINE_CODE.finditer(_HEADING.split(prose)[-1]):
         found = _PROMPT.match(quoted[1] or quoted[2])
-        # A plain word and a dollar is more often a regular expression.
+        # `word$` is more often a regular expression than a prompt.
         if found and not re.fullmatch(r"[\w.]+\$", found["foreign"] or ""):
             prompt = found["foreign"]
     return prompt
@@ -94,18 +94,18 @@ def _is_code(line: str) -> bool:
 
 def _is_root_command(line: str) -> bool:
     return (
-        line.startswith(_ROOT) and looks_like_command(line[2:]) and line[2:].split()[0] not in ("if", "for")
+        line.startswith(_ROOT) and _looks_like_command(line[2:]) and line[2:].split()[0] not in ("if", "for")
     )
 
 
 def _shows_root_prompt(lines: Sequence[str], session: bool) -> bool:
-    """`# ` starts a comment, unless a command follows it and nothing but output follows that."""
+    """Whether `# ` is root's prompt and not a comment: a command follows it, and then only output."""
     rest = list(filter(_is_code, lines))
     if not _is_root_command(lines[0]) or any(
-        looks_like_command(line) or _PROMPT.match(line) for line in rest
+        _looks_like_command(line) or _PROMPT.match(line) for line in rest
     ):
         return False
-    return session or (bool(rest) and looks_like_output(rest[0]))
+    return session or (bool(rest) and _looks_like_output(rest[0]))
 
 
 def _has_prompt(lines: Sequence[str]) -> bool:
@@ -114,7 +114,7 @@ def _has_prompt(lines: Sequence[str]) -> bool:
         if not (scanner.in_text or scanner.after_backslash) and _PROMPT.match(line):
             return True
         scanner.feed(line)
-    # An apostrophe in a remark or in output can hide the prompts after it.
+    # An apostrophe in a comment or in output can hide the prompts after it.
     return not scanner.complete and any(map(_PROMPT.match, lines))
 
 
@@ -123,8 +123,8 @@ def _read_plain(lines: Sequence[str]) -> str:
     index, in_output = 0, False
     while index < len(lines):
         line = lines[index]
-        resumes = looks_like_command(line) and "  " not in line.strip()  # A table's row has wide gaps.
-        in_output = (in_output and not resumes) or looks_like_output("\n".join(lines[index : index + 3]))
+        resumes = _looks_like_command(line) and "  " not in line.strip()  # A table's row has wide gaps.
+        in_output = (in_output and not resumes) or _looks_like_output("\n".join(lines[index : index + 3]))
         command = [] if in_output else list(_command(line, lines, index + 1, prompted=False))
         kept += command
         index += len(command) or 1
@@ -139,11 +139,11 @@ def _read_prompted(lines: Sequence[str]) -> Transcript:
         if prompt := _PROMPT.match(line):
             prompted, foreign = True, foreign or prompt["foreign"]
             first, indent = line[prompt.end() :], prompt["indent"]
-            command = _with_second_prompts(first, lines, index + 1, indent) or list(
+            command = _with_continuation_prompts(first, lines, index + 1, indent) or list(
                 _command(first, lines, index + 1, prompted=True, indent=indent)
             )
             kept += _without_last_backslash(command)
-        elif not prompted and looks_like_command(line):
+        elif not prompted and _looks_like_command(line):
             kept += (command := list(_command(line, lines, index + 1, prompted=True)))
         elif line.startswith("#") or (not line.strip() and kept and kept[-1]):
             kept.append(line.strip())
@@ -174,7 +174,7 @@ def _command(
             line = line[prompt.end() :]
 
 
-def _with_second_prompts(first: str, lines: Sequence[str], start: int, indent: str) -> list[str]:
+def _with_continuation_prompts(first: str, lines: Sequence[str], start: int, indent: str) -> list[str]:
     """The command, if every further line of it starts with the shell's `> `."""
     scanner, command = Scanner(), [first]
     scanner.feed(first)
@@ -198,20 +198,20 @@ def _script(lines: Sequence[str]) -> str:
     return "".join(f"{line}\n" for line in lines) if any(map(_is_code, lines)) else ""
 
 
-def looks_like_command(line: str) -> bool:
+def _looks_like_command(line: str) -> bool:
     first = next(iter(line.split(maxsplit=1)), "")
     return first in _PROGRAMS or first.startswith(("./", "$")) or bool(ASSIGNMENT.match(first))
 
 
-def looks_like_output(text: str) -> bool:
+def _looks_like_output(text: str) -> bool:
     return bool(_OUTPUT.match(text))
 
 
-def introduced_as_output(prose: str, first_line: str) -> bool:
+def _introduced_as_output(prose: str, first_line: str) -> bool:
     """Whether the last line of the prose says that a fence with no prompts is output."""
     last = prose.rstrip()[-_PROSE_TAIL:].rpartition("\n")[2]
     if _LABEL.fullmatch(last.strip(" \t#>*_-:.")):
         return True
-    # "Check the output of:" leads to a command just as often, so the fence has to agree.
-    could_be_command = looks_like_command(first_line) or re.match(r"\s*[a-z/~(\[{][^:]*$", first_line)
+    # "Check the output of:" often introduces a command, so the fence must not look like one.
+    could_be_command = _looks_like_command(first_line) or re.match(r"\s*[a-z/~(\[{][^:]*$", first_line)
     return bool(_MENTION.search(last)) and not could_be_command
