@@ -1,18 +1,24 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+QUICK = tests/runbook tests/redact tests/record tests/engine tests/history tests/test_public_surface.py \
+	tests/cli/test_run_dialogue.py tests/web/test_walk.py
 
-.PHONY: demo test test-parser lint bench soak browser
+.PHONY: demo check test test-parser lint bench soak browser
 
 demo: $(VENV)/.ready
 	$(BIN)/runsheets examples $(ARGS)
 
+# About a minute, with no browser: the linters, and the tests that start few programs.
+check: lint
+	$(BIN)/pytest -n 2 --dist loadgroup -q $(QUICK) $(ARGS)
+
 test: browser
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
 
 # The parser's tests on another Python. Debian 12's own, 3.11.2, has faults in `re` that later ones lack.
 test-parser: $(VENV)/.dev
-	$(BIN)/pytest -n 2 tests/runbook $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadgroup tests/runbook $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -25,7 +31,7 @@ bench: $(VENV)/.dev
 
 # The long form of the fault and property tests.
 soak: $(VENV)/.dev
-	SOAK=1 $(BIN)/pytest -n 2 --timeout 3600 --ignore tests/browser $(ARGS)
+	SOAK=1 $(BIN)/pytest -n 2 --dist loadgroup --timeout 3600 --ignore tests/browser $(ARGS)
 
 browser: $(VENV)/.dev
 	.ci/chromium $(BIN)/python

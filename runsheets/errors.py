@@ -31,8 +31,12 @@ class RunError(Error):
     """An action was refused, and nothing happened."""
 
 
+class NotFound(RunError):
+    """The runbook has no such step."""
+
+
 class InputError(RunError):
-    """A value is not one that its input accepts."""
+    """A value is not one that its input, or the action, accepts."""
 
 
 class ValuesNeeded(RunError):

@@ -4,6 +4,16 @@ from runsheets import limits
 
 CELL = 800  # The most characters of one value in a report.
 
+# By a state's first word.
+_TONES = {
+    **dict.fromkeys(("ok", "done", "carried", "completed", "intact"), "good"),
+    **dict.fromkeys(("exit", "failed", "timed", "output", "value", "unavailable", "altered"), "bad"),
+    **dict.fromkeys(("outcome", "interrupted", "crashed", "abandoned", "unfinished", "unsealed"), "warn"),
+    **dict.fromkeys(("partial", "ran"), "half"),
+    **dict.fromkeys(("skipped", "stopped"), "skip"),
+    "running": "busy",
+}
+
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
@@ -37,3 +47,8 @@ def size(number: int) -> str:
         if number >= unit:
             return f"{number / unit:.1f} {name}"
     return f"{number} B"
+
+
+def tone(state: str) -> str:
+    """How the state of anything is shown: good, bad, warn, half, busy, skip or plain."""
+    return _TONES.get(state.partition(" ")[0].rstrip(",:"), "plain")

@@ -1,12 +1,11 @@
-"""The signals that end a session, and keeping them out of work that must not be left half done."""
+"""The signals that end a session: postponing them, and waiting for them."""
 
-import contextlib
 import select
 import signal
 import socket
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from types import FrameType
 
 # Restored in reverse, so that the one which is sure to raise comes back last.
@@ -48,62 +47,66 @@ class Interrupted(BaseException):
 
 
 class Signals:
-    def __init__(self, bell: socket.socket, ear: socket.socket) -> None:
-        self._bell, self._ear = bell, ear
+    """A handler only notes its signal, so that none can interrupt a write of the record."""
+
+    def __init__(self, sender: socket.socket, receiver: socket.socket) -> None:
+        self._sender, self._receiver = sender, receiver
         self.received: int | None = None
 
     def note(self, number: int, frame: object = None) -> None:
         self.received = self.received or number
         self.wake()
 
-    def wake(self, *news: object) -> None:
+    def wake(self, *ignored: object) -> None:
         """End a wait, from any thread."""
-        with contextlib.suppress(OSError):  # Full, it has rung already; closed, nobody waits.
-            self._bell.send(b"\0")
+        with suppress(OSError):  # Ignore a full or closed socket.
+            self._sender.send(b"\0")
 
     def check(self) -> None:
         if self.received:
             raise Interrupted(self.received)
 
     def wait(self, timeout: float | None = None, *, reading: int | None = None) -> bool:
-        """Wait for news of any kind, and say whether there is something to read."""
+        """Wait for `wake` or a signal. Return whether `reading` has something to read."""
         self.check()
         ready = self.pause(timeout, reading=reading)
         self.check()
         return ready
 
     def pause(self, timeout: float | None, *, reading: int | None = None) -> bool:
-        """Like `wait`, for use while winding up: it never raises."""
-        watched = [self._ear.fileno()] if reading is None else [self._ear.fileno(), reading]
+        """Like `wait`, but it never raises."""
+        watched = [self._receiver.fileno()] if reading is None else [self._receiver.fileno(), reading]
         ready = select.select(watched, [], [], timeout)[0]
-        with contextlib.suppress(BlockingIOError):
-            self._ear.recv(65536)
+        with suppress(BlockingIOError):
+            self._receiver.recv(65536)
         return reading in ready
 
-    def unsuspended(self) -> contextlib.AbstractContextManager[None]:
+    def unsuspended(self) -> AbstractContextManager[None]:
         """Ctrl-Z does nothing meanwhile: a block would run on unseen, and past its timeout."""
         return _handled(signal.SIGTSTP, self.wake)
 
 
-@contextlib.contextmanager
-def own_signals() -> Iterator[Signals]:
-    bell, ear = socket.socketpair()
-    with bell, ear, contextlib.ExitStack() as stack:
-        bell.setblocking(False)
-        ear.setblocking(False)
-        signals = Signals(bell, ear)
+@contextmanager
+def own_signals(*, ignore_after: bool = False) -> Iterator[Signals]:
+    sender, receiver = socket.socketpair()
+    with sender, receiver, ExitStack() as stack:
+        sender.setblocking(False)
+        receiver.setblocking(False)
+        signals = Signals(sender, receiver)
         # The kernel may hand a signal to any thread, and then only this ends the main thread's select.
-        stack.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(bell.fileno(), warn_on_full_buffer=False))
+        stack.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(sender.fileno(), warn_on_full_buffer=False))
         stack.enter_context(_handled(signal.SIGWINCH, signals.wake))
         for number in ending_signals():
-            stack.enter_context(_handled(number, signals.note))
+            stack.enter_context(_handled(number, signals.note, ignore_after))
         yield signals
 
 
-@contextlib.contextmanager
-def _handled(number: int, handler: Callable[[int, object], None]) -> Iterator[None]:
+@contextmanager
+def _handled(
+    number: int, handler: Callable[[int, object], None], ignore_after: bool = False
+) -> Iterator[None]:
     before = signal.signal(number, handler)
     try:
         yield
     finally:
-        signal.signal(number, before)
+        signal.signal(number, signal.SIG_IGN if ignore_after else before)

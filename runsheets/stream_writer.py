@@ -1,75 +1,90 @@
-"""The log's copy on the terminal. A closed or stalled terminal loses lines, and never holds up a block."""
+"""Output written by a thread of its own, so that a closed or stalled reader holds nothing up."""
 
 import os
 import select
 import threading
+import time
+from collections.abc import Callable
 
 from runsheets import limits
-from runsheets.ansi import strip_escapes, visible
 
-BACKLOG = 4 * limits.MIB
-PATIENCE = 1.0  # Seconds without progress, after which a terminal counts as stalled.
-
-_SKIPPED = b"[lines left out here because the terminal fell behind; session.log has them]\n"
+_PIECE = 16 * limits.KIB
 
 
-class Echo:
-    def __init__(self, fd: int) -> None:
-        self._fd = fd
+class StreamWriter:
+    def __init__(
+        self,
+        fd: int,
+        *,
+        prepare: Callable[[bytes], bytes] = bytes,
+        on_progress: Callable[[], None] | None = None,
+    ) -> None:
+        """`prepare` and `on_progress` are called on the writing thread."""
+        self._fd, self._prepare, self._on_progress = fd, prepare, on_progress
+        self.closed = False
+        self.backlog = 0  # Bytes that are queued, and not yet written.
         self._changed = threading.Condition()
         self._waiting: list[bytes] = []
-        self._backlog = 0
-        self._written = 0
-        self._open = True
-        threading.Thread(target=self._copy, name="runsheets-echo", daemon=True).start()
+        self._moved = time.monotonic()
+        threading.Thread(target=self._copy, name="runsheets-writer", daemon=True).start()
 
-    def write(self, prefix: bytes, body: memoryview) -> None:
+    def write(self, data: bytes) -> None:
         with self._changed:
-            if not self._open or (self._backlog > BACKLOG and self._waiting[-1:] == [_SKIPPED]):
-                return
-            lines = _SKIPPED if self._backlog > BACKLOG else prefix + body
-            self._waiting.append(lines)
-            self._backlog += len(lines)
-            self._changed.notify_all()
+            if not self.backlog:
+                self._moved = time.monotonic()
+            if not self.closed:
+                self._waiting.append(data)
+                self.backlog += len(data)
+                self._changed.notify_all()
 
-    def drain(self) -> None:
+    def stalled(self, patience: float) -> bool:
+        """Whether the reader has gone, or has taken nothing for `patience` seconds."""
+        return self.closed or (self.backlog > 0 and time.monotonic() - self._moved > patience)
+
+    def wait(self, timeout: float) -> None:
+        """Wait until all has been written, or for `timeout` seconds at most."""
         with self._changed:
-            written = -1
-            while written != self._written:
-                written = self._written
-                if self._changed.wait_for(lambda: not (self._backlog and self._open), PATIENCE):
-                    return
+            self._changed.wait_for(lambda: self.closed or not self.backlog, timeout)
+
+    def drain(self, patience: float) -> None:
+        while self.backlog and not self.stalled(patience):
+            self.wait(patience / 4)
 
     def close(self) -> None:
-        self.drain()
         with self._changed:
-            self._open = False
+            self.closed = True
             self._changed.notify_all()
 
     def _copy(self) -> None:
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._waiting or not self._open)
-                if not self._open:
+                self._changed.wait_for(lambda: self._waiting or self.closed)
+                if self.closed:
                     return
-                lines, self._waiting = b"".join(self._waiting), []
-            shown = self._show(visible(strip_escapes(lines.decode(errors="replace"))).encode())
+                data, self._waiting = b"".join(self._waiting), []
+            written = self._write(memoryview(self._prepare(data)))
             with self._changed:
-                self._backlog -= len(lines)
-                self._open &= shown
+                self.backlog -= len(data)
+                self.closed |= not written
                 self._changed.notify_all()
+            if self._on_progress:
+                self._on_progress()
 
-    def _show(self, text: bytes) -> bool:
+    def _write(self, rest: memoryview) -> bool:
         # Not through sys.stdout: a thread stuck holding its lock would abort the interpreter's exit.
-        rest = memoryview(text)
         while rest:
             try:
-                count = os.write(self._fd, rest[: 16 * limits.KIB])
+                rest = rest[os.write(self._fd, rest[:_PIECE]) :]
             except BlockingIOError:
                 select.select([], [self._fd], [])
-                continue
             except OSError:
                 return False
-            rest = rest[count:]
-            self._written += count
+            self._moved = time.monotonic()
         return True
+
+
+def fill_closed_streams() -> None:
+    """If a standard stream were closed, the next file opened, perhaps the journal, would take its place."""
+    while (fd := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(fd, True)
+    os.close(fd)

@@ -93,10 +93,38 @@ def api(scenario, path, root):
         execution = execution.last_attempt()
         if execution.passed:
             run.mark_step(STEP)
-            return "ok"
-        if execution.success:  # No scenario has both an expect block and a capture.
-            return "mismatch" if scenario.expect else "not_captured"
-        return "failed" if execution.failure else execution.state
+        return execution.result
+
+
+def confirmation(path):
+    return f"{BLOCK}@{Runbook.load(path).find_block(BLOCK).digest}"
+
+
+def last_result(events):
+    results = [event["result"] for event in events if event["event"] == "block_ended"]
+    return (
+        results[-1]
+        if results
+        else next(event["outcome"] for event in events if event["event"] == "step_ended")
+    )
+
+
+def api_walk(scenario, path, root):
+    events = []
+
+    def on_event(event):
+        events.append(event)
+        if scenario.operator == "stops" and event["event"] == "block_started":
+            wait_until_started(path)
+            session.stop(event["execution"])
+
+    options = {"skips": {"skip": [STEP]}, "confirms": {"confirm": [confirmation(path)]}}.get(
+        scenario.operator, {}
+    )
+    with Session(engineer="on-call", why="a test", runs_root=root) as session:
+        result = session.open(Runbook.load(path)).walk(on_event=on_event, **options)
+    assert result.exit_status == (1 if scenario.operator == "stops" else scenario.status)
+    return last_result(events)
 
 
 SUMMARY_WORDINGS = {
@@ -109,9 +137,10 @@ SUMMARY_WORDINGS = {
 }
 
 
-def cli(scenario, path, root):
-    approval = f"{BLOCK}@{Runbook.load(path).find_block(BLOCK).digest}"
-    flags = {"skips": ["--skip", STEP], "confirms": ["--confirm", approval]}.get(scenario.operator, [])
+def run_command(scenario, path, root, *flags):
+    flags += {"skips": ("--skip", STEP), "confirms": ("--confirm", confirmation(path))}.get(
+        scenario.operator, ()
+    )
     command = [*RUNSHEETS, "run", path, "--runs-dir", root, *WHO_AND_WHY, *flags]
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as process:
         try:
@@ -122,7 +151,17 @@ def cli(scenario, path, root):
         finally:
             process.kill()
     assert process.returncode == scenario.status
-    return result_in(printed, SUMMARY_WORDINGS)
+    return printed
+
+
+def cli(scenario, path, root):
+    return result_in(run_command(scenario, path, root), SUMMARY_WORDINGS)
+
+
+def cli_json(scenario, path, root):
+    return last_result(
+        [json.loads(line) for line in run_command(scenario, path, root, "--json").splitlines()]
+    )
 
 
 PAGE_WORDINGS = {
@@ -143,7 +182,7 @@ def http(scenario, path, root):
         fields = {}
         if scenario.operator == "confirms":
             fields["confirm"] = server.post(f"/blocks/{BLOCK}/execute").json()["challenge"]
-        # An execution's JSON tells of neither a later attempt nor a failed capture; a tab is told of both.
+        # An execution's JSON does not tell of a later attempt, and a tab is told.
         with server.tab(BLOCK) as tab:
             execution = server.start(BLOCK, **fields)
             if scenario.operator == "stops":
@@ -156,7 +195,26 @@ def http(scenario, path, root):
         return result
 
 
-DRIVERS = [api, cli, http]
+def page_walk(scenario, path, root):
+    with serving(path, root) as server:
+        server.open()
+        if scenario.operator == "skips":
+            assert server.post(f"/steps/{STEP}/mark", status="skipped").status_code == 303
+            assert "nothing left" in server.post("/run/walk", scope="rest", version=server.version()).text
+            return server.record("job")["steps"][STEP]
+        with server.tab(BLOCK) as tab:
+            walk = server.walk("rest")
+            if scenario.operator == "confirms":
+                walk.answer("confirm", re.search("data-code>([^<]+)", walk.wait("is destructive"))[1])
+            if scenario.operator == "stops":
+                wait_until_started(path)
+                walk.post("stop")
+            (ending,) = tab.news(lambda news: news["finished"])["finished"]
+        walk.wait("a block failed" if scenario.state == "failed" else "rest: (finished|stopped)")
+        return result_in(f"{ending['tone']}: {ending['words']}", PAGE_WORDINGS)
+
+
+DRIVERS = [api, api_walk, cli, cli_json, http, page_walk]
 
 
 @pytest.fixture(scope="module")
@@ -172,25 +230,21 @@ def play(tmp_path_factory):
     return play
 
 
-def each_scenario(marks=lambda scenario: ()):
-    rows = [pytest.param(scenario, id=scenario.name, marks=marks(scenario)) for scenario in SCENARIOS]
-    return pytest.mark.parametrize("scenario", rows)
+# A scenario's tests go to one worker, which then plays it once for each driver.
+each_scenario = pytest.mark.parametrize(
+    "scenario",
+    [pytest.param(each, id=each.name, marks=pytest.mark.xdist_group(each.name)) for each in SCENARIOS],
+)
 
 
-def known_fault(scenario):
-    reason = "history calls a failed capture ok"
-    fault = pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True)
-    return [fault] if scenario.result == "not_captured" else []
-
-
-@each_scenario()
+@each_scenario
 @pytest.mark.parametrize("driver", DRIVERS)
 def test_the_front_end_reports_the_result(play, scenario, driver):
     live, _ = play(scenario, driver)
     assert live == scenario.result
 
 
-@each_scenario(known_fault)
+@each_scenario
 @pytest.mark.parametrize("driver", DRIVERS)
 def test_history_reports_the_same(play, scenario, driver):
     _, history = play(scenario, driver)
@@ -202,7 +256,7 @@ def test_history_reports_the_same(play, scenario, driver):
     assert shown["status"] == ("completed" if scenario.state in ("done", "skipped") else "partial")
 
 
-@each_scenario()
+@each_scenario
 @pytest.mark.parametrize("driver", DRIVERS[1:])
 def test_the_trace_is_that_of_the_api(play, scenario, driver):
     def trace(driver):

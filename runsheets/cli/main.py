@@ -39,7 +39,7 @@ def main() -> None:
 
 def _restart_in_utf8() -> None:
     """In the C locale, restart in UTF-8 mode, so that paths and arguments decode as in the records."""
-    if sys.getfilesystemencoding() == "ascii" and "utf8" not in sys._xoptions:
+    if sys.getfilesystemencoding() == "ascii" and "utf8" not in sys._xoptions:  # noqa: SLF001
         with contextlib.suppress(OSError):  # Use -X: blocks would inherit an environment variable.
             os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
 

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 
 import click
 
+from runsheets import runbook as runbooks  # Its names load on first use, so `--help` pays for none.
 from runsheets.cli.output import warn
 from runsheets.config import Settings, absolute, load_settings
 from runsheets.errors import RunbookError
@@ -99,3 +100,20 @@ def confirm(question: str, yes: bool) -> bool:
         return True
     click.echo("Nothing was changed." + ("" if answer else " A script can pass --yes."))
     return False
+
+
+def load_one(name: str | None, settings: Settings, *, adopt: bool) -> "runbooks.Runbook":
+    """The runbook that RUNBOOK means. A library is refused."""
+    path = locate(name, settings)
+    if not path.is_dir() or (not adopt and (path / runbooks.MAIN_FILE).exists()):
+        try:
+            return runbooks.load_runbook(path, adopt=adopt)
+        except runbooks.NotARunbook as error:
+            if path.is_dir():
+                raise
+            raise RunbookError(f"{error}; for plain markdown, give --adopt") from error
+    loaded = runbooks.load_path(path, adopt=adopt)
+    if isinstance(loaded, runbooks.Runbook):
+        return loaded
+    example = next(iter(loaded.entries)).path
+    raise RunbookError(f"{path} is a library of runbooks; name one of them, such as {example}")

@@ -16,16 +16,11 @@ from runsheets import clock, humanize
 from runsheets.ansi import visible
 
 if TYPE_CHECKING:
-    from runsheets.engine.session import Session
-    from runsheets.history.result import Report
+    from runsheets.engine import Session
+    from runsheets.history import Report
 
 _CELL_WIDTH = 120
-_COLOURS = {
-    **dict.fromkeys(("ok", "done", "completed", "intact"), "green"),
-    **dict.fromkeys(("exit", "failed", "timed", "crashed", "unavailable", "altered"), "red"),
-    **dict.fromkeys(("output", "outcome", "interrupted", "unfinished", "skipped", "unsealed"), "yellow"),
-    "running": "cyan",
-}
+_COLOURS = {"good": "green", "bad": "red", "warn": "yellow", "skip": "yellow", "busy": "cyan"}
 _STATUS_COLUMNS = ("STATUS", "STATE", "RESULT")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
@@ -66,8 +61,12 @@ def notice(text: str) -> None:
     click.echo(click.style(one_line(text), dim=True), err=True)
 
 
+def colour_of(state: str) -> str | None:
+    return _COLOURS.get(humanize.tone(state))
+
+
 def colour_status(text: str) -> str:
-    return click.style(text, fg=_COLOURS.get(text.partition(" ")[0].rstrip(",:")))
+    return click.style(text, fg=colour_of(text))
 
 
 def local_time(stamp: str | None) -> str:

@@ -6,16 +6,9 @@ import click
 
 from runsheets.cli import options
 from runsheets.cli.completion import step_names
-from runsheets.cli.output import complain
-from runsheets.cli.terminal import display
-from runsheets.cli.terminal.console import Quit, open_console
-from runsheets.cli.walk import needs
-from runsheets.cli.walk.dry_run import show_plan
-from runsheets.cli.walk.journey import Journey
-from runsheets.cli.walk.plan import Orders, make_plan
-from runsheets.cli.walk.sitting import load_one
-from runsheets.engine.resume import plan_resumption
-from runsheets.signals import Interrupted
+from runsheets.cli.terminal.console import open_console
+from runsheets.cli.terminal.run_command import Request, RunCommand
+from runsheets.engine import Selection
 
 _EPILOG = """\b
 Exit status: 0; the failing block's own; 124 for a timeout;
@@ -69,13 +62,14 @@ def _pairs(context: click.Context, parameter: click.Parameter, given: tuple[str,
 )
 @click.option(
     "--confirm",
-    "approvals",
+    "preconfirmed",
     multiple=True,
     metavar="BLOCK-ID@DIGEST",
-    help="Approve one destructive block as it now reads; --dry-run prints the value. Repeatable.",
+    help="Run one destructive block without typing its code; --dry-run prints the value. Repeatable.",
 )
 @click.option("--dry-run", is_flag=True, help="Print the plan. Run nothing and record nothing.")
 @click.option("--junit", type=click.Path(readable=False), metavar="FILE", help="Write a JUnit XML report.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON event a line, and ask nothing.")
 @options.adopt_option
 @click.option("--no-review", is_flag=True, help="With --adopt: run the blocks without asking about each.")
 @click.option("-q", "--quiet", is_flag=True, help="Show only the last lines of a block that fails.")
@@ -91,9 +85,10 @@ def command(
     skips: tuple[str, ...],
     resume: bool,
     inputs: dict[str, str],
-    approvals: tuple[str, ...],
+    preconfirmed: tuple[str, ...],
     dry_run: bool,
     junit: str | None,
+    as_json: bool,
     adopt: bool,
     no_review: bool,
     quiet: bool,
@@ -109,29 +104,18 @@ def command(
     if no_review and not adopt:
         raise click.UsageError("--no-review goes with --adopt")
     settings = options.settings_from(config, **given)
-    loaded = load_one(runbook, settings, adopt=adopt)
-    orders = Orders(steps, start, skips, inputs, approvals, yes, not no_review, quiet)
-    resumption = plan_resumption(settings.runs_dir, loaded) if resume else None
+    loaded = options.load_one(runbook, settings, adopt=adopt)
+    request = Request(
+        selection=Selection(steps, start, skips),
+        inputs=inputs,
+        preconfirmed=preconfirmed,
+        resume=resume,
+        yes=yes,
+        review=not no_review,
+        quiet=quiet,
+        dry_run=dry_run,
+        as_json=as_json,
+        junit=Path(junit) if junit else None,
+    )
     with open_console() as console:
-        plan = make_plan(loaded, orders, resumption, attended=console.attended and not dry_run)
-        journey = Journey(console, plan, settings, Path(junit) if junit else None)
-        problems = needs.mistakes(plan) if dry_run else journey.refusals()
-        if dry_run or not problems:
-            display.show_runbook(console.screen, loaded)
-            if resumption:
-                display.show_resumption(console.screen, resumption)
-        if dry_run:
-            show_plan(console.screen, plan)
-            console.screen.flush(however_long=True)
-        elif not problems:
-            try:
-                return journey.go()
-            except Quit:
-                return 1
-            except Interrupted as interrupted:
-                return interrupted.status
-    for problem in problems:
-        complain(problem)
-    if problems and not dry_run:
-        complain("nothing was run or recorded")
-    return 1 if problems else 0
+        return RunCommand(console, loaded, request, settings).run()

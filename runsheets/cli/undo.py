@@ -5,7 +5,7 @@ import click
 from runsheets import humanize
 from runsheets.cli import options, output
 from runsheets.cli.output import one_line
-from runsheets.engine.identity import likely_engineer
+from runsheets.engine import likely_engineer
 from runsheets.undo import FileUndo, Undo
 
 _EPILOG = options.example("undo latest", "undo latest /etc/app.conf --diff", "undo db/failover --step rotate")

@@ -3,11 +3,10 @@
 import os
 from typing import Literal
 
-from runsheets.errors import ConfirmationRequired, ReviewRequired, RunError
+from runsheets.engine.identity import Operator
+from runsheets.errors import ConfirmationRequired, InputError, NotFound, ReviewRequired, RunError
+from runsheets.record.entries import Review
 from runsheets.runbook import Block, Runbook
-
-# The operator read the script; read it and chose to run it here, not elsewhere; or waived reading it.
-Review = Literal["agreed", "here", "waived"]
 
 _STALE = "changed on disk since this page loaded; reload the page"
 
@@ -22,11 +21,17 @@ def find_block(runbook: Runbook, block_id: str, seen: str | None) -> Block:
     return block
 
 
-def require_markable(runbook: Runbook, slug: str, seen: str | None) -> None:
+def require_markable(runbook: Runbook, slug: str, status: str, seen: str | None = None) -> None:
     """`seen` is the digest of the step as the caller showed it."""
     step = runbook.numbered.get(slug)
     if step is None:
-        raise RunError(f"{slug} is not a numbered step" if runbook.step(slug) else f"unknown step {slug}")
+        raise (
+            InputError(f"{slug} is not a numbered step")
+            if runbook.step(slug)
+            else NotFound(f"unknown step {slug}")
+        )
+    if status not in ("done", "skipped"):
+        raise InputError(f"a step is marked done or skipped, not {status!r}")
     if seen and seen != step.digest:
         raise RunError(f"step {slug} {_STALE}")
 
@@ -41,8 +46,9 @@ def require_executable(block: Block, review: Review | None) -> None:
         raise RunError(f"block {block.id} is not executable ({block.kind})")
 
 
-def require_review(block: Block, review: Review | None) -> None:
-    if block.adoption and review not in ("agreed", "here", "waived"):
+def require_review(block: Block, review: Review | None, by: Operator) -> None:
+    """`agreed`: the operator read the script. `here`: and chose to run it here. `waived`: nobody reads it."""
+    if block.adoption and not (review in ("agreed", "here") or (review == "waived" and _may_waive(by))):
         raise ReviewRequired(f"block {block.id} was not marked to run by its author; review its script first")
 
 
@@ -53,7 +59,14 @@ def require_terminal(block: Block) -> None:
         raise RunError(f"block {block.id} cannot be confirmed ({block.disabled})")
 
 
+def _may_waive(by: Operator) -> bool:
+    """Only the program that started the session may answer ahead of time. Whoever has a link may not."""
+    return by.via in ("cli", "api")
+
+
 class Codes:
+    """The codes that an operator types to run destructive blocks."""
+
     def __init__(self) -> None:
         self._pending: dict[str, str] = {}
 
@@ -61,11 +74,13 @@ class Codes:
         """The same code until it is used."""
         return self._pending.setdefault(block_id, os.urandom(2).hex())
 
-    def confirm(self, block: Block, typed: str | None, approved: str | None) -> str:
-        """How the block was confirmed, as the journal says it. A code is good once."""
-        if approved is not None:
-            if approved != block.digest:
-                raise RunError(f"block {block.id} is not the one approved: it now reads as {block.digest}")
+    def confirm(
+        self, block: Block, typed: str | None, digest: str | None, by: Operator
+    ) -> Literal["code", "flag"]:
+        """Return how it was confirmed: by its code, which is good once, or ahead of time by its digest."""
+        if digest is not None and _may_waive(by):
+            if digest != block.digest:
+                raise RunError(f"block {block.id} is not the one confirmed: it now reads as {block.digest}")
             return "flag"
         if typed is None or typed.strip() != self._pending.get(block.id):
             raise ConfirmationRequired(block.id, self.challenge(block.id))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from runsheets import clock, limits
+from runsheets.engine.identity import Operator, Via
 from runsheets.errors import RunError, cause
 from runsheets.process import Supervisor
 from runsheets.record.files import Modes
@@ -15,14 +16,13 @@ from runsheets.record.log import SessionLog
 from runsheets.record.session import SessionWriter
 from runsheets.redact import Secrets
 from runsheets.signals import signals_postponed
-from runsheets.stream_writer import Echo
 
 
 @dataclass(frozen=True)
 class Change:
-    """A hint that there is something new to read; the news itself is on the Session, Run or Execution."""
+    """Says only that there is something new to read on the Session, Run, Walk or Execution."""
 
-    kind: Literal["session", "run", "execution", "output"]
+    kind: Literal["session", "run", "walk", "execution", "output"]
     runbook: str | None = None
     execution: str | None = None
 
@@ -49,19 +49,18 @@ def clean_text(text: str | None, what: str, secrets: Secrets) -> str:
 
 class Context:
     def __init__(
-        self, files: SessionWriter, modes: Modes, secrets: Secrets, log_level: str, echo: int | None
+        self, files: SessionWriter, modes: Modes, secrets: Secrets, log_level: str, echo: int | None, via: Via
     ) -> None:
         self.files, self.modes, self.secrets = files, modes, secrets
         self.root = files.record.root
-        self.log = SessionLog(
-            files.log_fd, log_level, None if echo is None else Echo(echo), self.on_write_error
-        )
+        self.operator = Operator(files.record.engineer, via)  # Whoever opened the session.
+        self.log = SessionLog(files.log_fd, log_level, echo, self.on_write_error)
         self.supervisor = Supervisor()
         self.lock = threading.RLock()  # Held for every change of state, and never while waiting for a block.
         self.ending = False
         self.given: dict[str, str] = {}  # Plain inputs, offered again to later runs.
         self.storage_warning: str | None = None
-        self.listeners: tuple[Callable[[Change], None], ...] = ()
+        self._listeners: tuple[Callable[[Change], None], ...] = ()
         self._write_failed = threading.Lock()
         self._write_failed_at = ""
 
@@ -78,8 +77,26 @@ class Context:
                 raise RunError(too_late)
             yield
 
+    def note(self, text: str) -> None:
+        with self.acting("this session is ending"):
+            if not (text := clean_text(text, "the note", self.secrets)):
+                raise RunError("a note needs some text")
+            with recording("the note", self.root):
+                self.files.update(notes=[*self.files.record.notes, {"at": clock.stamp(), "text": text}])
+            self.log.write("info", ["session"], f"note: {text}")
+            self.announce(Change("session"))
+
+    def subscribe(self, listener: Callable[[Change], None]) -> Callable[[], None]:
+        def unsubscribe() -> None:
+            with self.lock:
+                self._listeners = tuple(other for other in self._listeners if other is not listener)
+
+        with self.lock:
+            self._listeners += (listener,)
+        return unsubscribe
+
     def announce(self, change: Change) -> None:
-        for listener in self.listeners:
+        for listener in self._listeners:
             with contextlib.suppress(Exception):  # A front end's fault must not cost the record anything.
                 listener(change)
 

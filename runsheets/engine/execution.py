@@ -4,31 +4,43 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from runsheets import limits
 from runsheets.engine import expect
+from runsheets.engine.identity import Operator
 from runsheets.engine.keyboard import Keyboard
 from runsheets.engine.launch import Launch
 from runsheets.errors import RunError
 from runsheets.process import Child, WindowSize
 from runsheets.record.execution import ExecutionRecord
 from runsheets.record.files import CHUNK, open_stored
-
-if TYPE_CHECKING:
-    from runsheets.engine.run import Run
+from runsheets.record.state import Result, RunState
+from runsheets.redact import Secrets
 
 
 class Execution(ExecutionRecord):
-    def __init__(self, run: Run, launch: Launch, data: dict[str, Any], attempt: int) -> None:
-        super().__init__(run.record.dir, data)
-        self.run, self.block, self.timeout, self.attempt = run, launch.block, launch.timeout, attempt
-        self.expected_text = launch.runbook.documents[self.step].expected_output(self.block_id)
-        self.keyboard = Keyboard(run.context.secrets) if launch.window else None
+    def __init__(
+        self,
+        state: RunState,
+        id: str,
+        launch: Launch,
+        attempt: int,
+        secrets: Secrets,
+        stop: Callable[[Execution, Operator | None], None],
+    ) -> None:
+        super().__init__(state.dir, state.executions[id].data, state.executions[id].details)
+        self._state, self._secrets, self._stop, self._expected = state, secrets, stop, launch.expected
+        self.block, self.timeout, self.inputs, self.attempt = (
+            launch.block,
+            launch.timeout,
+            launch.inputs,
+            attempt,
+        )
+        self.keyboard = Keyboard(secrets) if launch.window else None
         self.child: Child | None = None
         self.output_size = 0
-        self.problem: str | None = None  # Why a block that exited 0 still did not do its job.
         self.notices: list[str] = []  # What the operator should be told; the log has them too.
         self.stop_requested = False
         self.retry: threading.Timer | None = None  # Set while the next attempt is awaited.
@@ -39,23 +51,41 @@ class Execution(ExecutionRecord):
 
     @property
     def matched(self) -> bool | None:
-        """The expect block's verdict; None while running, or without one."""
-        return self.run.record.remarks.matched.get(self.id)
+        return self.details.matched
+
+    @property
+    def result(self) -> Result:
+        return self._state.result(self)
+
+    @property
+    def outcome(self) -> str:
+        return self._state.outcome(self)
 
     @property
     def passed(self) -> bool:
-        return self.success and not self.went_wrong
+        return self.result == "ok"
 
     @property
     def went_wrong(self) -> bool:
-        return self.run.record.went_wrong(self) or self.problem is not None
+        return self._state.went_wrong(self)
+
+    @property
+    def ending(self) -> str:
+        """How it ended, in the words of the gem's terminal."""
+        if self.state == "timed_out":
+            return f"timed out after {self.timeout}s"
+        if self.state != "finished":
+            return self.verdict
+        if self.success and self.went_wrong:
+            return self.details.problem or "output did not match"
+        return f"finished exit {self.exit_status} in {self.duration:.2f}s"
 
     @property
     def expected(self) -> dict[str, Any] | None:
         """The verdict, with rows that set the expected text beside the output."""
-        if self.matched is None or self.expected_text is None:
+        if self.matched is None or self._expected is None:
             return None
-        expected = self.run.context.secrets.redact(self.expected_text)
+        expected = self._secrets.redact(self._expected)
         return expect.compare(expected, self.tail(limits.EXPECTED_OUTPUT + 1).data) | {"match": self.matched}
 
     @property
@@ -89,7 +119,7 @@ class Execution(ExecutionRecord):
         return self.successor
 
     def last_attempt(self) -> Execution:
-        """Wait until a block with `retry=` has no attempt left to make, and give the last one."""
+        """Wait until a block with `retry=` has no attempt left to make, and return the last one."""
         execution = self
         while following := execution.next_attempt():
             execution = following
@@ -117,9 +147,15 @@ class Execution(ExecutionRecord):
             offset += len(data)
             yield data
 
-    def send(self, keys: str | bytes) -> None:
-        """Type to an interactive block. End a line with `\\n`; `\\x03` is Ctrl-C and `\\x04` Ctrl-D."""
+    def send(self, keys: str | bytes, *, hidden: bool = False) -> None:
+        """Type to an interactive block. End a line with `\\n`; `\\x03` is Ctrl-C and `\\x04` Ctrl-D.
+
+        `hidden` says that the keys were typed as a password.
+        """
         child = self.child
+        # The prompt may have timed out, and a password typed at the next one would be echoed onto the record.
+        if hidden and not self.hidden_input:
+            raise RunError("the program is no longer asking for a hidden answer, so nothing was sent")
         if not self.keyboard:
             raise RunError(f"block {self.block_id} is not interactive")
         if not child or self.ended:
@@ -130,6 +166,6 @@ class Execution(ExecutionRecord):
         if self.keyboard and (child := self.child):
             child.resize(window)
 
-    def stop(self) -> None:
+    def stop(self, *, by: Operator | None = None) -> None:
         """End this execution and any attempts after it, without waiting. Harmless once they have ended."""
-        self.run.launcher.stop(self)
+        self._stop(self, by)

@@ -1,4 +1,4 @@
-"""Starts a run's executions, on record before they begin; stops them; and tries them again."""
+"""Starts a run's executions, on record before they begin; records how they end; stops and retries them."""
 
 from __future__ import annotations
 
@@ -8,41 +8,63 @@ import os
 import shlex
 import threading
 from collections import Counter
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import NamedTuple
 
 from runsheets import clock
-from runsheets.engine import inputs
-from runsheets.engine.context import Change, recording
+from runsheets.engine import expect
+from runsheets.engine.context import Change, Context, recording
 from runsheets.engine.execution import Execution
+from runsheets.engine.identity import Operator
+from runsheets.engine.inputs import MASK
 from runsheets.engine.launch import Launch
-from runsheets.engine.watcher import Watcher
+from runsheets.engine.output import Capture, Output
+from runsheets.engine.variables import Variables
 from runsheets.errors import RunError, cause
-from runsheets.process import Request
+from runsheets.process import Outcome, Request
 from runsheets.record import backups, files, layout
-
-if TYPE_CHECKING:
-    from runsheets.engine.run import Run
+from runsheets.record.entries import Consent, Ending, Execute, Finished, VariableChanges
+from runsheets.record.execution import succeeded
+from runsheets.record.writer import RunWriter
 
 _LONGEST_FILE_STEM = 200  # A file's name has 255 bytes at most, and a heading can be longer.
+_WANTED_A_TERMINAL = (
+    b"/dev/tty",
+    b"a terminal is required",
+    b"no tty present",
+    b"not a tty",
+    b"not a terminal",
+    b"inappropriate ioctl",
+)
+
+
+class Attempt(NamedTuple):
+    launch: Launch
+    consent: Consent
+    by: Operator
+    number: int = 1
 
 
 class Executor:
-    def __init__(self, run: Run) -> None:
-        self._run, self._context = run, run.context
-        self._counts: Counter[str] = Counter()
+    def __init__(
+        self, context: Context, writer: RunWriter, variables: Variables, on_values_changed: Callable[[], None]
+    ) -> None:
+        self.context, self.writer, self.variables = context, writer, variables
+        self.on_values_changed = on_values_changed
+        self.slug = writer.record.runbook
         self.executions: dict[str, Execution] = {}
-        self.latest: dict[str, Execution] = {}  # By block id.
+        self._counts: Counter[str] = Counter()
 
-    def start(self, launch: Launch, attempt: int = 1) -> Execution:
-        """With the session's lock held, which keeps the ending from being recorded before the start."""
-        run, block = self._run, launch.block
-        with recording(f"block {block.id}", self._context.root):
-            entry, fd = self._record(launch, attempt)
-        execution = Execution(run, launch, run.record.executions[-1], attempt)
-        self.executions[execution.id] = self.latest[block.id] = execution
-        watcher = Watcher(execution, launch, fd, lambda: self._plan_retry(execution, launch))
-        self._log_start(execution, launch, entry)
-        request = Request(
+    def start(self, attempt: Attempt) -> Execution:
+        """Hold the session's lock, so that the ending cannot be recorded before the start."""
+        launch, block, context = attempt.launch, attempt.launch.block, self.context
+        with recording(f"block {block.id}", context.root):
+            id, fd = self._record(attempt)
+        execution = Execution(self.writer.state, id, launch, attempt.number, context.secrets, self.stop)
+        self.executions[id] = execution
+        listener = _Listener(self, execution, attempt, fd)
+        self._log_start(execution, attempt)
+        script = Request(
             command=block.command,
             script=execution.cmd_path,
             cwd=launch.cwd,
@@ -55,81 +77,100 @@ class Executor:
         )
         began = clock.stamp()  # Now, because a quick block can have ended by the time that its pid is known.
         try:
-            execution.child = self._context.supervisor.start(request, watcher)
+            request = launch.target.transport.request(script, launch.target.name)
+            execution.child = child = context.supervisor.start(request, listener)
         except (OSError, ValueError) as error:
-            watcher.could_not_start(cause(error) if isinstance(error, OSError) else str(error))
+            listener.could_not_start(cause(error) if isinstance(error, OSError) else str(error))
         else:
             # The synced `execute` entry already says that the block may have run; this adds only its pid.
-            run.writer.write_fact(
-                "started", sync=False, at=began, execution=execution.id, pid=execution.child.pid
+            self.writer.write_fact(
+                {"at": began, "type": "started", "execution": id, "pid": child.pid}, sync=False
             )
-            run.writer.save_views()
-            self._context.announce(Change("execution", run.slug, execution.id))
+            self.writer.save_views()
+            self.announce(execution)
         return execution
 
-    def _record(self, launch: Launch, attempt: int) -> tuple[dict[str, Any], int]:
-        run, block, modes = self._run, launch.block, self._context.modes
+    def _record(self, attempt: Attempt) -> tuple[str, int]:
+        """Return the execution's id, and a descriptor for its output."""
+        launch, block, modes = attempt.launch, attempt.launch.block, self.context.modes
         name = block.id.encode(errors="surrogateescape")[-_LONGEST_FILE_STEM:].decode(errors="ignore")
         stem = f"{name}.{self._counts[name] + 1}"
-        cmd, out = (run.record.dir / layout.BLOCKS / f"{stem}.{suffix}" for suffix in ("cmd", "out"))
+        cmd, out = (self.writer.dir / layout.BLOCKS / f"{stem}.{suffix}" for suffix in ("cmd", "out"))
         code = block.code.encode(errors="surrogateescape")
-        fields = {
+        before = [backups.save(path, self.writer.dir, modes) for path in launch.backups]
+        entry: Execute = {
+            "at": clock.stamp(),
+            "type": "execute",
+            "by": attempt.by.to_dict(),
             "execution": os.urandom(6).hex(),
             "step": block.step,
             "block": block.id,
             "digest": block.digest,
-            "version": launch.runbook.version,
+            "fingerprint": launch.fingerprint,
+            "version": launch.version,
             "command": list(block.command),
-            "cwd": self._context.secrets.redact(str(launch.cwd)),
+            "cwd": self.context.secrets.redact(str(launch.cwd)),
             "background": block.kind == "background",
             "cmd": cmd.name,
             "cmd_sha256": hashlib.sha256(code).hexdigest(),
             "log": out.name,
-            **launch.consent,
+            **attempt.consent,
         }
+        if launch.target.name:
+            entry["target"] = launch.target.name
         if block.adoption:
-            fields["fence"] = block.fence
+            entry["fence"] = block.fence
         if block.attempts > 1:
-            fields["attempt"] = attempt
+            entry["attempt"] = attempt.number
         if launch.window:
-            fields["interactive"] = True
-        run.writer.keep(launch.runbook)
-        if launch.backups:
-            fields["before"] = [backups.save(path, run.record.dir, modes) for path in launch.backups]
+            entry["interactive"] = True
+        if before:
+            entry["before"] = before
         files.write_new(cmd, [code], modes)
         with files.removed_on_failure(cmd, out), contextlib.ExitStack() as unless_recorded:
             fd = unless_recorded.enter_context(files.closing(files.create(out, modes)))
-            entry = run.writer.write("execute", **fields)
+            self.writer.write(entry)
             unless_recorded.pop_all()
         self._counts[name] += 1
-        self._context.clear_write_error()
-        return entry, fd
+        self.context.clear_write_error()
+        return entry["execution"], fd
 
     def _tags(self, execution: Execution) -> list[str]:
-        return [self._run.slug, execution.step, f"#{execution.id}"]
+        return [self.slug, execution.step, f"#{execution.id}"]
 
-    def _log_start(self, execution: Execution, launch: Launch, entry: dict[str, Any]) -> None:
-        log, block, tags = self._context.log, launch.block, self._tags(execution)
-        how = " (confirmed)" if entry.get("confirmed") else " (background)" if execution.background else ""
+    def _log_start(self, execution: Execution, attempt: Attempt) -> None:
+        launch, log, block, tags = attempt.launch, self.context.log, execution.block, self._tags(execution)
+        how = (
+            " (confirmed)"
+            if "confirmed" in attempt.consent
+            else " (background)"
+            if execution.background
+            else ""
+        )
         log.write("info", tags, f"execute {block.lang} via {shlex.join(block.command)}{how}")
         log.write("info", tags[-1:], "\n".join(f"$ {line}" for line in block.code.split("\n")[:-1]))
         if log.takes("debug"):
-            log.write(
-                "debug",
-                tags,
-                "environment" + inputs.for_log(launch.runbook, launch.values, self._context.secrets),
-            )
+            shown = launch.inputs | dict.fromkeys(launch.secret_inputs, MASK) | launch.ids
+            pairs = "".join(f" {name}={value}" for name, value in shown.items())
+            log.write("debug", tags, self.context.secrets.redact(f"environment{pairs}"))
 
-    def stop(self, execution: Execution) -> None:
-        with self._context.changing():
+    def announce(self, execution: Execution) -> None:
+        self.context.announce(Change("execution", self.slug, execution.id))
+
+    def stop(self, execution: Execution, by: Operator | None) -> None:
+        with self.context.changing():
             while execution.successor:
                 execution = execution.successor
             if execution.active and not execution.stop_requested:
-                self._run.writer.write_fact("stop", execution=execution.id)
-                self._context.log.write("info", self._tags(execution), "stop requested")
+                who = (by or self.context.operator).to_dict()
+                self.writer.write_fact(
+                    {"at": clock.stamp(), "type": "stop", "by": who, "execution": execution.id}
+                )
+                self.context.log.write("info", self._tags(execution), "stop requested")
                 self.halt(execution)
 
     def halt(self, execution: Execution) -> None:
+        """Like `stop`, with no entry in the journal."""
         execution.stop_requested = True
         if execution.retry:
             execution.retry.cancel()
@@ -137,28 +178,169 @@ class Executor:
         elif child := execution.child:
             child.stop()
 
-    def _plan_retry(self, execution: Execution, launch: Launch) -> None:
-        block = launch.block
-        if execution.went_wrong and execution.attempt < block.attempts and not execution.stop_requested:
-            text = f"attempt {execution.attempt} of {block.attempts} did not hold; next in {block.delay:g}s"
-            self._context.log.write("info", self._tags(execution), text)
-            execution.retry = threading.Timer(block.delay, self._retry, (execution, launch))
-            execution.retry.daemon = True
+    def plan_retry(self, execution: Execution, attempt: Attempt) -> None:
+        block = execution.block
+        if execution.went_wrong and attempt.number < block.attempts and not execution.stop_requested:
+            text = f"attempt {attempt.number} of {block.attempts} did not hold; next in {block.delay:g}s"
+            self.context.log.write("info", self._tags(execution), text)
+            following = attempt._replace(number=attempt.number + 1)
+            execution.retry = threading.Timer(block.delay, self._retry, (execution, following))
+            execution.retry.daemon = execution.details.retrying = True
             execution.retry.start()
 
-    def _retry(self, execution: Execution, launch: Launch) -> None:
-        with self._context.lock:
+    def _retry(self, execution: Execution, attempt: Attempt) -> None:
+        with self.context.lock:
             try:
                 if not execution.stop_requested:
-                    execution.successor = self.start(launch, execution.attempt + 1)
+                    execution.successor = self.start(attempt)
             except RunError as error:
                 execution.notices.append(f"not tried again: {error}")
-                self._context.log.write("warn", self._tags(execution), execution.notices[-1])
+                self.context.log.write("warn", self._tags(execution), execution.notices[-1])
             finally:
                 self._end_wait(execution)
 
     def _end_wait(self, execution: Execution) -> None:
         with execution.changed:
-            execution.retry = None
+            execution.retry, execution.details.retrying = None, False
             execution.changed.notify_all()
-        self._context.announce(Change("execution", self._run.slug, execution.id))
+        self.announce(execution)
+
+
+class _Listener:
+    """Puts one process's output and ending on record."""
+
+    def __init__(self, executor: Executor, execution: Execution, attempt: Attempt, fd: int) -> None:
+        self._executor, self._execution, self._attempt = executor, execution, attempt
+        self._launch, self._context, self._writer = attempt.launch, executor.context, executor.writer
+        self._tag = f"#{execution.id}"
+        self._output = Output(self._context, fd, self._tag, compared=self._launch.expected is not None)
+        block, secrets = execution.block, self._context.secrets
+        self._capture = (
+            Capture(block.capture, block.capture_secret, self._output, secrets) if block.capture else None
+        )
+
+    def output(self, data: bytes) -> None:
+        if self._execution.keyboard:
+            self._execution.keyboard.heard(data)
+        if self._capture:
+            self._capture.stderr(data)
+        else:
+            self._output.write(data)
+        self._publish_output()
+
+    def stdout(self, data: bytes) -> None:
+        if self._capture:
+            self._capture.stdout(data)
+            self._publish_output()
+
+    def echo_changed(self) -> None:
+        self._executor.announce(self._execution)
+
+    def notice(self, text: str) -> None:
+        text = self._context.secrets.redact(text)
+        self._execution.notices.append(text)
+        self._context.log.write("warn", [self._tag], text)
+        self._executor.announce(self._execution)
+
+    def ended(self, outcome: Outcome) -> None:
+        ending: Ending = {
+            "state": outcome.state,
+            "exit_status": outcome.exit_status,
+            "signal": outcome.signal,
+            "duration": round(outcome.duration, 3),
+            "error": None,
+        }
+        self._finish(ending, outcome)
+
+    def could_not_start(self, reason: str) -> None:
+        error = self._context.secrets.redact(reason)
+        self._finish(
+            {"state": "failed", "exit_status": None, "signal": None, "duration": None, "error": error}, None
+        )
+
+    def _publish_output(self) -> None:
+        execution = self._execution
+        if execution.output_size != self._output.size:
+            with execution.changed:
+                execution.output_size = self._output.size
+                execution.changed.notify_all()
+            self._context.announce(Change("output", self._executor.slug, execution.id))
+
+    def _finish(self, ending: Ending, outcome: Outcome | None) -> None:
+        execution = self._execution
+        try:
+            now = clock.stamp()
+            value = self._capture.finish() if self._capture else None
+            entry: Finished = {
+                "at": now,
+                "type": "finished",
+                "execution": execution.id,
+                **ending,
+                "finished_at": now,
+                **self._output.close(),
+                "expect": self._matches() if outcome else None,
+            }
+            if self._output.incomplete:
+                entry["incomplete"] = True
+            if self._capture and self._capture.problem and succeeded(ending):
+                entry["problem"] = self._capture.problem
+            if self._launch.backups:
+                entry["after"] = [backups.describe(path) for path in self._launch.backups]
+            self._publish_output()
+            with self._context.lock:
+                try:  # In this order, so that no block is on record as a success without what it left.
+                    if outcome and succeeded(ending):
+                        self._remember(value, outcome)
+                finally:
+                    self._writer.write_fact(entry | {"at": clock.stamp()})
+                self._log_ending()
+                self._writer.save_views()
+                self._executor.plan_retry(execution, self._attempt)
+        finally:  # Whatever went wrong, nobody may be left waiting.
+            with execution.changed:
+                execution.done, execution.child = True, None
+                execution.changed.notify_all()
+            self._executor.announce(execution)
+
+    def _matches(self) -> bool | None:
+        if (expected := self._launch.expected) is None:
+            return None
+        return expect.matches(self._context.secrets.redact(expected), bytes(self._output.head))
+
+    def _remember(self, value: str | None, outcome: Outcome) -> None:
+        variables, block, capture = self._executor.variables, self._launch.block, self._capture
+        changes: list[VariableChanges] = []
+        if self._launch.restore is not None and block.kind != "background":
+            if outcome.change is None:
+                self.notice("no shell state came back (as after exec), so the carried state is as it was")
+            elif outcome.change or block.id in variables.lost.values():
+                changes.append(variables.carry(block.id, outcome.change, self._launch.secret_inputs))
+        if capture and value is not None:
+            changes.append(variables.capture(block.id, capture.name, value, capture.secret))
+        elif capture and capture.problem:
+            self.notice(capture.problem)
+            variables.forget([capture.name])  # An older value would pass for this one.
+            changes.append({"block": block.id, "forgotten": [capture.name]})
+        for fields in changes:
+            # The `finished` entry that follows is synced.
+            self._writer.write_fact(
+                {"at": clock.stamp(), "type": "variables", "execution": self._execution.id, **fields},
+                sync=False,
+            )
+            self._executor.on_values_changed()
+
+    def _log_ending(self) -> None:
+        execution, log, tags = self._execution, self._context.log, [self._tag]
+        if execution.failure and not execution.interactive:
+            output_tail = execution.tail(2048).data.lower()
+            if any(sign in output_tail for sign in _WANTED_A_TERMINAL):
+                self.notice("the block seems to have wanted a terminal; flag it `interactive` or `terminal`")
+        if execution.state == "failed":
+            log.write("error", tags, execution.verdict)
+        elif execution.state == "timed_out":
+            log.write("warn", tags, f"timed out after {execution.timeout}s")
+        elif execution.state == "stopped":
+            log.write("info", tags, f"stopped in {execution.duration:.2f}s")
+        else:
+            level = "info" if execution.success else "warn"
+            log.write(level, tags, f"finished exit {execution.exit_status} in {execution.duration:.2f}s")

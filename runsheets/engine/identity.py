@@ -1,11 +1,24 @@
-"""What git knows, where there is a git."""
+"""Who is acting, and what git knows of them and of a runbook."""
 
 import os
 import subprocess
 from pathlib import Path
+from typing import Literal, NamedTuple
+
+from runsheets.record.entries import By
+
+Via = Literal["cli", "page", "api"]
 
 
-def _ask(*arguments: str, cwd: Path | None = None) -> str | None:
+class Operator(NamedTuple):
+    name: str
+    via: Via
+
+    def to_dict(self) -> By:
+        return {"name": self.name, "via": self.via}
+
+
+def _git(*arguments: str, cwd: Path | None = None) -> str | None:
     try:
         answer = subprocess.run(
             ["git", *arguments], cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, timeout=5
@@ -17,10 +30,10 @@ def _ask(*arguments: str, cwd: Path | None = None) -> str | None:
 
 def commit_of(directory: Path) -> str | None:
     if any(os.path.exists(folder / ".git") for folder in (directory, *directory.parents)):
-        return _ask("rev-parse", "--verify", "HEAD", cwd=directory)
+        return _git("rev-parse", "--verify", "HEAD", cwd=directory)
     return None
 
 
 def likely_engineer() -> str:
     """A name to offer when asking who is there."""
-    return _ask("config", "user.name") or os.environ.get("USER", "")
+    return _git("config", "user.name") or os.environ.get("USER", "")

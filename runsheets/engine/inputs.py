@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from runsheets import limits
 from runsheets.errors import InputError
+from runsheets.record.entries import InputFields
 from runsheets.redact import Secrets, is_secret
 from runsheets.runbook import Runbook
 
@@ -27,7 +27,7 @@ def clean_value(name: str, value: object) -> str:
     return text
 
 
-def resolve(runbook: Runbook, *layers: Mapping[str, object]) -> dict[str, str]:
+def resolve_inputs(runbook: Runbook, *layers: Mapping[str, object]) -> dict[str, str]:
     """Each declared input's first value that is not blank: from `layers`, the environment or its default."""
     values = {}
     for declared in runbook.inputs:
@@ -37,7 +37,7 @@ def resolve(runbook: Runbook, *layers: Mapping[str, object]) -> dict[str, str]:
     return values
 
 
-def check(runbook: Runbook, values: Mapping[str, str]) -> None:
+def check_inputs(runbook: Runbook, values: Mapping[str, str]) -> None:
     problems = [declared.problem(values.get(declared.name, "")) for declared in runbook.inputs]
     if any(problems):
         raise InputError("; ".join(filter(None, problems)))
@@ -68,7 +68,7 @@ def shown(runbook: Runbook, values: Mapping[str, str], secrets: Secrets) -> dict
     }
 
 
-def for_journal(runbook: Runbook, values: Mapping[str, str], secrets: Secrets) -> dict[str, Any]:
+def for_journal(runbook: Runbook, values: Mapping[str, str], secrets: Secrets) -> InputFields:
     """The values that may be stored and the names of the rest, which are redacted from here on."""
     guard(runbook, values, secrets)
     stored = storable(runbook, values, secrets)
@@ -91,6 +91,13 @@ def exposures(runbook: Runbook, values: Mapping[str, str], secrets: Secrets) -> 
 def for_log(runbook: Runbook, values: Mapping[str, str], secrets: Secrets) -> str:
     stored = storable(runbook, values, secrets)
     return "".join(f" {name}={stored.get(name, MASK)}" for name in values)
+
+
+def shown_before_a_run(runbook: Runbook, values: Mapping[str, str]) -> dict[str, str]:
+    secrets = Secrets()
+    secrets.add_environment(os.environ)
+    guard(runbook, values, secrets)
+    return shown(runbook, values, secrets)
 
 
 def given_plainly(runbook: Runbook, given: Mapping[str, object]) -> dict[str, str]:

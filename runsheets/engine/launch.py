@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from runsheets.engine import inputs
 from runsheets.engine.variables import Variables
 from runsheets.errors import RunError, ValuesNeeded
-from runsheets.process import ShellState, WindowSize
+from runsheets.process import HERE, ShellState, Target, WindowSize as WindowSize
 from runsheets.record.backups import backup_paths
 from runsheets.runbook import Block, Placeholder, Runbook
 
@@ -28,6 +29,11 @@ class Preview:
     blank: list[str]  # Inputs that have no value.
     unfilled: list[Placeholder]
     awaited: dict[str, str]  # Values that another block must give first, with that block's id.
+
+    @property
+    def missing(self) -> list[str]:
+        """The names of the inputs and placeholders that an operator could fill in."""
+        return list(dict.fromkeys([*self.blank, *(each.name for each in self.unfilled)]))
 
     def refuse_if_unready(self) -> None:
         if self.blank:
@@ -47,18 +53,22 @@ class Preview:
 
 @dataclass(frozen=True)
 class Launch:
-    """Fixed when the operator chooses the block, so that every attempt runs what they saw."""
+    """All that an execution needs. It is fixed when the block is chosen, so a retry runs what was seen."""
 
-    runbook: Runbook
     block: Block
+    target: Target
+    version: str  # Of the runbook.
     cwd: Path
     timeout: int | None
-    values: Mapping[str, str] = field(repr=False)  # The inputs, and the variables that say where it runs.
     env: Mapping[str, str] = field(repr=False)
+    inputs: dict[str, str]  # As a record may have them.
+    secret_inputs: Collection[str]
+    ids: dict[str, str]  # The variables that say which run and block this is.
     restore: ShellState | None = field(repr=False)
     window: WindowSize | None
+    expected: str | None
     backups: list[Path]
-    consent: dict[str, Any]  # For the journal: how it was confirmed or reviewed.
+    fingerprint: str  # Of the code, where and how it runs, and every value that is not a secret.
 
 
 def working_directory(runbook: Runbook, block: Block, variables: Variables) -> Path:
@@ -102,20 +112,46 @@ def prepare(
     values: Mapping[str, str],
     variables: Variables,
     window: WindowSize | None,
-    consent: dict[str, Any],
+    ids: dict[str, str],
+    target: Target = HERE,
 ) -> Launch:
-    inherited = dict(os.environ)
-    variables.secrets.add_environment(inherited)  # A program that uses the API may have changed it.
-    env = _environment(block, inherited | dict(values), variables)
-    cwd = working_directory(runbook, block, variables)
-    backups = backup_paths(
-        runbook.documents[block.step].backup, cwd, lambda name: env.get(name) or variables.value(name)
-    )
-    if any(variables.secrets.found_in(str(path)) for path in backups):
+    inherited, secrets, step = dict(os.environ), variables.secrets, runbook.documents[block.step]
+    secrets.add_environment(inherited)  # A program that uses the API may have changed it.
+    env = _environment(block, inherited | dict(values) | ids, variables)
+    cwd, timeout = working_directory(runbook, block, variables), timeout_of(runbook, block)
+    backups = backup_paths(step.backup, cwd, lambda name: env.get(name) or variables.value(name))
+    if any(secrets.found_in(str(path)) for path in backups):
         raise RunError(f"a backup path of {block.step} holds a secret, so it cannot go on record")
     restore = _carried_state(runbook, block, variables)
+    for feature, used in (("pty", window), ("carry", restore), ("backup", backups)):
+        if used and feature not in target.transport.supports:
+            raise RunError(f"block {block.id} needs {feature}, which does not reach {target.name}")
+    plain = inputs.storable(runbook, values, secrets)
+    # No secret goes in, or it could be guessed from the record.
+    seen = [
+        block.digest,
+        block.command,
+        target.name,
+        secrets.redact(str(cwd)),
+        timeout,
+        plain,
+        variables.describe(),
+    ]
     return Launch(
-        runbook, block, cwd, timeout_of(runbook, block), values, env, restore, window, backups, consent
+        block=block,
+        target=target,
+        version=runbook.version,
+        cwd=cwd,
+        timeout=timeout,
+        env=env,
+        inputs=plain,
+        secret_inputs=sorted(inputs.secret_names(runbook)),
+        ids=ids,
+        restore=restore,
+        window=window,
+        expected=step.expected_output(block.id),
+        backups=backups,
+        fingerprint=hashlib.sha256(json.dumps(seen, sort_keys=True).encode()).hexdigest()[:16],
     )
 
 

@@ -3,15 +3,16 @@
 import hashlib
 import os
 import threading
-from typing import Any
 
 from runsheets import limits
 from runsheets.engine.context import Context
+from runsheets.record.entries import Measure
 from runsheets.record.files import write_all
 from runsheets.record.log import OutputLog
 from runsheets.redact import Secrets, is_secret
 
 _WORTH_A_THREAD = 256 * limits.KIB
+_MOST_HELD_STDERR = limits.MIB
 
 
 class Output:
@@ -53,8 +54,7 @@ class Output:
         self._digest.update(data)
         self.size += len(data)
 
-    def close(self) -> dict[str, Any]:
-        """The fields that vouch for the file in the journal."""
+    def close(self) -> Measure:
         self.write_redacted(self._redactor.finish())
         self._log.close()
         try:
@@ -62,14 +62,12 @@ class Output:
         except OSError as error:  # A network file system may report a failed write only now.
             self.incomplete = True
             self._context.on_write_error(error)
-        fields = {"size": self.size, "sha256": self._digest.hexdigest()}
-        return fields | {"incomplete": True} if self.incomplete else fields
-
-
-_MOST_HELD_STDERR = limits.MIB
+        return {"size": self.size, "sha256": self._digest.hexdigest()}
 
 
 class Capture:
+    """A capture block's stdout, held back until it is known whether it is a secret."""
+
     def __init__(self, name: str, secret: bool, output: Output, secrets: Secrets) -> None:
         self.name = name
         self.secret = secret or is_secret(name, "x")
@@ -98,7 +96,7 @@ class Capture:
         self._stdout.clear()
 
     def finish(self) -> str | None:
-        """Let out what was held, now that it can be redacted, and give the value."""
+        """Let out what was held, now that it can be redacted, and return the value."""
         raw = bytes(self._stdout).removesuffix(b"\n")
         value = os.fsdecode(raw)
         if self._overflowed or len(raw) > limits.VALUE:

@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import os
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
 
 from runsheets import clock
 from runsheets.engine import inputs
-from runsheets.engine.run import Run
+from runsheets.engine.plan import Progress
 from runsheets.engine.step_matching import PastStep, pair, past_steps
 from runsheets.engine.variables import Variables
 from runsheets.errors import RecordError, RunError
 from runsheets.record import layout
-from runsheets.record.journal import Entry
-from runsheets.record.run import RunRecord
+from runsheets.record.entries import Entry, Origin, VariableChanges
+from runsheets.record.run import RunRecord, newest_worked_run
 from runsheets.record.session import SessionRecord, run_is_live
 from runsheets.redact import Secrets
 from runsheets.runbook import Block, Runbook
@@ -33,53 +31,38 @@ class Resumption:
     engineer: str | None
     inputs: dict[str, str]  # The plain ones that come back.
     secrets: list[str]  # Inputs that must be given again.
-    carried: dict[str, str] = field(default_factory=dict)  # Not to be repeated: done or skipped.
+    inherited: dict[str, str] = field(default_factory=dict)  # Not to be repeated: done or skipped.
     undecided: dict[str, str] = field(default_factory=dict)  # With the reason.
-    to_repeat: list[Block] = field(default_factory=list)  # Of carried steps: background, or gave a secret.
-    ran_before: list[str] = field(default_factory=list)  # Ids of blocks, in carried and undecided steps.
-    variables: dict[str, Any] = field(default_factory=dict)
+    to_repeat: list[Block] = field(default_factory=list)  # Of inherited steps: background, or gave a secret.
+    ran_before: list[str] = field(default_factory=list)  # Ids of blocks, in inherited and undecided steps.
+    variables: VariableChanges = field(default_factory=VariableChanges)
 
     @property
     def age(self) -> timedelta:
         return clock.now() - self.record.last_activity()
 
     @property
-    def origin(self) -> dict[str, Any]:
+    def origin(self) -> Origin:
         """For the new run's first journal entry."""
         return {
             "resumes": self.record.id,
-            "carried": list(self.carried),
-            "skipped": [slug for slug, mark in self.carried.items() if mark == "skipped"],
+            "carried": list(self.inherited),
+            "skipped": [slug for slug, mark in self.inherited.items() if mark == "skipped"],
             "undecided": self.undecided,
             "ran_before": self.ran_before,
         }
 
+    @property
+    def progress(self) -> Progress:
+        return Progress(self.inherited, self.undecided, self.to_repeat)
+
     def repeating(self, slugs: Collection[str]) -> Resumption:
-        """With these steps not carried over, so that one which now fails is not left marked as done."""
+        """With these steps not inherited over, so that one which now fails is not left marked as done."""
         return replace(
             self,
-            carried={slug: mark for slug, mark in self.carried.items() if slug not in slugs},
+            inherited={slug: mark for slug, mark in self.inherited.items() if slug not in slugs},
             to_repeat=[block for block in self.to_repeat if block.step not in slugs],
         )
-
-    def carry_into(self, run: Run) -> None:
-        run.undecided = dict(self.undecided)
-        run.to_repeat = [block.id for block in self.to_repeat]
-        run.variables.restore(self.variables)
-        run.variables.forget([name for name, value in self.inputs.items() if run.values[name] != value])
-        if any((restored := run.variables.snapshot()).values()):
-            run.writer.write_fact("variables", **restored)
-        for step in run.runbook.steps:
-            if step.slug in self.carried:
-                run.mark_step(step.slug, self.carried[step.slug], f"carried over from {self.record.id}")
-        # The first block that needs a person, and all after it, wait in `to_repeat` for the front end.
-        with contextlib.suppress(RunError):
-            for block in itertools.takewhile(lambda block: block.kind == "background", self.to_repeat):
-                run.execute(block.id)
-
-
-def newest_worked_run(root: Path, slug: str) -> RunRecord | None:
-    return next((record for record in RunRecord.list(root, slug) if record.did_anything), None)
 
 
 def plan_resumption(root: Path, runbook: Runbook, record: RunRecord | None = None) -> Resumption:
@@ -93,9 +76,9 @@ def plan_resumption(root: Path, runbook: Runbook, record: RunRecord | None = Non
     if record.status == "completed":
         raise RunError(f"nothing to resume: the last run of {runbook.slug}, {record.id}, completed")
     try:
-        if entries := record.entries():  # The gem's records do not say where their runbook was.
-            _refuse_a_namesake(runbook, record, Path(entries[0]["path"]))
-        return _plan(root, runbook, record, entries)
+        if record.journal and record.journal.opening:  # The gem does not record where the runbook was.
+            _refuse_a_namesake(runbook, record, Path(record.journal.opening["path"]))
+        return _plan(root, runbook, record, record.journal.entries if record.journal else [])
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise RecordError(f"{record.dir / layout.JOURNAL} does not add up to a run: {error!r}") from error
 
@@ -125,9 +108,11 @@ def _refuse_a_namesake(runbook: Runbook, record: RunRecord, then: Path) -> None:
 def _plan(root: Path, runbook: Runbook, record: RunRecord, entries: list[Entry]) -> Resumption:
     variables, withheld = Variables(Secrets()), []
     for entry in entries:
-        if entry["type"] in ("variables", "inputs"):
+        if entry["type"] == "variables":
             variables.restore(entry)
-        if entry["type"] in ("open", "inputs"):
+        elif entry["type"] == "inputs":
+            variables.forget(entry.get("forgotten", ()))
+        if entry["type"] == "open" or entry["type"] == "inputs":
             withheld = entry["secrets"]
     declared = dict.fromkeys(each.name for each in runbook.inputs)
     secret = inputs.secret_names(runbook) | set(withheld)
@@ -148,15 +133,15 @@ def _plan(root: Path, runbook: Runbook, record: RunRecord, entries: list[Entry])
     pairs = pair(steps, pasts, PastStep.is_same, PastStep.has_title, PastStep.has_code)
     moved: dict[str, str] = {}  # The ids of blocks that ran: then, and now.
     for step, past in ((step, pairs[slug]) for slug, step in steps.items() if slug in pairs):
-        if reason := past.doubt(step):
+        if reason := past.why_undecided(step):
             plan.undecided[step.slug] = reason
         elif past.mark:
-            plan.carried[step.slug] = past.mark
+            plan.inherited[step.slug] = past.mark
         if reason or past.mark:
             moved |= past.block_ids_now(step)
     plan.ran_before.extend(sorted(set(moved.values())))
     variables.lost = {name: moved[block] for name, block in variables.lost.items() if block in moved}
-    for slug in (slug for slug, mark in plan.carried.items() if mark == "done"):
+    for slug in (slug for slug, mark in plan.inherited.items() if mark == "done"):
         for block in (block for block in steps[slug].blocks if block.id in plan.ran_before):
             if block.id in variables.lost.values() or (block.kind == "background" and block.executable):
                 plan.to_repeat.append(block)

@@ -1,4 +1,4 @@
-"""One operator's sitting: who, why, the runs that they opened, and an orderly end."""
+"""A session: who is working and why, the runs that they opened, and an orderly end."""
 
 from __future__ import annotations
 
@@ -9,16 +9,18 @@ import time
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from types import TracebackType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from runsheets import clock, config
 from runsheets.engine import inputs as input_rules
 from runsheets.engine.context import Change, Context, clean_text, recording
 from runsheets.engine.execution import Execution
+from runsheets.engine.identity import Via
 from runsheets.engine.resume import Resumption, plan_resumption
 from runsheets.engine.run import Run
 from runsheets.errors import ConfigError, RunError
-from runsheets.record import files as writing, layout, recovery
+from runsheets.record import layout, recovery
+from runsheets.record.files import Modes, claim_directory, removed_on_failure
 from runsheets.record.log import SessionLog, quoted
 from runsheets.record.session import SessionRecord, SessionWriter
 from runsheets.record.writer import opening_paths
@@ -44,12 +46,13 @@ class Session:
         library: Library | None = None,
         log_level: str = "info",
         echo: int | None = None,
+        via: Via = "api",
     ) -> None:
         """`echo` is a file descriptor that is shown the log as it is written."""
         secrets = Secrets()
         secrets.add_environment(os.environ)
         if runbook:
-            input_rules.guard(runbook, input_rules.resolve(runbook), secrets)
+            input_rules.guard(runbook, input_rules.resolve_inputs(runbook), secrets)
         if not (engineer := " ".join(clean_text(engineer, "the name", secrets).split())):
             raise RunError("who is starting the session? An engineer name is needed")
         if not (why := clean_text(why, "the reason", secrets)):
@@ -59,11 +62,11 @@ class Session:
         self.root = config.absolute(runs_root or config.runs_dir())
         self._place_for(layout.SESSIONS)
         interrupted = self.close_interrupted(self.root)
-        modes = writing.Modes.under(self.root)
+        modes = Modes.under(self.root)
         with recording("the session", self.root):
             files = SessionWriter(self.root, modes, engineer, why, library.dir if library else None)
         self.id, self.dir = files.record.id, files.record.dir
-        self._context = Context(files, modes, secrets, log_level.lower(), echo)
+        self._context = Context(files, modes, secrets, log_level.lower(), echo, via)
         self._runs: dict[str, Run] = {}
         self._began = time.monotonic()
         self._ending = threading.RLock()
@@ -80,7 +83,7 @@ class Session:
 
     @staticmethod
     def close_interrupted(root: str | os.PathLike[str]) -> list[str]:
-        """Close every session whose process is gone, and give their ids."""
+        """Close every session whose process is gone, and return their ids."""
         return recovery.close_interrupted(config.absolute(root))
 
     @property
@@ -111,19 +114,21 @@ class Session:
         return self._runs.get(slug)
 
     def execution(self, execution_id: str) -> Execution | None:
-        return next(filter(None, (run.launcher.executions.get(execution_id) for run in self.runs)), None)
+        return next(filter(None, (run.executions.get(execution_id) for run in self.runs)), None)
 
     def active_executions(self) -> list[Execution]:
-        return [each for run in self.runs for each in list(run.launcher.executions.values()) if each.active]
+        return [each for run in self.runs for each in run.active_executions()]
 
     def starting_values(self, runbook: Runbook, given: Mapping[str, object] | None = None) -> dict[str, str]:
         """The inputs that a run would open with, secrets included."""
-        return input_rules.resolve(runbook, given or {}, input_rules.plain(runbook, self._context.given))
+        return input_rules.resolve_inputs(
+            runbook, given or {}, input_rules.plain(runbook, self._context.given)
+        )
 
     def open(self, runbook: Runbook, inputs: Mapping[str, object] | None = None) -> Run:
         """Open a run of the runbook, or return to the one that is open (and ignore `inputs`)."""
         with self._acting():
-            run = self._runs.get(runbook.slug) or self._open(runbook, inputs or {}, {})
+            run = self._runs.get(runbook.slug) or self._open(runbook, inputs or {}, None)
             if run.runbook.path.resolve() != runbook.path.resolve():  # Its blocks are not the caller's.
                 raise RunError(f"this session already has a run of another {run.slug}: {run.runbook.path}")
             return run
@@ -133,32 +138,26 @@ class Session:
         runbook: Runbook,
         inputs: Mapping[str, object] | None = None,
         *,
-        plan: Resumption | None = None,
+        seen: str | None = None,
         again: Collection[str] = (),
     ) -> Run:
         """Continue the runbook's unfinished run as a new one.
 
-        `plan` is what the operator was shown; `again` has the finished steps that they mean to repeat.
+        `seen` is the id of the run that the operator was shown; `again` has the finished steps to repeat.
         """
         with self._acting():
             if runbook.slug in self._runs:
                 raise RunError(f"this session already has a run of {runbook.slug}")
-            shown, plan = plan, plan_resumption(self.root, runbook).repeating(again)
-            if shown and shown.record.id != plan.record.id:
-                raise RunError(f"run {plan.record.id} has happened since {shown.record.id}; look again")
+            plan = plan_resumption(self.root, runbook).repeating(again)
+            if seen and seen != plan.record.id:
+                raise RunError(f"run {plan.record.id} has happened since {seen}; look again")
             given = {name: value for name, value in (inputs or {}).items() if value}
-            run = self._open(runbook, plan.inputs | given, plan.origin)
-            plan.carry_into(run)
+            run = self._open(runbook, plan.inputs | given, plan)
+            run.inherit(plan)
             return run
 
     def note(self, text: str) -> None:
-        with self._acting():
-            if not (text := clean_text(text, "the note", self._context.secrets)):
-                raise RunError("a note needs some text")
-            with recording("the note", self.root):
-                self._context.files.update(notes=[*self.record.notes, {"at": clock.stamp(), "text": text}])
-            self._log("info", f"note: {text}")
-            self._context.announce(Change("session"))
+        self._context.note(text)
 
     def stop(self, execution_id: str) -> Execution:
         execution = self.execution(execution_id)
@@ -175,11 +174,7 @@ class Session:
                 return
             with context.lock:
                 context.ending = True
-                running = [
-                    execution for execution in self.active_executions() if execution.child or execution.retry
-                ]
-                for execution in running:
-                    execution.run.launcher.halt(execution)
+                running = [execution for run in self.runs for execution in run.halt()]
             for execution in running:
                 execution.wait()
             context.supervisor.close()
@@ -195,36 +190,28 @@ class Session:
 
         The result is a function that ends the subscription.
         """
-        context = self._context
-
-        def unsubscribe() -> None:
-            with context.lock:
-                context.listeners = tuple(other for other in context.listeners if other is not listener)
-
-        with context.lock:
-            context.listeners += (listener,)
-        return unsubscribe
+        return self._context.subscribe(listener)
 
     def _acting(self) -> contextlib.AbstractContextManager[None]:
         return self._context.acting("this session is ending")
 
-    def _open(self, runbook: Runbook, given: Mapping[str, object], origin: dict[str, Any]) -> Run:
+    def _open(self, runbook: Runbook, given: Mapping[str, object], resumption: Resumption | None) -> Run:
         context = self._context
         values = self.starting_values(runbook, given)
-        input_rules.check(runbook, values)
+        input_rules.check_inputs(runbook, values)
         parent = self._place_for(runbook.slug)
         with recording("the run", self.root):
-            directory = writing.claim_directory(parent, self.id, context.modes)
+            directory = claim_directory(parent, self.id, context.modes)
             listed = {
                 "runbook": runbook.slug,
                 "title": runbook.title,
                 "dir": str(directory),
                 "status": "running",
             }
-            with writing.removed_on_failure(*opening_paths(directory, runbook)):
+            with removed_on_failure(*opening_paths(directory, runbook)):
                 # Listed before it has a journal, so that recovery can find it whenever we die.
                 context.files.update(runs=[*self._listed_runs(), listed])
-                run = Run(context, runbook, directory, values, origin)
+                run = Run(context, runbook, directory, values, resumption)
         self._runs[runbook.slug] = run
         context.given |= input_rules.given_plainly(runbook, given)
         context.announce(Change("run", runbook.slug))
@@ -273,3 +260,24 @@ class Session:
 
     def _log(self, level: str, text: str) -> None:
         self.log.write(level, ["session"], text)
+
+
+def start_session(
+    settings: config.Settings,
+    engineer: str,
+    why: str,
+    served: Runbook | Library | None,
+    via: Via,
+    echo: int | None = None,
+) -> Session:
+    runbook, library = (served, None) if isinstance(served, Runbook) else (None, served)
+    return Session(
+        engineer=engineer,
+        why=why,
+        runs_root=settings.runs_dir,
+        runbook=runbook,
+        library=library,
+        log_level=settings.log_level,
+        echo=echo,
+        via=via,
+    )

@@ -1,13 +1,14 @@
-"""A step of an earlier run, and how to recognise it in a runbook that may have changed."""
+"""The steps of an earlier run: how far each got, and which it is in a runbook that may have changed."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TypeVar
 
+from runsheets.record.entries import Entry, Open, StepOutline
 from runsheets.record.execution import ExecutionRecord
-from runsheets.record.journal import Entry
+from runsheets.record.gem import Event
 from runsheets.record.run import RunRecord
 from runsheets.runbook import LANDING, ROLES, Block, Step, step_name
 
@@ -45,7 +46,7 @@ class PastStep:
         now = {block_number(block.id): block.fence for block in step.blocks if block.executable}
         return not self.code or now == self.code
 
-    def doubt(self, step: Step) -> str | None:
+    def why_undecided(self, step: Step) -> str | None:
         """Why nobody but the operator can say whether this step is to be done again."""
         # Even in a step that was marked done meanwhile: nobody saw how the block ended.
         for cut in (each for each in self.latest.values() if not (each.ended or each.background)):
@@ -80,11 +81,15 @@ def pair(
     return pairs
 
 
-Timeline = tuple[list[PastStep], list[tuple[Entry, PastStep]]]  # The steps, and each action with its step.
+Timeline = tuple[list[PastStep], list[tuple[Event, PastStep]]]  # The steps, and each action with its step.
 
 
 def past_steps(record: RunRecord, entries: list[Entry], preamble: Step) -> list[PastStep]:
-    steps, actions = _from_journal(entries) if entries else _from_gem(record)
+    steps, actions = (
+        _from_journal(first, entries)
+        if entries and (first := entries[0])["type"] == "open"
+        else _from_gem(record)
+    )
     for past in steps:
         if past.slug == LANDING and _got_through(record, preamble, past):  # Nobody marks a preamble.
             past.mark = "done"
@@ -104,13 +109,11 @@ def past_steps(record: RunRecord, entries: list[Entry], preamble: Step) -> list[
 
 
 def _got_through(record: RunRecord, preamble: Step, past: PastStep) -> bool:
-    latest = record.latest_executions()
-
     def held(block: Block) -> bool:
-        execution = latest.get(block.id)
+        execution = record.state.latest(block.id).get(None)
         if execution is None:
             return block.id in record.acks
-        return execution.background or (execution.success and not record.went_wrong(execution))
+        return execution.background or record.state.result(execution) == "ok"
 
     # A block that was added since makes it a finished step that has changed, not an unfinished one.
     known = (
@@ -120,15 +123,18 @@ def _got_through(record: RunRecord, preamble: Step, past: PastStep) -> bool:
     return bool(work) and all(map(held, work))
 
 
-def _from_journal(entries: list[Entry]) -> Timeline:
+def _from_journal(opening: Open, entries: list[Entry]) -> Timeline:
     versions = {
-        entry["version"]: entry["outline"] for entry in entries if entry["type"] in ("open", "version")
+        entry["version"]: entry["outline"]
+        for entry in entries
+        if entry["type"] == "open" or entry["type"] == "version"
     }
-    version = entries[0]["version"]
+    version = opening["version"]
     readings, by_slug = _readings(versions[version]), _readings(versions[version])
-    _inherit(entries, by_slug)
-    steps, actions = list(by_slug.values()), []
-    for entry in (entry for entry in entries if entry["type"] in ("execute", "ack", "step")):
+    _inherit(opening, entries, by_slug)
+    steps, actions = list(by_slug.values()), list[tuple[Event, PastStep]]()
+    acts: list[Event] = [entry for entry in entries if entry["type"] in ("execute", "ack", "step")]
+    for entry in acts:
         if entry["version"] != version:  # The runbook was edited, and its steps may have moved.
             readings = _readings(versions[version := entry["version"]])
             by_slug = pair(readings, steps, _reads_alike, _titled_alike, _coded_alike)
@@ -145,7 +151,7 @@ def _from_journal(entries: list[Entry]) -> Timeline:
     return steps, actions
 
 
-def _readings(outline: list[dict[str, Any]]) -> dict[str, PastStep]:
+def _readings(outline: list[StepOutline]) -> dict[str, PastStep]:
     return {
         step["slug"]: PastStep(
             step["slug"],
@@ -168,9 +174,8 @@ def _reads_alike(past: PastStep, reading: PastStep) -> bool:
     return past.title == reading.title and past.digests == reading.digests
 
 
-def _inherit(entries: list[Entry], steps: Mapping[str, PastStep]) -> None:
+def _inherit(opening: Open, entries: list[Entry], steps: Mapping[str, PastStep]) -> None:
     """What a resumed run took over: its first entry has it all, in case it died before making its marks."""
-    opening = entries[0]
     decided = {entry["step"] for entry in entries if entry["type"] == "decision"}
     for slug in opening.get("carried", ()):
         steps[slug].mark = "skipped" if slug in opening.get("skipped", ()) else "done"
@@ -183,8 +188,8 @@ def _inherit(entries: list[Entry], steps: Mapping[str, PastStep]) -> None:
 def _from_gem(record: RunRecord) -> Timeline:
     events = [event for event in record.events if event["type"] in ("execute", "ack", "step")]
     steps = {event["step"]: PastStep(event["step"]) for event in events}
-    for block_id, execution in record.latest_executions().items():
-        steps.setdefault(execution.step, PastStep(execution.step)).code[block_number(block_id)] = (
+    for execution in record.state.latest_executions():
+        steps.setdefault(execution.step, PastStep(execution.step)).code[block_number(execution.block_id)] = (
             execution.code()
         )
     return list(steps.values()), [(event, steps[event["step"]]) for event in events]

@@ -1,19 +1,18 @@
 """What a run remembers between blocks: captured values, carried shell state and filled placeholders.
 
-Each change gives the fields of a `variables` journal entry, and `restore` reads those back. A value that
+Each change returns the fields of a `variables` journal entry, and `restore` reads those back. A value that
 must not be stored appears there only under `withheld`, with the block that gave it.
 """
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 from runsheets import limits
 from runsheets.engine.inputs import MASK
 from runsheets.process import ShellChange, ShellState, Variable
+from runsheets.record.entries import ShellVariable, VariableChanges
 from runsheets.redact import Secrets, is_secret
-
-Fields = dict[str, Any]
 
 CWD = "(working directory)"
 
@@ -38,20 +37,20 @@ class Variables:
             self.secrets.add_undeclared(name, text)
         return True
 
-    def _give(self, block_id: str, names: Collection[str], hidden: Collection[str]) -> Fields:
+    def _give(self, block_id: str, names: Collection[str], hidden: Collection[str]) -> VariableChanges:
         withheld = dict.fromkeys(hidden, block_id)
         self.withheld = _without(self.withheld, names) | withheld
         self.lost = {name: block for name, block in _without(self.lost, names).items() if block != block_id}
         return {"block": block_id, "withheld": withheld}
 
-    def capture(self, block_id: str, name: str, value: str, secret: bool) -> Fields:
+    def capture(self, block_id: str, name: str, value: str, secret: bool) -> VariableChanges:
         hidden = self._hide(name, [value], secret)
         self.forget([name])
         self.captured = self.captured | {name: value}
         fields = self._give(block_id, [name], [name] if hidden else [])
         return fields | {"forgotten": [name], "captured": {} if hidden else {name: value}}
 
-    def carry(self, block_id: str, change: ShellChange, secret_inputs: Collection[str]) -> Fields:
+    def carry(self, block_id: str, change: ShellChange, secret_inputs: Collection[str]) -> VariableChanges:
         # Twice, since one variable may hold the secret that a later one reveals.
         for _ in range(2):
             hidden = [
@@ -66,7 +65,7 @@ class Variables:
     def _unfit(self, text: str) -> bool:
         return len(text) > limits.VALUE or bool(self.secrets.found_in(text))
 
-    def fill_fields(self, values: Mapping[str, str]) -> Fields:
+    def fill_fields(self, values: Mapping[str, str]) -> VariableChanges:
         """A secret placeholder is stored as a blank, so that a resumed run asks for it again."""
         return {
             "filled": {name: "" if self._hide(name, [value]) else value for name, value in values.items()}
@@ -83,12 +82,15 @@ class Variables:
         self.shell = ShellState()
         self.withheld = {name: block for name, block in self.withheld.items() if name in self.captured}
 
-    def snapshot(self) -> Fields:
+    def snapshot(self) -> VariableChanges:
         """The fields that bring an empty state to this one."""
-        stored = {"captured": _without(self.captured, self.withheld), "withheld": self.lost | self.withheld}
+        stored: VariableChanges = {
+            "captured": _without(self.captured, self.withheld),
+            "withheld": self.lost | self.withheld,
+        }
         return stored | self.fill_fields(self.filled) | _shell_fields(self.shell, self.withheld)
 
-    def restore(self, fields: Fields) -> None:
+    def restore(self, fields: VariableChanges) -> None:
         if fields.get("reset"):
             self.reset()
         withheld = fields.get("withheld", {})
@@ -141,10 +143,13 @@ def _texts(change: ShellChange) -> dict[str, str]:
     return texts | {CWD: change.cwd} if change.cwd else texts
 
 
-def _shell_fields(change: ShellChange, hidden: Collection[str]) -> Fields:
+def _shell_fields(change: ShellChange, hidden: Collection[str]) -> VariableChanges:
     variables = _without(change.variables, hidden)
     return {
-        "variables": {name: variable and asdict(variable) for name, variable in variables.items()},
+        "variables": {
+            name: variable and ShellVariable(value=variable.value, attributes=variable.attributes)
+            for name, variable in variables.items()
+        },
         "functions": {name: text for name, text in change.functions.items() if f"{name}()" not in hidden},
         "cwd": None if CWD in hidden else change.cwd,
     }

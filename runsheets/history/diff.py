@@ -8,6 +8,7 @@ from runsheets import ansi, humanize, limits
 from runsheets.history.result import Report, Row, clipped, tally
 from runsheets.history.stored import StoredRun
 from runsheets.history.trace import Tracer
+from runsheets.record.state import WORDS
 
 _COMPARED_LINES = 1000  # difflib is quadratic at worst.
 _SHOWN_LINES = 100
@@ -51,7 +52,7 @@ def _differences(*runs: StoredRun) -> Iterator[Row]:
     yield from _changed("input", *(t.inputs(run.record.inputs) for t, run in zip(tracers, runs, strict=True)))
     yield from _changed("mark", *(run.record.steps for run in runs))
     yield from _changed("confirmation", *(dict.fromkeys(run.record.acks, "run by hand") for run in runs))
-    latest = [run.record.latest_executions() for run in runs]
+    latest = [{each.block_id: each for each in run.state.latest_executions()} for run in runs]
     attempts = [Counter(each["block_id"] for each in run.record.executions) for run in runs]
     for block in latest[0] | latest[1]:
         old, new = (
@@ -73,8 +74,13 @@ def _differences(*runs: StoredRun) -> Iterator[Row]:
 
 
 def _outcome(traced: Row) -> str:
-    mismatch = ", output not as expected" if traced.get("expect") is False else ""
-    return f"{traced['outcome']}{mismatch}" if traced else "not run"
+    if "problem" in traced:
+        return WORDS["not_captured"]
+    return (
+        WORDS["mismatch"]
+        if traced.get("expect") is False and traced["outcome"] == "ok"
+        else str(traced.get("outcome", "not run"))
+    )
 
 
 def _output_changes(*outputs: Row) -> list[str]:

@@ -4,15 +4,14 @@ import heapq
 import os
 import time
 from collections import Counter
-from collections.abc import Iterator
-from datetime import datetime
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from runsheets import clock, humanize
+from runsheets import humanize
 from runsheets.history.result import Row, clipped
-from runsheets.history.stored import StoredRun, seconds, session_of, standing
+from runsheets.history.stored import StoredRun, live_status, seconds, session_of
 from runsheets.record import layout
-from runsheets.record.journal import Entry
+from runsheets.record.gem import Event, as_entries, time_of
 from runsheets.record.run import RunRecord
 
 _POLL_SECONDS = 0.2
@@ -24,7 +23,7 @@ _PLAIN = {
 
 
 def event_rows(run: StoredRun) -> list[Row]:
-    entries = heapq.merge(run.entries or _as_entries(run.record), run.notes, key=_time)
+    entries: Iterable[Event] = heapq.merge(run.entries or as_entries(run.record.data), run.notes, key=time_of)
     return [clipped({"number": number, **_row(run, entry)}) for number, entry in enumerate(entries, 1)]
 
 
@@ -47,7 +46,7 @@ def follow(directory: Path) -> Iterator[Row]:
         if run.status != "running" and stamps == _stamps(files):
             return
         time.sleep(_POLL_SECONDS)
-        while stamps == _stamps(files) and standing(run.record) == "running":
+        while stamps == _stamps(files) and live_status(run.record) == "running":
             time.sleep(_POLL_SECONDS)
 
 
@@ -55,27 +54,7 @@ def _stamps(files: list[Path]) -> list[tuple[int, int]]:
     return [(each.st_mtime_ns, each.st_size) for each in map(os.lstat, filter(os.path.lexists, files))]
 
 
-def _time(entry: Entry) -> datetime:
-    return clock.parse(entry["at"])
-
-
-def _as_entries(record: RunRecord) -> list[Entry]:
-    at = record.data["started_at"]
-    opened, actions = {"type": "open", "at": at}, []
-    for event in record.events:
-        at = event.get("at") or at
-        actions.append(event | {"at": at})
-    endings = [
-        {"type": "finished", "at": each["finished_at"], "execution": each["id"]}
-        for each in record.executions
-        if each.get("finished_at")
-    ]
-    closed = {"type": "closed", "at": record.data.get("finished_at"), "status": record.status}
-    middle = heapq.merge(actions, sorted(endings, key=_time), key=_time)
-    return [opened, *middle, *([closed] if closed["at"] else [])]
-
-
-def _row(run: StoredRun, entry: Entry) -> Row:
+def _row(run: StoredRun, entry: Event) -> Row:
     def text(key: str) -> str | None:
         return value if isinstance(value := entry.get(key), str) else None
 
@@ -90,17 +69,17 @@ def _row(run: StoredRun, entry: Entry) -> Row:
     if entry["type"] in ("step", "closed", "interrupted"):
         row["status"] = text("status")
     if entry["type"] == "finished" and execution:
-        row |= {"result": run.result(execution), "exit_status": execution.exit_status}
+        row |= {"result": run.state.result(execution), "exit_status": execution.exit_status}
         row |= {
             "duration": seconds(execution.duration),
-            "expect": run.record.remarks.matched.get(execution.id),
+            "expect": execution.details.matched,
         }
         took = f" in {humanize.span(row['duration'])}" if row["duration"] is not None else ""
-        return row | {"text": run.outcome(execution) + took}
-    return row | {"text": ": ".join(filter(None, (_told(run, entry), text("note"))))}
+        return row | {"text": run.state.outcome(execution) + took}
+    return row | {"text": ": ".join(filter(None, (_describe(run, entry), text("note"))))}
 
 
-def _told(run: StoredRun, entry: Entry) -> str:
+def _describe(run: StoredRun, entry: Event) -> str:
     match entry["type"]:
         case "open":
             by = f" by {run.engineer}" if run.engineer else ""
@@ -134,7 +113,7 @@ def _pairs(values: Row) -> str:
     return " ".join(f"{name}={humanize.clip(str(value), 200)}" for name, value in values.items())
 
 
-def _variables(entry: Entry) -> str:
+def _variables(entry: Event) -> str:
     parts = [f"{key} {_pairs(entry[key])}" for key in ("captured", "filled") if entry.get(key)]
     named = {"variables": "carried", "functions": "defined", "withheld": "withheld"}
     parts += [f"{verb} {' '.join(entry[key])}" for key, verb in named.items() if entry.get(key)]

@@ -13,7 +13,7 @@ from runsheets.errors import RecordError, cause
 from runsheets.history import timeline
 from runsheets.history.stored import StoredRun, seconds
 from runsheets.history.trace import Tracer
-from runsheets.history.verify import verify
+from runsheets.history.verify import verify_run
 from runsheets.record import files, transcript
 from runsheets.record.execution import ExecutionRecord
 from runsheets.record.files import read_tail
@@ -23,7 +23,7 @@ from runsheets.record.transcript import OUTPUT_TAIL
 FORMATS = ("md", "html", "trace")
 
 
-def render(record: RunRecord, format: str) -> str:
+def render_export(record: RunRecord, format: str) -> str:
     run = StoredRun(record)
     if format == "md":
         text = _markdown(run)
@@ -50,7 +50,7 @@ def save(text: str, path: Path) -> None:
 
 
 def _markdown(run: StoredRun) -> str:
-    checked = verify(run.record)
+    checked = verify_run(run.record)
     facts = {
         "Verdict": run.verdict,
         "Engineer": run.engineer,
@@ -76,13 +76,12 @@ def _html(run: StoredRun) -> str:
         finalize=lambda value: visible(value) if type(value) is str else value,
     )
     environment.filters.update(span=lambda duration: humanize.span(seconds(duration)), size=humanize.size)
-    troubled = any(run.unresolved[result] for result in ("failed", "mismatch", "unknown"))
     return environment.get_template("export.html").render(
         run=run,
         record=run.record,
-        tone="bad" if troubled else "good" if run.status == "completed" else "open",
-        checked=verify(run.record),
-        timeline=timeline.draw(run),
+        tone="bad" if run.state.troubled else "good" if run.status == "completed" else "open",
+        checked=verify_run(run.record),
+        timeline=timeline.render_timeline(run),
         items=_items(run),
         titles={step.slug: step.title for step in run.steps},
         anchors={execution["id"]: number for number, execution in enumerate(run.record.executions, 1)},

@@ -12,7 +12,7 @@ from runsheets.history import diff, events, export, listing, logs, run as one_ru
 from runsheets.history.lookup import Named, When, locate, moment
 from runsheets.history.result import Report, Row, require_between, tally
 from runsheets.history.stored import StoredRun
-from runsheets.history.verify import Verification, verify
+from runsheets.history.verify import Verification, verify_run
 from runsheets.record import layout
 from runsheets.record.files import read_tail
 from runsheets.record.run import RunRecord
@@ -101,14 +101,14 @@ class History:
         return one_run.inspect(self._stored(run), query)
 
     def verify(self, run: Named, digest: str | None = None) -> Verification:
-        return verify(locate(self.root, run), digest)
+        return verify_run(locate(self.root, run), digest)
 
     def export(
         self, run: Named, path: str | os.PathLike[str] | None = None, *, format: str | None = None
     ) -> str:
         """The text, which is also written to `path` if that is given and does not exist."""
         target = None if path is None else Path(path)
-        text = export.render(self.find(run), format or export.format_for(target))
+        text = export.render_export(self.find(run), format or export.format_for(target))
         if target is not None:
             export.save(text, target)
         return text

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from runsheets import clock
 from runsheets.errors import RecordError
-from runsheets.history.stored import StoredRun, seconds, standing
+from runsheets.history.stored import StoredRun, live_status, seconds
 from runsheets.record import layout
 from runsheets.record.execution import ExecutionRecord, succeeded
 from runsheets.record.run import RunRecord
@@ -30,7 +30,7 @@ class PastRun:
 
     def __init__(self, root: Path, record: RunRecord) -> None:
         self._root, self._session = root, record.session
-        self.dir, self.name, self.status = record.dir, record.dir.name, standing(record)
+        self.dir, self.name, self.status = record.dir, record.dir.name, live_status(record)
         self.order = record.started_at.timestamp(), record.id
         self.started_at, self.finished_at = record.started_at, record.finished_at
         self.closed, self.did_anything = record.status != "running", record.did_anything
@@ -102,10 +102,9 @@ class Past:
             newest = newest or LastTime(run, run.started_at, "tried")
             if at := run.confirmations.get(block_id):
                 return LastTime(run, clock.parse(at), "confirmed")
-            if found := self._last_success(run, block_id):
-                record, execution = found
+            if execution := self._last_success(run, block_id):
                 ended = execution.finished_at or run.started_at
-                changed = record.source(execution) not in (block.fence, None)
+                changed = execution.source() not in (block.fence, None)
                 return LastTime(
                     run, ended, "succeeded", execution, self._usual(block.id, renumbered), changed
                 )
@@ -116,12 +115,16 @@ class Past:
         durations = (took for run, each in tried for _, took in reversed(run.successes[each]))
         return statistics.median(itertools.islice(durations, USUAL_OF))
 
-    def _last_success(self, run: PastRun, block_id: str) -> tuple[RunRecord, ExecutionRecord] | None:
+    def _last_success(self, run: PastRun, block_id: str) -> ExecutionRecord | None:
         """Only the journal knows of a mismatch, so this reads the run again."""
         for execution_id, _ in reversed(run.successes[block_id]):
             record = self._loaded[run] = self._loaded[run] if run in self._loaded else run.load()
-            if record and (execution := record.execution(execution_id)) and not record.went_wrong(execution):
-                return record, execution
+            if (
+                record
+                and (execution := record.execution(execution_id))
+                and not record.state.went_wrong(execution)
+            ):
+                return execution
         return None
 
     def _tried(self, block_id: str, renumbered: bool) -> Iterator[tuple[PastRun, str]]:

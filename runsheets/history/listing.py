@@ -9,7 +9,7 @@ from pathlib import Path
 from runsheets import clock
 from runsheets.errors import RecordError
 from runsheets.history.result import Report, Row, clipped, tally
-from runsheets.history.stored import StoredRun, standing
+from runsheets.history.stored import StoredRun, live_status
 from runsheets.record import layout
 from runsheets.record.layout import RunLocation
 from runsheets.record.run import RunRecord
@@ -29,12 +29,12 @@ class RunFilter:
 
     def takes(self, record: RunRecord) -> bool:
         if (self.since and record.started_at < self.since) or (
-            self.status and standing(record) != self.status
+            self.status and live_status(record) != self.status
         ):
             return False
         if self.engineer and self.engineer.casefold() != (StoredRun(record).engineer or "").casefold():
             return False
-        return not self.failed or any(map(record.went_wrong, record.execution_records()))
+        return not self.failed or any(map(record.state.went_wrong, record.execution_records()))
 
     def takes_unreadable(self, began: datetime) -> bool:
         in_time = self.since is None or began >= self.since
@@ -102,5 +102,6 @@ def overview(run: StoredRun) -> Row:
         "finished_at": record.finished_at and clock.stamp(record.finished_at),
         "duration": run.duration,
         **{key: summary[key] for key in ("executions", "failures", "unresolved", "steps_done", "last_step")},
-        "mismatches": run.unresolved["mismatch"],
+        "mismatches": run.state.results()["mismatch"],
+        "not_captured": run.state.results()["not_captured"],
     }

@@ -1,4 +1,4 @@
-"""Paging and searching stored text, in flat memory at any size and line length."""
+"""Paging and searching logs and stored output, in flat memory at any size and line length."""
 
 import codecs
 import contextlib
@@ -102,12 +102,12 @@ def choose(run: StoredRun, block: str | None, attempt: int | None) -> ExecutionR
         raise RecordError(f"no block was executed in {run.name}")
     block = executions[-1].block_id if block is None else block
     if not (attempts := [each for each in executions if each.block_id == block]):
-        ran = humanize.some(list(run.record.latest_executions()))
+        ran = humanize.some(list(dict.fromkeys(each.block_id for each in executions)))
         raise RecordError(f"no such block ran in {run.name}: {block}; these did: {ran}")
     if attempt is not None and not 1 <= attempt <= len(attempts):
         raise RecordError(f"no attempt {attempt} of {block}: it ran {humanize.count(len(attempts), 'time')}")
     execution = attempts[-1 if attempt is None else attempt - 1]
-    if run.result(execution) == "running":
+    if run.state.result(execution) == "running":
         raise RecordError(f"{block} is still running; `runsheets history log` shows what it has printed")
     return execution
 
@@ -126,7 +126,7 @@ def shown(run: StoredRun, execution: ExecutionRecord) -> Report:
     data = {
         "execution": execution.id,
         "block": execution.block_id,
-        "outcome": run.outcome(execution),
+        "outcome": run.state.outcome(execution),
         "text": ansi.to_text(tail.decode(errors="replace")),
     }
     return Report(data, tally(size, len(tail)), warnings)

@@ -1,4 +1,4 @@
-"""What one run was asked to do, and what it did."""
+"""The reports on one run: what it was asked to do, and what it did."""
 
 from collections import Counter
 
@@ -78,8 +78,8 @@ def _step(run: StoredRun, step: StoredStep) -> Row:
         "step": step.slug,
         "title": step.title,
         "position": step.position,
-        "state": run.state(step),
-        "went_wrong": run.went_wrong(step),
+        "state": run.state.step_state(step.slug),
+        "went_wrong": bool(run.state.failures(step.slug)),
         "mark": mark.get("status"),
         "marked_at": mark.get("at"),
         "note": mark.get("note"),
@@ -103,9 +103,9 @@ def execution_rows(run: StoredRun) -> list[Row]:
                 "duration": seconds(execution.duration),
                 "state": execution.state,
                 "exit_status": execution.exit_status,
-                "result": run.result(execution),
-                "outcome": run.outcome(execution),
-                "expect": record.remarks.matched.get(execution.id),
+                "result": run.state.result(execution),
+                "outcome": run.state.outcome(execution),
+                "expect": execution.details.matched,
                 "confirmed": execution.id in confirmed,
                 "background": bool(execution.background),
             }
@@ -115,7 +115,7 @@ def execution_rows(run: StoredRun) -> list[Row]:
 
 _METADATA = (
     *("runbook", "id", "session", "status", "started_at", "finished_at", "duration"),
-    *("executions", "failures", "unresolved", "mismatches", "steps_done"),
+    *("executions", "failures", "unresolved", "mismatches", "not_captured", "steps_done"),
 )
 _EVENT = (
     "number",
@@ -135,6 +135,7 @@ _FIRST, _LAST, _MATCHES, _KINDS, _LONGEST_QUERY = 8, 16, 20, 32, 256
 
 
 def inspect(run: StoredRun, query: str | None) -> Report:
+    """A small view that is safe to hand to an assistant. Only the keys listed above can get into it."""
     if query is not None and not (query.strip() and len(query) <= _LONGEST_QUERY):
         raise RecordError(f"a query must not be blank, nor over {_LONGEST_QUERY} characters")
     rows, facts = event_rows(run), overview(run)

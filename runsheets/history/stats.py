@@ -27,14 +27,15 @@ class _Step:
         if not (step.executions or step.acks or (done and not carried)):
             return
         self.runs += 1
-        self.failures += run.went_wrong(step)
-        timed = [seconds(each.duration) for each in step.latest if not each.background]
+        latest, failed = run.state.latest_executions(step.slug), bool(run.state.failures(step.slug))
+        self.failures += failed
+        timed = [seconds(each.duration) for each in latest if not each.background]
         if timed and None not in timed:
             self.times.append(sum(filter(None, timed)))
-        waited_for = [each for each in step.latest if not each.background]
-        if not run.went_wrong(step) and all(each.success for each in waited_for):
+        waited_for = [each for each in latest if not each.background]
+        if not failed and all(each.success for each in waited_for):
             times = [clock.parse(event["at"]) for event in (step.mark, *step.acks) if event]
-            times += [each.finished_at for each in step.latest if each.finished_at]
+            times += [each.finished_at for each in latest if each.finished_at]
             self.successes.append(max(times, default=run.record.started_at))
 
     def row(self) -> Row:

@@ -1,6 +1,6 @@
 """A run together with its journal and its session: what every question about one starts from."""
 
-from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -8,10 +8,8 @@ from typing import Any
 
 from runsheets import clock, humanize
 from runsheets.record import layout
-from runsheets.record.entries import checked_journal
 from runsheets.record.execution import ExecutionRecord
-from runsheets.record.journal import Entry
-from runsheets.record.run import Remarks, RunRecord
+from runsheets.record.run import RunRecord
 from runsheets.record.session import SessionRecord
 
 _LONGEST_DURATION = 1e10
@@ -23,7 +21,7 @@ def session_of(record: RunRecord) -> SessionRecord | None:
     return next(filter(None, found), None) if record.session else None
 
 
-def standing(record: RunRecord) -> str:
+def live_status(record: RunRecord) -> str:
     """The status; for a run that is still marked running, what the liveness check makes of it."""
     if record.status != "running":
         return record.status
@@ -51,10 +49,6 @@ class StoredStep:
     def touched(self) -> bool:
         return bool(self.mark or self.executions or self.acks)
 
-    @property
-    def latest(self) -> list[ExecutionRecord]:
-        return list({execution.block_id: execution for execution in self.executions}.values())
-
 
 class StoredRun:
     def __init__(self, record: RunRecord, *, damaged: bool = False) -> None:
@@ -62,11 +56,12 @@ class StoredRun:
         self.record, self.damaged = record, damaged
         self.name = f"{record.runbook}/{record.id}"
         if damaged:
-            record.remarks = Remarks()
-        self.journal = None if damaged else checked_journal(record.dir)
-        self.entries: list[Entry] = self.journal.entries if self.journal else []
-        self.opening: Entry = self.entries[0] if self.entries else {}
-        self.status = standing(record)
+            record.journal = None
+        self.journal, self.state = record.journal, record.state
+        self.entries = self.journal.entries if self.journal else []
+        self.opening: Mapping[str, Any] = self.entries[0] if self.entries else {}
+        self.status = live_status(record)
+        self.state.live = self.status == "running"
 
     @cached_property
     def session(self) -> SessionRecord | None:
@@ -115,40 +110,15 @@ class StoredRun:
             found.append(f"the last line of {layout.JOURNAL} is torn, and is left out")
         if self.journal and self.journal.broken_at:
             found.append(f"the chain of {layout.JOURNAL} breaks at line {self.journal.broken_at}")
-        if lost := len(self.record.remarks.incomplete):
+        if lost := sum(each.details.incomplete for each in self.state.executions.values()):
             found.append(f"some output of {humanize.count(lost, 'execution')} could not be stored")
         if self.status == "crashed":
             found.append("the run's process is gone; the next session to start closes it as interrupted")
         return found
 
-    def result(self, execution: ExecutionRecord) -> str:
-        """One of ok, failed, mismatch, stopped, running and unknown."""
-        if not execution.ended:
-            return "running" if self.status == "running" else "unknown"
-        if self.record.went_wrong(execution):
-            return "failed" if execution.failure else "mismatch"
-        return "ok" if execution.success else "stopped" if execution.state == "stopped" else "unknown"
-
-    def outcome(self, execution: ExecutionRecord) -> str:
-        """The same in words, with the exit status or the error."""
-        spelt = {"mismatch": "output not as expected", "unknown": "outcome unknown", "running": "running"}
-        return humanize.clip(spelt.get(self.result(execution), execution.verdict))
-
     @cached_property
-    def unresolved(self) -> Counter[str]:
-        """The results of each block's latest execution."""
-        return Counter(map(self.result, self.record.latest_executions().values()))
-
-    @property
     def concerns(self) -> list[str]:
-        """What `completed` alone would hide."""
-        counts = {
-            ("unresolved failure", None): self.unresolved["failed"],
-            ("expect mismatch", "expect mismatches"): self.unresolved["mismatch"],
-            ("unknown outcome", None): self.unresolved["unknown"],
-            ("skipped step", None): [*self.record.steps.values()].count("skipped"),
-        }
-        return [humanize.count(number, *nouns) for nouns, number in counts.items() if number]
+        return self.state.concerns()
 
     @property
     def verdict(self) -> str:
@@ -157,18 +127,22 @@ class StoredRun:
     @cached_property
     def steps(self) -> list[StoredStep]:
         """Every numbered step, and each other document that was used. The gem records only those used."""
-        outlines = [entry["outline"] for entry in self.entries if entry["type"] in ("open", "version")]
+        outlines = [
+            entry["outline"]
+            for entry in self.entries
+            if entry["type"] == "open" or entry["type"] == "version"
+        ]
         titles = {step["slug"]: step["title"] for outline in outlines for step in outline}
         steps = {
             step["slug"]: StoredStep(step["slug"], step["title"], step.get("position"))
-            for step in (outlines[-1] if outlines else ())
+            for step in self.state.outline
         }
 
         def step(slug: str) -> StoredStep:
             return steps.setdefault(slug, StoredStep(slug, titles.get(slug, slug)))
 
         for event in list(self.record.events):
-            if event["type"] == "step":
+            if event["type"] == "step" and self.state.mark(event["step"]):
                 step(event["step"]).mark = event
             elif event["type"] == "ack":
                 step(event["step"]).acks.append(event)
@@ -177,11 +151,3 @@ class StoredRun:
         for execution in self.record.execution_records():
             step(execution.step).executions.append(execution)
         return [each for each in steps.values() if each.position or each.touched]
-
-    def state(self, step: StoredStep) -> str:
-        if step.mark:
-            return str(step.mark["status"])
-        return "failed" if self.went_wrong(step) else "ran" if step.touched else "untouched"
-
-    def went_wrong(self, step: StoredStep) -> bool:
-        return any(map(self.record.went_wrong, step.latest))

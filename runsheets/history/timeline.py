@@ -9,6 +9,7 @@ from runsheets import clock, humanize
 from runsheets.ansi import visible
 from runsheets.history.stored import StoredRun, StoredStep
 from runsheets.record.execution import ExecutionRecord
+from runsheets.record.state import Result
 
 _LANE = 50
 _LANES = 40
@@ -16,16 +17,24 @@ _LABEL = 54  # Characters that fit in 380 px.
 _SLOTS = 120  # Executions with one result that begin in the same slot share a bar.
 _LEAST_WIDTH = 0.8
 # In the order of drawing, so that trouble is on top.
-_SIGNS = {"ok": "", "stopped": "■", "running": "▶", "unknown": "?", "mismatch": "!", "failed": "×"}
+_SIGNS: dict[Result, str] = {
+    "ok": "",
+    "stopped": "■",
+    "running": "▶",
+    "unknown": "?",
+    "not_captured": "!",
+    "mismatch": "!",
+    "failed": "×",
+}
 
 
-def draw(run: StoredRun) -> str:
+def render_timeline(run: StoredRun) -> str:
     """Inline SVG as wide as its container, whose text keeps its size. Empty if nothing was done.
 
     It is drawn in `currentColor`; a stylesheet may set `fill` on these classes, under `svg.timeline`:
     `tl-label`, `tl-note` and `tl-tick` (text); `tl-grid` (the axis); `tl-step` (a step, from its first action
     to its last); `tl-mark` (a mark or confirmation); and on each execution's bar and sign one of `tl-ok`,
-    `tl-failed`, `tl-mismatch`, `tl-stopped`, `tl-running` and `tl-unknown`.
+    `tl-failed`, `tl-mismatch`, `tl-not_captured`, `tl-stopped`, `tl-running` and `tl-unknown`.
     """
     steps = [step for step in run.steps if step.touched]
     if not steps:
@@ -37,8 +46,8 @@ def draw(run: StoredRun) -> str:
     axis = _Axis(run)
     height = len(steps) * _LANE
     lanes = (part for index, step in enumerate(steps) for part in _lane(run, axis, step, index * _LANE))
-    told = "; ".join(f"{humanize.clip(step.title, 60)}: {_summary(run, step)}" for step in steps)
-    name = _escaped(f"Timeline over {humanize.span(axis.length)}. {told}")
+    message = "; ".join(f"{humanize.clip(step.title, 60)}: {_summary(run, step)}" for step in steps)
+    name = _escaped(f"Timeline over {humanize.span(axis.length)}. {message}")
     return (
         f'<svg class="timeline" xmlns="http://www.w3.org/2000/svg" role="img" aria-label="{name}" '
         f'width="100%" height="{height + 24}" font-size="12" fill="currentColor">'
@@ -71,9 +80,11 @@ def _escaped(text: str) -> str:
 
 
 def _summary(run: StoredRun, step: StoredStep) -> str:
-    results = Counter(map(run.result, step.executions))
+    results = Counter(map(run.state.result, step.executions))
     parts = [humanize.clip(step.mark["status"], 12)] if step.mark else []
-    parts += [f"{results[result]:,} {result}" for result in reversed(_SIGNS) if results[result]]
+    parts += [
+        f"{results[result]:,} {result.replace('_', ' ')}" for result in reversed(_SIGNS) if results[result]
+    ]
     return ", ".join(parts + ([f"{len(step.acks):,} by hand"] if step.acks else []))
 
 
@@ -110,15 +121,14 @@ def _bars(run: StoredRun, axis: _Axis, step: StoredStep, top: int) -> Iterator[s
     slots: dict[str, dict[int, list[ExecutionRecord]]] = {result: {} for result in _SIGNS}
     for execution in step.executions:
         slot = int(axis.stretch(execution)[0] * _SLOTS / 100)
-        slots[run.result(execution)].setdefault(slot, []).append(execution)
+        slots[run.state.result(execution)].setdefault(slot, []).append(execution)
     for result, sign in _SIGNS.items():
         signed = -100.0
         for _, shared in sorted(slots[result].items()):
             starts, ends = zip(*map(axis.stretch, shared), strict=True)
             more = f" (and {len(shared) - 1:,} more)" if len(shared) > 1 else ""
-            tip = (
-                f"{humanize.clip(shared[0].block_id, 80)}: {humanize.clip(run.outcome(shared[0]), 80)}{more}"
-            )
+            outcome = humanize.clip(run.state.outcome(shared[0]), 80)
+            tip = f"{humanize.clip(shared[0].block_id, 80)}: {outcome}{more}"
             y, height = (top + 18, 15) if sign else (top + 21, 9)
             yield _rect(result, min(starts), max(ends), y, height, tip=tip)
             if sign and min(starts) - signed >= 3:  # Any closer, and signs would blot each other out.

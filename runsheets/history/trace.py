@@ -57,7 +57,8 @@ class Tracer:
             "command": execution.command,
             "code": code.removesuffix("\n").split("\n"),
             "outcome": self._text(execution.verdict) if execution.ended else "unfinished",
-            "expect": self._run.record.remarks.matched.get(execution.id),
+            "expect": execution.details.matched,
+            **({"problem": execution.details.problem} if execution.details.problem else {}),
             "output": output,
         }
 

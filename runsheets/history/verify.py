@@ -11,9 +11,9 @@ from typing import Literal
 from runsheets import humanize
 from runsheets.errors import RecordError, cause
 from runsheets.record import layout
-from runsheets.record.entries import checked_journal
+from runsheets.record.entries import Closed, Measure
 from runsheets.record.files import COMPACTED, read_chunks, read_json
-from runsheets.record.journal import CLOSING_TYPES, Contents, Entry
+from runsheets.record.journal import Contents, read_journal
 from runsheets.record.run import RunRecord
 
 _VIEWS = (layout.RUN_JSON, layout.RUN_MD)
@@ -30,7 +30,7 @@ class _Altered(Exception):
     pass
 
 
-def verify(record: RunRecord | Path, digest: str | None = None) -> Verification:
+def verify_run(record: RunRecord | Path, digest: str | None = None) -> Verification:
     """Only the run's directory is used. RecordError means that the check itself could not be made."""
     directory = record.dir if isinstance(record, RunRecord) else record
     if digest is not None and not re.fullmatch("[0-9a-f]{64}", digest := digest.strip().lower()):
@@ -76,7 +76,7 @@ def _claimed_status(directory: Path) -> object:
 
 def _journal(directory: Path) -> Contents | None:
     try:
-        return checked_journal(directory)
+        return read_journal(directory)
     except RecordError as error:
         if isinstance(error.__cause__, PermissionError):
             raise
@@ -99,7 +99,7 @@ def _check_chain(journal: Contents) -> None:
         what = f"line {line} does not follow from line {line - 1}" if line > 1 else "does not begin at line 1"
         raise _Altered(f"{layout.JOURNAL} {what}: a line there was changed, removed or added")
     for line, entry in enumerate(journal.entries, 1):
-        if entry["type"] in CLOSING_TYPES and (line < len(journal.entries) or journal.torn):
+        if entry["type"] in ("closed", "interrupted") and (line < len(journal.entries) or journal.torn):
             raise _Altered(f"{layout.JOURNAL} goes on after line {line}, which closed the run")
 
 
@@ -144,16 +144,16 @@ def _check_versions(directory: Path, journal: Contents) -> set[str]:
     return {
         _require(directory, f"{layout.VERSIONS}/{entry['version']}/{name}", sha256)
         for entry in journal.entries
-        if entry["type"] in ("open", "version")
+        if entry["type"] == "open" or entry["type"] == "version"
         for name, sha256 in entry["files"].items()
     }
 
 
 def _check_executions(directory: Path, journal: Contents) -> set[str]:
-    outputs = dict((journal.closing or {}).get("outputs") or {})
+    outputs: dict[str, Measure] = dict(journal.closing.get("outputs", {})) if journal.closing else {}
     outputs |= {entry["execution"]: entry for entry in journal.entries if entry["type"] == "finished"}
     covered = set()
-    for entry in (entry for entry in journal.entries if entry["type"] == "execute"):
+    for entry in [entry for entry in journal.entries if entry["type"] == "execute"]:
         covered.add(_require(directory, f"{layout.BLOCKS}/{entry['cmd']}", entry["cmd_sha256"]))
         if output := outputs.get(entry["execution"]):
             name = f"{layout.BLOCKS}/{entry['log']}"
@@ -161,7 +161,7 @@ def _check_executions(directory: Path, journal: Contents) -> set[str]:
     return covered
 
 
-def _view_is_in_place(directory: Path, name: str, closing: Entry) -> bool:
+def _view_is_in_place(directory: Path, name: str, closing: Closed) -> bool:
     """The final views wait under another name while the closing line is written."""
     sha256 = closing["views"].get(name)
     if _problem(directory, name, sha256) is None:
@@ -171,7 +171,7 @@ def _view_is_in_place(directory: Path, name: str, closing: Entry) -> bool:
     return bool(_require(directory, name, sha256))  # It may have been renamed between the two looks.
 
 
-def _check_closing(directory: Path, closing: Entry) -> None:
+def _check_closing(directory: Path, closing: Closed) -> None:
     """No later line vouches for the closing one, so it is held against the view that it vouches for."""
     try:
         view = read_json(directory / layout.RUN_JSON)
@@ -200,7 +200,7 @@ def _check_additions(directory: Path, journal: Contents, others: list[str]) -> N
     copies = tuple(
         f"{layout.VERSIONS}/{entry['version']}/"
         for entry in journal.entries
-        if entry["type"] in ("open", "version")
+        if entry["type"] == "open" or entry["type"] == "version"
     )
     posing = [name for name in others if re.fullmatch(rf"{layout.BLOCKS}/[^/]*\.(cmd|out)(\.gz)?", name)]
     if journal.entries[-1]["type"] == "interrupted" and _never_started(directory, posing):

@@ -6,11 +6,11 @@ import re
 import stat
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from runsheets import limits
 from runsheets.errors import RunError, cause
 from runsheets.record import files, layout
+from runsheets.record.entries import FileState
 from runsheets.record.files import CHUNK
 
 _VARIABLE = re.compile(r"\$(?:\{([A-Za-z_]\w*)\}|([A-Za-z_]\w*))", re.ASCII)
@@ -38,21 +38,21 @@ def _read(path: Path) -> Iterator[bytes]:
             yield chunk
 
 
-def describe(path: Path) -> dict[str, Any]:
+def describe(path: Path) -> FileState:
     """A file as it is now. `sha256` is null when it is absent, or is not a regular file that we can read."""
-    state: dict[str, Any] = {"path": str(path), "exists": os.path.lexists(path), "mode": None, "sha256": None}
+    state: FileState = {"path": str(path), "exists": os.path.lexists(path), "mode": None, "sha256": None}
     try:
         if stat.S_ISREG(mode := path.lstat().st_mode):
             digest = hashlib.sha256()
             for chunk in _read(path):
                 digest.update(chunk)
-            state.update(mode=stat.S_IMODE(mode), sha256=digest.hexdigest())
+            state |= {"mode": stat.S_IMODE(mode), "sha256": digest.hexdigest()}
     except OSError:
         pass
     return state
 
 
-def save(path: Path, run_dir: Path, modes: files.Modes) -> dict[str, Any]:
+def save(path: Path, run_dir: Path, modes: files.Modes) -> FileState:
     """Copy a file to `backups/SHA256`, and describe it as `describe` would."""
     try:
         try:

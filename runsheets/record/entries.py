@@ -1,63 +1,245 @@
-"""The journal, checked once for the fields that history reads, so that no answer meets a surprise."""
+"""The types of journal entry, and the one check that every reader puts an entry through.
 
-from pathlib import Path
+The stored dict is the entry, so keys that this release does not know survive.
+"""
 
-from runsheets.errors import RecordError
-from runsheets.record import gem, layout
-from runsheets.record.gem import MAYBE_LIST, MAYBE_NUMBER, MAYBE_OBJECT, MAYBE_TEXT, MAYBE_WHOLE, TEXT
-from runsheets.record.journal import Contents, Entry, read_journal
+from typing import Any, Literal, NotRequired, TypedDict, cast, get_args
 
-_VERSION: gem.Shape = {"version": TEXT, "files": (dict,), "outline": (list,)}
-_WHO: gem.Shape = dict.fromkeys(("engineer", "why", "host", "path", "commit", "resumes"), MAYBE_TEXT)
-_INPUTS: gem.Shape = {"inputs": (dict,), "secrets": MAYBE_LIST}
-_PLACE: gem.Shape = {"step": TEXT, "block": TEXT}
-_CLOSING: gem.Shape = {"status": TEXT, "views": (dict,), "outputs": MAYBE_OBJECT}
-_SHAPES: dict[str, gem.Shape] = {
-    "open": {"runbook": TEXT, "id": TEXT, "carried": MAYBE_LIST, **_VERSION, **_WHO, **_INPUTS},
-    "version": _VERSION,
-    "inputs": _INPUTS,
-    "execute": {**_PLACE, "before": MAYBE_LIST}
-    | dict.fromkeys(("execution", "cmd", "cmd_sha256", "log"), TEXT),
-    "finished": {
-        **dict.fromkeys(("execution", "state", "sha256"), TEXT),
-        "size": (int,),
-        "duration": MAYBE_NUMBER,
-        "after": MAYBE_LIST,
-    },
-    "step": {"step": TEXT, "status": TEXT, "note": MAYBE_TEXT},
-    "ack": {**_PLACE, "note": MAYBE_TEXT},
-    "variables": dict.fromkeys(("captured", "filled", "variables", "functions", "withheld"), MAYBE_OBJECT),
-    "closed": _CLOSING,
-    "interrupted": _CLOSING,
+from runsheets import clock
+
+Review = Literal["agreed", "here", "waived"]
+
+
+class By(TypedDict):
+    name: str
+    via: str
+
+
+class Line(TypedDict):
+    """The journal adds `seq` and `prev` as it writes. Only an operator's action has `by`."""
+
+    at: str
+    seq: NotRequired[int]
+    prev: NotRequired[str | None]
+    by: NotRequired[By]
+
+
+class StepOutline(TypedDict):
+    slug: str
+    title: str
+    position: int | None
+    digest: NotRequired[str]
+    blocks: dict[str, str]  # Digests, by block id.
+
+
+class VersionFields(TypedDict):
+    version: str
+    files: dict[str, str]
+    outline: list[StepOutline]
+
+
+class InputFields(TypedDict):
+    inputs: dict[str, str]
+    secrets: list[str]
+
+
+class Origin(TypedDict, total=False):
+    """What a resumed run inherits."""
+
+    resumes: str
+    carried: list[str]
+    skipped: list[str]
+    undecided: dict[str, str]
+    ran_before: list[str]
+
+
+class Opening(InputFields, Origin):
+    session: str
+    engineer: str
+    why: str
+    host: str | None
+    runsheets: str
+    path: str
+    commit: str | None
+
+
+class Open(Line, Opening, VersionFields):
+    type: Literal["open"]
+    format: int
+    runbook: str
+    title: str
+    id: str
+
+
+class Version(Line, VersionFields):
+    type: Literal["version"]
+
+
+class FileState(TypedDict):
+    path: str
+    exists: bool
+    mode: int | None
+    sha256: str | None
+
+
+class Consent(TypedDict, total=False):
+    confirmed: Literal["code", "flag"]
+    review: Review
+
+
+class Execute(Line, Consent):
+    type: Literal["execute"]
+    execution: str
+    step: str
+    block: str
+    digest: str
+    version: str
+    command: list[str]
+    cwd: str
+    background: bool
+    cmd: str
+    cmd_sha256: str
+    log: str
+    fingerprint: NotRequired[str]
+    target: NotRequired[str]
+    fence: NotRequired[str]
+    attempt: NotRequired[int]
+    interactive: NotRequired[bool]
+    before: NotRequired[list[FileState]]
+
+
+class Started(Line):
+    type: Literal["started"]
+    execution: str
+    pid: int
+
+
+class Stop(Line):
+    type: Literal["stop"]
+    execution: str
+
+
+class Measure(TypedDict):
+    size: int
+    sha256: str
+
+
+class Ending(TypedDict):
+    state: str
+    exit_status: int | None
+    signal: int | None
+    error: str | None
+    duration: float | None
+
+
+class Finished(Line, Ending, Measure):
+    type: Literal["finished"]
+    execution: str
+    finished_at: str
+    expect: bool | None
+    problem: NotRequired[str]  # Why a block that exited 0 captured no value.
+    incomplete: NotRequired[bool]
+    after: NotRequired[list[FileState]]
+
+
+class Marked(Line):
+    type: Literal["step"]
+    step: str
+    status: str
+    version: str
+    note: NotRequired[str]
+
+
+class Ack(Line):
+    type: Literal["ack"]
+    block: str
+    step: str
+    digest: str
+    version: str
+    note: NotRequired[str]
+
+
+class Inputs(Line, InputFields):
+    type: Literal["inputs"]
+    forgotten: NotRequired[list[str]]
+
+
+class ShellVariable(TypedDict):
+    value: str | dict[str, str]
+    attributes: str
+
+
+class VariableChanges(TypedDict, total=False):
+    block: str
+    captured: dict[str, str]
+    filled: dict[str, str]
+    variables: dict[str, ShellVariable | None]
+    functions: dict[str, str | None]
+    cwd: str | None
+    withheld: dict[str, str]
+    forgotten: list[str]
+    reset: bool
+
+
+class VariablesChanged(Line, VariableChanges):
+    type: Literal["variables"]
+    execution: NotRequired[str]
+
+
+class Decision(Line):
+    type: Literal["decision"]
+    step: str
+
+
+class Closed(Line):
+    type: Literal["closed", "interrupted"]
+    status: str
+    duration: float
+    views: dict[str, str]
+    outputs: NotRequired[dict[str, Measure]]
+
+
+class Unknown(Line):
+    """An entry of a later release. Its type is declared as a literal so that mypy can tell the rest apart."""
+
+    type: Literal["unknown"]
+
+
+Entry = (
+    Open | Version | Execute | Started | Stop | Finished | Marked | Ack | Inputs | VariablesChanged | Decision
+) | (Closed | Unknown)
+
+_TYPES = {
+    name: each
+    for each in get_args(Entry)
+    for name in get_args(each.__annotations__["type"])
+    if each is not Unknown
 }
-_ANY: gem.Shape = dict.fromkeys(("step", "block", "execution"), MAYBE_TEXT)
-_STEP: gem.Shape = {"slug": TEXT, "title": TEXT, "position": MAYBE_WHOLE}
-_FILE: gem.Shape = {"path": TEXT, "exists": (bool,), "mode": MAYBE_WHOLE, "sha256": MAYBE_TEXT}
 
 
-def checked_journal(run_dir: Path) -> Contents | None:
-    journal = read_journal(run_dir)
-    for number, entry in enumerate(journal.entries if journal else (), 1):
-        try:
-            if (entry["type"] == "open") != (number == 1):
-                raise ValueError("the run is opened by the first line, and by no other")
-            _check(entry)
-        except ValueError as error:
-            where = f"{run_dir / layout.JOURNAL} line {number}"
-            raise RecordError(f"{where} is not a journal entry: {error}") from error
-    return journal
+class _AnyEntry(TypedDict):
+    seq: int
+    at: str
+    type: str
+    prev: NotRequired[str | None]
+    step: NotRequired[str | None]
+    block: NotRequired[str | None]
+    execution: NotRequired[str | None]
 
 
-def _check(entry: Entry) -> None:
-    kind = entry["type"]
-    gem.check(entry, _ANY)
-    gem.check(entry, _SHAPES.get(kind, {}))
-    if kind in ("open", "version"):
-        for step in entry["outline"]:
-            gem.check(step, _STEP)
-    elif kind in ("execute", "finished"):
-        for file in entry.get("before" if kind == "execute" else "after") or ():
-            gem.check(file, _FILE)
-    elif kind in ("closed", "interrupted"):
-        for output in (entry.get("outputs") or {}).values():
-            gem.check(output, {"size": (int,), "sha256": TEXT})
+def check(value: Any, shape: Any, *times: str) -> None:
+    """Raise ValueError unless `value` has that shape, and each of its `times` is a time or null."""
+    import msgspec  # Slow to import, and running a step reads no run.
+
+    msgspec.convert(value, shape)
+    for key in times:
+        if value.get(key) is not None:
+            clock.parse(value[key])
+
+
+def parse(raw: Any) -> Entry:
+    """Raise ValueError unless `raw` is an entry."""
+    check(raw, _AnyEntry, "at")
+    if shape := _TYPES.get(raw["type"]):
+        check(raw, shape, *(["finished_at"] if shape is Finished else []))
+    return cast(Entry, raw)

@@ -1,17 +1,16 @@
 """One execution as a run's record holds it."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from runsheets import clock
 from runsheets.record import layout
 from runsheets.record.files import Tail, read_tail
 
 UNFINISHED = ("pending", "running")
-
-T = TypeVar("T")
 
 
 def succeeded(execution: Mapping[str, Any]) -> bool:
@@ -23,49 +22,58 @@ def failed(execution: Mapping[str, Any]) -> bool:
     return execution["state"] in ("finished", "timed_out", "failed") and not succeeded(execution)
 
 
-class _Key(Generic[T]):
-    """An attribute that reads the record's key of the same name."""
+@dataclass
+class Details:
+    """What is known of an execution that `run.json` has no key for."""
 
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
-
-    def __get__(self, instance: "ExecutionRecord", owner: type) -> T:
-        value: T = instance._data.get(self._name)  # type: ignore[assignment]
-        return value
+    target: str | None = None  # None is this machine.
+    fence: str | None = None  # What an adopted script was made from.
+    matched: bool | None = None  # None while it runs, or without an expect block.
+    problem: str | None = None  # Why a block that exited 0 captured no value.
+    incomplete: bool = False  # Some of its output could not be stored.
+    retrying: bool = False  # Another attempt is about to start.
 
 
 class ExecutionRecord:
-    id = _Key[str]()
-    block_id = _Key[str]()
-    step = _Key[str]()
-    background = _Key[bool]()
-    state = _Key[str]()
-    pid = _Key[int | None]()
-    duration = _Key[float | None]()
-    exit_status = _Key[int | None]()
-    signal = _Key[int | None]()
-    error = _Key[str | None]()
-    cmd = _Key[str]()
-    log = _Key[str]()
+    """`data` is the execution's object in `run.json`, and its keys are attributes."""
 
-    def __init__(self, run_dir: Path, data: dict[str, Any]) -> None:
-        self._run_dir = run_dir
-        self._data = data
+    id: str
+    block_id: str
+    step: str
+    background: bool
+    state: str
+    pid: int | None
+    duration: float | None
+    exit_status: int | None
+    signal: int | None
+    error: str | None
+    cmd: str
+    log: str
+
+    def __init__(self, run_dir: Path, data: dict[str, Any], details: Details | None = None) -> None:
+        self._run_dir, self.data, self.details = run_dir, data, details or Details()
+
+    if not TYPE_CHECKING:  # A type checker would accept any name at all on a class that has this.
+
+        def __getattr__(self, name):
+            if name not in ExecutionRecord.__annotations__:
+                raise AttributeError(name)
+            return self.data.get(name)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.id} of {self.block_id}: {self.verdict}>"
 
     @property
     def command(self) -> list[str]:
-        return [str(word) for word in self._data.get("command") or ()]
+        return [str(word) for word in self.data.get("command") or ()]
 
     @property
     def started_at(self) -> datetime | None:
-        return clock.parse_optional(self._data.get("started_at"))
+        return clock.parse_optional(self.data.get("started_at"))
 
     @property
     def finished_at(self) -> datetime | None:
-        return clock.parse_optional(self._data.get("finished_at"))
+        return clock.parse_optional(self.data.get("finished_at"))
 
     @property
     def ended(self) -> bool:
@@ -73,11 +81,11 @@ class ExecutionRecord:
 
     @property
     def success(self) -> bool:
-        return succeeded(self._data)
+        return succeeded(self.data)
 
     @property
     def failure(self) -> bool:
-        return failed(self._data)
+        return failed(self.data)
 
     @property
     def verdict(self) -> str:
@@ -102,6 +110,10 @@ class ExecutionRecord:
         except OSError:
             return None
 
+    def source(self) -> str | None:
+        """The fence that it came from, to compare with `Block.fence`."""
+        return self.code() if self.details.fence is None else self.details.fence
+
     def tail(self, count: int | None = None) -> Tail:
         """The last `count` bytes of the output so far; nothing if its file is gone."""
         try:
@@ -114,4 +126,4 @@ class ExecutionRecord:
         return self.tail(tail).data.decode(errors="replace")
 
     def to_dict(self) -> dict[str, Any]:
-        return dict(self._data)
+        return dict(self.data)

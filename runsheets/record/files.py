@@ -1,7 +1,12 @@
-"""The one way to open a stored file: no links, no devices, and compacted files as if they were not."""
+"""Reading, writing and locking the files of a record.
+
+Reading follows no link, opens no device, and unpacks a compacted file. Writing sets the right permissions,
+and never leaves a half-written file under its real name.
+"""
 
 import contextlib
 import errno
+import fcntl
 import gzip
 import hashlib
 import io
@@ -17,6 +22,7 @@ from typing import Any, NamedTuple
 
 from runsheets import limits
 from runsheets.errors import RecordError, cause
+from runsheets.record.entries import Measure
 
 COMPACTED = ".gz"
 CHUNK = limits.MIB
@@ -73,7 +79,7 @@ def read_tail(path: Path, count: int | None = None) -> Tail:
         return Tail(file.read(size - start), size)
 
 
-def measure(path: Path) -> dict[str, Any]:
+def measure(path: Path) -> Measure:
     """A file's size and hash, as the journal holds them."""
     size, digest = 0, hashlib.sha256()
     for chunk in read_chunks(path):
@@ -229,3 +235,16 @@ def sync_directory(path: Path) -> None:
     # Some network file systems cannot sync a directory, and that is no reason to refuse a run.
     with contextlib.suppress(OSError), closing(os.open(path, os.O_RDONLY)) as fd:
         os.fsync(fd)
+
+
+@contextlib.contextmanager
+def locked(directory: Path) -> Iterator[None]:
+    """Raise BlockingIOError if another process has the directory locked."""
+    with closing(os.open(directory, os.O_RDONLY)) as fd:
+        try:
+            fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise
+        except OSError:
+            pass  # This file system cannot lock a directory.
+        yield

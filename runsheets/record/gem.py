@@ -1,102 +1,105 @@
-"""Checks on stored JSON, made once as it is read, so that no reader meets a surprise later."""
+"""`run.json`, whose format is the gem's: checking one, and reading one as if it were a journal."""
 
+import heapq
 from collections.abc import Mapping
-from types import NoneType
-from typing import Any
+from datetime import datetime
+from typing import Any, Required, TypedDict
 
 from runsheets import clock
-from runsheets.record import layout
+from runsheets.record.entries import check
+from runsheets.record.layout import is_plain_name
 
-Shape = Mapping[str, tuple[type, ...]]
+Event = Mapping[str, Any]
 
-TEXT = (str,)
-MAYBE_TEXT = (str, NoneType)
-MAYBE_WHOLE = (int, NoneType)
-MAYBE_NUMBER = (float, int, NoneType)
-MAYBE_LIST = (list, NoneType)
-MAYBE_OBJECT = (dict, NoneType)
 
-_RUN: Shape = {
-    "runbook": TEXT,
-    "title": MAYBE_TEXT,
-    "id": TEXT,
-    "session": MAYBE_TEXT,
-    "kind": MAYBE_TEXT,
-    "status": TEXT,
-    "started_at": TEXT,
-    "finished_at": MAYBE_TEXT,
-    "duration": MAYBE_NUMBER,
-    "inputs": MAYBE_OBJECT,
-    "steps": MAYBE_OBJECT,
-    "acks": MAYBE_OBJECT,
-    "events": MAYBE_LIST,
-    "executions": MAYBE_LIST,
+class _Event(TypedDict, total=False):
+    type: Required[str]
+    at: str | None
+    step: str | None
+
+
+class _Ack(TypedDict, total=False):
+    at: Required[str]
+    step: str | None
+    note: str | None
+
+
+class _Execution(TypedDict, total=False):
+    id: Required[str]
+    block_id: Required[str]
+    step: Required[str]
+    command: list[Any] | None
+    state: Required[str]
+    pid: int | None
+    started_at: str | None
+    finished_at: str | None
+    duration: float | None
+    exit_status: int | None
+    signal: int | None
+    error: str | None
+
+
+class _Run(TypedDict, total=False):
+    runbook: Required[str]
+    title: str | None
+    id: Required[str]
+    session: str | None
+    kind: str | None
+    status: Required[str]
+    started_at: Required[str]
+    finished_at: str | None
+    duration: float | None
+    inputs: dict[str, Any] | None
+    steps: dict[str, str] | None
+    acks: dict[str, _Ack] | None
+    events: list[_Event] | None
+    executions: list[_Execution] | None
+
+
+# Beyond `at`, which every known type of event has.
+_EVENT_KEYS: dict[str, dict[str, type]] = {
+    "execute": {"step": str, "block": str, "execution": str},
+    "step": {"step": str, "status": str},
+    "ack": {"step": str, "block": str},
+    "inputs": {"inputs": dict},
 }
-_EVENTS: Mapping[str, Shape] = {
-    "execute": {"at": TEXT, "step": TEXT, "block": TEXT, "execution": TEXT},
-    "step": {"at": TEXT, "step": TEXT, "status": TEXT, "note": MAYBE_TEXT},
-    "ack": {"at": TEXT, "step": TEXT, "block": TEXT, "note": MAYBE_TEXT},
-    "inputs": {"at": TEXT, "inputs": (dict,)},
-}
-_UNKNOWN_EVENT: Shape = {"type": TEXT, "at": MAYBE_TEXT, "step": MAYBE_TEXT}
-_ACK: Shape = {"at": TEXT, "step": MAYBE_TEXT, "note": MAYBE_TEXT}
-_EXECUTION: Shape = {
-    "id": TEXT,
-    "block_id": TEXT,
-    "step": TEXT,
-    "command": MAYBE_LIST,
-    "state": TEXT,
-    "pid": MAYBE_WHOLE,
-    "started_at": MAYBE_TEXT,
-    "finished_at": MAYBE_TEXT,
-    "duration": MAYBE_NUMBER,
-    "exit_status": MAYBE_WHOLE,
-    "signal": MAYBE_WHOLE,
-    "error": MAYBE_TEXT,
-}
-_SESSION: Shape = {
-    "id": TEXT,
-    "engineer": TEXT,
-    "host": MAYBE_TEXT,
-    "pid": MAYBE_WHOLE,
-    "status": TEXT,
-    "started_at": TEXT,
-    "ended_at": MAYBE_TEXT,
-    "notes": (list,),
-    "runs": (list,),
-}
-
-
-def check(value: Any, shape: Shape, *times: str) -> None:
-    """Raise ValueError unless `value` is an object of that shape, whose `times` are times or null."""
-    if type(value) is not dict:
-        raise ValueError("something that should be an object is not")
-    for key, types in shape.items():
-        if type(value.get(key)) not in types:
-            raise ValueError(f"{key} is missing or of the wrong type")
-    for key in times:
-        if value.get(key) is not None:
-            clock.parse(value[key])
 
 
 def check_run(run: dict[str, Any]) -> None:
-    check(run, _RUN, "started_at", "finished_at")
+    """Raise ValueError unless `run` is a run, so that no reader meets a surprise later."""
+    check(run, _Run, "started_at", "finished_at")
     for event in run.get("events") or ():
-        kind = event.get("type") if type(event) is dict else None
-        check(event, _EVENTS.get(str(kind), _UNKNOWN_EVENT), "at")
+        keys = _EVENT_KEYS.get(event["type"])
+        clock.parse(event.get("at") or "") if keys else clock.parse_optional(event.get("at"))
+        if keys and not all(type(event.get(key)) is kind for key, kind in keys.items()):
+            raise ValueError(f"a {event['type']} event needs {', '.join(keys)}")
+        if keys and not isinstance(event.get("note"), str | None):
+            raise ValueError("a note is not text")
     for ack in (run.get("acks") or {}).values():
-        check(ack, _ACK, "at")
-    if any(type(status) is not str for status in (run.get("steps") or {}).values()):
-        raise ValueError("a step's status is not text")
+        clock.parse(ack["at"])
     for execution in run.get("executions") or ():
-        check(execution, _EXECUTION, "started_at", "finished_at")
-        if not (layout.is_plain_name(execution.get("cmd")) and layout.is_plain_name(execution.get("log"))):
+        clock.parse_optional(execution.get("started_at"))
+        clock.parse_optional(execution.get("finished_at"))
+        if not (is_plain_name(execution.get("cmd")) and is_plain_name(execution.get("log"))):
             raise ValueError("an execution's cmd or log is not a plain file name")
 
 
-def check_session(session: dict[str, Any]) -> None:
-    check(session, _SESSION, "started_at", "ended_at")
-    for note in session["notes"]:
-        check(note, {"at": TEXT, "text": TEXT}, "at")
-    for run in session["runs"]:
-        check(run, {"runbook": TEXT, "title": MAYBE_TEXT, "status": TEXT})
+def time_of(event: Event) -> datetime:
+    return clock.parse(event["at"])
+
+
+def as_entries(run: dict[str, Any]) -> list[Event]:
+    """The journal that the run would have had, as far as `run.json` knows it."""
+    at = run["started_at"]
+    opened, actions = {"type": "open", "at": at}, []
+    for event in run.get("events") or ():
+        at = event.get("at") or at
+        actions.append(event | {"at": at})
+    endings = [
+        {"type": "finished", "at": each["finished_at"], "execution": each["id"]}
+        for each in run.get("executions") or ()
+        if each.get("finished_at")
+    ]
+    closed = {"type": "closed", "at": run.get("finished_at"), "status": run["status"]}
+    middle = heapq.merge(actions, sorted(endings, key=time_of), key=time_of)
+    return [opened, *middle, *([closed] if closed["at"] else [])]

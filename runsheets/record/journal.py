@@ -7,19 +7,14 @@ import os
 from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from runsheets import limits
 from runsheets.errors import RecordError, cause
-from runsheets.record import gem, layout
+from runsheets.record import layout
+from runsheets.record.entries import Closed, Entry, Open, parse
 from runsheets.record.files import closing, open_stored, write_all
 
 FORMAT = 1
-CLOSING_TYPES = ("closed", "interrupted")
-
-Entry = dict[str, Any]
-
-_ENTRY: gem.Shape = {"seq": (int,), "at": gem.TEXT, "type": gem.TEXT, "prev": gem.MAYBE_TEXT}
 
 
 def line_digest(line: bytes) -> str:
@@ -35,8 +30,13 @@ class Contents:
     broken_at: int | None  # The first line, from 1, that does not follow from the one before.
 
     @property
-    def closing(self) -> Entry | None:
-        return self.entries[-1] if self.entries and self.entries[-1]["type"] in CLOSING_TYPES else None
+    def closing(self) -> Closed | None:
+        last = self.entries[-1] if self.entries else None
+        return last if last and (last["type"] == "closed" or last["type"] == "interrupted") else None
+
+    @property
+    def opening(self) -> Open | None:
+        return first if self.entries and (first := self.entries[0])["type"] == "open" else None
 
 
 def read_journal(run_dir: Path) -> Contents | None:
@@ -47,8 +47,8 @@ def read_journal(run_dir: Path) -> Contents | None:
     try:
         with open_stored(path) as file:
             while (line := file.readline(limits.RECORD_FILE)).endswith(b"\n"):
-                entries.append(entry := _parse(line, f"{path} line {len(entries) + 1}"))
-                if broken_at is None and (entry["seq"], entry.get("prev")) != (len(entries), digest):
+                entries.append(entry := _parse(line, path, len(entries) + 1))
+                if broken_at is None and (entry.get("seq"), entry.get("prev")) != (len(entries), digest):
                     broken_at = len(entries)
                 digest, size = line_digest(line), size + len(line)
     except FileNotFoundError:
@@ -57,17 +57,18 @@ def read_journal(run_dir: Path) -> Contents | None:
         raise RecordError(f"cannot read the journal: {cause(error)}") from error
     if len(line) == limits.RECORD_FILE:
         raise RecordError(f"{path} has a line over the limit of {limits.format_limit(limits.RECORD_FILE)}")
-    if entries and entries[0].get("format") != FORMAT:
-        raise RecordError(f"{path} is not in format {FORMAT}; a newer runsheets may be able to read it")
     return Contents(entries, digest, size, bool(line), broken_at)
 
 
-def _parse(line: bytes, where: str) -> Entry:
+def _parse(line: bytes, path: Path, number: int) -> Entry:
     try:
-        entry: Entry = json.loads(line)
-        gem.check(entry, _ENTRY, "at")
+        raw = json.loads(line)
+        if number == 1 and isinstance(raw, dict) and raw.get("format") != FORMAT:
+            raise RecordError(f"{path} is not in format {FORMAT}; a newer runsheets may be able to read it")
+        if ((entry := parse(raw))["type"] == "open") != (number == 1):
+            raise ValueError("the run is opened by the first line, and by no other")
     except (ValueError, RecursionError) as error:
-        raise RecordError(f"{where} is not a journal entry: {error}") from error
+        raise RecordError(f"{path} line {number} is not a journal entry: {error}") from error
     return entry
 
 
@@ -99,7 +100,7 @@ class Journal:
 
     def _write(self, entry: Entry, *, sync: bool) -> None:
         head = {"seq": self._count + 1, "at": entry["at"], "type": entry["type"], "prev": self.digest}
-        line = json.dumps(head | entry, separators=(",", ":")).encode() + b"\n"
+        line = json.dumps({**head, **entry}, separators=(",", ":")).encode() + b"\n"
         with closing(os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_NOFOLLOW)) as fd:
             if self._torn:
                 os.ftruncate(fd, self._size)

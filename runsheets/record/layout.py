@@ -1,4 +1,4 @@
-"""Where things are under a runs directory."""
+"""Where things are under a runs directory, and finding the runs in it."""
 
 import contextlib
 import json
@@ -22,6 +22,11 @@ JOURNAL = "record.jsonl"
 BLOCKS = "blocks"
 VERSIONS = "runbook"
 BACKUPS = "backups"
+REMOVING = ".runsheets-removing"  # Where `store` moves a directory before it deletes it.
+
+_ID = re.compile(r"[0-9]{8}T[0-9]{6}(?=-|$)")
+_RECORDS = (RUN_JSON, JOURNAL)
+_DEEPEST = 32
 
 
 def is_plain_name(name: object) -> bool:
@@ -57,13 +62,6 @@ def subdirectories(path: Path | None) -> list[Path]:
 
 def session_dirs(root: Path) -> list[Path]:
     return subdirectories(runbook_dir(root, SESSIONS))
-
-
-REMOVING = ".runsheets-removing"  # Where `store` moves a directory before it deletes it.
-
-_ID = re.compile(r"[0-9]{8}T[0-9]{6}(?=-|$)")
-_RECORDS = (RUN_JSON, JOURNAL)
-_DEEPEST = 32
 
 
 class RunLocation(NamedTuple):

@@ -8,12 +8,16 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 
 from runsheets import limits
+from runsheets.ansi import strip_escapes, visible
 from runsheets.config import LEVELS
 from runsheets.record.files import write_all
-from runsheets.stream_writer import Echo
+from runsheets.stream_writer import StreamWriter
 
 LONGEST_LINE = 64 * limits.KIB
 
+_ECHO_BACKLOG = 4 * limits.MIB
+_ECHO_PATIENCE = 1.0  # Seconds without progress, after which the terminal counts as stalled.
+_SKIPPED = b"[lines left out here because the terminal fell behind; session.log has them]\n"
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _LINE_END = re.compile(r"\r\n|[\r\n]")
 
@@ -23,14 +27,19 @@ def quoted(text: str) -> str:
     return re.sub(r"#(?=[{$@])", r"\\#", json.dumps(text, ensure_ascii=False))
 
 
+def _for_terminal(lines: bytes) -> bytes:
+    return visible(strip_escapes(lines.decode(errors="replace"))).encode()
+
+
 class SessionLog:
     def __init__(
-        self, fd: int, level: str, echo: Echo | None, on_write_error: Callable[[OSError], None]
+        self, fd: int, level: str, echo: int | None, on_write_error: Callable[[OSError], None]
     ) -> None:
         self._fd: int | None = fd
         self._stored = LEVELS[LEVELS.index(level) :]
-        self._echo, self._on_write_error = echo, on_write_error
-        self._echoing = True
+        self._echo = None if echo is None else StreamWriter(echo, prepare=_for_terminal)
+        self._on_write_error = on_write_error
+        self._echoing, self._skipping = True, False
         self._lock = threading.Lock()
         self._torn = False
 
@@ -51,7 +60,10 @@ class SessionLog:
         )
         body = memoryview(lines.replace(b"\n", b"\n" + prefix))[: -len(prefix)]
         if self._echo and self._echoing and level != "debug":
-            self._echo.write(prefix, body)
+            behind = self._echo.backlog > _ECHO_BACKLOG  # A slow terminal loses lines, and holds up no block.
+            if not (behind and self._skipping):
+                self._echo.write(_SKIPPED if behind else prefix + body)
+            self._skipping = behind
         if level in self._stored and (error := self._store(prefix, body)):
             self._on_write_error(error)
 
@@ -72,7 +84,7 @@ class SessionLog:
     def drain(self) -> None:
         """Wait, but not for long, until the terminal has shown every line so far."""
         if self._echo:
-            self._echo.drain()
+            self._echo.drain(_ECHO_PATIENCE)
 
     @contextlib.contextmanager
     def unechoed(self) -> Iterator[None]:
@@ -87,6 +99,7 @@ class SessionLog:
     def close(self) -> None:
         with self._lock:
             self._fd = None  # A daemon's notice may still come, when the number belongs to another file.
+        self.drain()
         if self._echo:
             self._echo.close()
 

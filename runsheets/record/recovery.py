@@ -1,16 +1,13 @@
 """Closing the sessions and runs that a dead process left open."""
 
 import contextlib
-import fcntl
-import os
-from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 from runsheets import clock
 from runsheets.errors import RecordError
 from runsheets.record import files, layout
+from runsheets.record.entries import Closed, Measure
 from runsheets.record.files import measure, read_json
 from runsheets.record.journal import Journal, read_journal
 from runsheets.record.run import RunRecord
@@ -25,24 +22,12 @@ def close_interrupted(root: Path) -> list[str]:
     for found in SessionRecord.each(root):
         if found.status != "running" or found.is_live():
             continue
-        with contextlib.suppress(OSError, RecordError), _alone_in(found.dir):
+        with contextlib.suppress(OSError, RecordError), files.locked(found.dir):
             # Read it again: it may have ended, or been closed by another start, since we looked.
             if (session := SessionRecord.load(found.dir)).status == "running":
                 _close_session(session, files.Modes.under(root))
                 closed.append(session.id)
     return sorted(closed)
-
-
-@contextlib.contextmanager
-def _alone_in(directory: Path) -> Iterator[None]:
-    with files.closing(os.open(directory, os.O_RDONLY)) as fd:
-        try:
-            fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise
-        except OSError:
-            pass  # This file system cannot lock a directory.
-        yield
 
 
 def _close_session(session: SessionRecord, modes: files.Modes) -> None:
@@ -64,26 +49,29 @@ def _close_session(session: SessionRecord, modes: files.Modes) -> None:
 
 
 def _close_run(run: RunRecord, ended: datetime, modes: files.Modes) -> None:
-    with contextlib.closing(Views(run, modes)) as views:
+    with contextlib.closing(Views(run.state, modes)) as views:
         if run.status != "running":
             # It died between the closing entry and the renaming of the views.
             if read_json(run.dir / layout.RUN_JSON).get("status") == "running":
                 views.save()
             return
-        closing: dict[str, Any] = {
+        closing: Closed = {
             "at": clock.stamp(ended),
             "type": "interrupted",
             "status": "interrupted",
             "duration": clock.seconds_between(run.started_at, ended),
+            "views": {},
         }
         if contents := read_journal(run.dir):
-            seal(run, Journal(run.dir, contents), views, closing | {"outputs": _unfinished_outputs(run)})
+            seal(
+                run.state, Journal(run.dir, contents), views, closing | {"outputs": _unfinished_outputs(run)}
+            )
         else:
-            run.apply(closing)
+            run.state.apply(closing)
             views.save()
 
 
-def _unfinished_outputs(run: RunRecord) -> dict[str, Any]:
+def _unfinished_outputs(run: RunRecord) -> dict[str, Measure]:
     """No `finished` entry vouches for these files, so the closing entry does."""
     outputs = {}
     for execution in run.execution_records():

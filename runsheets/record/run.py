@@ -6,38 +6,20 @@ import builtins
 import contextlib
 import copy
 import os
-from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from runsheets import clock
 from runsheets.errors import RecordError
-from runsheets.record import gem, layout, state, transcript
+from runsheets.record import gem, layout, transcript
+from runsheets.record.entries import Entry
 from runsheets.record.execution import ExecutionRecord, failed
 from runsheets.record.files import read_json
-from runsheets.record.journal import Contents, Entry, read_journal
+from runsheets.record.journal import Contents, read_journal
+from runsheets.record.state import RunState
 from runsheets.runbook import Runbook
-
-
-@dataclass
-class Remarks:
-    """What the journal knows of executions, by id, that `run.json` has no key for."""
-
-    matched: dict[str, bool] = field(default_factory=dict)  # Those that had an expect block.
-    incomplete: set[str] = field(default_factory=set)  # Some output could not be stored.
-    fences: dict[str, str] = field(default_factory=dict)  # What an adopted script was made from.
-
-    def apply(self, entry: Entry) -> None:
-        execution = str(entry.get("execution"))
-        if entry["type"] == "execute" and "fence" in entry:
-            self.fences[execution] = str(entry["fence"])
-        elif entry["type"] == "finished":
-            if entry.get("expect") is not None:
-                self.matched[execution] = bool(entry["expect"])
-            if entry.get("incomplete"):
-                self.incomplete.add(execution)
 
 
 class RunRecord:
@@ -79,18 +61,21 @@ class RunRecord:
     @classmethod
     def replay(cls, directory: Path, journal: Contents) -> RunRecord:
         try:
-            record = cls.begin(directory, journal.entries[0])
+            if journal.opening is None:
+                raise ValueError("it is empty")
+            record = cls.of(RunState.opened(directory, journal.opening))
             for entry in journal.entries[1:]:
-                record.apply(entry)
+                record.state.apply(entry)
             gem.check_run(record.data)
         except (LookupError, TypeError, ValueError) as error:
             raise RecordError(f"{directory / layout.JOURNAL} does not add up to a run: {error!r}") from error
+        record.journal = journal
         return record
 
     @classmethod
-    def begin(cls, directory: Path, opening: Entry) -> RunRecord:
-        record = cls(directory, state.opened(opening))
-        record.remarks = Remarks()
+    def of(cls, state: RunState) -> RunRecord:
+        record = cls(state.dir, state.data)
+        record.state = state
         return record
 
     @classmethod
@@ -102,20 +87,15 @@ class RunRecord:
                 records.append(cls.load(directory))
         return sorted(records, key=lambda record: (record.started_at, record.id), reverse=True)
 
-    def apply(self, entry: Entry) -> None:
-        self.remarks.apply(entry)
-        state.apply(self.data, self._by_id, entry)
+    @cached_property
+    def journal(self) -> Contents | None:
+        """As it was when first asked for. None for a run of the gem's."""
+        return read_journal(self.dir)
 
     @cached_property
-    def _by_id(self) -> dict[str, dict[str, Any]]:
-        return {execution["id"]: execution for execution in self.executions}
-
-    @cached_property
-    def remarks(self) -> Remarks:
-        remarks = Remarks()
-        for entry in self.entries():
-            remarks.apply(entry)
-        return remarks
+    def state(self) -> RunState:
+        """Not made until it is needed, since a list of runs can do without reading their journals."""
+        return RunState(self.dir, self.data, self.journal.entries if self.journal else ())
 
     def entries(self) -> builtins.list[Entry]:
         """The journal as it is on disk now; empty for a run of the gem's."""
@@ -171,23 +151,10 @@ class RunRecord:
         return bool(self.executions or self.steps or self.acks)
 
     def execution(self, execution_id: str) -> ExecutionRecord | None:
-        data = self._by_id.get(execution_id)
-        return ExecutionRecord(self.dir, data) if data else None
+        return self.state.executions.get(execution_id)
 
     def execution_records(self) -> builtins.list[ExecutionRecord]:
-        return [ExecutionRecord(self.dir, data) for data in self.executions]
-
-    def latest_executions(self) -> dict[str, ExecutionRecord]:
-        """Each block's last execution, by block id."""
-        return {execution.block_id: execution for execution in self.execution_records()}
-
-    def went_wrong(self, execution: ExecutionRecord) -> bool:
-        """It failed, or it succeeded and printed something that its expect block does not allow."""
-        return execution.failure or (execution.success and self.remarks.matched.get(execution.id) is False)
-
-    def source(self, execution: ExecutionRecord) -> str | None:
-        """The fence that an execution came from, to compare with `Block.fence`."""
-        return self.remarks.fences.get(execution.id, execution.code())
+        return [*self.state.executions.values()]
 
     def last_activity(self) -> datetime:
         times = [event.get("at") for event in self.events]
@@ -219,38 +186,35 @@ class RunRecord:
         return data | {"duration": self.duration} if self.status == "running" else data
 
     def transcript(self) -> str:
-        return transcript.header(self) + "".join(transcript.section(self, event) for event in self.events)
+        sections = (transcript.section(self.state, event) for event in self.events)
+        return transcript.header(self.data) + "".join(sections)
 
     def drift(self, runbook: Runbook) -> builtins.list[dict[str, Any]]:
         """Each block that ran and has since `changed` or gone `missing`, with a unified diff."""
-        return find_drift(self, runbook)
+        import difflib  # Few commands need it, and every one loads this module.
+
+        drift = []
+        for block_id, execution in {each.block_id: each for each in self.state.latest_executions()}.items():
+            block = runbook.find_block(block_id)
+            then, now = execution.source(), block.fence if block else None
+            if then is None or then == now:
+                continue
+            lines = difflib.unified_diff(_lines(then), _lines(now or ""), "as it ran", "now", lineterm="")
+            drift.append(
+                {
+                    "block_id": block_id,
+                    "step": execution.step,
+                    "status": "changed" if block else "missing",
+                    "recorded": then,
+                    "current": now,
+                    "diff": "\n".join(lines),
+                }
+            )
+        return drift
 
 
-if TYPE_CHECKING:
-    pass
-
-
-def find_drift(record: RunRecord, runbook: Runbook) -> list[dict[str, Any]]:
-    import difflib  # Few commands need it, and every one loads this module.
-
-    drift = []
-    for block_id, execution in record.latest_executions().items():
-        block = runbook.find_block(block_id)
-        then, now = record.source(execution), block.fence if block else None
-        if then is None or then == now:
-            continue
-        lines = difflib.unified_diff(_lines(then), _lines(now or ""), "as it ran", "now", lineterm="")
-        drift.append(
-            {
-                "block_id": block_id,
-                "step": execution.step,
-                "status": "changed" if block else "missing",
-                "recorded": then,
-                "current": now,
-                "diff": "\n".join(lines),
-            }
-        )
-    return drift
+def newest_worked_run(root: Path, slug: str) -> RunRecord | None:
+    return next((record for record in RunRecord.list(root, slug) if record.did_anything), None)
 
 
 def _lines(code: str) -> list[str]:

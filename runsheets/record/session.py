@@ -1,4 +1,4 @@
-"""`session.json` as it is on record, and whether the process that wrote it still lives."""
+"""A session's directory: reading and writing `session.json`, and the lock that shows it to be live."""
 
 from __future__ import annotations
 
@@ -9,14 +9,46 @@ import tempfile
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
+from types import NoneType
 from typing import Any
 
 from runsheets import clock, limits
 from runsheets.errors import RecordError
-from runsheets.record import files, gem, layout
+from runsheets.record import files, layout
 from runsheets.record.files import read_json
 from runsheets.record.run import RunRecord
 from runsheets.version import VERSION
+
+RESERVE = 256 * limits.KIB
+
+_Shape = dict[str, tuple[type, ...]]
+_TEXT, _MAYBE_TEXT = (str,), (str, NoneType)
+_SESSION: _Shape = {
+    **dict.fromkeys(("id", "engineer", "status", "started_at"), _TEXT),
+    **dict.fromkeys(("host", "ended_at"), _MAYBE_TEXT),
+    "pid": (int, NoneType),
+    "notes": (list,),
+    "runs": (list,),
+}
+
+
+def _check(value: Any, shape: _Shape) -> None:
+    if type(value) is not dict:
+        raise ValueError("something that should be an object is not")
+    for key, types in shape.items():
+        if type(value.get(key)) not in types:
+            raise ValueError(f"{key} is missing or of the wrong type")
+        if key in ("at", "started_at", "ended_at") and value.get(key) is not None:
+            clock.parse(value[key])
+
+
+def _check_session(session: dict[str, Any]) -> None:
+    """By hand, because every start reads the sessions, and msgspec is slow to import."""
+    _check(session, _SESSION)
+    for note in session["notes"]:
+        _check(note, {"at": _TEXT, "text": _TEXT})
+    for run in session["runs"]:
+        _check(run, {"runbook": _TEXT, "title": _MAYBE_TEXT, "status": _TEXT})
 
 
 def host_name() -> str:
@@ -48,7 +80,7 @@ class SessionRecord:
     def load(cls, directory: Path) -> SessionRecord:
         data = read_json(path := directory / layout.SESSION_JSON)
         try:
-            gem.check_session(data)
+            _check_session(data)
         except ValueError as error:
             raise RecordError(f"{path} is not a session record: {error}") from error
         return cls(directory, data)
@@ -132,9 +164,6 @@ class SessionRecord:
 def run_is_live(root: Path, run: RunRecord) -> bool:
     session = SessionRecord.find(root, run.session) if run.status == "running" else None
     return bool(session and session.is_live())
-
-
-RESERVE = 256 * limits.KIB
 
 
 class SessionWriter:

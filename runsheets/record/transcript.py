@@ -1,16 +1,13 @@
 """The text of `run.md`, as the gem writes it."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from runsheets import clock
 from runsheets.record.execution import ExecutionRecord
-
-if TYPE_CHECKING:
-    from runsheets.record.run import RunRecord
+from runsheets.record.state import RunState
 
 OUTPUT_TAIL = 65_536
 MISMATCH = "The output did not match its expect block."
@@ -47,24 +44,28 @@ def fence(text: str, language: str) -> str:
     return f"{ticks}{language}\n{body}\n{ticks}\n\n"
 
 
-def header(record: RunRecord) -> str:
-    finished = record.finished_at
-    lines = [f"# {_one_line(record.title)} — {record.kind} {record.id}", ""]
-    lines.append(f"- Runbook: {code_span(record.runbook)}")
-    if record.session:
-        lines.append(f"- Session: {code_span(record.session)}")
-    lines.append(f"- Started: {record.started_at.isoformat(timespec='seconds')}")
+def header(run: Mapping[str, Any]) -> str:
+    started, finished = clock.parse(run["started_at"]), clock.parse_optional(run.get("finished_at"))
+    title = _one_line(run.get("title") or run["runbook"])
+    lines = [
+        f"# {title} — {run.get('kind') or 'run'} {run['id']}",
+        "",
+        f"- Runbook: {code_span(run['runbook'])}",
+    ]
+    if run.get("session"):
+        lines.append(f"- Session: {code_span(run['session'])}")
+    lines.append(f"- Started: {started.isoformat(timespec='seconds')}")
     lines.append(f"- Finished: {finished.isoformat(timespec='seconds') if finished else 'in progress'}")
-    lines.append(f"- Status: {record.status}")
-    if record.inputs:
-        lines += ["- Inputs:", *(f"  - {pair}" for pair in _pairs(record.inputs))]
+    lines.append(f"- Status: {run['status']}")
+    if run.get("inputs"):
+        lines += ["- Inputs:", *(f"  - {pair}" for pair in _pairs(run["inputs"]))]
     return "\n".join([*lines, "", "## Timeline", "", ""])
 
 
-def section(record: RunRecord, event: Mapping[str, Any]) -> str:
+def section(state: RunState, event: Mapping[str, Any]) -> str:
     """One event of the timeline; nothing for a type that we do not know."""
-    if event["type"] == "execute" and (execution := record.execution(event["execution"])):
-        return _execution(record, event, execution)
+    if event["type"] == "execute" and (execution := state.executions.get(event["execution"])):
+        return _execution(event, execution)
     if event["type"] == "step":
         text = f"step {code_span(event['step'])} marked {event['status']}"
     elif event["type"] == "ack":
@@ -85,7 +86,7 @@ def _place(event: Mapping[str, Any]) -> str:
     return f"{code_span(event['block'])} ({_one_line(event['step'])})"
 
 
-def _execution(record: RunRecord, event: Mapping[str, Any], execution: ExecutionRecord) -> str:
+def _execution(event: Mapping[str, Any], execution: ExecutionRecord) -> str:
     heading = f"### {event['at']} {_place(event)} — {_one_line(execution.verdict)}"
     if execution.duration is not None:
         heading += f" in {execution.duration}s"
@@ -99,8 +100,10 @@ def _execution(record: RunRecord, event: Mapping[str, Any], execution: Execution
     if data:
         omitted = f"[… {size - len(data)} earlier bytes omitted]\n" if size > len(data) else ""
         parts += ["Output:\n\n", fence(omitted + data.decode(errors="replace"), "text")]
-    if record.remarks.matched.get(execution.id) is False:
+    if execution.details.matched is False:
         parts.append(f"{MISMATCH}\n\n")
-    if execution.id in record.remarks.incomplete:
+    if execution.details.problem:
+        parts.append(f"{prose(execution.details.problem)}.\n\n")
+    if execution.details.incomplete:
         parts.append(f"{INCOMPLETE}\n\n")
     return "".join(parts)

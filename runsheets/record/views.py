@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from runsheets import limits
+from runsheets import clock, limits
 from runsheets.record import files, layout, transcript
 from runsheets.record.execution import UNFINISHED
 from runsheets.record.files import CHUNK
-from runsheets.record.run import RunRecord
+from runsheets.record.state import RunState
 
 Item = dict[str, Any]
 
@@ -71,15 +71,15 @@ def _json_list(key: bytes, chunks: Iterator[bytes]) -> Iterator[bytes]:
 
 
 class Views:
-    def __init__(self, record: RunRecord, modes: files.Modes) -> None:
-        self._record, self._modes = record, modes
-        self._events = _Pieces(record.dir, _json_item, lambda event: True)
-        self._executions = _Pieces(record.dir, _json_item, lambda item: item["state"] not in UNFINISHED)
-        self._sections = _Pieces(record.dir, self._section, self._section_settled)
+    def __init__(self, state: RunState, modes: files.Modes) -> None:
+        self._state, self._modes = state, modes
+        self._events = _Pieces(state.dir, _json_item, lambda event: True)
+        self._executions = _Pieces(state.dir, _json_item, lambda item: item["state"] not in UNFINISHED)
+        self._sections = _Pieces(state.dir, self._section, self._section_settled)
 
     def save(self) -> None:
         for name, chunks in self._files():
-            files.replace(self._record.dir / name, chunks, self._modes)
+            files.replace(self._state.dir / name, chunks, self._modes)
 
     @contextlib.contextmanager
     def final(self) -> Iterator[dict[str, str]]:
@@ -87,7 +87,7 @@ class Views:
         hashes, staged = {}, {}
         for name, chunks in self._files():
             digest = hashlib.sha256()
-            path = self._record.dir / name
+            path = self._state.dir / name
             staged[path] = files.stage(path, _through(chunks, digest.update), self._modes, sync=True)
             hashes[name] = digest.hexdigest()
         with files.removed_on_failure(*staged.values()):
@@ -104,24 +104,24 @@ class Views:
         return [(layout.RUN_MD, self._markdown()), (layout.RUN_JSON, self._json())]
 
     def _markdown(self) -> Iterator[bytes]:
-        yield transcript.header(self._record).encode(errors="replace")
-        yield from self._sections.chunks(self._record.events)
+        yield transcript.header(self._state.data).encode(errors="replace")
+        yield from self._sections.chunks(self._state.data.get("events") or [])
 
     def _json(self) -> Iterator[bytes]:
-        record = self._record
-        head = {key: value for key, value in record.data.items() if key not in ("events", "executions")}
-        if record.status == "running":
-            head["duration"] = record.duration
+        run = self._state.data
+        head = {key: value for key, value in run.items() if key not in ("events", "executions")}
+        if run["status"] == "running":
+            head["duration"] = clock.seconds_between(clock.parse(run["started_at"]), clock.now())
         yield files.to_json(head).removesuffix(b"\n}")
-        yield from _json_list(b"events", self._events.chunks(record.events))
-        yield from _json_list(b"executions", self._executions.chunks(record.executions))
+        yield from _json_list(b"events", self._events.chunks(run.get("events") or []))
+        yield from _json_list(b"executions", self._executions.chunks(run.get("executions") or []))
         yield b"\n}"
 
     def _section(self, event: Item) -> bytes:
-        return transcript.section(self._record, event).encode(errors="replace")
+        return transcript.section(self._state, event).encode(errors="replace")
 
     def _section_settled(self, event: Item) -> bool:
-        execution = self._record.execution(event["execution"]) if event["type"] == "execute" else None
+        execution = self._state.executions.get(event["execution"]) if event["type"] == "execute" else None
         return execution is None or execution.ended
 
 

@@ -1,50 +1,41 @@
-"""`runbook/DIGEST/`: a copy of each version of the markdown that a run used."""
+"""Writing one run: the journal first, then the views that follow from it."""
 
 import hashlib
 import os
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from runsheets import clock
 from runsheets.record import files, layout
-from runsheets.record.journal import FORMAT, Entry, Journal
+from runsheets.record.entries import Closed, Entry, Open, Opening, StepOutline, VersionFields
+from runsheets.record.journal import FORMAT, Journal
 from runsheets.record.run import RunRecord
+from runsheets.record.state import RunState
 from runsheets.record.views import Views
-from runsheets.runbook import Runbook, Step
-
-
-def outline(step: Step) -> dict[str, Any]:
-    """What a later reader needs to recognise a step, wherever it has moved."""
-    return {
-        "slug": step.slug,
-        "title": step.title,
-        "position": step.position,
-        "blocks": {block.id: block.digest for block in step.blocks},
-    }
-
-
-def keep_version(run_dir: Path, runbook: Runbook, modes: files.Modes) -> dict[str, Any]:
-    """Copy the markdown, and give the fields that describe it in the journal."""
-    for name, text in runbook.sources.items():
-        path = run_dir / layout.VERSIONS / runbook.version / name
-        files.make_directories(path.parent, modes)
-        files.replace(path, [text], modes)
-    return {
-        "version": runbook.version,
-        "files": {name: hashlib.sha256(text).hexdigest() for name, text in runbook.sources.items()},
-        "outline": [outline(step) for step in runbook.documents.values()],
-    }
-
+from runsheets.runbook import Runbook
 
 LAG_AFTER_EXECUTIONS = 1000
 LAG_SECONDS = 0.5
 
 
-def seal(record: RunRecord, journal: Journal, views: Views, closing: Entry) -> None:
-    """Write the closing entry, which holds the hashes of the views as they will be for good."""
-    record.apply(closing)
+def outline_of(runbook: Runbook) -> list[StepOutline]:
+    """What a later reader needs to recognise each step, wherever it has moved."""
+    return [
+        {
+            "slug": step.slug,
+            "title": step.title,
+            "position": step.position,
+            "digest": step.digest,
+            "blocks": {block.id: block.digest for block in step.blocks},
+        }
+        for step in runbook.documents.values()
+    ]
+
+
+def seal(state: RunState, journal: Journal, views: Views, closing: Closed) -> None:
+    """Write the closing entry, with the hashes of the final views."""
+    state.apply(closing)
     with views.final() as hashes:
         journal.append(closing | {"views": hashes})
 
@@ -68,45 +59,61 @@ class RunWriter:
         self,
         directory: Path,
         runbook: Runbook,
-        opening: dict[str, Any],
+        opening: Opening,
         modes: files.Modes,
         lock: threading.RLock,
         on_write_error: Callable[[OSError], None],
     ) -> None:
-        self._modes, self._lock, self._on_write_error = modes, lock, on_write_error
+        self.dir, self._modes, self._lock, self._on_write_error = directory, modes, lock, on_write_error
         files.make_directory(directory / layout.BLOCKS, modes)
         os.close(files.create(directory / layout.JOURNAL, modes))
-        identity = {"format": FORMAT, "runbook": runbook.slug, "title": runbook.title, "id": directory.name}
-        entry = _entry("open", identity | opening | keep_version(directory, runbook, modes))
+        entry: Open = {
+            "at": clock.stamp(),
+            "type": "open",
+            "format": FORMAT,
+            "runbook": runbook.slug,
+            "title": runbook.title,
+            "id": directory.name,
+            **opening,
+            **self._copy(runbook),
+        }
         self._journal = Journal(directory)
         self._journal.append(entry)
         files.sync_directory(directory)
         files.sync_directory(directory.parent)
-        self.record = RunRecord.begin(directory, entry)
-        self._versions = {runbook.version}
-        self._views = Views(self.record, modes)
+        self.state = RunState.opened(directory, entry)
+        self.state.live = True
+        self.record = RunRecord.of(self.state)
+        self._version = runbook.version
+        self._views = Views(self.state, modes)
         self._late_save: threading.Timer | None = None
 
-    def write(self, kind: str, /, **fields: Any) -> Entry:
+    def write(self, entry: Entry) -> None:
         """Record an action before it happens. On an OSError it must not happen."""
-        entry = _entry(kind, fields)
         self._journal.append(entry)
-        self.record.apply(entry)
-        return entry
+        self.state.apply(entry)
 
-    def write_fact(self, kind: str, /, *, sync: bool = True, **fields: Any) -> None:
+    def write_fact(self, entry: Entry, *, sync: bool = True) -> None:
         """Record what has happened, now or as soon as the disk allows."""
-        entry = _entry(kind, fields)
         try:
             self._journal.append_fact(entry, sync=sync)
         except OSError as error:
             self._on_write_error(error)
-        self.record.apply(entry)
+        self.state.apply(entry)
 
     def keep(self, runbook: Runbook) -> None:
-        if runbook.version not in self._versions:
-            self.write("version", **keep_version(self.record.dir, runbook, self._modes))
-            self._versions.add(runbook.version)
+        """Record this version of the runbook, unless it is the last one recorded."""
+        if runbook.version != self._version:
+            self.write({"at": clock.stamp(), "type": "version", **self._copy(runbook)})
+            self._version = runbook.version
+
+    def _copy(self, runbook: Runbook) -> VersionFields:
+        for name, text in runbook.sources.items():
+            path = self.dir / layout.VERSIONS / runbook.version / name
+            files.make_directories(path.parent, self._modes)
+            files.replace(path, [text], self._modes)
+        hashes = {name: hashlib.sha256(text).hexdigest() for name, text in runbook.sources.items()}
+        return {"version": runbook.version, "files": hashes, "outline": outline_of(runbook)}
 
     def save_views(self) -> None:
         if len(self.record.executions) <= LAG_AFTER_EXECUTIONS:
@@ -124,23 +131,29 @@ class RunWriter:
                     self._views.save()
             except OSError as error:
                 self._views.close()  # A spool that failed halfway cannot be trusted.
-                self._views = Views(self.record, self._modes)
+                self._views = Views(self.state, self._modes)
                 self._on_write_error(error)
 
-    def close(self, status: str, duration: float) -> str | None:
+    def close(self, runbook: Runbook, status: str, duration: float) -> str | None:
         """The run's final digest; None if it could not be sealed, and is left for the next start."""
         if self._late_save:
             self._late_save.cancel()
         try:
-            closing = _entry("closed", {"status": status, "duration": round(duration, 3)})
-            seal(self.record, self._journal, self._views, closing)
+            self.keep(runbook)  # The status was worked out from this version.
+        except OSError as error:
+            self._on_write_error(error)
+        closing: Closed = {
+            "at": clock.stamp(),
+            "type": "closed",
+            "status": status,
+            "duration": round(duration, 3),
+            "views": {},
+        }
+        try:
+            seal(self.state, self._journal, self._views, closing)
         except OSError as error:
             self._on_write_error(error)
             return None
         finally:
             self._views.close()
         return self._journal.digest
-
-
-def _entry(kind: str, fields: dict[str, Any]) -> Entry:
-    return {"at": clock.stamp(), "type": kind, **fields}

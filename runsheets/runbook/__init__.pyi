@@ -10,12 +10,12 @@ from .load import (
 )
 from .markdown import block_of as block_of, new_parser as new_parser
 from .model import (
-    RUNNABLE as RUNNABLE,
     Block as Block,
     Input as Input,
     Placeholder as Placeholder,
     Runbook as Runbook,
     Step as Step,
+    slugs_named as slugs_named,
     step_name as step_name,
 )
 from .outline import is_hidden as is_hidden

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -177,6 +177,11 @@ def step_name(slug: str) -> str:
     return re.sub(r"^[0-9]+[-_]?", "", slug)
 
 
+def slugs_named(name: str, slugs: Collection[str]) -> list[str]:
+    """The steps that an operator may mean by a slug, or by a slug less its number."""
+    return [name] if name in slugs else [slug for slug in slugs if step_name(slug) == name]
+
+
 @dataclass(frozen=True)
 class Runbook:
     slug: str
@@ -240,6 +245,10 @@ class Runbook:
     def blocks(self) -> dict[str, Block]:
         return {block.id: block for step in self.documents.values() for block in step.blocks}
 
+    @cached_property
+    def placeholder_names(self) -> set[str]:
+        return {each.name for block in self.blocks.values() for each in block.placeholders}
+
     @property
     def verify_documents(self) -> list[Step]:
         checks = [step for step in self.steps if step.kind == "verify"]
@@ -259,18 +268,15 @@ class Runbook:
 
     def choose_step(self, name: str) -> Step:
         """The document that an operator means by a slug, or by a slug without its number."""
-        if name in self.documents:
-            return self.documents[name]
-        if name.isdigit():
+        if name.isdigit() and name not in self.documents:
             raise RunbookError(
                 f'"{name}" is a number; name the step by its slug or name, '
                 "or leave STEP out to choose from a numbered list"
             )
-        found = [step for step in self.documents.values() if step.name == name]
+        found = slugs_named(name, self.documents)
         if len(found) == 1:
-            return found[0]
-        slugs = ", ".join(step.slug for step in found)
-        problem = f'"{name}" matches {slugs}' if found else f'no step "{name}"'
+            return self.documents[found[0]]
+        problem = f'"{name}" matches {", ".join(found)}' if found else f'no step "{name}"'
         raise RunbookError(
             f"{problem} in {self.title} ({self.main_path}); steps: {', '.join(self.documents)}"
         )

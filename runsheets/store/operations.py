@@ -2,7 +2,6 @@
 
 import contextlib
 import errno
-import fcntl
 import gzip
 import hashlib
 import os
@@ -41,7 +40,11 @@ class CleanupPlan:
     def apply(self) -> int:
         """Act on exactly the paths in `items`, and return the bytes freed."""
         freed = 0
-        with _alone_in(self.root):
+        with contextlib.ExitStack() as stack:
+            try:
+                stack.enter_context(files.locked(self.root))  # Two compactions would share a temporary name.
+            except BlockingIOError as error:
+                raise RecordError(f"another `runsheets store` is at work in {self.root}") from error
             for path, _, session in self.items:
                 so_far = f"{humanize.size(freed)} had been freed by then"
                 if session and session.is_live():
@@ -54,19 +57,6 @@ class CleanupPlan:
                 except OSError as error:
                     raise RecordError(f"stopped at {path} ({cause(error)}); {so_far}") from error
         return freed
-
-
-@contextlib.contextmanager
-def _alone_in(root: Path) -> Iterator[None]:
-    """Two compactions of one file would share a temporary name."""
-    with files.closing(os.open(root, os.O_RDONLY)) as fd:
-        try:
-            fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError as error:
-            raise RecordError(f"another `runsheets store` is at work in {root}") from error
-        except OSError:
-            pass  # This file system cannot lock a directory.
-        yield
 
 
 def large_files(session: SessionFiles) -> Iterator[Item]:

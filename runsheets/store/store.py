@@ -5,10 +5,10 @@ from collections import Counter
 from pathlib import Path
 
 from runsheets import clock, config, humanize
-from runsheets.engine.resume import newest_worked_run
 from runsheets.errors import RecordError
 from runsheets.history.lookup import When, moment
 from runsheets.history.result import Report, bounded, tally
+from runsheets.record.run import newest_worked_run
 from runsheets.store import operations
 from runsheets.store.operations import CleanupPlan, Item
 from runsheets.store.usage import SessionFiles, find_sessions, size_of

@@ -2,10 +2,11 @@
 
 import itertools
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from runsheets.record.journal import Entry
+from runsheets.record.entries import Entry
 
 
 class FileState(NamedTuple):
@@ -14,7 +15,7 @@ class FileState(NamedTuple):
     sha256: str | None
 
     @classmethod
-    def of(cls, described: dict[str, Any]) -> "FileState":
+    def of(cls, described: Mapping[str, Any]) -> "FileState":
         return cls(described["exists"], described.get("mode"), described.get("sha256"))
 
 

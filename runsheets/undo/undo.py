@@ -5,14 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from runsheets import config, humanize
-from runsheets.engine.session import Session
+from runsheets.engine import Session
 from runsheets.errors import RecordError, RunError, cause
 from runsheets.history.lookup import Named, locate
 from runsheets.history.stored import StoredRun
 from runsheets.record import backups, files, layout
 from runsheets.record.run import RunRecord
 from runsheets.record.session import host_name
-from runsheets.runbook import step_name
+from runsheets.runbook import slugs_named
 from runsheets.undo import restore
 from runsheets.undo.file_history import history_of, snapshots_by_path
 from runsheets.undo.restore import FileUndo
@@ -98,7 +98,7 @@ def _require_undoable(run: StoredRun) -> None:
 
 def _find_step(run: StoredRun, wanted: str) -> str:
     slugs = [step.slug for step in run.steps]
-    found = [wanted] if wanted in slugs else [slug for slug in slugs if step_name(slug) == wanted]
+    found = slugs_named(wanted, slugs)
     if len(found) != 1:
         problem = "more than one step is" if found else "no step is"
         raise RecordError(

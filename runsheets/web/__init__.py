@@ -1,1 +1,5 @@
 """The local page: routes, guards, live updates, and markdown as HTML."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -16,8 +16,8 @@ from runsheets.web import live
 from runsheets.web.errors import answer_error
 from runsheets.web.guards import Guards
 from runsheets.web.request import RequestContext
-from runsheets.web.routes import blocks, files, library, pages, runs, runsheet, session
-from runsheets.web.state import Desk
+from runsheets.web.routes import blocks, files, library, pages, runs, runsheet, session, walk
+from runsheets.web.state import ServerState
 
 Handler = Callable[..., Response]
 
@@ -38,6 +38,10 @@ ROUTES: tuple[tuple[str, str, Handler], ...] = (
     ("POST", "/run/inputs", runs.change_inputs),
     ("POST", "/run/values", runs.give_values),
     ("POST", "/run/reset", runs.reset_carried),
+    ("POST", "/run/walk", walk.start),
+    ("POST", "/run/walk/answer", walk.answer),
+    ("POST", "/run/walk/pause", walk.pause),
+    ("POST", "/run/walk/stop", walk.stop),
     ("POST", "/steps/{slug}/mark", runs.mark),
     ("POST", "/steps/{slug}/repeat", runs.repeat),
     ("POST", "/blocks/{block_id}/execute", blocks.execute),
@@ -63,28 +67,28 @@ class _Assets(StaticFiles):
         return response
 
 
-def create_app(desk: Desk) -> ASGIApp:
+def create_app(server: ServerState) -> ASGIApp:
     def route(method: str, path: str, handler: Handler) -> Route:
         def endpoint(request: Request) -> Response:
             try:
-                return handler(RequestContext(desk, request), **request.path_params)
+                return handler(RequestContext(server, request), **request.path_params)
             except Exception as error:
-                return answer_error(desk, request, error)
+                return answer_error(server, request, error)
 
         return Route(path, endpoint, methods=[method])
 
     async def follow(socket: WebSocket) -> None:
-        await live.follow(desk, socket)
+        await live.follow(server, socket)
 
     def no_route(request: Request, error: Exception) -> Response:
-        return answer_error(desk, request, error)
+        return answer_error(server, request, error)
 
     return Starlette(
         routes=[
             *(route(*each) for each in ROUTES),
             WebSocketRoute("/live", follow),
-            Mount(desk.assets, _Assets(directory=Path(__file__).parent / "static")),
+            Mount(server.assets, _Assets(directory=Path(__file__).parent / "static")),
         ],
-        middleware=[Middleware(Guards, desk=desk)],
+        middleware=[Middleware(Guards, server=server)],
         exception_handlers={404: no_route, 405: no_route},
     )

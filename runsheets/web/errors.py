@@ -6,37 +6,39 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 
-from runsheets.errors import ConfirmationRequired, Error, InputError, cause
-from runsheets.web.state import Desk
+from runsheets.errors import ConfirmationRequired, Error, InputError, NotFound, cause
+from runsheets.web.state import ServerState
 
 _STRANGER_POLICY = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
 
 
-def answer_error(desk: Desk, request: Request, error: Exception) -> Response:
+def answer_error(server: ServerState, request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
-        response = refusal(desk, request, error.status_code, error.detail)
+        response = refusal(server, request, error.status_code, error.detail)
         response.headers.update(error.headers or {})
         return response
     if isinstance(error, ConfirmationRequired):
         return JSONResponse(
             {"error": str(error), "challenge": error.challenge, "block_id": error.block_id}, 428
         )
+    if isinstance(error, NotFound):
+        return refusal(server, request, 404, str(error))
     if isinstance(error, Error):
         bad_form = isinstance(error, InputError) and not _is_api(request)
-        return refusal(desk, request, 422 if bad_form else 409, str(error))
+        return refusal(server, request, 422 if bad_form else 409, str(error))
     reason = cause(error) if isinstance(error, OSError) else repr(error)
-    desk.log("error", f"{request.method} {request.scope['path']} failed: {reason}")
-    return refusal(desk, request, 500, f"runsheets could not answer: {reason}")
+    server.log("error", f"{request.method} {request.scope['path']} failed: {reason}")
+    return refusal(server, request, 500, f"runsheets could not answer: {reason}")
 
 
-def refusal(desk: Desk, request: Request, status: int, reason: str) -> Response:
-    reason = desk.redact(reason).encode(errors="replace").decode()
+def refusal(server: ServerState, request: Request, status: int, reason: str) -> Response:
+    reason = server.redact(reason).encode(errors="replace").decode()
     if status == 409:
-        desk.log("warn", f"{request.method} {request.scope['path']} refused: {reason}")
+        server.log("warn", f"{request.method} {request.scope['path']} refused: {reason}")
     if _is_api(request) or _prefers_json(request):
         return JSONResponse({"error": reason}, status)
     # The caller may be a stranger, so this page holds no token and asks for no other file.
-    page = desk.templates.get_template("refusal.html").render(status=HTTPStatus(status), reason=reason)
+    page = server.templates.get_template("refusal.html").render(status=HTTPStatus(status), reason=reason)
     return HTMLResponse(page, status, {"Content-Security-Policy": _STRANGER_POLICY})
 
 

@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from runsheets import limits
 from runsheets.web.errors import refusal
 from runsheets.web.server import WILDCARDS
-from runsheets.web.state import Desk
+from runsheets.web.state import ServerState
 
 TOKEN_HEADER = "X-Runsheets-Token"
 
@@ -38,10 +38,12 @@ def is_local_path(path: str) -> bool:
 
 
 class Guards:
-    def __init__(self, app: ASGIApp, desk: Desk) -> None:
-        self._app, self._desk = app, desk
-        self._cookie = f"runsheets_{desk.settings.port}"  # A browser shares cookies between ports.
-        self._names = {*_LOCAL_NAMES, desk.settings.bind.strip("[]").lower()}
+    def __init__(self, app: ASGIApp, server: ServerState) -> None:
+        self._app, self._server = app, server
+        self._cookie = (
+            f"runsheets_{server.workspace.settings.port}"  # A browser shares cookies between ports.
+        )
+        self._names = {*_LOCAL_NAMES, server.workspace.settings.bind.strip("[]").lower()}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "websocket":
@@ -57,14 +59,14 @@ class Guards:
                 headers = MutableHeaders(scope=message)
                 for name, value in _HEADERS.items():
                     headers.setdefault(name, value)
-                self._desk.log("debug", f"{scope['method']} {scope['path']} {message['status']}")
+                self._server.log("debug", f"{scope['method']} {scope['path']} {message['status']}")
             await send(message)
 
         request = Request(scope, receive)
         try:
             answer = await self._intercept(request)
         except HTTPException as error:
-            answer = refusal(self._desk, request, error.status_code, error.detail)
+            answer = refusal(self._server, request, error.status_code, error.detail)
         except ClientDisconnect:
             return
         await (answer or self._app)(scope, receive, send_with_headers)
@@ -87,16 +89,16 @@ class Guards:
                 raise HTTPException(403, "the token is missing or wrong; reload the page")
             # An operator may paste the page's link into a note, and the token must not be recorded.
             request.state.form = {
-                name: text.replace(self._desk.token, "[token]") for name, text in form.items()
+                name: text.replace(self._server.token, "[token]") for name, text in form.items()
             }
         return self._mind_session(request.scope["path"], reading)
 
     def _mind_session(self, path: str, reading: bool) -> Response | None:
-        if reading and path.startswith(f"{self._desk.assets}/"):
+        if reading and path.startswith(f"{self._server.assets}/"):
             return None
-        if self._desk.ended and not (reading and path == "/session"):
+        if self._server.workspace.ended and not (reading and path == "/session"):
             raise HTTPException(410, "this session has ended")
-        if self._desk.session or path == ("/session/new" if reading else "/session"):
+        if self._server.workspace.session or path == ("/session/new" if reading else "/session"):
             return None
         if reading:
             return RedirectResponse("/session/new", 302)
@@ -106,18 +108,19 @@ class Guards:
         path = quote(request.scope["path"])
         query = urlencode([pair for pair in request.query_params.multi_items() if pair[0] != "token"])
         response = RedirectResponse((path if is_local_path(path) else "/") + (query and f"?{query}"), 302)
-        response.set_cookie(self._cookie, self._desk.token, httponly=True, samesite="lax")
+        response.set_cookie(self._cookie, self._server.token, httponly=True, samesite="lax")
         return response
 
     def _is_token(self, offered: str | None) -> bool:
-        return hmac.compare_digest((offered or "").encode(errors="replace"), self._desk.token.encode())
+        return hmac.compare_digest((offered or "").encode(errors="replace"), self._server.token.encode())
 
     def _is_known(self, caller: HTTPConnection) -> bool:
         return any(map(self._is_token, (caller.cookies.get(self._cookie), caller.headers.get(TOKEN_HEADER))))
 
     def _host_is_ours(self, caller: HTTPConnection) -> bool:
         return (
-            self._desk.settings.bind in WILDCARDS or _place(caller.headers.get("host", ""))[0] in self._names
+            self._server.workspace.settings.bind in WILDCARDS
+            or _place(caller.headers.get("host", ""))[0] in self._names
         )
 
     def _origin_is_ours(self, caller: HTTPConnection) -> bool:

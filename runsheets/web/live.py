@@ -15,22 +15,21 @@ from typing import Any
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from runsheets import limits
-from runsheets.engine.context import Change
-from runsheets.engine.session import Session
+from runsheets.engine import Change, Session
 from runsheets.web.render import states
-from runsheets.web.state import Desk
+from runsheets.web.state import ServerState
 from runsheets.web.view import BLOCK_REGIONS, View
 
 WINDOW = 256 * limits.KIB  # A tab that is further behind than this skips ahead, and says so.
 _BYTES_A_SECOND = 1 * limits.MIB  # What a tab can draw and still answer its operator.
-_BREATH = 0.01  # Seconds between looks, so that many tabs do not crowd out a busy block.
+_PAUSE = 0.01  # Seconds between looks, so that many tabs do not crowd out a busy block.
 
 
 @dataclass
 class Tab:
     """What a tab shows and has been sent. All is read from the session: nothing queues for a slow tab."""
 
-    desk: Desk
+    server: ServerState
     session: Session
     slug: str | None
     regions: list[str]
@@ -40,8 +39,8 @@ class Tab:
     awaited: set[str] = field(default_factory=set)  # Executions whose end it has yet to be told of.
 
     def news(self, changes: set[Change]) -> dict[str, Any]:
-        runbook = self.desk.find(self.slug, fresh=False)[0] if self.slug else None
-        view, ended = View(self.desk, runbook, shown=self.digests), self.desk.ended
+        runbook = self.server.workspace.find(self.slug, fresh=False)[0] if self.slug else None
+        view, ended = View(self.server, runbook, shown=self.digests), self.server.workspace.ended
         touched = [each for change in changes if (each := self.session.execution(change.execution or ""))]
         blocks = {execution.block_id for execution in touched}
         everything = any(change.kind != "execution" for change in changes)
@@ -52,7 +51,7 @@ class Tab:
         for name in self.regions:
             kind, _, key = name.partition(":")
             if everything or kind not in BLOCK_REGIONS or key in blocks:
-                html = view.draw_region(name)
+                html = view.render_region(name)
                 if html is not None and html != self.sent.get(name):
                     regions[name] = self.sent[name] = str(html)
         return {
@@ -63,7 +62,7 @@ class Tab:
         }
 
     def output(self) -> list[bytes]:
-        run, frames = self.desk.run_for(self.slug), []
+        run, frames = self.server.workspace.run_for(self.slug), []
         for kind, _, block_id in (name.partition(":") for name in self.regions):
             if run and kind == "status" and (execution := run.latest(block_id)):
                 size = execution.output_size
@@ -75,45 +74,45 @@ class Tab:
         return frames
 
 
-class _Bell:
+class _Changes:
     """Collects changes on the session's threads, and wakes a task on the event loop."""
 
     def __init__(self) -> None:
         self._loop, self._event = asyncio.get_running_loop(), asyncio.Event()
         self._changes = {Change("session")}
-        self._rung = True
+        self._woken = True
         self._event.set()
 
-    def ring(self, change: Change) -> None:
+    def add(self, change: Change) -> None:
         if change.kind != "output":
             self._changes.add(change)
-        if not self._rung:  # A flood of output then costs the block one wake-up, not thousands.
-            self._rung = True
+        if not self._woken:  # A flood of output then costs the block one wake-up, not thousands.
+            self._woken = True
             self._loop.call_soon_threadsafe(self._event.set)
 
     async def wait(self) -> set[Change]:
         await self._event.wait()
         self._event.clear()
-        self._rung = False  # Before the changes are taken, so that one which comes later rings again.
+        self._woken = False  # Before the changes are taken, so that one which comes later wakes it again.
         return {self._changes.pop() for _ in range(len(self._changes))}
 
 
-async def follow(desk: Desk, socket: WebSocket) -> None:
-    if desk.session is None:
+async def follow(server: ServerState, socket: WebSocket) -> None:
+    if server.workspace.session is None:
         await socket.close()
         return
     with contextlib.suppress(WebSocketDisconnect):
         await socket.accept()
         try:
-            tab = _greeted(desk, desk.session, await socket.receive_json())
+            tab = _tab_for(server, server.workspace.session, await socket.receive_json())
         except (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError):
             await socket.close(1003, "say which regions to follow")
             return
-        bell = _Bell()
-        unsubscribe = await asyncio.to_thread(desk.session.subscribe, bell.ring)
-        tasks = [asyncio.create_task(_push(tab, bell, socket)), asyncio.create_task(socket.receive())]
+        pending = _Changes()
+        unsubscribe = await asyncio.to_thread(server.workspace.session.subscribe, pending.add)
+        tasks = [asyncio.create_task(_push(tab, pending, socket)), asyncio.create_task(socket.receive())]
         try:
-            with desk.open_tab():
+            with server.open_tab():
                 await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         finally:
             for task in tasks:
@@ -121,19 +120,21 @@ async def follow(desk: Desk, socket: WebSocket) -> None:
             ending, _ = await asyncio.gather(*tasks, return_exceptions=True)
             await asyncio.to_thread(unsubscribe)
         if isinstance(ending, Exception) and not isinstance(ending, WebSocketDisconnect):
-            desk.log("error", f"a tab could not be kept up to date: {ending!r}")
+            server.log("error", f"a tab could not be kept up to date: {ending!r}")
 
 
-def _greeted(desk: Desk, session: Session, hello: dict[str, Any]) -> Tab:
+def _tab_for(server: ServerState, session: Session, hello: dict[str, Any]) -> Tab:
     offsets = {id: max(int(offset), 0) for id, offset in hello.get("offsets", {}).items()}
-    slug = str(hello.get("runbook", desk.on_screen) or "") or None  # Blank from a page that shows no runbook.
+    slug = (
+        str(hello.get("runbook", server.on_screen) or "") or None
+    )  # Blank from a page that shows no runbook.
     regions = [str(name) for name in hello["regions"]]
-    return Tab(desk, session, slug, regions, dict(hello.get("digests", {})), offsets)
+    return Tab(server, session, slug, regions, dict(hello.get("digests", {})), offsets)
 
 
-async def _push(tab: Tab, bell: _Bell, socket: WebSocket) -> None:
+async def _push(tab: Tab, pending: _Changes, socket: WebSocket) -> None:
     while True:
-        changes = await bell.wait()
+        changes = await pending.wait()
         news = await asyncio.to_thread(tab.news, changes) if changes else None
         if news and not news["ended"]:
             await socket.send_text(json.dumps(news))
@@ -144,4 +145,4 @@ async def _push(tab: Tab, bell: _Bell, socket: WebSocket) -> None:
             await socket.send_text(json.dumps(news))
             await socket.close()
             return
-        await asyncio.sleep(_BREATH + min(sum(map(len, frames)), WINDOW) / _BYTES_A_SECOND)
+        await asyncio.sleep(_PAUSE + min(sum(map(len, frames)), WINDOW) / _BYTES_A_SECOND)

@@ -7,19 +7,18 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from runsheets.engine.run import Run
-from runsheets.engine.session import Session
+from runsheets.engine import Run, Session
 from runsheets.errors import RunError
 from runsheets.runbook import Runbook
-from runsheets.web.state import Desk
+from runsheets.web.state import ServerState
 from runsheets.web.view import View, page_url
 
 _HISTORY_BUDGET = 0.02  # Seconds that a page may spend on reading earlier runs.
 
 
 class RequestContext:
-    def __init__(self, desk: Desk, request: Request) -> None:
-        self.desk, self.request = desk, request
+    def __init__(self, server: ServerState, request: Request) -> None:
+        self.server, self.workspace, self.request = server, server.workspace, request
         self.acting = request.method == "POST"
         self.fields: dict[str, str] = request.state.form if self.acting else dict(request.query_params)
         # A page leaves out what is slow to find, and then asks for itself again, patiently.
@@ -38,13 +37,13 @@ class RequestContext:
 
     @property
     def session(self) -> Session:
-        if self.desk.session is None:
+        if self.workspace.session is None:
             raise RunError("start the session first")
-        return self.desk.session
+        return self.workspace.session
 
     @property
     def slug(self) -> str | None:
-        return self.field("runbook") or self.request.query_params.get("runbook") or self.desk.on_screen
+        return self.field("runbook") or self.request.query_params.get("runbook") or self.server.on_screen
 
     def runbook(self) -> Runbook:
         """The one that the request names, or else the one on screen."""
@@ -52,25 +51,25 @@ class RequestContext:
             if self.acting:
                 raise RunError("choose a runbook in the library first")
             raise HTTPException(302, "choose a runbook in the library first", {"Location": "/library"})
-        runbook, error = self.desk.find(self.slug)
+        runbook, error = self.workspace.find(self.slug)
         if runbook is None:
             raise HTTPException(409 if self.acting else 404, error or f"no runbook {self.slug}")
         return runbook
 
     def run(self, doing: str) -> Run:
         runbook = self.runbook()
-        if run := self.desk.run_for(runbook.slug):
+        if run := self.workspace.run_for(runbook.slug):
             return run
         raise RunError(f"start the run for {runbook.title} before {doing}")
 
     def view(self, runbook: Runbook | None = None) -> View:
-        return View(self.desk, runbook, math.inf if self.patient else time.monotonic() + _HISTORY_BUDGET)
+        return View(self.server, runbook, math.inf if self.patient else time.monotonic() + _HISTORY_BUDGET)
 
     def page(self, template: str, view: View, **context: object) -> Response:
-        html = self.desk.templates.get_template(f"{template}.html").render(view=view, **context)
+        html = self.server.templates.get_template(f"{template}.html").render(view=view, **context)
         return HTMLResponse(html.encode(errors="replace"))
 
     def go(self, path: str, slug: str | None = None) -> Response:
         """Redirect to a page, naming its runbook only if that is not the one on screen."""
-        url = page_url(path, None if slug == self.desk.on_screen else slug)
+        url = page_url(path, None if slug == self.server.on_screen else slug)
         return RedirectResponse(url, 303 if self.acting else 302)

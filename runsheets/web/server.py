@@ -1,20 +1,16 @@
-"""The listening socket, the server's thread, and the signals that stop it."""
+"""The listening socket, and the server's thread."""
 
 import contextlib
 import errno
-import os
-import signal
 import socket
 import threading
 from collections.abc import Iterator
-from typing import Self
 
 import uvicorn
 from starlette.types import ASGIApp
 
 from runsheets import limits
 from runsheets.errors import ConfigError, cause
-from runsheets.signals import ending_signals
 
 WILDCARDS = ("0.0.0.0", "::", "[::]")
 
@@ -66,31 +62,3 @@ def running(app: ASGIApp, listener: socket.socket) -> Iterator[None]:
     finally:
         server.should_exit = True
         thread.join(2 * _GRACE)
-
-
-class StopSignal:
-    """An ending signal or `request()`. None interrupts anything: they only end `wait()`."""
-
-    def __enter__(self) -> Self:
-        self._reader, self._writer = socket.socketpair()
-        self._writer.setblocking(False)
-        # Whichever thread the system hands a signal to, this wakes the main one.
-        signal.set_wakeup_fd(self._writer.fileno(), warn_on_full_buffer=False)
-        self._numbers = ending_signals()
-        for number in self._numbers:
-            signal.signal(number, lambda number, frame: None)
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        for number in self._numbers:  # So that a second Ctrl-C cannot spoil the exit.
-            signal.signal(number, signal.SIG_IGN)
-        signal.set_wakeup_fd(-1)
-        self._reader.close()
-        self._writer.close()
-
-    def request(self) -> None:
-        with contextlib.suppress(OSError):
-            self._writer.send(b"\0")
-
-    def wait(self) -> None:
-        os.read(self._reader.fileno(), 1)

@@ -6,29 +6,24 @@ import math
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import quote, urlencode
 
 from markupsafe import Markup
 
-from runsheets.engine import inputs
-from runsheets.engine.execution import Execution
-from runsheets.engine.resume import Resumption, plan_resumption
+from runsheets.engine import Execution, Resumption, plan_resumption
 from runsheets.errors import Error
-from runsheets.history.last_time import LastTime, Past
+from runsheets.history import LastTime, Past
 from runsheets.runbook import Block, Runbook, Step, step_name
 from runsheets.web.render import markdown
 from runsheets.web.render.links import Links
-
-if TYPE_CHECKING:
-    from runsheets.web.state import Desk
+from runsheets.web.state import ServerState
 
 RECENT_RUNS = 20
 
 # The parts of a page that are kept up to date. Each is a macro of templates/regions/, named with its subject.
 _BLOCK_PAST = ("status", "result")
 BLOCK_REGIONS = (*_BLOCK_PAST, "outdated", "needs", "facts", "copies")
-_STEP_REGIONS = ("standing", "doubts", "decision")
+_STEP_REGIONS = ("step_state", "doubts", "decision")
 _RUNBOOK_REGIONS = ("steps", "progress", "inputs", "input_fields", "remembered", "checked")
 _SESSION_REGIONS = ("alerts", "running", "notes", "runs")
 
@@ -45,21 +40,22 @@ def step_path(runbook: Runbook, slug: str) -> str:
 class View:
     def __init__(
         self,
-        desk: Desk,
+        server: ServerState,
         runbook: Runbook | None = None,
         deadline: float = math.inf,
         shown: Mapping[str, str] | None = None,
     ) -> None:
         """`shown` has the fingerprint of each block of a page that was drawn earlier."""
-        self.desk, self.session, self.runbook = desk, desk.session, runbook
-        self.run = desk.run_for(runbook.slug) if runbook else None
+        self.server, self.workspace, self.runbook = server, server.workspace, runbook
+        self.session, self.library = self.workspace.session, self.workspace.library
+        self.run = self.workspace.run_for(runbook.slug) if runbook else None
         self.unfinished = False  # Something was left out for want of time.
         self._deadline, self._shown = deadline, shown or {}
 
     def url(self, path: str, runbook: Runbook | None = None, **query: object) -> str:
         """In a library a link names its runbook, so that each tab stays on its own."""
         runbook = runbook or self.runbook
-        return page_url(path, runbook.slug if runbook and self.desk.library else None, **query)
+        return page_url(path, runbook.slug if runbook and self.library else None, **query)
 
     def step_url(self, slug: str, runbook: Runbook | None = None) -> str:
         runbook = runbook or self.runbook
@@ -75,23 +71,18 @@ class View:
 
     @property
     def load_error(self) -> str | None:
-        return self.desk.find(self.runbook.slug, fresh=False)[1] if self.runbook else None
+        return self.workspace.find(self.runbook.slug, fresh=False)[1] if self.runbook else None
 
     @property
     def next_step(self) -> Step | None:
         steps = self.runbook.steps if self.runbook else ()
-        return next((step for step in steps if not (self.run and self.run.marks.of(step.slug))), None)
-
-    @property
-    def shown_inputs(self) -> dict[str, str]:
-        run = self.run
-        return inputs.shown(run.runbook, run.values, run.context.secrets) if run else {}
+        return next((step for step in steps if not (self.run and self.run.state.mark(step.slug))), None)
 
     def latest_of(self, blocks: list[Block]) -> list[Execution]:
         return [latest for block in blocks if self.run and (latest := self.run.latest(block.id))]
 
     def past_of(self, slug: str, at_least: int = 0) -> Past:
-        past = self.desk.history.past(slug, deadline=self._deadline, at_least=at_least)
+        past = self.server.history.past(slug, deadline=self._deadline, at_least=at_least)
         self.unfinished |= not past.complete
         return past
 
@@ -107,7 +98,7 @@ class View:
         if not (self.runbook and last) or last.status == "completed" or (record := last.load()) is None:
             return None
         try:
-            return plan_resumption(self.desk.settings.runs_dir, self.runbook, record)
+            return plan_resumption(self.workspace.settings.runs_dir, self.runbook, record)
         except Error:
             return None
 
@@ -123,15 +114,17 @@ class View:
         return self.past.of_block(block, renumbered=names.count(step_name(block.step)) == 1)
 
     def macro(self, template: str, name: str, *arguments: object) -> Markup:
-        return Markup(getattr(self.desk.templates.get_template(template).module, name)(self, *arguments))
+        return Markup(getattr(self.server.templates.get_template(template).module, name)(self, *arguments))
 
-    def draw_region(self, name: str) -> Markup | None:
+    def render_region(self, name: str) -> Markup | None:
         """None if there is no such region, as when an edit has removed its step."""
         kind, _, key = name.partition(":")
         if kind in _SESSION_REGIONS:
             return self._region("session", kind, key)
         if self.runbook is None:
             return None
+        if kind == "walk":
+            return self._region("walk", kind, key)
         if kind in _RUNBOOK_REGIONS:
             return self._region("run", kind, key)
         if kind in _STEP_REGIONS:
@@ -149,20 +142,20 @@ class View:
     def region(self, kind: str, key: str = "") -> Markup:
         name = f"{kind}:{key}"
         return Markup('<div class="region-{}" data-live="{}">{}</div>').format(
-            kind, name, self.draw_region(name) or ""
+            kind, name, self.render_region(name) or ""
         )
 
-    def draw_step(self, step: Step, *, inert: bool = False) -> markdown.Prose:
+    def render_step(self, step: Step, *, inert: bool = False) -> markdown.Prose:
         """`inert` shows its blocks with no way to run them."""
 
-        def draw_block(block: Block) -> Markup:
+        def render_block(block: Block) -> Markup:
             return self.macro("block.html", "card", block, inert)
 
-        links = Links(self.desk.dir, step.path, self._anchor_url)
-        return markdown.draw(step.body, links, title=step.title, step=step, draw_block=draw_block)
+        links = Links(self.workspace.dir, step.path, self._anchor_url)
+        return markdown.render(step.body, links, title=step.title, step=step, render_block=render_block)
 
-    def draw_document(self, path: Path, text: str) -> markdown.Prose:
-        return markdown.draw(text, Links(self.desk.dir, path))
+    def render_document(self, path: Path, text: str) -> markdown.Prose:
+        return markdown.render(text, Links(self.workspace.dir, path))
 
     def _region(self, file: str, kind: str, subject: object) -> Markup | None:
         return None if subject is None else self.macro(f"regions/{file}.html", kind, subject).strip()

@@ -92,7 +92,7 @@ def test_marking_a_failed_step_done_asks_first(job, visit):
     button(page, "Run").click()
     expect(page.get_by_role("row").last).to_have_text("≠bc")
     button(page, "Mark done").click()
-    expect(page.get_by_role("dialog")).to_contain_text("not the expected output")
+    expect(page.get_by_role("dialog")).to_contain_text("output not as expected")
     button(page, "Go back").click()
     assert server.record("job")["steps"] == {}
     button(page, "Mark done").click()

@@ -3,7 +3,7 @@ import re
 from playwright.sync_api import expect
 
 from runsheets import RunRecord
-from runsheets.history.verify import verify
+from runsheets.history import verify_run
 from tests.browser.support import block, button, output, status, type_the_code
 from tests.support import EXAMPLES, write
 
@@ -55,7 +55,7 @@ def test_the_whole_job(serve, visit, root, tmp_path, monkeypatch):
     )
     assert [each.verdict for each in record.execution_records()] == ["ok", "ok", "stopped", "ok", "ok"]
     assert "marked done — greeted" in record.transcript()
-    expect(page.get_by_text(verify(record).digest)).to_be_visible()
+    expect(page.get_by_text(verify_run(record).digest)).to_be_visible()
 
 
 def tab_to(page, name):

@@ -1,16 +1,13 @@
 """`runsheets --run`."""
 
-import importlib.util
 import json
 import re
-import subprocess
-import sys
 
 import pytest
 
 from runsheets import RunRecord
 from tests.cli.terminal import WHO, Terminal, fence
-from tests.support import GEM, runsheets, write
+from tests.support import GEM, imported_by, runsheets, write
 
 CLEAN = GEM / "runbooks" / "clean"
 DIALOGUES = json.loads((GEM / "step_runner.json").read_text())
@@ -112,11 +109,10 @@ def test_an_adopted_step_is_reviewed_at_a_terminal_and_nowhere_else(job):
 
 def test_imports_only_what_a_step_needs(job):
     job.write(one="true")
-    command = [sys.executable, "-X", "importtime", "-m", "runsheets", *arguments(job, "one")]
-    done = subprocess.run(command, capture_output=True, text=True, check=True, stdin=subprocess.DEVNULL)
-    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.split("\n")}
-    assert "runsheets.engine.run" in loaded
-    web = {"runsheets.web", "starlette", "uvicorn", "jinja2", "pygments", "nh3", "asyncio"}
-    slow = {"markdown_it", "xml", "runsheets.runbook.adopt", "runsheets.history", "msgspec"}
-    assert all(map(importlib.util.find_spec, web | slow)), "a name that nothing has could never be loaded"
-    assert not loaded & (web | slow)
+    code = f"""import sys; from runsheets.cli.main import main
+sys.argv[1:] = {list(map(str, arguments(job, "one")))}
+try: main()
+except SystemExit as end: assert end.code == 0"""
+    web = ["runsheets.web", "starlette", "uvicorn", "jinja2", "pygments", "nh3", "asyncio"]
+    slow = ["markdown_it", "xml", "msgspec", "runsheets.runbook.adopt", "runsheets.history"]
+    assert imported_by(code, [*web, *slow, "runsheets.engine.walk"]) == {"runsheets.engine.walk"}

@@ -106,11 +106,11 @@ def test_a_change_voids_a_code(session, tmp_path, change):
         run.execute(block(1), code)
 
 
-def test_an_approval_is_for_the_block_as_it_reads(session, tmp_path):
+def test_a_confirmation_ahead_of_time_is_for_the_block_as_it_reads(session, tmp_path):
     run = opened(session, tmp_path, ("bash destructive", ":"))
-    with pytest.raises(RunError, match="not the one approved"):
-        run.execute(block(1), approve="0" * 16)
-    run.execute(block(1), approve=run.runbook.find_block(block(1)).digest).wait()
+    with pytest.raises(RunError, match="not the one confirmed"):
+        run.execute(block(1), preconfirmed="0" * 16)
+    run.execute(block(1), preconfirmed=run.runbook.find_block(block(1)).digest).wait()
     assert run.record.entries()[1]["confirmed"] == "flag"
 
 

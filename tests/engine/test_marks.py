@@ -22,18 +22,18 @@ def marked_then_edited(session, tmp_path, before, after):
 def test_a_mark_never_passes_to_another_step_of_the_same_title(session, root, tmp_path, before, after):
     run = marked_then_edited(session, tmp_path, before, after)
     assert run.step_state(run.runbook.steps[0]) == "untouched"
-    assert run.marks.orphaned() == {"010-drain": "done"}
+    assert run.state.orphaned_marks() == {"010-drain": "done"}
     for step in run.runbook.steps[1:]:
         run.mark_step(step.slug)
     session.end()
     assert run.record.status == "partial"
-    assert "010-drain" not in plan_resumption(root, run.runbook).carried
+    assert "010-drain" not in plan_resumption(root, run.runbook).inherited
 
 
 def test_the_step_that_took_the_slug_can_be_marked_for_itself(session, tmp_path):
     run = marked_then_edited(session, tmp_path, EAST + WEST, WEST)
     run.mark_step("010-drain", "skipped")
-    assert (run.step_state(run.runbook.steps[0]), run.standing) == ("skipped", "completed")
+    assert (run.step_state(run.runbook.steps[0]), run.closing_status) == ("skipped", "completed")
 
 
 def test_undoing_the_edit_gives_the_mark_back(session, tmp_path):
@@ -46,4 +46,4 @@ def test_undoing_the_edit_gives_the_mark_back(session, tmp_path):
 def test_a_reworded_step_keeps_its_mark(session, tmp_path):
     run = marked_then_edited(session, tmp_path, EAST + WEST, EAST + "Take your time.\n" + WEST)
     assert [run.step_state(step) for step in run.runbook.steps] == ["done", "untouched"]
-    assert run.marks.orphaned() == {}
+    assert run.state.orphaned_marks() == {}

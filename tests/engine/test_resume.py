@@ -55,7 +55,7 @@ def test_steps_are_matched_by_title_and_code_not_by_position(sitting, root, tmp_
     edited = book(tmp_path, "echo one", "echo 2", "echo three", "echo four", before="## New first\n")
     edited.main_path.write_text(edited.main_path.read_text().replace("## S3", "## Renamed"))
     plan = plan_resumption(root, Runbook.load(edited.main_path))
-    assert plan.carried == {"020-s1": "done"}
+    assert plan.inherited == {"020-s1": "done"}
     assert list(plan.undecided) == ["030-s2", "040-renamed"]
 
 
@@ -95,7 +95,7 @@ def test_a_preamble_that_held_is_not_repeated(sitting, root, tmp_path):
         session.open(runbook).execute("runbook-1").wait()
     with sitting() as session:
         session.resume(runbook).mark_step("010-s1")
-    assert list(plan_resumption(root, runbook).carried) == ["runbook", "010-s1"]
+    assert list(plan_resumption(root, runbook).inherited) == ["runbook", "010-s1"]
 
 
 def test_background_blocks_start_again(sitting, tmp_path):
@@ -142,7 +142,7 @@ def test_a_killed_run_of_the_gems_can_be_resumed(root):
     record = root / "archive/20261225T052224/run.json"
     record.write_text(json.dumps(json.loads(record.read_text()) | {"runbook": "archive"}))
     plan = plan_resumption(root, runbook)
-    assert plan.carried == {"1-list": "done"}
+    assert plan.inherited == {"1-list": "done"}
     assert "was running when the process died" in plan.undecided["2-wait"]
 
 
@@ -177,7 +177,7 @@ def test_steps_are_followed_through_an_edit_during_the_run(sitting, root, tmp_pa
         run.mark_step("030-s2")
         run.execute("040-s3-1").wait()
     plan = plan_resumption(root, edited)
-    assert plan.carried == {"020-s1": "done", "030-s2": "done"}
+    assert plan.inherited == {"020-s1": "done", "030-s2": "done"}
     assert plan.undecided == {"040-s3": "it was marked done, and then moved and run again"}
     assert [each.id for each in plan.to_repeat] == ["020-s1-1"]
 
@@ -189,7 +189,7 @@ def test_steps_that_read_alike_keep_their_own_marks(sitting, root, tmp_path):
         edited = runbook_from(tmp_path, "## New first\n" + twice)
         run.refresh()
         run.mark_step("020-check")
-    assert plan_resumption(root, edited).carried == {"020-check": "done"}
+    assert plan_resumption(root, edited).inherited == {"020-check": "done"}
 
 
 def test_only_background_blocks_that_were_started_start_again(sitting, tmp_path):
@@ -198,7 +198,9 @@ def test_only_background_blocks_that_were_started_start_again(sitting, tmp_path)
     work(sitting, runbook, 1)
     for _ in range(2):
         with sitting() as session:
-            assert list(session.resume(runbook).record.latest_executions()) == ["010-tunnel-1"]
+            assert [each["block_id"] for each in session.resume(runbook).record.executions] == [
+                "010-tunnel-1"
+            ]
 
 
 def test_a_resume_that_dies_while_it_makes_its_marks_loses_none(sitting, root, tmp_path):
@@ -213,7 +215,7 @@ def test_a_resume_that_dies_while_it_makes_its_marks_loses_none(sitting, root, t
     journal = left_behind / "record.jsonl"
     journal.write_text("".join(journal.read_text().splitlines(keepends=True)[:2]))
     plan = plan_resumption(tmp_path / "copy", runbook)
-    assert (plan.record.steps, plan.carried) == ({"010-s1": "done"}, marks)
+    assert (plan.record.steps, plan.inherited) == ({"010-s1": "done"}, marks)
     assert [each.id for each in plan.to_repeat] == [block(2)]
 
 
@@ -260,7 +262,7 @@ def test_the_run_of_a_namesake_is_not_resumed(sitting, root, tmp_path):
     work(sitting, staging, 1)
     with sitting() as session, pytest.raises(RunError, match=f"was of {staging.path}, another runbook"):
         session.resume(production)
-    assert plan_resumption(root, staging).carried == {"010-s1": "done"}
+    assert plan_resumption(root, staging).inherited == {"010-s1": "done"}
 
 
 @pytest.mark.parametrize("way", ["rename", "symlink"])
@@ -269,4 +271,4 @@ def test_a_runbook_is_resumed_by_another_path(sitting, root, tmp_path, way):
     work(sitting, runbook, 1)
     getattr(os, way)(tmp_path / "here", tmp_path / "there")
     found = Runbook.load(tmp_path / "there" / runbook.path.name)
-    assert plan_resumption(root, found).carried == {"010-s1": "done"}
+    assert plan_resumption(root, found).inherited == {"010-s1": "done"}

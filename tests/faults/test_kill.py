@@ -7,7 +7,7 @@ import time
 import pytest
 
 from runsheets import RunRecord, Session
-from runsheets.history.verify import verify
+from runsheets.history import verify_run
 from runsheets.record.session import SessionRecord
 from tests.faults.busy_session import RUNBOOK
 from tests.faults.support import blocks_under, scaled
@@ -43,7 +43,7 @@ def test_kill_9_loses_nothing_acknowledged_and_leaves_nothing_running(root, tmp_
     assert acknowledged["note"] <= {note["text"] for session in sessions for note in session.notes}
     runs = [*RunRecord.list(root, "one"), *RunRecord.list(root, "two")]
     for run in runs:
-        assert (run.status, verify(run).state) == ("interrupted", "intact"), verify(run).message
+        assert (run.status, verify_run(run).state) == ("interrupted", "intact"), verify_run(run).message
     executions = [execution for run in runs for execution in run.execution_records()]
     assert acknowledged["started"] <= {execution.id for execution in executions}
     assert acknowledged["ended"] <= {execution.id for execution in executions if execution.ended}

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from runsheets import RunRecord, Session, clock
-from runsheets.history.verify import verify
+from runsheets.history import verify_run
 from runsheets.record.session import SessionRecord
 from tests.engine.support import block, log_of, opened, said, steps
 from tests.faults.support import scaled
@@ -41,7 +41,7 @@ def test_eight_processes_start_at_once_on_one_runs_directory(root, tmp_path):
     assert [session.status for session in SessionRecord.each(root)] == ["ended"] * 8
     runs = RunRecord.list(root, "job")
     assert [run.execution_records()[0].output() for run in runs] == [f"{run.id}\n" for run in runs]
-    assert [verify(run).state for run in runs] == ["intact"] * 8
+    assert [verify_run(run).state for run in runs] == ["intact"] * 8
 
 
 def test_fifty_blocks_at_once(session, tmp_path):
@@ -52,7 +52,7 @@ def test_fifty_blocks_at_once(session, tmp_path):
     (tmp_path / "go").touch()
     assert [execution.wait().output().count("\n") for execution in executions] == list(range(1, 51))
     session.end()
-    assert verify(run.record).state == "intact"
+    assert verify_run(run.record).state == "intact"
     assert log_of(session).count("] > ") == sum(range(1, 51))
 
 
@@ -91,7 +91,7 @@ def test_a_clock_step_changes_no_timeout_and_no_duration(session, tmp_path, monk
     record = RunRecord.load(run.record.dir)
     assert 0 <= execution.duration <= record.to_dict()["duration"] < 3600
     assert record.summary()["duration"] >= 0
-    assert verify(record).state == "intact"
+    assert verify_run(record).state == "intact"
 
 
 def test_the_end_of_daylight_saving_keeps_runs_in_order(root, tmp_path, time_zone):

@@ -76,7 +76,7 @@ def test_output_larger_than_memory_as_one_line(root, tmp_path, flags):
     body = f"## One\n```bash run {flags}\nhead -c {size} /dev/zero\n```\n```text expect\nx\n```\n"
     path = runbook_from(tmp_path, body, "inputs: [{name: KEY, secret: true, default: swordfish}]").path
     execute = "s.open(Runbook.load(path)).execute('010-one-1').wait()"
-    statement = f"with session() as s: e = {execute}; print(e.exit_status, e.output_size, e.problem)"
+    statement = f"with session() as s: e = {execute}; print(e.exit_status, e.output_size, e.details.problem)"
     status, stored, problem = capped(root, path, statement).split(" ", 2)
     assert (status, int(stored)) == ("0", 0 if "secret" in flags else size)
     assert ("64 KiB" in problem) == bool(flags)

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from runsheets import RunError, RunRecord, Session
-from runsheets.history.verify import verify
+from runsheets.history import verify_run
 from runsheets.record.session import SessionRecord
 from tests.engine.support import block, edit_session, log_of, opened, said
 from tests.faults.support import files_limited_to
@@ -41,7 +41,7 @@ def test_a_block_that_cannot_be_recorded_is_not_started(session, tmp_path):
     assert not (tmp_path / "ran").exists()
     assert run.execute(block(1)).wait().success
     session.end()
-    assert verify(run.record).state == "intact"
+    assert verify_run(run.record).state == "intact"
 
 
 def test_a_running_block_keeps_its_exit_status_and_is_recorded_once_there_is_room(session, tmp_path):
@@ -60,7 +60,7 @@ def test_a_running_block_keeps_its_exit_status_and_is_recorded_once_there_is_roo
     assert ([each["exit_status"] for each in record.executions], record.steps) == ([7, 0], {})
     assert "This record is incomplete" in (record.dir / "run.md").read_text()
     assert log_of(session).count("may be missing: they could not be written") == 1
-    assert verify(record).state == "intact"
+    assert verify_run(record).state == "intact"
 
 
 def test_a_session_ends_though_nothing_can_be_written(session, tmp_path):
@@ -90,7 +90,7 @@ def test_a_disk_that_stays_full_still_gets_the_outcome_and_the_seal(small_disk, 
             run.execute(block(2))
     record = RunRecord.load(run.record.dir)
     assert (record.status, record.executions[0]["exit_status"]) == ("partial", 7)
-    assert (verify(record).state, SessionRecord.load(session.dir).status) == ("intact", "ended")
+    assert (verify_run(record).state, SessionRecord.load(session.dir).status) == ("intact", "ended")
     assert (tmp_path / "terminal").read_text().count("the record is incomplete") == 1
 
 

@@ -8,8 +8,8 @@ from hypothesis import given, strategies as st
 
 from runsheets import History, RunRecord
 from runsheets.ansi import to_html, to_text
+from runsheets.history import render_timeline
 from runsheets.history.stored import StoredRun
-from runsheets.history.timeline import draw
 from tests.history.support import JOB, cli, killed_run, make_run, one_block, refused
 
 HOSTILE = "<script>alert(1)</script>"
@@ -61,7 +61,7 @@ def test_an_unfinished_run_says_so_and_backups_stay_out(root, tmp_path, format):
 
 
 def test_the_timeline_is_plain_svg_that_names_its_states(run):
-    svg = ElementTree.fromstring(draw(StoredRun(run.record)))
+    svg = ElementTree.fromstring(render_timeline(StoredRun(run.record)))
     assert "Break: done, 1 failed; Check: done, 1 mismatch" in svg.get("aria-label")
     assert {"tl-ok", "tl-failed", "tl-mismatch"} <= {each.get("class") for each in svg.iter()}
     assert not any("style" in each.attrib for each in svg.iter())
@@ -81,7 +81,9 @@ def test_the_timeline_stays_small_and_hides_no_failure_among_a_thousand(tmp_path
         for n in range(1000)
     ]
     data = {"id": "x", "runbook": "r", "status": "partial", "started_at": "2026-01-01T00:00:00Z"}
-    svg = ElementTree.fromstring(draw(StoredRun(RunRecord(tmp_path, data | {"executions": executions}))))
+    svg = ElementTree.fromstring(
+        render_timeline(StoredRun(RunRecord(tmp_path, data | {"executions": executions})))
+    )
     assert len(svg) < 320
     assert [each.get("class") for each in svg].count("tl-failed") == 2  # Its bar and its sign.
 

@@ -95,12 +95,12 @@ def test_output(session, tmp_path):
 
 
 def test_long_answers_say_what_they_left_out(root):
-    run = make_run(root, one_block("seq 2500"))
+    make_run(root, one_block("seq 2500"))
     output = cli("history", "output", "latest")
     assert output.out.split() == [str(number) for number in range(1501, 2501)]
     assert "earlier bytes left out" in output.err
     pages = [cli("history", "log", "latest", "--page", page) for page in (1, 2, 3)]
-    assert "".join(page.out for page in pages) == run.context.files.record.log_path.read_text()
+    assert "".join(page.out for page in pages) == next(root.glob("sessions/*/session.log")).read_text()
     assert "Page 1 of 3" in pages[0].err
     found = cli("history", "grep", "] > 1")
     assert (len(found.out.splitlines()), "Stopped after 50" in found.err) == (50, True)
@@ -116,7 +116,7 @@ def test_record_raw_is_the_stored_file(gem):
 
 @pytest.mark.parametrize("length", [0, CHUNK - 20, CHUNK - 8, 3 * CHUNK - 8])
 def test_grep_is_literal_folds_case_and_finds_text_across_reads(run, root, length):
-    log = run.context.files.record.log_path
+    log = next(root.glob("sessions/*/session.log"))
     log.write_bytes(
         b"one\n" + b"x" * length + "ÉCHEC.* ".encode() * 2 + b"x" * length + "\nechec\néchec.*".encode()
     )
@@ -127,8 +127,8 @@ def test_grep_is_literal_folds_case_and_finds_text_across_reads(run, root, lengt
 
 
 def test_memory_is_flat_on_one_long_line_compacted_or_not(root):
-    run = make_run(root, one_block("head -c 40000000 /dev/zero | tr '\\0' x"))
-    run.context.files.record.log_path.write_bytes(b"x" * 40_000_000)
+    make_run(root, one_block("head -c 40000000 /dev/zero | tr '\\0' x"))
+    next(root.glob("sessions/*/session.log")).write_bytes(b"x" * 40_000_000)
     history = History(root)
     tracemalloc.start()
     try:

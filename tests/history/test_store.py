@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from runsheets import History, RecordError, Session, Store
+from runsheets.record import SessionRecord
 from tests.history.support import cli, edit_json, killed_run, make_run, one_block, refused, snapshot
 from tests.support import runbook_from
 
@@ -76,7 +77,7 @@ def test_sweep_goes_by_the_date_and_keeps_what_can_be_resumed_or_not_be_read(roo
     resumable = killed_run(root)
     (damaged := make_run(root, name="damaged").record.dir).joinpath("run.json").write_text("{")
     make_run(root)
-    recent = make_run(root).context.files.record
+    recent = SessionRecord.find(root, make_run(root).record.session)
     result = cli("store", "sweep", recent.started_at.isoformat(), "--yes")
     assert f"killed/{resumable.name} was interrupted and can be resumed" in result.out
     assert {row["id"] for row in History(root).list().data} == {resumable.name, damaged.name, recent.id}

@@ -33,7 +33,7 @@ def test_views_are_reproduced_byte_for_byte(original, tmp_path):
     record = RunRecord.load(copy)
     for name in ("run.json", "run.md"):
         (copy / name).unlink()
-    with contextlib.closing(Views(record, Modes())) as views:
+    with contextlib.closing(Views(record.state, Modes())) as views:
         views.save()
     for name in ("run.json", "run.md"):
         assert (copy / name).read_bytes() == (original / name).read_bytes()

@@ -5,7 +5,6 @@ from hypothesis import given, strategies as st
 
 from runsheets import Session
 from runsheets.record.log import LONGEST_LINE, OutputLog, SessionLog, quoted
-from runsheets.stream_writer import Echo
 
 
 def logged(path, write, level="info"):
@@ -65,10 +64,10 @@ def test_the_terminal_gets_info_whatever_the_level_and_no_escape_codes(root, tmp
 
 def test_a_terminal_that_fell_behind_is_told_so():
     reading, writing = os.pipe()
-    echo = Echo(writing)
+    log = SessionLog(writing, "error", writing, pytest.fail)
     for _ in range(100):
-        echo.write(b"", memoryview(b"x" * 100_000 + b"\n"))
+        log.write("info", [], "x" * 100_000)
     with open(reading, "rb") as terminal:
         assert any(b"session.log has them" in line for line in terminal)
-        echo.close()
+        log.close()
     os.close(writing)

@@ -66,6 +66,15 @@ class Server:
     def run(self, block_id, **fields):
         return self.wait(self.start(block_id, **fields))
 
+    def version(self):
+        return re.search('data-version="([^"]+)"', self.get("/").text)[1]
+
+    def walk(self, scope, step=""):
+        """Press Run step, Run the rest or Run all."""
+        answer = self.post("/run/walk", scope=scope, step=step, version=self.version())
+        assert answer.status_code == 202, answer.text
+        return Walk(self, answer.json()["walk"])
+
     def end(self):
         answer = self.post("/session/end")
         assert (answer.status_code, self.process.wait(30)) == (200, 0)
@@ -93,6 +102,25 @@ class Server:
     def record(self, slug):
         """The newest `run.json` of a runbook."""
         return json.loads(max((self.root / slug).glob("*/run.json")).read_text())
+
+
+class Walk:
+    def __init__(self, server, id):
+        self.server, self.id = server, id
+
+    def panel(self):
+        found = re.search(r'<section class="panel walk.*?</section>', self.server.get("/session").text, re.S)
+        return found[0] if found else ""
+
+    def wait(self, pattern):
+        return until(lambda: re.search(pattern, panel := self.panel()) and panel)
+
+    def post(self, action, **fields):
+        return self.server.post(f"/run/walk/{action}", walk=self.id, **fields)
+
+    def answer(self, choice, text="", **fields):
+        question = re.search('data-question="([^"]+)"', self.wait("data-question"))[1]
+        return self.post("answer", answer=f"{question}:{choice}", text={question: text}, **fields)
 
 
 class Tab:

@@ -12,7 +12,7 @@ FENCE = "```bash run\necho hi\n```\n"
 
 
 def drawn(text, tmp_path):
-    return str(prose.draw(text, Links(tmp_path, tmp_path / "team" / "page.md")).html)
+    return str(prose.render(text, Links(tmp_path, tmp_path / "team" / "page.md")).html)
 
 
 class Surroundings(HTMLParser):
@@ -37,10 +37,10 @@ def around_blocks(directory, body):
     runbook = runbook_from(directory, body)
     step, links = runbook.landing, Links(directory, runbook.main_path)
 
-    def draw_block(block):
+    def render_block(block):
         return Markup("<x-block></x-block>" if block.executable else "")
 
-    html = prose.draw(step.body, links, step=step, draw_block=draw_block).html
+    html = prose.render(step.body, links, step=step, render_block=render_block).html
     found = Surroundings(html)
     assert not found.open
     assert len(found.blocks) == sum(block.executable for block in step.blocks)

@@ -8,9 +8,10 @@ import pytest
 
 from runsheets import Runbook, RunRecord, limits
 from runsheets.config import Settings
+from runsheets.engine import Workspace
+from runsheets.web import ServerState
 from runsheets.web.app import create_app
 from runsheets.web.server import address, listen, running
-from runsheets.web.state import Desk
 from tests.support import EXAMPLES, GEM, write
 
 
@@ -32,7 +33,7 @@ def test_an_input_reaches_the_block_as_data(hello):
 def test_an_execution_has_the_recorded_keys_and_its_verdicts(hello):
     hello.open()
     done = hello.run("010-say-hello-1")
-    extra = ["output", "output_size", "output_truncated", "success", "expected"]
+    extra = ["output", "output_size", "output_truncated", "success", "expected", "result"]
     assert list(done) == [*hello.record("hello")["executions"][0], *extra]
     assert done["success"]
     assert done["expected"]["match"]
@@ -390,11 +391,12 @@ def test_a_review_cannot_be_waived_over_http(serve, tmp_path):
 
 
 def test_after_the_end_only_the_session_page_answers(root):
-    desk = Desk(Runbook.load(EXAMPLES / "hello"), Settings(root), echo=None, on_end=lambda: None)
-    desk.start("on-call", "a test")
+    workspace = Workspace(Runbook.load(EXAMPLES / "hello"), Settings(root), via="page", echo=None)
+    state = ServerState(workspace, on_end=lambda: None)
+    workspace.start("on-call", "a test")
     # In this process, where nothing stops the server once the session has ended.
-    with listen("127.0.0.1", 0) as listener, running(create_app(desk), listener):
-        url, headers = address(*listener.getsockname()), {"X-Runsheets-Token": desk.token}
+    with listen("127.0.0.1", 0) as listener, running(create_app(state), listener):
+        url, headers = address(*listener.getsockname()), {"X-Runsheets-Token": state.token}
         with httpx.Client(base_url=url, headers=headers, trust_env=False) as client:
             assert client.post("/session/end").status_code == 200
             assert {client.get("/").status_code, client.post("/session/end").status_code} == {410}

@@ -12,10 +12,7 @@ import click
 from runsheets.cli import options, output
 from runsheets.cli.history import formatting
 from runsheets.cli.options import F, example
-from runsheets.history.export import FORMATS
-from runsheets.history.history import History
-from runsheets.history.listing import STATUSES
-from runsheets.history.lookup import Named, locate
+from runsheets.history import FORMATS, STATUSES, History, Named, locate
 
 _EPILOG = example(
     "history list --failed --since 7d",

@@ -9,8 +9,8 @@ import click
 from runsheets import humanize
 from runsheets.ansi import strip_escapes
 from runsheets.cli import output
-from runsheets.engine.inputs import MASK
-from runsheets.history.result import Report, Row
+from runsheets.engine import MASK
+from runsheets.history import Report, Row
 
 _BOXES = {"done": "[x]", "skipped": "[-]", "failed": "[!]"}
 
@@ -32,7 +32,7 @@ def print_list(report: Report, root: Path) -> None:
 def _run_row(row: Row) -> tuple[object, ...]:
     if "error" in row:
         return row["run"], "", row["status"], "", "", row["error"]
-    wrong = row["unresolved"] + row["mismatches"]
+    wrong = row["unresolved"] + row["mismatches"] + row["not_captured"]
     status = f"{row['status']}, {wrong} unresolved" if wrong else row["status"]
     started = output.local_time(row["started_at"])[:-3]
     return row["run"], started, status, humanize.span(row["duration"]), row["engineer"], row["why"]

@@ -1,1 +1,1 @@
-"""Working through a runbook at the terminal: the parts of `runsheets run` and `--run`."""
+"""The terminal's side of `runsheets run` and `--run`."""

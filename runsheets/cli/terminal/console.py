@@ -1,14 +1,10 @@
-"""Standard output, written by a thread of its own, so that a closed or stalled one holds nothing up."""
+"""The operator's terminal: the screen, and answers read from standard input."""
 
-import collections
 import contextlib
 import locale
 import os
-import select
 import stat
 import termios
-import threading
-import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -16,29 +12,37 @@ import click
 
 from runsheets import limits
 from runsheets.ansi import visible
-from runsheets.process import WindowSize
+from runsheets.engine import WindowSize
 from runsheets.signals import Signals, own_signals
+from runsheets.stream_writer import StreamWriter, fill_closed_streams
 
+STDIN, STDOUT, STDERR = 0, 1, 2
+
+_KEYS = {"rollback": "b"}  # Any other word's key is its first letter.
+_LOCAL_FLAGS = 3
+_FULL_LINE = 4095  # Linux drops what is typed on one line past this many bytes, and says nothing.
+_PASTE = 0.02  # Seconds in which the rest of a paste arrives.
+_LONGEST_ANSWER = limits.VALUE + 1  # Enough for whoever takes it to see that it is too long.
 PATIENCE = 5.0  # Seconds without progress, after which the reader counts as stalled.
 
 _LAST_CALL = 0.5  # The most that a signal waits for the last lines, in seconds.
 _ROOM = 256 * limits.KIB
-_PIECE = 16 * limits.KIB
 
 
 class Screen:
+    """A closed or stalled screen holds nothing up."""
+
     def __init__(self, fd: int, signals: Signals) -> None:
         self._fd, self._signals = fd, signals
         self._live = os.isatty(fd) and os.environ.get("TERM") != "dumb"
         self.colour_allowed = not os.environ.get("NO_COLOR")
-        self.closed = False
         self.at_margin = True
         self._status = ""
-        self._changed = threading.Condition()
-        self._waiting: collections.deque[bytes] = collections.deque()
-        self._backlog = 0
-        self._moved = time.monotonic()
-        threading.Thread(target=self._copy, name="runsheets-screen", daemon=True).start()
+        self._writer = StreamWriter(fd, on_progress=signals.wake)
+
+    @property
+    def closed(self) -> bool:
+        return self._writer.closed
 
     @property
     def window(self) -> WindowSize:
@@ -49,11 +53,11 @@ class Screen:
 
     @property
     def has_room(self) -> bool:
-        return not self.closed and self._backlog < _ROOM
+        return not self.closed and self._writer.backlog < _ROOM
 
     @property
     def stalled(self) -> bool:
-        return self.closed or (self._backlog > 0 and time.monotonic() - self._moved > PATIENCE)
+        return self._writer.stalled(PATIENCE)
 
     def styled(self, text: str, **style: Any) -> str:
         """Anyone's text, made safe to write."""
@@ -75,7 +79,7 @@ class Screen:
         if safe:
             self.show_status("")
             data = safe if isinstance(safe, bytes) else _encoded(safe)
-            self._queue(data)
+            self._writer.write(data)
             self.at_margin = data.endswith(b"\n")
 
     def show_status(self, text: str) -> None:
@@ -84,75 +88,27 @@ class Screen:
             # Cut as ASCII, whose width is known: a line that wrapped could not be wiped.
             width = self.window.columns - 1
             wipe = f"\r{' ' * width}\r" if self._status else ""
-            self._queue(
+            self._writer.write(
                 _encoded(wipe + self.styled(text.encode("ascii", "replace")[:width].decode(), dim=True))
             )
             self._status = text
 
     def flush(self, *, however_long: bool = False) -> None:
         """Wait until all has been shown, or the reader has stalled, or a signal has come."""
-        while self._backlog and not (self.closed if however_long else self.stalled):
+        while self._writer.backlog and not (self.closed if however_long else self.stalled):
             if self._signals.received:
-                with self._changed:
-                    self._changed.wait_for(lambda: self.closed or not self._backlog, _LAST_CALL)
+                self._writer.wait(_LAST_CALL)
                 return
             self._signals.pause(1)
 
     def close(self) -> None:
         self.show_status("")
         self.flush()
-        with self._changed:
-            self.closed = True
-            self._changed.notify_all()
-
-    def _queue(self, data: bytes) -> None:
-        with self._changed:
-            if not self._backlog:
-                self._moved = time.monotonic()
-            if not self.closed:
-                self._waiting.append(data)
-                self._backlog += len(data)
-                self._changed.notify_all()
-
-    def _copy(self) -> None:
-        while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self._waiting or self.closed)
-                if self.closed:
-                    return
-                data = b"".join(self._waiting)
-                self._waiting.clear()
-            shown = self._show(memoryview(data))
-            with self._changed:
-                self._backlog -= len(data)
-                self.closed |= not shown
-                self._changed.notify_all()
-            self._signals.wake()
-
-    def _show(self, rest: memoryview) -> bool:
-        # Not through sys.stdout: a thread stuck holding its lock would abort the interpreter's exit.
-        while rest:
-            try:
-                rest = rest[os.write(self._fd, rest[:_PIECE]) :]
-            except BlockingIOError:
-                select.select([], [self._fd], [])
-            except OSError:
-                return False
-            self._moved = time.monotonic()
-        return True
+        self._writer.close()
 
 
 def _encoded(text: str) -> bytes:
     return text.encode(locale.getpreferredencoding(False), "backslashreplace")
-
-
-STDIN, STDOUT, STDERR = 0, 1, 2
-
-_KEYS = {"rollback": "b"}  # Any other word's key is its first letter.
-_LOCAL_FLAGS = 3
-_FULL_LINE = 4095  # Linux drops what is typed on one line past this many bytes, and says nothing.
-_PASTE = 0.02  # Seconds in which the rest of a paste arrives.
-_LONGEST_ANSWER = limits.VALUE + 1  # Enough for whoever takes it to see that it is too long.
 
 
 class Quit(Exception):
@@ -164,9 +120,7 @@ class Console:
         self.signals, self.screen, self.say = signals, screen, screen.say
         self.at_terminal = os.isatty(STDIN)
         self.exhausted = False
-        self.show_notices: Callable[[], bool] = lambda: (
-            False
-        )  # Says what happened meanwhile, if anything did.
+        self.show_notices: Callable[[], bool] = lambda: False  # Returns whether there were any.
 
     @property
     def attended(self) -> bool:
@@ -269,9 +223,6 @@ def read_keys(count: int) -> bytes:
 
 @contextlib.contextmanager
 def open_console() -> Iterator[Console]:
-    # Were a standard stream closed, the next file opened, perhaps the journal, would take its place.
-    while (fd := os.open(os.devnull, os.O_RDWR)) <= STDERR:
-        os.set_inheritable(fd, True)
-    os.close(fd)
+    fill_closed_streams()
     with own_signals() as signals, contextlib.closing(Screen(STDOUT, signals)) as screen:
         yield Console(signals, screen)

@@ -1,19 +1,30 @@
-"""Runbooks, steps and blocks as the terminal shows them."""
+"""Runbooks, plans and results as the terminal shows them."""
 
 import re
+import shlex
 import textwrap
 from collections.abc import Mapping, Sequence
 
 from runsheets import humanize
 from runsheets.ansi import strip_escapes
+from runsheets.cli.output import colour_of
 from runsheets.cli.terminal.console import Screen
-from runsheets.engine.execution import Execution
-from runsheets.engine.launch import Preview
-from runsheets.engine.resume import Resumption
-from runsheets.record.run import RunRecord
+from runsheets.engine import (
+    Execution,
+    Plan,
+    PlannedStep,
+    Preview,
+    Resumption,
+    StepResult,
+    confirmation_of,
+    elsewhere,
+)
+from runsheets.record import RunRecord
 from runsheets.runbook import Block, Runbook, Step, is_hidden, read_outline
 
 _WIDEST = 100
+_LAST_LINES, _LAST_BYTES = 10, 2048
+_MOST_DIFFERENCES = 40
 _CODE_SPAN_OR_COMMENT = re.compile(r"(`[^`\n]*`)|<!--(?:.*?-->|.*)", re.DOTALL)
 _NOT_RUNNING_TEXT = re.compile(r"^(?:[\s>#|<=]|[-*+][\s-]|[0-9]+[.)]\s)|\|", re.MULTILINE)
 _AS_WRITTEN = re.compile(r"\A(?: {4}|\t)|\|")  # Indented code, and tables.
@@ -44,13 +55,61 @@ def show_resumption(screen: Screen, resumption: Resumption) -> None:
 
 def show_earlier_tries(screen: Screen, record: RunRecord, blocks: Sequence[Block]) -> None:
     """An unfinished step starts again from its top, so say what of it has run already."""
-    latest = record.latest_executions()
     for block in blocks:
-        if (execution := latest.get(block.id)) and record.source(execution) == block.fence:
-            mismatch = execution.success and record.went_wrong(execution)
-            verdict = "output did not match" if mismatch else execution.verdict
-            outcome = verdict if execution.ended else "outcome unknown"
+        if (execution := record.state.latest(block.id).get(None)) and execution.source() == block.fence:
+            outcome = record.state.outcome(execution)
             screen.say(f"In the earlier run, {block.id}: {outcome}. This step runs it again.", fg="yellow")
+
+
+def show_inherited(screen: Screen, planned: PlannedStep, to_repeat: Sequence[str]) -> None:
+    screen.say(f"Carried over as {planned.inherited}.", dim=True)
+    for block in planned.blocks:
+        if block.id not in to_repeat:
+            screen.say(f"{block.id} was started again in the background.")
+        elif not planned.skip:
+            screen.say("What this block gave was not kept, so it must run again:", fg="yellow")
+            show_script(screen, block)
+
+
+def show_plan(screen: Screen, plan: Plan, needs: Sequence[str]) -> None:
+    for planned in (planned for planned in plan.steps if not planned.only_text):
+        show_heading(screen, planned.label, planned.step)
+        _show_planned(screen, planned)
+    screen.say()
+    if needs:
+        screen.say("Without a terminal it would be refused:", bold=True)
+        for need in needs:
+            screen.say(f"  {need}")
+    screen.say("This was a dry run: nothing was run or recorded.")
+
+
+def _show_planned(screen: Screen, planned: PlannedStep) -> None:
+    if planned.inherited:
+        screen.say(f"Carried over as {planned.inherited}{'; this runs again:' if planned.blocks else '.'}")
+    if planned.skip:
+        screen.say(f"Skipped: {planned.skip}")
+        return
+    if planned.decision_reason:
+        screen.say(f"Needs a decision: {planned.decision_reason}", fg="yellow")
+    for block in planned.blocks:
+        show_script(screen, block)
+        if block.kind == "terminal":
+            screen.say(f"  For your own terminal{elsewhere(block)}", fg="yellow")
+        elif block.destructive:
+            screen.say(f"  Destructive: --confirm {shlex.quote(confirmation_of(block))}", fg="red")
+    for block in planned.excluded:
+        screen.say(f"  {block.id} is left out: excludeFromRunAll")
+    if planned.sign_off:
+        screen.say("You are asked whether it is done.")
+
+
+def show_summary(screen: Screen, results: Sequence[StepResult]) -> None:
+    screen.say()
+    screen.say("== summary", bold=True, fg="cyan")
+    for result in results:
+        outcome = screen.styled(f"{result.outcome:8}", fg=colour_of(result.outcome))
+        detail = f" ({result.detail})" if result.detail else ""
+        screen.line(f"  {outcome} {screen.styled(result.slug + detail)}")
 
 
 def show_values(screen: Screen, heading: str, values: Mapping[str, str]) -> None:
@@ -138,20 +197,6 @@ def _filled(screen: Screen, text: str, hanging: str = "") -> str:
     )
 
 
-_LAST_LINES, _LAST_BYTES = 10, 2048
-_MOST_DIFFERENCES = 40
-
-
-def ending(execution: Execution) -> str:
-    if execution.state == "timed_out":
-        return f"timed out after {execution.timeout}s"
-    if execution.state != "finished":
-        return execution.verdict
-    if execution.success and execution.went_wrong:
-        return execution.problem or "output did not match"
-    return f"finished exit {execution.exit_status} in {execution.duration:.2f}s"
-
-
 def output_tail(execution: Execution) -> list[str]:
     text = strip_escapes(execution.output(_LAST_BYTES)).replace("\r\n", "\n").rstrip("\n")
     return [f"  > {line}" for line in text.split("\n")[-_LAST_LINES:]] if text else []
@@ -159,7 +204,7 @@ def output_tail(execution: Execution) -> list[str]:
 
 def differences(execution: Execution) -> list[str]:
     """The lines by which a block that exited 0 missed its expect block: `-` expected, `+` printed."""
-    comparison = execution.expected if execution.success and execution.matched is False else None
+    comparison = execution.expected if execution.result == "mismatch" else None
     if not comparison:
         return []
     lines = [

@@ -1,6 +1,5 @@
-"""What happens while the operator is looking at something else."""
+"""Showing what a block prints, and notices of other blocks."""
 
-import time
 from collections import Counter
 from collections.abc import Callable
 
@@ -9,24 +8,26 @@ from runsheets.ansi import EscapeFilter
 from runsheets.cli.terminal import display
 from runsheets.cli.terminal.console import Console, Screen
 from runsheets.cli.terminal.passthrough import Passthrough, passed_through
-from runsheets.engine.execution import Execution
-from runsheets.engine.run import Run
+from runsheets.engine import Execution, Run, Session
 from runsheets.signals import Interrupted
+
+_TICK = 0.5  # Seconds between updates of the progress line.
+_MOST_AFTER_STOP = 8192  # The most that is still shown of a block that is being stopped, in bytes.
 
 
 class Notices:
-    def __init__(self, screen: Screen, run: Run) -> None:
-        self._screen, self._run = screen, run
+    """What happens while the operator is looking at something else."""
+
+    def __init__(self, screen: Screen, session: Session, run: Run) -> None:
+        self._screen, self._session, self._run = screen, session, run
         self._notices: Counter[str] = Counter()
         self._reported: set[str] = set()
         self._storage_warning: str | None = None
 
-    def tell(self) -> bool:
-        """Say what has not been said yet, and whether there was any."""
-        lines = [
-            line for execution in list(self._run.launcher.executions.values()) for line in self._of(execution)
-        ]
-        if (warning := self._run.context.storage_warning) and not self._storage_warning:
+    def show(self) -> bool:
+        """Show those not yet shown, and return whether there were any."""
+        lines = [line for execution in list(self._run.executions.values()) for line in self._of(execution)]
+        if (warning := self._session.storage_warning) and not self._storage_warning:
             self._storage_warning = warning
             lines.append(f"Warning: {warning}")
         for line in lines:
@@ -39,7 +40,7 @@ class Notices:
         lines = [f"{execution.block_id}: {notice}" for notice in notices]
         if ended_early(execution) and execution.id not in self._reported:
             self._reported.add(execution.id)
-            lines.append(f"{execution.block_id}: the background block has ended: {display.ending(execution)}")
+            lines.append(f"{execution.block_id}: the background block has ended: {execution.ending}")
             lines += display.output_tail(execution)
         return lines
 
@@ -48,36 +49,14 @@ def ended_early(execution: Execution) -> bool:
     return execution.background and execution.done and not execution.stop_requested
 
 
-_TICK = 0.5  # Seconds between updates of the progress line.
-_LAST_WORDS = 8192  # The most that is still shown of a block that is being stopped, in bytes.
-
-
 class Follower:
     def __init__(self, console: Console, *, quiet: bool) -> None:
         self._console, self._screen, self._signals = console, console.screen, console.signals
         self.quiet = quiet
         self.progress = ""
 
-    def follow(self, execution: Execution) -> Execution:
-        """Through every attempt, and give the last. A signal stops it before anything else is done."""
-        with self._signals.unsuspended():
-            try:
-                while True:
-                    self._attempt(execution)
-                    if not (following := self._next_attempt(execution)):
-                        return execution
-                    execution = following
-            except Interrupted:
-                execution.stop()
-                raise
-
-    def settle(self, execution: Execution, seconds: float) -> None:
-        """Give a background block a moment in which to fail."""
-        deadline = time.monotonic() + seconds
-        while not execution.done and (left := deadline - time.monotonic()) > 0:
-            self._signals.wait(left)
-
-    def _attempt(self, execution: Execution) -> None:
+    def follow(self, execution: Execution) -> None:
+        """Until this attempt ends. A signal stops the block before anything else is done."""
         if execution.interactive:
             with passed_through(self._console, execution) as through:
                 self._copy(execution, through, through.wait)
@@ -104,7 +83,7 @@ class Follower:
         except Interrupted:
             execution.stop()
             execution.wait()
-            if channel and execution.output_size - shown <= _LAST_WORDS:
+            if channel and execution.output_size - shown <= _MOST_AFTER_STOP:
                 screen.write(channel.feed(data := execution.read(shown)))
                 shown += len(data)
             raise
@@ -128,16 +107,3 @@ class Follower:
             took = humanize.span(execution.elapsed, whole=True)
             self._screen.show_status(f"{self.progress}: running for {took}; Ctrl-C stops it")
         self._signals.wait(timeout)
-
-    def _next_attempt(self, execution: Execution) -> Execution | None:
-        if execution.active or execution.successor:
-            block = execution.block
-            attempt = f"attempt {execution.attempt} of {block.attempts}"
-            self._console.say(
-                f"{block.id}: {attempt}: {display.ending(execution)}; next in {block.delay:g}s",
-                fg="yellow",
-            )
-        while execution.active:
-            self._console.show_notices()
-            self._signals.wait()
-        return execution.successor

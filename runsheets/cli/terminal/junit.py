@@ -8,8 +8,7 @@ from xml.etree import ElementTree
 from runsheets import limits
 from runsheets.ansi import strip_escapes, visible
 from runsheets.cli.terminal import display
-from runsheets.cli.walk.results import Result
-from runsheets.engine.run import Run
+from runsheets.engine import Run, Session, StepResult
 from runsheets.errors import RunError, cause
 
 MOST_TEXT = 32 * limits.KIB  # Characters, for each step.
@@ -22,18 +21,23 @@ _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
 def write_report(
-    path: Path, slug: str, results: Sequence[Result], run: Run | None = None, problems: Sequence[str] = ()
+    path: Path,
+    slug: str,
+    results: Sequence[StepResult],
+    session: Session | None = None,
+    problems: Sequence[str] = (),
 ) -> None:
     """`problems` are reasons, other than a step's, why the walk did not get to its end."""
 
     def clean(text: str) -> str:
         # A value may have become a secret since it was printed, and the cut could leave half of one.
         text = strip_escapes(text).replace("\r\n", "\n").replace("\r", "\n")
-        text = _NOT_XML.sub("\ufffd", visible(run.context.secrets.redact(text) if run else text))
+        text = _NOT_XML.sub("\ufffd", visible(session.redact(text) if session else text))
         return text if len(text) <= MOST_TEXT else f"[earlier text left out]\n{text[-MOST_TEXT:]}"
 
+    run = session.run_for(slug) if session else None
     suite = ElementTree.Element("testsuite", name=clean(slug))
-    for result in (result for result in results if not result.stage.only_text):
+    for result in results:
         _add_case(suite, result, run, clean)
     if problems:
         case = ElementTree.SubElement(suite, "testcase", classname=clean(slug), name="runsheets")
@@ -53,13 +57,13 @@ def write_report(
 
 
 def _add_case(
-    suite: ElementTree.Element, result: Result, run: Run | None, clean: Callable[[str], str]
+    suite: ElementTree.Element, result: StepResult, run: Run | None, clean: Callable[[str], str]
 ) -> None:
-    name = clean(result.stage.step.slug)
+    name = clean(result.slug)
     case = ElementTree.SubElement(
         suite, "testcase", classname=suite.attrib["name"], name=name, time=f"{result.seconds:.3f}"
     )
-    executions = [each for block in result.stage.blocks if run and (each := run.latest(block.id))]
+    executions = [each for block in result.planned.blocks if run and (each := run.latest(block.id))]
     if tag := _ELEMENTS.get(result.outcome):
         verdict = ElementTree.SubElement(case, tag, message=clean(result.detail or result.outcome))
         verdict.text = clean("\n".join(line for each in executions for line in display.differences(each)))

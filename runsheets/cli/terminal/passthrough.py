@@ -9,9 +9,8 @@ from typing import Any
 
 from runsheets.ansi import RESET
 from runsheets.cli.terminal.console import STDIN, Console, read_keys
-from runsheets.engine.execution import Execution
+from runsheets.engine import Execution, WindowSize
 from runsheets.errors import RunError
-from runsheets.process import WindowSize
 
 _CTRL_C, _CTRL_BRACKET = b"\x03", b"\x1d"
 _MODE = re.compile(rb"\x1b\[\?([0-9;]{1,40})([hl])")
@@ -46,7 +45,7 @@ class Passthrough:
         return undo + RESET.encode() if self._escaped else b""
 
     def wait(self, timeout: float) -> None:
-        """Wait for news, and pass on the keys and the window's size."""
+        """Wait for a change, and pass on the keys and the window's size."""
         signals, execution = self._console.signals, self._execution
         keys = read_keys(4096) if (ready := signals.wait(timeout, reading=self._keyboard)) else b""
         if (window := self._console.screen.window) != self._window:

@@ -1,14 +1,14 @@
-"""Asking for names and values."""
+"""Asking the operator: for names and values, and a walk's questions."""
 
 from collections.abc import Iterable
 
+from runsheets.cli.terminal import display
 from runsheets.cli.terminal.console import Console
 from runsheets.config import Settings
-from runsheets.engine import identity, inputs
-from runsheets.engine.run import Run
+from runsheets.engine import Answer, Policy, Question, Run, clean_value, elsewhere, likely_engineer
 from runsheets.errors import InputError
 from runsheets.redact import is_secret
-from runsheets.runbook import Input, Placeholder
+from runsheets.runbook import Block, Input, Placeholder
 
 
 def missing_identity(settings: Settings) -> list[str]:
@@ -19,7 +19,7 @@ def missing_identity(settings: Settings) -> list[str]:
 def ask_identity(console: Console, settings: Settings) -> tuple[str, str]:
     """Who and why, from the settings or else from the operator."""
     engineer, why = settings.engineer, settings.why
-    likely = "" if engineer else identity.likely_engineer()
+    likely = "" if engineer else likely_engineer()
     while not engineer:
         engineer = console.insist(f"Your name{offer(likely)}: ").strip() or likely
     while not why:
@@ -67,6 +67,118 @@ def fill_placeholders(console: Console, run: Run, placeholders: Iterable[Placeho
 
 def _problem(declared: Input, value: str) -> str | None:
     try:
-        return declared.problem(inputs.clean_value(declared.name, value))
+        return declared.problem(clean_value(declared.name, value))
     except InputError as error:
         return str(error)
+
+
+class Prompter:
+    """Puts a walk's questions. `answer` raises Quit if the operator does, or the answers run out."""
+
+    def __init__(self, console: Console, run: Run, policy: Policy) -> None:
+        self.console, self.screen, self.run, self._policy = console, console.screen, run, policy
+
+    def answer(self, question: Question) -> Answer:
+        block = question.block
+        if block is None:
+            return self.sign_off(question) if question.kind == "sign_off" else self._start(question)
+        match question.kind:
+            case "by_hand":
+                return self.by_hand(block, question)
+            case "values":
+                return self._values(block)
+            case "review":
+                return self._review(block, question)
+            case "confirm":
+                return self._confirm(block, question)
+        return self.after_failure(question)
+
+    def _choose(self, prompt: str, question: Question, labels: dict[str, str]) -> str:
+        """The question's own choices that have a label, in the order of `labels`."""
+        extras = ("inputs", "values")  # These are settled here, and then the question is put again.
+        return self.console.choose(
+            prompt, {word: labels[word] for word in labels if word in (*question.choices, *extras)}
+        )
+
+    def _skip(self) -> Answer:
+        while not (note := self.console.insist("Why skip it? (for the record): ").strip()):
+            pass
+        return Answer("skip", note)
+
+    def _start(self, question: Question) -> Answer:
+        if question.kind == "decide":
+            self.screen.say(f"This step needs a decision: {question.reason}.", fg="yellow")
+            choice = self.console.choose("", {"run": "it again", "skip": "it"})
+        else:
+            choice = self.console.choose(f"{question.planned.label.capitalize()}:", {"": "start", "skip": ""})
+        return self._skip() if choice == "skip" else Answer(choice or "start")
+
+    def sign_off(self, question: Question) -> Answer:
+        for block in question.step.blocked:
+            self.screen.say(f"{block.id} was not run: {block.blocked_reason}.", fg="yellow")
+        choice = self.console.choose("Is this step done?", {"yes": "", "skip": "it"})
+        return self._skip() if choice == "skip" else Answer(choice)
+
+    def by_hand(self, block: Block, question: Question) -> Answer:
+        self.screen.say(f"Run this yourself{elsewhere(block)}:", fg="yellow")
+        for line in block.fence.removesuffix("\n").split("\n"):
+            self.screen.say(f"  {line}")
+        if self.console.at_terminal:
+            display.show_values(self.screen, "With", self.run.preview(block).values)
+        choice = self.ran_it(block, question)
+        return Answer(choice, (self.console.ask("Note (optional): ") or "") if choice == "yes" else "")
+
+    def ran_it(self, block: Block, question: Question) -> str:
+        return self._choose(
+            "Did you run it?", question, {"yes": "", "no": "", "run": "it here", "skip": "it"}
+        )
+
+    def _values(self, block: Block) -> Answer:
+        if self.console.attended:
+            preview = self.run.preview(block)
+            change_inputs(self.console, self.run, preview.blank)
+            if not self._policy.review:  # At a review they are asked for under the script.
+                fill_placeholders(self.console, self.run, preview.unfilled)
+        return Answer("continue")
+
+    def _review(self, block: Block, question: Question) -> Answer:
+        self.screen.say("Review this script:", fg="yellow")
+        display.show_script(self.screen, block)
+        fill_placeholders(self.console, self.run, self.run.preview(block).unfilled)
+        labels = {
+            "yes": "",
+            "terminal": "attached",
+            **({"values": ""} if block.placeholders else {}),
+            "skip": "it",
+        }
+        while True:
+            preview = self.run.preview(block)
+            display.show_setting(self.screen, preview)
+            choice = self._choose("Run it on this machine?", question, labels)
+            if choice == "skip" or (choice != "values" and not preview.unfilled):
+                return Answer(choice)
+            fill_placeholders(
+                self.console, self.run, block.placeholders if choice == "values" else preview.unfilled
+            )
+
+    def _confirm(self, block: Block, question: Question) -> Answer:
+        if question.reason and not self.console.attended:  # The next piped line answers another question.
+            return Answer("confirm")
+        if question.reason:
+            self.screen.say(f"{question.reason} Type it again, or press Enter to leave the block.")
+        elif self.console.at_terminal and not (block.adoption and self._policy.review):  # Not twice over.
+            display.show_script(self.screen, block)
+            display.show_setting(self.screen, self.run.preview(block))
+        typed = self.console.ask(f"{block.id} is destructive. Type {question.challenge} to run it: ")
+        return Answer("confirm", typed or "")
+
+    def after_failure(self, question: Question) -> Answer:
+        labels = {
+            "retry": "",
+            "skip": "the step",
+            **({"inputs": ""} if self.run.runbook.inputs else {}),
+            "rollback": "",
+        }
+        while (choice := self._choose("What now?", question, labels)) == "inputs":
+            change_inputs(self.console, self.run, self.run.values)
+        return self._skip() if choice == "skip" else Answer(choice)

@@ -2,7 +2,7 @@
 
 import shlex
 
-from runsheets.engine.run import Run
+from runsheets.engine import Run
 from runsheets.runbook import Block
 
 

@@ -1,4 +1,4 @@
-"""The template environment, and the ways in which pages spell times, sizes and counts."""
+"""The template environment, and the filters with which pages format times, sizes and counts."""
 
 from datetime import datetime
 
@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from runsheets import clock, humanize
 from runsheets.ansi import to_html
-from runsheets.history.stored import seconds
+from runsheets.history import seconds
 from runsheets.redact import is_secret
 from runsheets.web.render import code, copying, states
 
@@ -31,6 +31,7 @@ def create_environment() -> jinja2.Environment:
         "reveal": code.reveal,
         "screen": lambda text: Markup(to_html(text)),
         "size": humanize.size,
+        "tone": humanize.tone,
         "span": lambda duration: humanize.span(seconds(duration)),
     }
     environment.tests["secret_name"] = lambda name: is_secret(name, "")

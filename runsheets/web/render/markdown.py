@@ -50,13 +50,13 @@ def sections_by_anchor(runbook: Runbook) -> dict[str, str]:
     }
 
 
-def draw(
+def render(
     text: str,
     links: Links,
     *,
     title: str | None = None,
     step: Step | None = None,
-    draw_block: Callable[[Block], Markup] | None = None,
+    render_block: Callable[[Block], Markup] | None = None,
 ) -> Prose:
     """Render `text`, omitting a first heading that repeats `title`. Only a `step`'s fences are blocks."""
     parser, sanitiser = new_parser(), Sanitiser(links)
@@ -73,8 +73,8 @@ def draw(
     headings = _add_heading_ids(tokens)
     for index, token in enumerate(tokens):
         block = block_of(step, token) if step and token.type == "fence" else None
-        if block and draw_block and (block.kind != "display" or block.disabled):
-            _replace_with_html(token, sanitiser.slot(draw_block(block), guarded=block.kind != "expect"))
+        if block and render_block and (block.kind != "display" or block.disabled):
+            _replace_with_html(token, sanitiser.slot(render_block(block), guarded=block.kind != "expect"))
         elif token.type in ("fence", "code_block"):
             _replace_with_html(
                 token, sanitiser.slot(_listing(token.content, token.info.strip().partition(" ")[0]))

@@ -1,26 +1,9 @@
-"""States in words, each with a tone: which is drawn as a shape as well as a colour."""
+"""States in words, each with a tone, which is shown as a shape as well as a colour."""
 
 from typing import NamedTuple
 
-from runsheets.engine.execution import Execution
-from runsheets.engine.run import Run
-from runsheets.record.execution import ExecutionRecord
-from runsheets.record.run import RunRecord
-
-TONES = {
-    "done": "good",
-    "completed": "good",
-    "intact": "good",
-    "failed": "bad",
-    "altered": "bad",
-    "interrupted": "warn",
-    "crashed": "warn",
-    "abandoned": "warn",
-    "partial": "half",
-    "ran": "half",
-    "running": "busy",
-    "skipped": "skip",
-}
+from runsheets import humanize
+from runsheets.engine import Execution, Run, Walk
 
 
 class State(NamedTuple):
@@ -28,23 +11,32 @@ class State(NamedTuple):
     words: str
 
 
-def of_recorded(execution: ExecutionRecord, record: RunRecord, live: bool = True) -> State:
-    if not execution.ended:
-        return State("busy", "running") if live else State("warn", "outcome unknown")
-    if execution.success:
-        mismatch = record.went_wrong(execution)
-        return State("bad", "exit 0, but not the expected output") if mismatch else State("good", "ok")
-    return State("bad" if execution.failure else "skip", execution.verdict)
-
-
 def of_execution(execution: Execution) -> State:
     if execution.retry:
-        return State("busy", f"{of_recorded(execution, execution.run.record).words}; will try again")
+        return State("busy", f"{execution.outcome}; will try again")
     if execution.active:
         return State("busy", "stopping" if execution.stop_requested else "running")
-    if execution.problem:
-        return State("bad", "exit 0, but nothing was captured")
-    return of_recorded(execution, execution.run.record)
+    return State(humanize.tone(execution.outcome), execution.outcome)
+
+
+def of_walk(walk: Walk, run: Run) -> State:
+    if result := walk.result:
+        if result.ok and (failures := sum(len(run.state.failures(step.slug)) for step in result.steps)):
+            return State("warn", f"finished, with {humanize.count(failures, 'unresolved failure')}")
+        failed = result.outcome != "stopped" or any(step.outcome == "failed" for step in result.steps)
+        return State("good" if result.ok else "bad" if failed else "skip", result.outcome)
+    if question := walk.question:
+        special = {"paused": State("half", "paused"), "failure": State("bad", "a block failed")}
+        return special.get(question.kind, State("warn", "waiting for you"))
+    return State(
+        "busy", "stopping" if walk.stopping else "pausing after this block" if walk.pausing else "running"
+    )
+
+
+def walk_name(walk: Walk) -> str:
+    """The button that started it."""
+    selection = walk.plan.selection
+    return "Run all" if selection.checks else "Run the rest" if selection.rest else "Run step"
 
 
 def announcement(execution: Execution) -> dict[str, str]:
@@ -52,9 +44,5 @@ def announcement(execution: Execution) -> dict[str, str]:
     return {"block": execution.block_id, **of_execution(execution)._asdict()}
 
 
-def failures(run: Run) -> list[Execution]:
-    return [execution for execution in list(run.launcher.latest.values()) if execution.went_wrong]
-
-
 def marked_steps(run: Run) -> int:
-    return sum(bool(run.marks.of(step.slug)) for step in run.runbook.steps)
+    return sum(bool(run.state.mark(step.slug)) for step in run.runbook.steps)

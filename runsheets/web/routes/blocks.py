@@ -2,98 +2,93 @@
 
 import difflib
 import json
-from typing import Any
+from typing import Any, cast
 
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from runsheets import limits
 from runsheets.ansi import to_text
-from runsheets.engine.consent import Review
-from runsheets.engine.execution import Execution
-from runsheets.engine.launch import DEFAULT_WINDOW
+from runsheets.engine import DEFAULT_WINDOW, Execution
 from runsheets.errors import RunError
-from runsheets.record.execution import ExecutionRecord
+from runsheets.record import ExecutionRecord, Review
 from runsheets.web.live import WINDOW
 from runsheets.web.request import RequestContext
 from runsheets.web.routes.runsheet import stream_output
 
-_REVIEWS: dict[str, Review] = {"agreed": "agreed", "here": "here"}  # A page cannot waive a review.
 _COMPARED_BYTES, _COMPARED_LINES = 64 * limits.KIB, 1000
 
 
-def execute(visit: RequestContext, block_id: str) -> Response:
-    execution = visit.run("executing blocks").execute(
+def execute(context: RequestContext, block_id: str) -> Response:
+    execution = context.run("executing blocks").execute(
         block_id,
-        visit.field("confirm") or None,
-        digest=visit.field("digest") or None,
-        review=_REVIEWS.get(visit.field("review")),
-        window=DEFAULT_WINDOW if visit.field("pty") else None,
+        context.field("confirm") or None,
+        digest=context.field("digest") or None,
+        review=cast(Review, context.field("review")) or None,
+        window=DEFAULT_WINDOW if context.field("pty") else None,
     )
     return _json(_described(execution), 202)
 
 
-def acknowledge(visit: RequestContext, block_id: str) -> Response:
-    run = visit.run("confirming blocks")
-    return _json(run.acknowledge(block_id, visit.field("note"), digest=visit.field("digest") or None), 201)
+def acknowledge(context: RequestContext, block_id: str) -> Response:
+    run = context.run("confirming blocks")
+    return _json(
+        run.acknowledge(block_id, context.field("note"), digest=context.field("digest") or None), 201
+    )
 
 
-def describe(visit: RequestContext, execution_id: str) -> Response:
-    return _json(_described(_execution(visit, execution_id)))
+def describe(context: RequestContext, execution_id: str) -> Response:
+    return _json(_described(_execution(context, execution_id)))
 
 
-def whole_output(visit: RequestContext, execution_id: str) -> Response:
-    return stream_output(_execution(visit, execution_id))
+def whole_output(context: RequestContext, execution_id: str) -> Response:
+    return stream_output(_execution(context, execution_id))
 
 
-def stop(visit: RequestContext, execution_id: str) -> Response:
-    return _json(_described(visit.session.stop(execution_id)), 202)
+def stop(context: RequestContext, execution_id: str) -> Response:
+    return _json(_described(context.session.stop(execution_id)), 202)
 
 
-def type_keys(visit: RequestContext, execution_id: str) -> Response:
-    execution = _execution(visit, execution_id)
-    # The prompt may have timed out, and a password typed at the next one would be echoed onto the record.
-    if visit.field("hidden") and not execution.hidden_input:
-        raise RunError("the program is no longer asking for a hidden answer, so nothing was sent")
-    execution.send(visit.field("keys"))
+def type_keys(context: RequestContext, execution_id: str) -> Response:
+    _execution(context, execution_id).send(context.field("keys"), hidden=bool(context.field("hidden")))
     return Response(status_code=204)
 
 
-def earlier(visit: RequestContext, block_id: str) -> Response:
+def earlier(context: RequestContext, block_id: str) -> Response:
     """A block's output when it last succeeded, or with `diff`, how today's differs from it."""
-    runbook = visit.runbook()
-    view, block = visit.view(runbook), runbook.find_block(block_id)
+    runbook = context.runbook()
+    view, block = context.view(runbook), runbook.find_block(block_id)
     last = view.last_time(block) if block else None
     if last is None or last.execution is None:
         raise HTTPException(404, f"block {block_id} has no earlier output")
     today = view.run.latest(block_id) if view.run else None
-    if visit.field("diff") and today is None:
+    if context.field("diff") and today is None:
         raise RunError("run the block first: there is no output of today's to compare")
     tail = last.execution.tail(_COMPARED_BYTES)
-    text = visit.desk.redact(tail.data.decode(errors="replace"))
+    text = context.server.redact(tail.data.decode(errors="replace"))
     cut, lines = tail.size > _COMPARED_BYTES, None
-    if visit.field("diff") and today:
-        then, now = _lines(visit, last.execution), _lines(visit, today)
+    if context.field("diff") and today:
+        then, now = _lines(context, last.execution), _lines(context, today)
         cut |= today.output_size > _COMPARED_BYTES or _COMPARED_LINES in (len(then), len(now))
         lines = list(difflib.unified_diff(then, now, "last time", "today", lineterm=""))
     html = view.macro("block.html", "earlier", last, text, lines, cut)
     return _json({"html": str(html)})
 
 
-def _lines(visit: RequestContext, execution: ExecutionRecord) -> list[str]:
-    text = visit.desk.redact(to_text(execution.output(_COMPARED_BYTES)))
+def _lines(context: RequestContext, execution: ExecutionRecord) -> list[str]:
+    text = context.server.redact(to_text(execution.output(_COMPARED_BYTES)))
     return text.removesuffix("\n").split("\n")[-_COMPARED_LINES:] if text else []
 
 
-def _execution(visit: RequestContext, execution_id: str) -> Execution:
-    if execution := visit.session.execution(execution_id):
+def _execution(context: RequestContext, execution_id: str) -> Execution:
+    if execution := context.session.execution(execution_id):
         return execution
     raise HTTPException(404, f"no execution {execution_id}")
 
 
 def _described(execution: Execution) -> dict[str, Any]:
     record = execution.to_dict()  # First, so that whoever sees it ended has all of the output.
-    ended = ExecutionRecord(execution.run.record.dir, record)
+    ended = ExecutionRecord(execution.out_path.parent.parent, record)
     data, size = execution.tail(WINDOW)
     return record | {
         "output": data.decode(errors="replace"),
@@ -101,6 +96,7 @@ def _described(execution: Execution) -> dict[str, Any]:
         "output_truncated": size > len(data),
         "success": ended.success,
         "expected": execution.expected if ended.ended else None,
+        "result": execution.result if ended.ended else "running",
     }
 
 

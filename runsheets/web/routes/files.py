@@ -10,13 +10,13 @@ from urllib.parse import quote
 from starlette.exceptions import HTTPException
 from starlette.responses import FileResponse, Response
 
-from runsheets.record import layout
+from runsheets.engine import Workspace
+from runsheets.record import JOURNAL
 from runsheets.runbook import MAIN_FILE, find_front_matter, public_bytes, public_text
 from runsheets.textfile import TextError
 from runsheets.web.render.links import is_markdown
 from runsheets.web.render.markdown import Prose, sections_by_anchor
 from runsheets.web.request import RequestContext
-from runsheets.web.state import Desk
 from runsheets.web.view import View, step_path
 
 SANDBOX = {"Content-Security-Policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'"}
@@ -24,8 +24,8 @@ SANDBOX = {"Content-Security-Policy": "sandbox; default-src 'none'; style-src 'u
 _MARKDOWN_OR_COPY = re.compile(r"\.(md|markdown)\b", re.IGNORECASE)  # Also `job.md~` and `job.md.orig`.
 
 
-def file(visit: RequestContext, path: str) -> Response:
-    real = _servable(visit.desk, visit.desk.dir / path.lstrip("/"))
+def file(context: RequestContext, path: str) -> Response:
+    real = _servable(context.workspace, context.workspace.dir / path.lstrip("/"))
     kind = mimetypes.guess_type(real.name)[0] or "application/octet-stream"
     inline = kind.startswith("image/") or real.suffix.lower() in (".pdf", ".txt")
     disposition = f"{'inline' if inline else 'attachment'}; filename*=utf-8''{quote(os.fsencode(real.name))}"
@@ -39,47 +39,50 @@ def file(visit: RequestContext, path: str) -> Response:
     return FileResponse(real, 200, headers, kind if inline else "application/octet-stream")
 
 
-def document(visit: RequestContext, path: str) -> Response:
-    desk = visit.desk
-    desk.refresh()
-    if desk.library and desk.library.folder(slug := path.strip("/")):
-        return visit.go(f"/library/{slug}".rstrip("/"))
-    given = desk.dir / path.lstrip("/")
+def document(context: RequestContext, path: str) -> Response:
+    workspace = context.workspace
+    workspace.refresh()
+    if workspace.library and workspace.library.folder(slug := path.strip("/")):
+        return context.go(f"/library/{slug}".rstrip("/"))
+    given = workspace.dir / path.lstrip("/")
     if os.path.isdir(given):
         given = next((each for name in (MAIN_FILE, "README.md") if (each := given / name).exists()), given)
-    real = _servable(desk, given)
-    if owner := _owner(desk, real):
+    real = _servable(workspace, given)
+    if owner := _owner(workspace, real):
         slug, step = owner
-        if (runbook := desk.find(slug, fresh=False)[0]) is not None:
-            section = sections_by_anchor(runbook).get(visit.field("at").lower(), step)
-            return visit.go(step_path(runbook, section), slug)
+        if (runbook := workspace.find(slug, fresh=False)[0]) is not None:
+            section = sections_by_anchor(runbook).get(context.field("at").lower(), step)
+            return context.go(step_path(runbook, section), slug)
     if not is_markdown(given.name):
         raise HTTPException(404, f"{path} is not a markdown file")
-    view = visit.view(desk.find(visit.slug, fresh=False)[0] if visit.slug else None)
+    view = context.view(workspace.find(context.slug, fresh=False)[0] if context.slug else None)
     try:
-        return visit.page("document", view, path=path, prose=_draw(view, given))
+        return context.page("document", view, path=path, prose=_render(view, given))
     except TextError as error:
         raise HTTPException(404, f"{path} {error}") from None
 
 
-def draw_file(view: View, path: Path) -> Prose | None:
+def render_file(view: View, path: Path) -> Prose | None:
     with contextlib.suppress(HTTPException, TextError):
-        _servable(view.desk, path)
-        return _draw(view, path)
+        _servable(view.workspace, path)
+        return _render(view, path)
     return None
 
 
-def _draw(view: View, path: Path) -> Prose:
+def _render(view: View, path: Path) -> Prose:
     text = public_text(path)
     span = find_front_matter(text)
-    return view.draw_document(path, text[span.body :] if span else text)
+    return view.render_document(path, text[span.body :] if span else text)
 
 
-def _servable(desk: Desk, path: Path) -> Path:
+def _servable(workspace: Workspace, path: Path) -> Path:
     """Where a path really leads, if that is a regular, unhidden file inside the served directory."""
     with contextlib.suppress(OSError, ValueError):
         real = Path(os.path.realpath(path, strict=True))
-        parts = (*path.relative_to(desk.dir).parts, *real.relative_to(os.path.realpath(desk.dir)).parts)
+        parts = (
+            *path.relative_to(workspace.dir).parts,
+            *real.relative_to(os.path.realpath(workspace.dir)).parts,
+        )
         if real.is_file() and not any(part.startswith(".") for part in parts) and not _is_on_record(real):
             return real
     raise HTTPException(404, "no such file")
@@ -87,12 +90,12 @@ def _servable(desk: Desk, path: Path) -> Path:
 
 def _is_on_record(path: Path) -> bool:
     """Records may be kept among the runbooks, and a run's backups are not redacted."""
-    return any(os.path.exists(folder / layout.JOURNAL) for folder in path.parents)
+    return any(os.path.exists(folder / JOURNAL) for folder in path.parents)
 
 
-def _owner(desk: Desk, real: Path) -> tuple[str, str] | None:
+def _owner(workspace: Workspace, real: Path) -> tuple[str, str] | None:
     """The slugs of the runbook and of its first document that are written in this file."""
-    for runbook in desk.runbooks():
+    for runbook in workspace.runbooks():
         for path, step in {each.path: each for each in reversed(runbook.documents.values())}.items():
             if os.path.realpath(path) == str(real):
                 return runbook.slug, step.slug

@@ -5,33 +5,37 @@ from starlette.responses import Response
 
 from runsheets.runbook import search_runbooks
 from runsheets.web.request import RequestContext
-from runsheets.web.routes.files import draw_file
+from runsheets.web.routes.files import render_file
 
 _MOST_RESULTS = 100
 
 
-def show(visit: RequestContext, slug: str = "") -> Response:
-    desk, slug = visit.desk, slug.strip("/")
-    if desk.library is None:
+def show(context: RequestContext, slug: str = "") -> Response:
+    workspace, slug = context.workspace, slug.strip("/")
+    if workspace.library is None:
         raise HTTPException(404, "one runbook is being served, not a library")
-    desk.refresh()
-    if folder := desk.library.folder(slug):
-        view = visit.view()
-        readme = draw_file(view, folder.readme) if folder.readme else None
-        return visit.page("folder", view, selected=slug, folder=folder, readme=readme)
-    if (entry := desk.library.find(slug)) is None:
+    workspace.refresh()
+    if folder := workspace.library.folder(slug):
+        view = context.view()
+        readme = render_file(view, folder.readme) if folder.readme else None
+        return context.page("folder", view, selected=slug, folder=folder, readme=readme)
+    if (entry := workspace.library.find(slug)) is None:
         raise HTTPException(404, f"the library has no runbook or folder {slug}")
-    runbook = desk.find(slug, fresh=bool(desk.run_for(slug)))[0]
-    return visit.page("entry", visit.view(runbook), selected=slug, entry=entry)
+    runbook = workspace.find(slug, fresh=bool(workspace.run_for(slug)))[0]
+    return context.page("entry", context.view(runbook), selected=slug, entry=entry)
 
 
-def find(visit: RequestContext) -> Response:
-    desk, query = visit.desk, visit.field("q").strip()
-    desk.refresh()
-    results = search_runbooks(desk.runbooks(), query)
+def find(context: RequestContext) -> Response:
+    workspace, query = context.workspace, context.field("q").strip()
+    workspace.refresh()
+    results = search_runbooks(workspace.runbooks(), query)
     if query:
-        desk.log("debug", f"search for {query}: {len(results)} found")
-    view = visit.view(None if desk.library else visit.runbook())
-    return visit.page(
-        "search", view, query=desk.redact(query), results=results[:_MOST_RESULTS], found=len(results)
+        context.server.log("debug", f"search for {query}: {len(results)} found")
+    view = context.view(None if workspace.library else context.runbook())
+    return context.page(
+        "search",
+        view,
+        query=context.server.redact(query),
+        results=results[:_MOST_RESULTS],
+        found=len(results),
     )

@@ -6,35 +6,35 @@ from starlette.responses import Response
 from runsheets.web.request import RequestContext
 
 
-def landing(visit: RequestContext) -> Response:
-    runbook = visit.runbook()
-    view = visit.view(runbook)
-    return visit.page("landing", view, prose=view.draw_step(runbook.landing))
+def landing(context: RequestContext) -> Response:
+    runbook = context.runbook()
+    view = context.view(runbook)
+    return context.page("landing", view, prose=view.render_step(runbook.landing))
 
 
-def step(visit: RequestContext, slug: str) -> Response:
-    runbook = visit.runbook()
+def step(context: RequestContext, slug: str) -> Response:
+    runbook = context.runbook()
     if (document := runbook.step(slug)) is None:
         raise HTTPException(404, f"unknown step {slug}")
     # The arrow keys never lead into a rollback.
     path = [each for each in runbook.documents.values() if each is not runbook.rollback or each is document]
     index = path.index(document)
-    view = visit.view(runbook)
-    return visit.page(
+    view = context.view(runbook)
+    return context.page(
         "step",
         view,
         step=document,
-        prose=view.draw_step(document),
+        prose=view.render_step(document),
         previous=path[index - 1] if index else None,
         following=path[index + 1] if index + 1 < len(path) else None,
     )
 
 
-def checks(visit: RequestContext) -> Response:
-    runbook = visit.runbook()
+def checks(context: RequestContext) -> Response:
+    runbook = context.runbook()
     if not runbook.verify_documents:
         raise HTTPException(404, f"{runbook.title} has no checks")
-    view = visit.view(runbook)
-    return visit.page(
-        "checks", view, sections=[(each, view.draw_step(each)) for each in runbook.verify_documents]
+    view = context.view(runbook)
+    return context.page(
+        "checks", view, sections=[(each, view.render_step(each)) for each in runbook.verify_documents]
     )

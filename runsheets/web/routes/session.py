@@ -9,10 +9,9 @@ from starlette.exceptions import HTTPException
 from starlette.responses import RedirectResponse, Response
 
 from runsheets import limits
-from runsheets.engine import identity
+from runsheets.engine import likely_engineer
 from runsheets.errors import RunError
-from runsheets.record.files import read_tail
-from runsheets.record.session import SessionRecord
+from runsheets.record import SessionRecord, read_tail
 from runsheets.web.guards import is_local_path
 from runsheets.web.request import RequestContext
 
@@ -21,49 +20,49 @@ _LOG_LINES = 100
 _LINGER = 0.3  # Seconds for the last page to fetch its style, if that is not cached.
 
 
-def ask_who_and_why(visit: RequestContext) -> Response:
-    desk = visit.desk
-    if desk.session:
-        return visit.go("/session")
-    engineer = desk.settings.engineer or identity.likely_engineer()
-    return visit.page("start", visit.view(), engineer=engineer, why=desk.settings.why or "")
+def ask_who_and_why(context: RequestContext) -> Response:
+    workspace = context.workspace
+    if workspace.session:
+        return context.go("/session")
+    engineer = workspace.settings.engineer or likely_engineer()
+    return context.page("start", context.view(), engineer=engineer, why=workspace.settings.why or "")
 
 
-def start(visit: RequestContext) -> Response:
-    if visit.desk.session:
-        return visit.go("/session")
+def start(context: RequestContext) -> Response:
+    if context.workspace.session:
+        return context.go("/session")
     try:
-        visit.desk.start(visit.field("engineer"), visit.field("why"))
+        context.workspace.start(context.field("engineer"), context.field("why"))
     except RunError as error:
         raise HTTPException(422, str(error)) from None
-    return visit.go("/library" if visit.desk.library else "/")
+    return context.go("/library" if context.workspace.library else "/")
 
 
-def show(visit: RequestContext) -> Response:
-    session = visit.session
-    if visit.desk.ended:
-        return visit.page("ended", visit.view())
+def show(context: RequestContext) -> Response:
+    session = context.session
+    if context.workspace.ended:
+        return context.page("ended", context.view())
     others = (each for each in SessionRecord.each(session.root) if each.id != session.id)
     earlier = list(itertools.islice(others, _EARLIER_SESSIONS))
-    runbook = visit.desk.find(visit.slug)[0] if visit.slug else None
-    return visit.page("session", visit.view(runbook), earlier=earlier, log=_log_tail(session.record))
+    runbook = context.workspace.find(context.slug)[0] if context.slug else None
+    return context.page("session", context.view(runbook), earlier=earlier, log=_log_tail(session.record))
 
 
-def add_note(visit: RequestContext) -> Response:
-    if not visit.field("note").replace("\0", "").strip():
+def add_note(context: RequestContext) -> Response:
+    if not context.field("note").replace("\0", "").strip():
         raise HTTPException(422, "a note needs some text")
-    visit.session.note(visit.field("note"))
-    back = visit.field("back")
+    context.session.note(context.field("note"))
+    back = context.field("back")
     return RedirectResponse(back if is_local_path(back) else "/session", 303)
 
 
-def end(visit: RequestContext) -> Response:
+def end(context: RequestContext) -> Response:
     async def stop_serving() -> None:
         await asyncio.sleep(_LINGER)
-        visit.desk.on_end()
+        context.server.on_end()
 
-    visit.desk.end("from the page")
-    response = visit.page("ended", visit.view())
+    context.workspace.end("from the page")
+    response = context.page("ended", context.view())
     response.background = BackgroundTask(stop_serving)
     return response
 

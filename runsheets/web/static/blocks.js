@@ -18,7 +18,6 @@ class Block {
     this.terminal = new Terminal(this.part("[data-screen]"));
     this.execution = null;
     this.offset = 0;
-    this.waiters = [];
   }
 
   part(selector) {
@@ -43,7 +42,6 @@ class Block {
     stop.hidden = !active;
     stop.dataset.stop = status.execution ?? "";
     this.prompt?.sync(status.asking);
-    if (!active && status.execution !== this.superseded) for (const wake of this.waiters.splice(0)) wake(status);
   }
 
   follow(execution) {
@@ -68,9 +66,9 @@ class Block {
     this.part("[data-cut]").hidden = !(this.skipped || this.terminal.trimmed);
   }
 
-  /** What Run does. Says whether an execution began. */
+  /** What Run does. */
   async start() {
-    if (this.starting || "active" in this.status) return false;
+    if (this.starting || "active" in this.status) return;
     this.starting = true;
     this.sync();
     this.refuse();
@@ -79,7 +77,6 @@ class Block {
       this.starting = false;
       this.sync();
     }, began ? REST : 0);
-    return began;
   }
 
   async beginOrAsk() {
@@ -98,14 +95,7 @@ class Block {
   }
 
   execute(fields) {
-    this.superseded = this.status.execution;
     return ask(`/blocks/${encodeURIComponent(this.id)}/execute`, { ...fields, runbook, digest: this.element.dataset.digest });
-  }
-
-  ended() {
-    const ended = new Promise((wake) => this.waiters.push(wake));
-    this.sync();
-    return ended;
   }
 }
 
@@ -131,15 +121,4 @@ on("click", "[data-earlier]", async (button) => {
   if (!answer.ok) return toast(answer.error);
   for (const each of all("[data-earlier]", footer)) each.setAttribute("aria-expanded", opening && each === button);
   shown.innerHTML = answer.html;
-});
-
-on("click", "[data-run-all]", async (button) => {
-  if (button.getAttribute("aria-disabled") === "true") return;
-  button.setAttribute("aria-disabled", true);
-  for (const block of all("[data-check]").map(blockOf)) {
-    // The operator may have folded it away, and what runs must be in sight.
-    for (const details of all("details")) details.open ||= details.contains(block.element);
-    if ((await block.start()) && "stopped" in (await block.ended())) break;
-  }
-  button.setAttribute("aria-disabled", false);
 });

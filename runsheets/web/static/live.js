@@ -3,8 +3,9 @@
 import { blocks } from "./blocks.js";
 import { isEdited } from "./forms.js";
 import { all, parse, runbook } from "./page.js";
+import { syncWalk } from "./walk.js";
 
-const ACTIONS = "form[data-then] button:not([data-close]), [data-consent] button:not([data-close]), [data-answer] button, [data-run], [data-run-all], [data-stop]";
+const ACTIONS = "form[data-then] button:not([data-close]), [data-consent] button:not([data-close]), [data-answer] button, [data-run], [data-start-walk], [data-stop]";
 const SIGNS = { good: "✓", bad: "✗" };
 
 const title = document.title;
@@ -36,6 +37,7 @@ function hear({ now, regions, finished, ended }) {
   for (const element of all("[data-live]")) if (element.dataset.live in regions) redraw(element, regions[element.dataset.live]);
   for (const block of blocks.values()) block.sync();
   finished.forEach(announce);
+  if (syncWalk() && document.hidden && !document.title.startsWith(SIGNS.bad)) document.title = `? Waiting for you · ${title}`;
   setReachable(true);
   tick();
   if (ended === null) return;
@@ -55,7 +57,7 @@ function print(frame) {
 function redraw(element, html) {
   const fresh = parse(html);
   if (fresh.innerHTML === element.innerHTML) return;
-  const identity = (control) => control.name || control.dataset.stop || control.getAttribute("href") || control.textContent;
+  const identity = (control) => (control.matches("button") && control.value) || control.name || control.dataset.stop || control.getAttribute("href") || control.textContent;
   const controls = () => all("a, button, select, textarea, input:not([type=hidden])", element);
   const typed = controls().filter((control) => control.name && isEdited(control) && control.value !== control.dataset.saved);
   const focused = element.contains(document.activeElement) ? identity(document.activeElement) : null;

@@ -1,0 +1,58 @@
+"""Why `runsheets run` will not start, each reason with the option that gets past it."""
+
+from collections.abc import Iterator, Mapping
+from shlex import quote
+
+from runsheets.engine import MissingValues, Plan, Policy, Question, clean_value, confirmation_of, preflight
+
+
+def mistakes(plan: Plan, policy: Policy, given: Mapping[str, str], missing: MissingValues) -> list[str]:
+    """What is wrong with the command line, with a terminal or without."""
+    confirmations = (f"--confirm {problem}" for problem in policy.bad_confirmations(plan.runbook))
+    return [*_bad_inputs(plan, given), *confirmations, *missing.uncaptured]
+
+
+def human_needs(plan: Plan, policy: Policy, values: Mapping[str, str], missing: MissingValues) -> list[str]:
+    """What only a person at a terminal could give."""
+    problems = ((each, each.problem(values[each.name])) for each in plan.runbook.inputs)
+    needs = [f"{problem}: {_how_to_give(each.name, each.secret)}" for each, problem in problems if problem]
+    questions = sorted(
+        preflight(plan, missing, policy), key=lambda each: (each.kind != "values", each.kind == "review")
+    )
+    return list(dict.fromkeys(needs + [_need(plan, question) for question in questions]))
+
+
+def _bad_inputs(plan: Plan, given: Mapping[str, str]) -> Iterator[str]:
+    declared = {each.name: each for each in plan.runbook.inputs}
+    for name, value in given.items():
+        if name not in declared and name not in plan.runbook.placeholder_names:
+            known = [*declared, *(each.name for block in plan.blocks for each in block.placeholders)]
+            names = ", ".join(dict.fromkeys(known)) or "none"
+            yield f"--input {name}: no such input; {plan.runbook.slug} has {names}"
+        elif name in declared and declared[name].secret:
+            yield f"--input {name}: a secret would show in the process list; set {name} in the environment"
+        elif name in declared and (problem := declared[name].problem(value)):
+            yield f"--input {problem}"
+        else:
+            clean_value(name, value)
+
+
+def _how_to_give(name: str, secret: bool) -> str:
+    return f"set {name} in the environment" if secret else f"give --input {name}=VALUE"
+
+
+def _need(plan: Plan, question: Question) -> str:
+    slug, block = quote(question.step.slug), question.block
+    if block and question.kind == "values":
+        (name,) = question.names
+        if declared := next((each for each in plan.runbook.inputs if each.name == name), None):
+            how = _how_to_give(name, declared.secret)
+            return f"input {name} has no value, and block {block.id} uses it: {how}"
+        return f"block {block.id} has a placeholder to fill: give --input {name}=VALUE"
+    if block and question.kind == "confirm":
+        return f"{question.need}: give --confirm {quote(confirmation_of(block))}"
+    if question.kind == "review":
+        return "adopted blocks need review: read them with --dry-run, then give --no-review"
+    if question.kind == "decide":
+        return f"{question.need}: give --from {slug} to run it again, or --skip {slug}"
+    return f"{question.need}: give --skip {slug}"

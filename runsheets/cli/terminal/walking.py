@@ -1,0 +1,179 @@
+"""A walk at the terminal: show what it reports, and put its questions to the operator."""
+
+import contextlib
+import os
+from collections.abc import Callable
+
+from runsheets.cli import output
+from runsheets.cli.terminal import display
+from runsheets.cli.terminal.console import STDERR, Console, Quit, Screen
+from runsheets.cli.terminal.follow import Follower
+from runsheets.cli.terminal.prompts import Prompter
+from runsheets.engine import (
+    STOPPED,
+    Answer,
+    BlockEnded,
+    BlockFailed,
+    BlockStarted,
+    BlockStarting,
+    Execution,
+    PlannedStep,
+    Question,
+    Run,
+    Running,
+    Session,
+    StepEnded,
+    StepStarted,
+    Update,
+    Walk,
+    WalkResult,
+)
+from runsheets.record import RunRecord
+from runsheets.signals import Interrupted
+
+_GLIMPSE = 50
+
+
+class TerminalWalk:
+    def __init__(
+        self,
+        console: Console,
+        session: Session,
+        run: Run,
+        walk: Walk,
+        prompter: Prompter,
+        *,
+        quiet: bool,
+        earlier: RunRecord | None = None,
+    ) -> None:
+        """`earlier` is the run that this one resumes."""
+        self.console, self.screen, self.session, self.run = console, console.screen, session, run
+        self._walk, self._prompter, self._earlier = walk, prompter, earlier
+        self._follower = Follower(console, quiet=quiet)
+        self.while_running = contextlib.ExitStack()  # From just before a block starts until it has ended.
+
+    def go(self) -> WalkResult:
+        try:
+            with self.while_running:
+                while not isinstance(update := self._walk.advance(), WalkResult):
+                    self._handle(update)
+            return update
+        finally:
+            self._walk.abandon()
+
+    def _handle(self, update: Update) -> None:
+        signals = self.console.signals
+        match update:
+            case StepStarted(planned):
+                signals.check()
+                self.show_step(planned)
+            case Question():
+                self.while_running.close()
+                try:
+                    answer = self._prompter.answer(update)
+                except Quit:
+                    answer = Answer("quit")
+                self._walk.answer(update.id, answer)
+            case BlockStarting(block, interactive, preconfirmed):
+                if preconfirmed:
+                    self.screen.say(f"{block.id} is destructive, and approved by --confirm", fg="red")
+                self.while_running.enter_context(signals.unsuspended())
+                self.before_block(interactive=interactive)
+                self._walk.window = self.screen.window
+                signals.check()
+            case BlockStarted(execution):
+                if execution.attempt == 1:
+                    self.announce(execution)
+                if not execution.background:
+                    self._follower.follow(execution)
+            case Running(_, timeout):
+                self.console.show_notices()
+                signals.wait(timeout)
+            case BlockEnded(execution):
+                self._ended(execution)
+            case BlockFailed(message):
+                self.while_running.close()
+                self.screen.say(message, fg="red", bold=True)
+            case StepEnded(result) if result.outcome == "skipped":
+                self.screen.say(f"Skipped: {result.detail}", fg="yellow")
+
+    def _ended(self, execution: Execution) -> None:
+        block = execution.block
+        if execution.retry or execution.successor:
+            attempt = f"attempt {execution.attempt} of {block.attempts}"
+            self.screen.say(
+                f"{block.id}: {attempt}: {execution.ending}; next in {block.delay:g}s", fg="yellow"
+            )
+            return
+        self.while_running.close()
+        self.console.show_notices()
+        self.report(execution)
+        if differences := display.differences(execution):
+            self.screen.say(f"{block.id}: the output is not what the expect block says:")
+            for line in differences:
+                self.screen.say(line)
+
+    def show_step(self, planned: PlannedStep) -> None:
+        screen, step = self.screen, planned.step
+        self._follower.progress = planned.label
+        if not planned.only_text:
+            display.show_heading(screen, planned.label, step)
+        if planned.inherited:
+            display.show_inherited(screen, planned, self.run.to_repeat)
+        elif not planned.skip:
+            display.show_body(screen, step)
+        if not (planned.inherited or planned.skip or planned.only_text):
+            screen.say()
+            if self._earlier:
+                display.show_earlier_tries(screen, self._earlier, planned.blocks)
+            if step.destructive:
+                display.show_blast_radius(screen, self.run.runbook)
+
+    def before_block(self, *, interactive: bool) -> None:
+        self.while_running.callback(self.console.discard_typing)
+
+    def announce(self, execution: Execution) -> None:
+        first, *rest = execution.block.code.strip().split("\n")
+        more = " ..." if rest or len(first) > _GLIMPSE else ""
+        self.screen.say(f"-> {execution.block_id}: {first[:_GLIMPSE]}{more}", dim=True)
+
+    def report(self, execution: Execution) -> None:
+        """Say how a block went. The reason for a failure comes after."""
+        if execution.background and not execution.done:
+            self.screen.say("It runs in the background until the end. Its output is in", fg="green")
+            self.screen.say(str(execution.out_path), dim=True)
+        elif execution.passed and not execution.background:
+            matched = ", as expected" if execution.matched else ""
+            captured = f", captured {name}" if (name := execution.block.capture) else ""
+            self.screen.say(f"ok in {execution.duration:.2f}s{matched}{captured}", fg="green")
+        elif self._follower.quiet and not (execution.interactive or execution.background):
+            for line in display.output_tail(execution):
+                self.screen.say(line)
+
+
+def in_session(console: Console, session: Session, work: Callable[[], WalkResult]) -> WalkResult:
+    """End the session however the work ends, and tell its log how."""
+    session.subscribe(console.signals.wake)
+    how = "error"
+    try:
+        result = work()
+        how = "quit" if result.outcome == "stopped" else result.outcome
+        return result
+    except Interrupted:
+        how = STOPPED
+        raise
+    finally:
+        session.end(how)
+
+
+def show_closing_lines(console: Console, session: Session, *, aside: bool = False) -> None:
+    """With `aside`, on standard error."""
+    lines = output.closing_lines(session)
+    for line in () if aside else lines:
+        console.say(line)
+    console.screen.flush()
+    # Ctrl-C ends a `tee` too, and the operator still needs the digest.
+    if aside or (console.screen.closed and os.isatty(STDERR)):
+        with contextlib.closing(Screen(STDERR, console.signals)) as screen:
+            for line in lines:
+                screen.say(line)

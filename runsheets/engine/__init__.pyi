@@ -1,0 +1,47 @@
+from .consent import require_markable as require_markable
+from .context import Change as Change
+from .execution import Execution as Execution
+from .identity import likely_engineer as likely_engineer
+from .inputs import (
+    MASK as MASK,
+    check_inputs as check_inputs,
+    clean_value as clean_value,
+    resolve_inputs as resolve_inputs,
+    shown_before_a_run as shown_before_a_run,
+)
+from .launch import DEFAULT_WINDOW as DEFAULT_WINDOW, Preview as Preview, WindowSize as WindowSize
+from .plan import (
+    MissingValues as MissingValues,
+    Plan as Plan,
+    PlannedStep as PlannedStep,
+    Selection as Selection,
+    make_plan as make_plan,
+    missing_before_a_run as missing_before_a_run,
+)
+from .progress import (
+    BlockEnded as BlockEnded,
+    BlockFailed as BlockFailed,
+    BlockStarted as BlockStarted,
+    BlockStarting as BlockStarting,
+    Event as Event,
+    Running as Running,
+    StepEnded as StepEnded,
+    StepResult as StepResult,
+    StepStarted as StepStarted,
+    Update as Update,
+    WalkResult as WalkResult,
+    events as events,
+)
+from .questions import (
+    Answer as Answer,
+    Policy as Policy,
+    Question as Question,
+    confirmation_of as confirmation_of,
+    elsewhere as elsewhere,
+    preflight as preflight,
+)
+from .resume import Resumption as Resumption, plan_resumption as plan_resumption
+from .run import Run as Run
+from .session import STOPPED as STOPPED, Session as Session, start_session as start_session
+from .walk import Walk as Walk
+from .workspace import Workspace as Workspace

@@ -1,0 +1,157 @@
+"""What a walk reports as it goes, and the same as plain events for a program."""
+
+import codecs
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from runsheets.engine.execution import Execution
+from runsheets.engine.plan import PlannedStep
+from runsheets.engine.questions import Question
+from runsheets.runbook import Block
+
+Event = dict[str, Any]
+
+
+@dataclass
+class StepResult:
+    planned: PlannedStep = field(repr=False)
+    outcome: str = "not run"  # Or done, carried, skipped, failed or stopped.
+    detail: str = ""
+    seconds: float = 0
+
+    @property
+    def slug(self) -> str:
+        return self.planned.step.slug
+
+
+class StepStarted(NamedTuple):
+    planned: PlannedStep
+
+
+class BlockStarting(NamedTuple):
+    block: Block
+    interactive: bool
+    preconfirmed: bool
+
+
+class BlockStarted(NamedTuple):
+    execution: Execution
+
+
+class Running(NamedTuple):
+    """There is nothing to do until the execution changes, or for `timeout` seconds at most."""
+
+    execution: Execution
+    timeout: float | None = None
+
+
+class BlockEnded(NamedTuple):
+    """An attempt is over, or a background block has had its time to fail."""
+
+    execution: Execution
+
+
+class BlockFailed(NamedTuple):
+    message: str
+
+
+class StepEnded(NamedTuple):
+    result: StepResult
+
+
+@dataclass(frozen=True)
+class WalkResult:
+    outcome: Literal["finished", "failed", "stopped", "error"]  # `error`: the record could not be written.
+    steps: list[StepResult]
+    detail: str = ""
+    exit_status: int = 0
+
+    @property
+    def ok(self) -> bool:
+        return self.outcome == "finished"
+
+
+Update = (
+    StepStarted
+    | Question
+    | BlockStarting
+    | BlockStarted
+    | Running
+    | BlockEnded
+    | BlockFailed
+    | StepEnded
+    | WalkResult
+)
+
+
+def events(
+    advance: Callable[[], Update], wait: Callable[[float | None], object], wants_output: Callable[[], bool]
+) -> Iterator[Event]:
+    """Take an unattended walk to its end. Output is read from its file, so a slow reader slows no block."""
+    background: list[Execution] = []
+    text = _Text(wants_output)
+    while True:
+        for execution in [each for each in background if each.done]:
+            background.remove(execution)
+            yield _block_ended(execution)
+        match advance():
+            case StepStarted(planned) if not planned.only_text:
+                yield {"event": "step_started", "step": planned.step.slug, "title": planned.step.title}
+            case BlockStarted(execution):
+                text = _Text(wants_output)
+                yield _about("block_started", execution) | {"background": execution.background}
+            case Running(execution) if not execution.background and text.is_behind(execution):
+                yield from text.read(execution)  # No wait follows: the reader may have used up the wake-up.
+            case Running(_, timeout):
+                wait(timeout)
+            case BlockEnded(execution) if not execution.done:
+                background.append(execution)
+            case BlockEnded(execution):
+                yield from text.read(execution, final=True)
+                yield _block_ended(execution)
+            case StepEnded(result) if not result.planned.only_text:
+                ended = {
+                    "outcome": result.outcome,
+                    "detail": result.detail,
+                    "duration": round(result.seconds, 3),
+                }
+                yield {"event": "step_ended", "step": result.slug, **ended}
+            case WalkResult():
+                return
+
+
+def _about(event: str, execution: Execution) -> Event:
+    place = {"step": execution.step, "block": execution.block_id}
+    return {"event": event, **place, "execution": execution.id, "attempt": execution.attempt}
+
+
+def _block_ended(execution: Execution) -> Event:
+    return _about("block_ended", execution) | {
+        "result": execution.result,
+        "detail": execution.ending,
+        "exit_status": execution.exit_status,
+        "duration": execution.duration,
+        "notices": list(execution.notices),
+    }
+
+
+class _Text:
+    """One execution's output so far, cut between characters."""
+
+    def __init__(self, wanted: Callable[[], bool]) -> None:
+        self._wanted = wanted
+        self._offset, self._decoder = 0, codecs.getincrementaldecoder("utf-8")("replace")
+
+    def is_behind(self, execution: Execution) -> bool:
+        return self._offset < execution.output_size and self._wanted()
+
+    def read(self, execution: Execution, *, final: bool = False) -> Iterator[Event]:
+        size = execution.output_size  # Fixed now, or a block that never stops printing would keep us here.
+        while self._offset < size and self._wanted():
+            data = execution.read(self._offset)
+            self._offset = self._offset + len(data) if data else size  # Its file may have been removed.
+            if text := self._decoder.decode(data):
+                yield _about("output", execution) | {"text": text}
+        if final and self._wanted() and (text := self._decoder.decode(b"", final=True)):
+            yield _about("output", execution) | {"text": text}

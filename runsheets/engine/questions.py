@@ -1,0 +1,172 @@
+"""What a walk needs a person for, and the policy that answers for them where it may."""
+
+import os
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from shlex import quote
+from typing import Literal, NamedTuple
+
+from runsheets.engine.identity import Operator
+from runsheets.engine.plan import MissingValues, Plan, PlannedStep
+from runsheets.runbook import Block, Runbook, Step
+
+Kind = Literal[
+    "start",  # Before a step.
+    "decide",  # Before a step that a resumed run cannot vouch for.
+    "again",  # Before a block that has passed already in this run.
+    "values",  # Before a block that uses a blank input or placeholder.
+    "by_hand",  # For a terminal block.
+    "review",  # Before an adopted block.
+    "interactive",  # Before a block that asks questions of its own.
+    "confirm",  # Before a destructive block.
+    "sign_off",  # After a step that its blocks cannot finish.
+    "failure",
+    "paused",
+]
+
+
+@dataclass(frozen=True)
+class Question:
+    kind: Kind
+    planned: PlannedStep
+    choices: Sequence[str]  # `quit` is always a choice too.
+    block: Block | None = None
+    reason: str = ""
+    names: Sequence[str] = ()  # The missing values; at sign-off, the blocks that were left out.
+    challenge: str = field(default="", repr=False)
+    repeated: bool = False  # The block has been tried before in this walk.
+    id: str = field(default_factory=lambda: os.urandom(6).hex(), init=False, compare=False)
+
+    @property
+    def step(self) -> Step:
+        return self.planned.step
+
+    @property
+    def need(self) -> str:
+        """Why a walk cannot get past this with nobody there."""
+        if self.kind == "decide":
+            return f"step {self.step.slug} needs a decision, as {self.reason}"
+        if self.block is None:
+            blocked = (f"block {each.id} cannot run ({each.blocked_reason})" for each in self.step.blocked)
+            return "; ".join(blocked) or f"step {self.step.slug} is manual"
+        return f"block {self.block.id} " + {
+            "values": f"needs a value for {', '.join(self.names)}",
+            "by_hand": f"is for your own terminal{elsewhere(self.block)}",
+            "review": "needs review",
+            "interactive": "is interactive",
+            "confirm": "is destructive",
+        }.get(self.kind, "needs a person")
+
+
+class Answer(NamedTuple):
+    choice: str
+    text: str = ""  # A note, or the code that was typed.
+    by: Operator | None = None
+
+
+@dataclass(frozen=True)
+class Policy:
+    """With nothing set, nobody is there: the walk stops at whatever needs a person."""
+
+    attended: bool = False
+    terminal: bool = False  # A block can be given the operator's own terminal.
+    wait_before_steps: bool = False
+    review: bool = True
+    preconfirmed: Collection[str] = ()  # Each as `confirmation_of` returns it.
+    keep_going: bool = False  # After a failure.
+    blocks_finish_manual_steps: bool = False  # As in the gem's `--run`.
+    follow_edits: bool = False  # Watch the runbook's files, and stop if they change.
+
+    def __call__(self, question: Question) -> Answer | None:
+        """None means that a person must answer."""
+        block, planned = question.block, question.planned
+        match question.kind:
+            case "start":
+                # The reason is a rollback after a failure. A terminal shows it first, and a page has not.
+                unseen = question.reason and not self.terminal
+                return None if self.attended and (self.wait_before_steps or unseen) else Answer("start")
+            case "again" if not self.attended:
+                return Answer("run")
+            case "review" if not self.review:
+                return Answer("waived")
+            case "interactive" if self.attended and self.terminal:
+                return Answer("start")
+            case "confirm" if block and confirmation_of(block) in self.preconfirmed and not question.repeated:
+                return Answer("preconfirmed")  # Good once, like a code.
+            case "sign_off" if self.blocks_finish_manual_steps:
+                return (
+                    Answer("yes") if planned.blocks and not (question.names or planned.step.blocked) else None
+                )
+            case "sign_off" if question.names and len(question.names) == len(planned.blocks):
+                return Answer("left_out")
+            case "failure" if self.keep_going:
+                return Answer("continue")
+            case "failure" if not self.attended:
+                return Answer("quit")
+        return None
+
+    def bad_confirmations(self, runbook: Runbook) -> Iterator[str]:
+        for value in self.preconfirmed:
+            block_id = value.rpartition("@")[0] or value
+            if (block := runbook.find_block(block_id)) is None:
+                yield f"{value}: {runbook.slug} has no block {block_id}"
+            elif not block.destructive:
+                yield f"{value}: block {block_id} is not destructive"
+            elif value != confirmation_of(block):
+                yield f"{value} is stale; read the block again, then give {quote(confirmation_of(block))}"
+
+
+def confirmation_of(block: Block) -> str:
+    """What confirms a destructive block ahead of time."""
+    return f"{block.id}@{block.digest}"
+
+
+def elsewhere(block: Block) -> str:
+    """Why an adopted block is the operator's to run, in brackets."""
+    return f" ({block.adoption.elsewhere})" if block.adoption else ""
+
+
+def before_step(planned: PlannedStep) -> Iterator[Question]:
+    if planned.decision_reason:
+        yield Question("decide", planned, ("run", "skip"), reason=planned.decision_reason)
+    elif planned.blocks:
+        yield Question("start", planned, ("start", "skip"))
+
+
+def before_block(
+    planned: PlannedStep, block: Block, policy: Policy, *, here: bool = False
+) -> Iterator[Question]:
+    """`here` means that the operator chose to have a terminal block run for them."""
+    leave_out = ("skip",) if block.adoption else ()
+    if block.kind == "terminal" and not here:
+        can_run = block.command and (policy.review if block.adoption else policy.terminal)
+        yield Question("by_hand", planned, ("yes", "no", *(("run",) if can_run else ()), *leave_out), block)
+        return
+    yield Question("values", planned, ("continue", *leave_out), block)  # Asked only if some are missing.
+    if block.adoption:
+        pty_is_a_choice = not (here or block.interactive or block.kind == "background")
+        yield Question("review", planned, ("yes", *(("terminal",) if pty_is_a_choice else ()), "skip"), block)
+    if block.interactive:
+        yield Question("interactive", planned, ("start",), block)
+    if block.destructive:
+        yield Question("confirm", planned, ("confirm",), block)
+
+
+def after_step(planned: PlannedStep, left_out: Sequence[str] = ()) -> Iterator[Question]:
+    if planned.sign_off or left_out:
+        yield Question("sign_off", planned, ("yes", "no", "skip"), names=left_out)
+
+
+def preflight(plan: Plan, missing: MissingValues, policy: Policy) -> list[Question]:
+    """The questions of a walk in which all goes well, less those that the policy answers."""
+    questions: list[Question] = []
+    for planned in (planned for planned in plan.steps if not planned.skip):
+        questions += before_step(planned)
+        for block in planned.blocks:
+            for question in before_block(planned, block, policy):
+                if question.kind != "values":
+                    questions.append(question)
+                else:
+                    questions += [replace(question, names=[name]) for name in missing.names.get(block.id, ())]
+        questions += after_step(planned)
+    return [question for question in questions if policy(question) is None]

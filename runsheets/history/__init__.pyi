@@ -1,0 +1,9 @@
+from .export import FORMATS as FORMATS, render_export as render_export
+from .history import History as History
+from .last_time import Index as Index, LastTime as LastTime, Past as Past
+from .listing import STATUSES as STATUSES
+from .lookup import Named as Named, locate as locate
+from .result import Report as Report, Row as Row
+from .stored import StoredRun as StoredRun, seconds as seconds
+from .timeline import render_timeline as render_timeline
+from .verify import verify_run as verify_run

@@ -1,0 +1,6 @@
+from .entries import Review as Review
+from .execution import ExecutionRecord as ExecutionRecord
+from .files import read_chunks as read_chunks, read_tail as read_tail
+from .layout import JOURNAL as JOURNAL, runbook_dir as runbook_dir
+from .run import RunRecord as RunRecord
+from .session import SessionRecord as SessionRecord

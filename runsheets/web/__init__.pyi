@@ -1,0 +1,3 @@
+from .app import create_app as create_app
+from .server import address as address, listen as listen, running as running
+from .state import ServerState as ServerState

@@ -1,0 +1,47 @@
+"""Run step, Run the rest and Run all: starting a walk, answering it, pausing it and stopping it."""
+
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse, Response
+
+from runsheets.engine import Answer, Selection, Walk
+from runsheets.errors import RunError
+from runsheets.web.request import RequestContext
+from runsheets.web.routes.runs import give_values
+
+
+def start(context: RequestContext) -> Response:
+    run, step = context.run("running its steps"), context.field("step")
+    selections = {
+        "step": Selection(steps=[step]),
+        "rest": Selection(start=step or None, rest=True),
+        "checks": Selection(checks=True),
+    }
+    if (selection := selections.get(context.field("scope"))) is None:
+        raise HTTPException(422, f"scope must be one of {', '.join(selections)}")
+    return JSONResponse({"walk": context.workspace.walk(run, selection, context.field("version")).id}, 202)
+
+
+def answer(context: RequestContext) -> Response:
+    walk = _walk(context)
+    question_id, _, choice = context.field("answer").partition(":")
+    if walk.question and walk.question.id == question_id:  # A form that is out of date changes no value.
+        give_values(context)
+    walk.answer(question_id, Answer(choice, context.group("text").get(question_id, "")))
+    return Response(status_code=204)
+
+
+def pause(context: RequestContext) -> Response:
+    _walk(context).pause()
+    return Response(status_code=204)
+
+
+def stop(context: RequestContext) -> Response:
+    _walk(context).stop()
+    return Response(status_code=204)
+
+
+def _walk(context: RequestContext) -> Walk:
+    walk = context.run("running its steps").last_walk
+    if walk is None or walk.id != context.field("walk"):
+        raise RunError("those steps are no longer being run; reload the page")
+    return walk

@@ -1,0 +1,40 @@
+// Run step, Run the rest and Run all. The server does the walking; the tab that asked follows it from page to page.
+
+import { isEdited, saveValues } from "./forms.js";
+import { all, ask, on, runbook, toast } from "./page.js";
+
+const KEY = "following";
+let asked = null;
+
+const follow = (walk, path) => sessionStorage.setItem(KEY, `${walk} ${path}`);
+if (!sessionStorage.getItem(KEY)?.endsWith(` ${location.pathname}`)) sessionStorage.removeItem(KEY); // The operator went elsewhere.
+
+on("click", "[data-start-walk]", async (button) => {
+  if (button.getAttribute("aria-disabled") === "true") return;
+  for (const form of all("form.needs")) if (!(await saveValues(form))) return;
+  const { startWalk: scope, step, version } = button.dataset;
+  const answer = await ask("/run/walk", { runbook, scope, step, version });
+  if (!answer.ok) return toast(answer.error);
+  follow(answer.walk, location.pathname);
+  syncWalk();
+});
+
+/** Call after the regions are redrawn. Returns whether a new question has come. */
+export function syncWalk() {
+  const panel = document.querySelector("[data-walk]");
+  const { walk, walking, question, follow: next } = panel?.dataset ?? {};
+  for (const button of all("[data-start-walk]")) button.setAttribute("aria-disabled", walking !== undefined);
+  const fresh = Boolean(question) && question !== asked;
+  asked = question;
+  if (sessionStorage.getItem(KEY) !== `${walk} ${location.pathname}`) return fresh;
+  // The operator may have folded a block away, and what runs must be in sight.
+  for (const details of all("details:has([data-block])")) details.open = true;
+  const path = next && new URL(next, location).pathname;
+  const typing = document.querySelector("dialog[open]") || all("main input:not([type=hidden])").some((field) => isEdited(field) && field.value !== field.dataset.saved);
+  if (path && path !== location.pathname && !typing) {
+    follow(walk, path);
+    location.replace(next);
+  } else if (walking === undefined) sessionStorage.removeItem(KEY);
+  if (fresh || walking === undefined) panel.scrollIntoView({ block: "nearest" });
+  return fresh;
+}
