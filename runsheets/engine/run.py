@@ -4,82 +4,31 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-import time
-from collections.abc import Callable, Collection, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from runsheets import clock
-from runsheets.engine import consent, identity, inputs, launch
-from runsheets.engine.context import Change, Context, clean_text, recording
-from runsheets.engine.execution import Execution
-from runsheets.engine.executor import Attempt, Executor
+from runsheets.engine.actions import Actions
 from runsheets.engine.identity import Operator
 from runsheets.engine.plan import MissingValues, Plan, Progress, Selection, make_plan
 from runsheets.engine.progress import Event, WalkResult, events
 from runsheets.engine.questions import Policy, preflight
 from runsheets.engine.resume import Resumption
-from runsheets.engine.variables import Variables
 from runsheets.engine.walk import Walk
-from runsheets.errors import ConfirmationRequired, InputError, RunError
-from runsheets.process import WindowSize
-from runsheets.record.entries import Ack, Consent, Entry, Line, Marked, Opening, Origin, Review
-from runsheets.record.writer import RunWriter, outline_of
-from runsheets.runbook import Block, Reloader, Runbook, Step
-from runsheets.version import VERSION
+from runsheets.errors import RunError
+from runsheets.record.entries import Review
 
 
-class Run:
-    """An action's `by` is who takes it. None means whoever opened the session."""
+class Run(Actions):
+    """Adds what takes many actions in turn: walking, and taking over from an earlier run."""
 
-    def __init__(
-        self,
-        context: Context,
-        runbook: Runbook,
-        directory: Path,
-        values: dict[str, str],
-        resumption: Resumption | None,
-    ) -> None:
-        self._context, self.runbook, self.slug = context, runbook, runbook.slug
-        self.values = values  # Secrets included; `record.inputs` is what may be shown.
-        self.variables = Variables(context.secrets)
-        self.undecided: dict[str, str] = {}  # In a resumed run: the steps that need a decision, and why.
-        self.to_repeat: list[
-            str
-        ] = []  # In a resumed run: ids of inherited steps' blocks that must run again.
-        self.digest: str | None = None  # The final digest, once sealed.
-        self.last_walk: Walk | None = None
-        self._inherited: dict[str, str] = {}
-        self._reloader = Reloader(runbook)
-        self._codes = consent.Codes()
-        self._began = time.monotonic()
-        session = context.files.record
-        given = inputs.for_journal(runbook, values, context.secrets)  # First: the reason may hold a secret.
-        opening: Opening = {
-            "session": session.id,
-            "engineer": session.engineer,
-            "why": context.secrets.redact(session.why),
-            "host": session.host,
-            "runsheets": VERSION,
-            "path": str(runbook.path),
-            "commit": identity.commit_of(runbook.dir),
-            **given,
-            **(resumption.origin if resumption else Origin()),
-        }
-        self._writer = RunWriter(
-            directory, runbook, opening, context.modes, context.lock, context.on_write_error
-        )
-        self.record, self.state = self._writer.record, self._writer.state
-        self._executor = Executor(context, self._writer, self.variables, self._values_changed)
-        self._writer.save_views()
-        self._log("info", "run opened" + inputs.for_log(runbook, values, context.secrets))
-        for warning in runbook.warnings:
-            self._log("warn", f"authoring warning: {warning}")
-        self._warn_of_exposed_secrets()
+    last_walk: Walk | None = None
+    _preamble_inherited = False  # A preamble can have no mark.
 
     def inherit(self, resumption: Resumption) -> None:
         """Take over what the resumed run had finished."""
-        self.undecided, self._inherited = dict(resumption.undecided), resumption.inherited
+        self.undecided = dict(resumption.undecided)
+        self._preamble_inherited = self.runbook.landing.slug in resumption.inherited
         self.to_repeat = [block.id for block in resumption.to_repeat]
         self.variables.restore(resumption.variables)
         self.variables.forget(
@@ -94,133 +43,6 @@ class Run:
         with contextlib.suppress(RunError):
             for block in itertools.takewhile(lambda block: block.kind == "background", resumption.to_repeat):
                 self.execute(block.id)
-
-    def execute(
-        self,
-        id: str,
-        confirm: str | None = None,
-        *,
-        digest: str | None = None,
-        preconfirmed: str | None = None,
-        review: Review | None = None,
-        window: WindowSize | None = None,
-        by: Operator | None = None,
-    ) -> Execution:
-        """Start a block and return at once.
-
-        `digest` is the block as the caller showed it; `preconfirmed` is its digest, in place of the code.
-        `window` sizes an interactive block's PTY, and gives an adopted block one.
-        """
-        with self._acting():
-            block, by = self._block(id, digest), by or self._context.operator
-            consent.require_executable(block, review)
-            self._require_ready(block)
-            consent.require_review(block, review, by)
-            given: Consent = {"review": review} if review and block.adoption else {}
-            if block.destructive:
-                try:
-                    given["confirmed"] = self._codes.confirm(block, confirm, preconfirmed, by)
-                except ConfirmationRequired:
-                    problem = "wrong" if confirm and confirm.strip() else "needs"
-                    self._log(
-                        "warn", f"destructive block {id} refused: {problem} confirmation code", block.step
-                    )
-                    raise
-            if block.interactive:
-                window = window or launch.DEFAULT_WINDOW
-            return self._start(block, window if block.interactive or block.adoption else None, given, by)
-
-    def challenge(self, id: str) -> str:
-        """A destructive block's code, to ask for before the block is tried."""
-        with self._acting():
-            return self._codes.challenge(self._block(id, None).id)
-
-    def execute_at_terminal(self, id: str, window: WindowSize, *, by: Operator | None = None) -> Execution:
-        """Run an author's `terminal` block for an operator whose own terminal is passed through to it."""
-        with self._acting():
-            block = self._block(id, None)
-            consent.require_terminal(block)
-            if block.adoption or not block.command:
-                raise RunError(f"block {id} cannot be run on the spot")
-            self._require_ready(block)
-            return self._start(block, window, {"review": "here"}, by or self._context.operator)
-
-    def acknowledge(
-        self, id: str, note: str | None = None, *, digest: str | None = None, by: Operator | None = None
-    ) -> dict[str, str]:
-        """Record that the operator ran a terminal block by hand."""
-        with self._acting():
-            block = self._block(id, digest)
-            consent.require_terminal(block)
-            about = self._line(by)
-            entry: Ack = {
-                **about,
-                "type": "ack",
-                "block": id,
-                "step": block.step,
-                "digest": block.digest,
-                "version": self.runbook.version,
-            }
-            self._write_with_note(entry, note, f"confirmed terminal block {id} run by hand")
-            return self.record.acks[id] | {"block_id": id}
-
-    def mark_step(
-        self,
-        slug: str,
-        status: str = "done",
-        note: str | None = None,
-        *,
-        digest: str | None = None,
-        by: Operator | None = None,
-    ) -> None:
-        with self._acting():
-            consent.require_markable(self._as_seen(digest), slug, status, digest)
-            about = self._line(by)
-            entry: Marked = {
-                **about,
-                "type": "step",
-                "step": slug,
-                "status": status,
-                "version": self.runbook.version,
-            }
-            self._write_with_note(entry, note, f"marked {status}")
-            self._decided(slug)
-
-    def change_inputs(self, inputs: Mapping[str, object], *, by: Operator | None = None) -> None:
-        """A blank secret keeps its value; a plain input left out falls back to environment or default."""
-        with self._acting():
-            self._change_inputs(inputs, by)
-
-    def fill(self, values: Mapping[str, str], *, by: Operator | None = None) -> None:
-        """Give values to placeholders, by name, for the rest of the run."""
-        with self._acting():
-            if unknown := [name for name in values if name not in self.runbook.placeholder_names]:
-                raise InputError(f"{self.slug} has no placeholder {', '.join(unknown)}")
-            cleaned = {name: inputs.clean_value(name, value) for name, value in values.items()}
-            self._write({**self._line(by), "type": "variables", **self.variables.fill_fields(cleaned)})
-            self.variables.filled = self.variables.filled | cleaned
-            self._values_changed()
-
-    def reset_carried(self, *, by: Operator | None = None) -> None:
-        with self._acting():
-            captures = {block.capture for block in self.runbook.blocks.values()}
-            # These are named, or a resumed run would repeat the blocks that gave them.
-            unstored = [
-                name for name in self.variables.withheld | self.variables.lost if name not in captures
-            ]
-            self._write({**self._line(by), "type": "variables", "reset": True, "forgotten": unstored})
-            self.variables.forget(unstored)
-            self.variables.reset()
-            self._values_changed()
-            self._log("info", "carried state reset")
-
-    def decide_to_repeat(self, slug: str, *, by: Operator | None = None) -> None:
-        """In a resumed run, choose to do an undecided step again. Marking it is the other way to decide."""
-        with self._acting():
-            if slug in self.undecided:
-                self._write({**self._line(by), "type": "decision", "step": slug})
-                self._decided(slug)
-                self._log("info", "decided to run this step again", slug)
 
     def walk(
         self,
@@ -254,8 +76,8 @@ class Run:
     def plan(self, selection: Selection, *, attended: bool = False) -> Plan:
         """A plan for this run as it now stands."""
         marks = {slug: mark for slug in self.runbook.numbered if (mark := self.state.mark(slug))}
-        if inherited := self._inherited.get(self.runbook.landing.slug):  # A preamble can have no mark.
-            marks[self.runbook.landing.slug] = inherited
+        if self._preamble_inherited:
+            marks[self.runbook.landing.slug] = "done"
         to_repeat = [block for block in self.runbook.blocks.values() if block.id in self.to_repeat]
         progress = Progress(marks if selection.rest else {}, self.undecided, to_repeat)
         return make_plan(self.runbook, selection, progress, attended=attended)
@@ -268,36 +90,6 @@ class Run:
             self.last_walk = Walk(self, self._context, plan, policy, by)
             return self.last_walk
 
-    def refresh(self) -> None:
-        """Take up any edit of the runbook. One that does not load leaves the last good version in place."""
-        with self._context.changing():
-            if self._context.ending or not self._reloader.refresh():
-                return
-            if self.load_error:
-                self._context.log.write(
-                    "error", ["session"], f"{self.slug} no longer loads: {self.load_error}"
-                )
-            else:
-                self._take_up(self._reloader.runbook)
-            self._values_changed()
-
-    @property
-    def load_error(self) -> str | None:
-        """Why the runbook's files did not load when they were last read."""
-        return self._reloader.error
-
-    @property
-    def shown_inputs(self) -> dict[str, str]:
-        return inputs.shown(self.runbook, self.values, self._context.secrets)
-
-    @property
-    def executions(self) -> Mapping[str, Execution]:
-        """By id. Other threads add to it, so copy it before looping."""
-        return self._executor.executions
-
-    def active_executions(self) -> list[Execution]:
-        return [each for each in list(self.executions.values()) if each.active]
-
     @property
     def walking(self) -> bool:
         return bool(self.last_walk and not self.last_walk.result)
@@ -305,123 +97,3 @@ class Run:
     @property
     def busy(self) -> bool:
         return self.walking or bool(self.active_executions())
-
-    def preview(self, block: Block) -> launch.Preview:
-        return launch.preview(self.runbook, block, self.values, self.variables)
-
-    def latest(self, block_id: str) -> Execution | None:
-        """The block's last execution on this machine."""
-        latest = self.state.latest(block_id).get(None)
-        return self.executions.get(latest.id) if latest else None
-
-    def step_state(self, step: Step) -> str:
-        return self.state.step_state(step.slug)
-
-    @property
-    def closing_status(self) -> str:
-        """The status that the run would close with now."""
-        if self.runbook.steps and all(self.state.mark(step.slug) for step in self.runbook.steps):
-            return "completed"
-        return "partial" if self.record.did_anything else "opened"
-
-    def halt(self) -> list[Execution]:
-        """As the session ends: stop all that is running, and return it to be waited for."""
-        running = [each for each in self.active_executions() if each.child or each.retry]
-        for execution in running:
-            self._executor.halt(execution)
-        return running
-
-    def close(self) -> None:
-        self.digest = self._writer.close(self.runbook, self.closing_status, time.monotonic() - self._began)
-
-    def _acting(self) -> contextlib.AbstractContextManager[None]:
-        return self._context.acting(f"the run for {self.slug} has ended")
-
-    def _as_seen(self, digest: str | None) -> Runbook:
-        """Without a digest the caller means the runbook that it loaded, not an edit that it has not seen."""
-        if digest:
-            self.refresh()
-        return self.runbook
-
-    def _block(self, block_id: str, seen: str | None) -> Block:
-        return consent.find_block(self._as_seen(seen), block_id, seen)
-
-    def _require_ready(self, block: Block) -> None:
-        if reason := self.undecided.get(block.step):
-            raise RunError(f"step {block.step} needs a decision first: {reason}")
-        self.preview(block).refuse_if_unready()
-        inputs.check_inputs(self.runbook, self.values)  # An edit may have narrowed what is accepted.
-
-    def _start(self, block: Block, window: WindowSize | None, given: Consent, by: Operator) -> Execution:
-        ids = {
-            "RUNSHEETS_SESSION_ID": self._context.files.record.id,
-            "RUNSHEETS_RUN_ID": self.record.id,
-            "RUNSHEETS_RUN_DIR": str(self.record.dir),
-            "RUNSHEETS_RUNBOOK": self.slug,
-            "RUNSHEETS_STEP": block.step,
-            "RUNSHEETS_BLOCK": block.id,
-        }
-        prepared = launch.prepare(self.runbook, block, self.values, self.variables, window, ids)
-        with recording(f"block {block.id}", self._context.root):
-            self._writer.keep(self.runbook)
-        execution = self._executor.start(Attempt(prepared, given, by))
-        self.to_repeat = [waiting for waiting in self.to_repeat if waiting != block.id]
-        return execution
-
-    def _change_inputs(self, given: Mapping[str, object], by: Operator | None) -> None:
-        kept = {name: self.values.get(name) for name in inputs.secret_names(self.runbook)}
-        values, secrets = inputs.resolve_inputs(self.runbook, given, kept), self._context.secrets
-        inputs.check_inputs(self.runbook, values)
-        changed = [name for name, value in values.items() if value != self.values.get(name)]
-        fields = inputs.for_journal(self.runbook, values, secrets)
-        self._write({**self._line(by), "type": "inputs", "forgotten": changed, **fields})
-        self.values = values
-        self.variables.forget(changed)
-        self._context.given |= inputs.given_plainly(self.runbook, given)
-        self._values_changed()
-        self._log("info", "inputs changed" + inputs.for_log(self.runbook, values, secrets))
-        self._warn_of_exposed_secrets()
-
-    def _take_up(self, runbook: Runbook) -> None:
-        self.runbook = runbook
-        self.state.follow(outline_of(runbook))  # The journal gets this version with the next action.
-        self._context.log.write("debug", ["session"], f"reloaded {self.slug}: its files changed")
-        self.values = inputs.resolve_inputs(runbook, self.values)
-        fields = inputs.for_journal(runbook, self.values, self._context.secrets)
-        if fields["inputs"] != self.record.inputs:
-            self._writer.write_fact({"at": clock.stamp(), "type": "inputs", **fields})
-            self._writer.save_views()
-        self._warn_of_exposed_secrets()
-
-    def _warn_of_exposed_secrets(self) -> None:
-        for warning in inputs.exposures(self.runbook, self.values, self._context.secrets):
-            self._log("warn", warning)
-
-    def _values_changed(self) -> None:
-        self._codes.void()
-        self._context.announce(Change("run", self.slug))
-
-    def _decided(self, slug: str) -> None:
-        self.undecided = {other: why for other, why in self.undecided.items() if other != slug}
-        self._context.announce(Change("run", self.slug))
-
-    def _line(self, by: Operator | None) -> Line:
-        """The start of an action's entry, once the version of the runbook that it acts on is on record."""
-        with recording("that", self._context.root):
-            self._writer.keep(self.runbook)
-        return {"at": clock.stamp(), "by": (by or self._context.operator).to_dict()}
-
-    def _write_with_note(self, entry: Marked | Ack, note: str | None, message: str) -> None:
-        if note := clean_text(note, "the note", self._context.secrets):
-            entry["note"] = note
-        self._write(entry)
-        self._log("info", f"{message}: {note}" if note else message, entry["step"])
-
-    def _write(self, entry: Entry) -> None:
-        with recording("that", self._context.root):
-            self._writer.write(entry)
-        self._writer.save_views()
-        self._context.announce(Change("run", self.slug))
-
-    def _log(self, level: str, text: str, *tags: str) -> None:
-        self._context.log.write(level, [self.slug, *tags], text)

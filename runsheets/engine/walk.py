@@ -9,13 +9,14 @@ import threading
 import time
 from collections.abc import Generator
 from dataclasses import replace
-from typing import Any, Protocol, TypeVar
+from typing import TypeVar
 
 from runsheets.engine import questions
+from runsheets.engine.actions import Actions
 from runsheets.engine.context import Change, Context, clean_text
 from runsheets.engine.execution import Execution
 from runsheets.engine.identity import Operator
-from runsheets.engine.launch import DEFAULT_WINDOW, Preview
+from runsheets.engine.launch import DEFAULT_WINDOW
 from runsheets.engine.plan import Plan, PlannedStep, plan_step
 from runsheets.engine.progress import (
     BlockEnded,
@@ -31,10 +32,8 @@ from runsheets.engine.progress import (
 )
 from runsheets.engine.questions import Answer, Policy, Question
 from runsheets.errors import ConfirmationRequired, InputError, RunError
-from runsheets.process import WindowSize
 from runsheets.record.entries import Review
-from runsheets.record.run import RunRecord
-from runsheets.runbook import Block, Runbook
+from runsheets.runbook import Block
 
 TIMED_OUT = 124
 
@@ -42,36 +41,6 @@ _SETTLING = 0.3  # Seconds. A background block that fails this soon never starte
 
 T = TypeVar("T")
 Updates = Generator[Update, None, T]
-
-
-class Actions(Protocol):
-    """All that a walk may do with its `Run`."""
-
-    runbook: Runbook
-    record: RunRecord
-    to_repeat: list[str]
-    undecided: dict[str, str]
-
-    @property
-    def load_error(self) -> str | None: ...
-    def refresh(self) -> None: ...
-    def preview(self, block: Block) -> Preview: ...
-    def latest(self, block_id: str) -> Execution | None: ...
-    def challenge(self, id: str) -> str: ...
-    def execute(
-        self,
-        id: str,
-        confirm: str | None,
-        *,
-        preconfirmed: str | None,
-        review: Review | None,
-        window: WindowSize | None,
-        by: Operator | None,
-    ) -> Execution: ...
-    def execute_at_terminal(self, id: str, window: WindowSize, *, by: Operator | None) -> Execution: ...
-    def acknowledge(self, id: str, note: str | None, *, by: Operator | None) -> Any: ...
-    def mark_step(self, slug: str, status: str, note: str | None, *, by: Operator | None) -> None: ...
-    def decide_to_repeat(self, slug: str, *, by: Operator | None) -> None: ...
 
 
 class _Failure(Exception):
@@ -106,7 +75,7 @@ class Walk:
         self, run: Actions, context: Context, plan: Plan, policy: Policy, by: Operator | None
     ) -> None:
         self._run, self._context, self.plan, self._policy, self._by = run, context, plan, policy, by
-        self._state = run.record.state
+        self._state = run.state
         self.id = os.urandom(6).hex()
         self._results = [StepResult(planned) for planned in plan.steps]
         self.current: StepResult | None = None
