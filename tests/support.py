@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 
 from runsheets import Runbook
+from runsheets.record.journal import read_journal
 
 PROJECT = Path(__file__).parent.parent
 GEM = PROJECT / "tests" / "data" / "gem"
@@ -60,3 +61,8 @@ def imported_by(code, modules):
     assert [name for name in modules if not importlib.util.find_spec(name)] == []
     script = f"{code}\nimport sys; print(*sys.modules)"
     return set(modules) & set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+
+
+def entries(record):
+    """A run's journal as it is on disk now."""
+    return read_journal(record.dir).entries

@@ -1,6 +1,6 @@
 """`runsheets run RUNBOOK`: walk through a runbook at the terminal or in CI, or resume it."""
 
-from pathlib import Path
+from typing import Any
 
 import click
 
@@ -8,7 +8,6 @@ from runsheets.cli import options
 from runsheets.cli.completion import step_names
 from runsheets.cli.terminal.console import open_console
 from runsheets.cli.terminal.run_command import Request, RunCommand
-from runsheets.engine import Selection
 
 _EPILOG = """\b
 Exit status: 0; the failing block's own; 124 for a timeout;
@@ -68,7 +67,12 @@ def _pairs(context: click.Context, parameter: click.Parameter, given: tuple[str,
     help="Run one destructive block without typing its code; --dry-run prints the value. Repeatable.",
 )
 @click.option("--dry-run", is_flag=True, help="Print the plan. Run nothing and record nothing.")
-@click.option("--junit", type=click.Path(readable=False), metavar="FILE", help="Write a JUnit XML report.")
+@click.option(
+    "--junit",
+    type=click.Path(readable=False, path_type=Path),
+    metavar="FILE",
+    help="Write a JUnit XML report.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON event a line, and ask nothing.")
 @options.adopt_option
 @click.option("--no-review", is_flag=True, help="With --adopt: run the blocks without asking about each.")
@@ -77,45 +81,17 @@ def _pairs(context: click.Context, parameter: click.Parameter, given: tuple[str,
 @options.config_option
 @options.log_level_option
 @options.verbose_option
-def command(
-    runbook: str,
-    yes: bool,
-    steps: tuple[str, ...],
-    start: str | None,
-    skips: tuple[str, ...],
-    resume: bool,
-    inputs: dict[str, str],
-    preconfirmed: tuple[str, ...],
-    dry_run: bool,
-    junit: str | None,
-    as_json: bool,
-    adopt: bool,
-    no_review: bool,
-    quiet: bool,
-    config: str | None,
-    **given: object,
-) -> int:
+def command(runbook: str, adopt: bool, config: str | None, **given: Any) -> int:
     """Run the preamble, the numbered steps and then `verify`, and record it all.
 
     At a terminal it waits before each step, asks for what it lacks, and lets you retry, skip or roll back.
     Without one it never waits: it refuses to start if anything would need a person, and stops at the first
     failure. STEP is a step's slug, with or without its number.
     """
-    if no_review and not adopt:
+    request = Request(**{name: given.pop(name) for name in Request._fields})
+    if request.no_review and not adopt:
         raise click.UsageError("--no-review goes with --adopt")
     settings = options.settings_from(config, **given)
     loaded = options.load_one(runbook, settings, adopt=adopt)
-    request = Request(
-        selection=Selection(steps, start, skips),
-        inputs=inputs,
-        preconfirmed=preconfirmed,
-        resume=resume,
-        yes=yes,
-        review=not no_review,
-        quiet=quiet,
-        dry_run=dry_run,
-        as_json=as_json,
-        junit=Path(junit) if junit else None,
-    )
     with open_console() as console:
         return RunCommand(console, loaded, request, settings).run()

@@ -38,9 +38,7 @@ class Actions:
         self.values = values  # Secrets included; `record.inputs` is what may be shown.
         self.variables = Variables(context.secrets)
         self.undecided: dict[str, str] = {}  # In a resumed run: the steps that need a decision, and why.
-        self.to_repeat: list[
-            str
-        ] = []  # In a resumed run: ids of inherited steps' blocks that must run again.
+        self.to_repeat: list[str] = []  # And the ids of inherited steps' blocks that must run again.
         self.digest: str | None = None  # The final digest, once sealed.
         self._reloader = Reloader(runbook)
         self._codes = consent.Codes()

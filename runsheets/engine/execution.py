@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from runsheets import limits
@@ -32,12 +32,8 @@ class Execution(ExecutionRecord):
     ) -> None:
         super().__init__(state.dir, state.executions[id].data, state.executions[id].details)
         self._state, self._secrets, self._stop, self._expected = state, secrets, stop, launch.expected
-        self.block, self.timeout, self.inputs, self.attempt = (
-            launch.block,
-            launch.timeout,
-            launch.inputs,
-            attempt,
-        )
+        self.block, self.timeout, self.inputs = launch.block, launch.timeout, launch.inputs
+        self.attempt = attempt
         self.keyboard = Keyboard(secrets) if launch.window else None
         self.child: Child | None = None
         self.output_size = 0
@@ -112,18 +108,16 @@ class Execution(ExecutionRecord):
             self.changed.wait_for(lambda: self.done, timeout)
         return self
 
-    def next_attempt(self) -> Execution | None:
-        """Wait for this attempt to end and for the one after it to start, if there is to be one."""
-        with self.changed:
-            self.changed.wait_for(lambda: not self.active)
-        return self.successor
-
     def last_attempt(self) -> Execution:
         """Wait until a block with `retry=` has no attempt left to make, and return the last one."""
         execution = self
-        while following := execution.next_attempt():
-            execution = following
-        return execution
+        while True:
+            with execution.changed:
+                while execution.active:
+                    execution.changed.wait()
+            if execution.successor is None:
+                return execution
+            execution = execution.successor
 
     def read(self, offset: int, count: int = CHUNK) -> bytes:
         """Redacted output from `offset`; nothing if there is no more yet, or its file is gone."""
@@ -133,19 +127,6 @@ class Execution(ExecutionRecord):
                 return file.read(count)
         except OSError:
             return b""
-
-    def follow(self) -> Iterator[bytes]:
-        """All the output, as it comes, until the end. A slow reader never slows the block."""
-        offset = 0
-        while True:
-            with self.changed:
-                while not self.done and self.output_size <= offset:
-                    self.changed.wait()
-            if not (data := self.read(offset)):
-                self.wait()
-                return
-            offset += len(data)
-            yield data
 
     def send(self, keys: str | bytes, *, hidden: bool = False) -> None:
         """Type to an interactive block. End a line with `\\n`; `\\x03` is Ctrl-C and `\\x04` Ctrl-D.

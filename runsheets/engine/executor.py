@@ -140,13 +140,8 @@ class Executor:
 
     def _log_start(self, execution: Execution, attempt: Attempt) -> None:
         launch, log, block, tags = attempt.launch, self.context.log, execution.block, self._tags(execution)
-        how = (
-            " (confirmed)"
-            if "confirmed" in attempt.consent
-            else " (background)"
-            if execution.background
-            else ""
-        )
+        how = " (background)" if execution.background else ""
+        how = " (confirmed)" if "confirmed" in attempt.consent else how
         log.write("info", tags, f"execute {block.lang} via {shlex.join(block.command)}{how}")
         log.write("info", tags[-1:], "\n".join(f"$ {line}" for line in block.code.split("\n")[:-1]))
         if log.takes("debug"):
@@ -261,9 +256,7 @@ class _Listener:
     def _publish_output(self) -> None:
         execution = self._execution
         if execution.output_size != self._output.size:
-            with execution.changed:
-                execution.output_size = self._output.size
-                execution.changed.notify_all()
+            execution.output_size = self._output.size
             self._context.announce(Change("output", self._executor.slug, execution.id))
 
     def _finish(self, ending: Ending, outcome: Outcome | None) -> None:

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import threading
 
 from runsheets import limits
 from runsheets.engine.context import Context
@@ -11,7 +10,6 @@ from runsheets.record.files import write_all
 from runsheets.record.log import OutputLog
 from runsheets.redact import Secrets, is_secret
 
-_WORTH_A_THREAD = 256 * limits.KIB
 _MOST_HELD_STDERR = limits.MIB
 
 
@@ -33,14 +31,8 @@ class Output:
         if not data:
             return
         self.head += data[: self._head_size - len(self.head)]
-        if len(data) < _WORTH_A_THREAD:
-            self._store(data)
-            self._log.write(data)
-        else:  # Hashing and writing let go of the GIL, so the two halves of the work can overlap.
-            storing = threading.Thread(target=self._store, args=(data,), name="store-output")
-            storing.start()
-            self._log.write(data)
-            storing.join()
+        self._store(data)
+        self._log.write(data)
 
     def _store(self, data: bytes) -> None:
         if self.incomplete:  # After a loss the file ends there, since a silent gap would mislead.

@@ -283,9 +283,7 @@ class Walk:
                 raise _Skipped(answer)
             if answer.choice == "left_out":
                 return self._mark(planned, "skipped", Answer("skip", note))
-            if (
-                answer.by and planned.step.position is None
-            ):  # It can have no mark, so this is the only record.
+            if answer.by and planned.step.position is None:  # It can have no mark, so it gets a note.
                 self._context.note(f"confirmed {planned.step.slug} of {self.plan.runbook.slug} done")
         return self._mark(planned, "done", answer._replace(text="; ".join(filter(None, (answer.text, note)))))
 

@@ -14,7 +14,6 @@ from typing import Any
 from runsheets import clock
 from runsheets.errors import RecordError
 from runsheets.record import gem, layout, transcript
-from runsheets.record.entries import Entry
 from runsheets.record.execution import ExecutionRecord, failed
 from runsheets.record.files import read_json
 from runsheets.record.journal import Contents, read_journal
@@ -96,11 +95,6 @@ class RunRecord:
     def state(self) -> RunState:
         """Not made until it is needed, since a list of runs can do without reading their journals."""
         return RunState(self.dir, self.data, self.journal.entries if self.journal else ())
-
-    def entries(self) -> builtins.list[Entry]:
-        """The journal as it is on disk now; empty for a run of the gem's."""
-        journal = read_journal(self.dir)
-        return journal.entries if journal else []
 
     @property
     def title(self) -> str:

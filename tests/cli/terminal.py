@@ -10,7 +10,7 @@ import termios
 import time
 
 from runsheets import RunRecord
-from tests.support import RUNSHEETS, runsheets, write
+from tests.support import RUNSHEETS, entries, runsheets, write
 
 WHO = ("-e", "on-call", "-w", "a test")
 
@@ -68,7 +68,7 @@ class Job:
         return {event["step"]: event.get("note") for event in self.record.events if event["type"] == "step"}
 
     def entries(self, kind):
-        return [entry for entry in self.record.entries() if entry["type"] == kind]
+        return [entry for entry in entries(self.record) if entry["type"] == kind]
 
     def stored(self):
         return b"".join(path.read_bytes() for path in self.root.rglob("*") if path.is_file()).decode()

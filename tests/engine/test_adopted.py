@@ -3,7 +3,7 @@ import pytest
 from runsheets import ConfirmationRequired, Runbook, RunError
 from runsheets.errors import ReviewRequired, ValuesNeeded
 from tests.engine.support import stored
-from tests.support import write
+from tests.support import entries, write
 
 
 def adopted(session, tmp_path, code):
@@ -17,7 +17,7 @@ def test_nothing_runs_before_review(session, tmp_path):
         run.execute(block)
     execution = run.execute(block, review="agreed").wait()
     assert (execution.code(), execution.output()) == ("echo hi\n", "hi\n")
-    assert run.record.entries()[1]["fence"] == "$ echo hi\nhi\n"
+    assert entries(run.record)[1]["fence"] == "$ echo hi\nhi\n"
     assert run.record.drift(run.runbook) == []
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from runsheets import RunError, limits
 from runsheets.record.backups import backup_paths
-from tests.support import runbook_from
+from tests.support import entries, runbook_from
 
 
 def backed_up(session, tmp_path, paths, code):
@@ -15,7 +15,7 @@ def test_files_are_copied_before_and_described_after(session, tmp_path):
     (tmp_path / "app.conf").chmod(0o640)
     run = backed_up(session, tmp_path, '["${N}.conf", made]', "echo new > app.conf; touch made")
     run.execute("010-s1-1").wait()
-    _, execute, _, finished = run.record.entries()
+    _, execute, _, finished = entries(run.record)
     conf, made = execute["before"]
     assert ((run.record.dir / "backups" / conf["sha256"]).read_text(), conf["mode"]) == ("old", 0o640)
     assert (made["exists"], finished["after"][1]["exists"]) == (False, True)
@@ -40,7 +40,7 @@ def test_a_path_may_use_a_carried_variable_that_is_not_exported(session, tmp_pat
     run = session.open(runbook_from(tmp_path, body, "carry: true"))
     for block in run.runbook.blocks:
         run.execute(block).wait()
-    assert [each["path"] for each in run.record.entries()[-1]["after"]] == [str(tmp_path / "app.conf")]
+    assert [each["path"] for each in entries(run.record)[-1]["after"]] == [str(tmp_path / "app.conf")]
 
 
 def test_a_path_that_the_locale_cannot_encode_is_refused(tmp_path):

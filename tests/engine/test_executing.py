@@ -6,7 +6,7 @@ import pytest
 from runsheets import ConfirmationRequired, RunError, RunRecord, Session, limits
 from runsheets.process.supervisor import Supervisor
 from tests.engine.support import block, log_of, opened, said, steps
-from tests.support import alive, runbook_from, until
+from tests.support import alive, entries, runbook_from, until
 
 
 def challenge(run, n=1):
@@ -66,7 +66,7 @@ def test_a_leftover_is_ended_and_logged(session, tmp_path):
 def test_a_prompt_shows_at_once_and_is_logged_by_the_end(session, tmp_path):
     front = "inputs: [{name: KEY, secret: true, default: swordfish}]"
     execution = opened(session, tmp_path, "printf 'go? '; sleep 99", front=front).execute(block(1))
-    assert next(execution.follow()) == b"go? "
+    assert until(execution.output) == "go? "
     assert execution.wait(timeout=0).state == "running"
     assert session.stop(execution.id).wait().state == "stopped"
     assert "> go? \n" in log_of(session)
@@ -111,7 +111,7 @@ def test_a_confirmation_ahead_of_time_is_for_the_block_as_it_reads(session, tmp_
     with pytest.raises(RunError, match="not the one confirmed"):
         run.execute(block(1), preconfirmed="0" * 16)
     run.execute(block(1), preconfirmed=run.runbook.find_block(block(1)).digest).wait()
-    assert run.record.entries()[1]["confirmed"] == "flag"
+    assert entries(run.record)[1]["confirmed"] == "flag"
 
 
 def test_an_edit_that_the_caller_has_not_seen_never_runs(session, tmp_path):

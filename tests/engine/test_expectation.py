@@ -5,7 +5,7 @@ from hypothesis import given, strategies as st
 
 from runsheets import limits
 from runsheets.engine.expect import MOST_ROWS, compare, matches
-from tests.support import GEM, runbook_from
+from tests.support import GEM, entries, runbook_from
 
 *CASES, COLOURED = json.loads((GEM / "expectations.json").read_text())
 TEXTS = st.lists(st.sampled_from(["a", "b", " ", "\n", "\r", "{{any}}", "\x1b[1m"]), max_size=12).map("".join)
@@ -46,7 +46,7 @@ def test_a_mismatch_is_on_record(session, tmp_path):
     run = session.open(runbook_from(tmp_path, "## A\n```bash run\necho 4\n```\n```text expect\n5\n```\n"))
     execution = run.execute("010-a-1").wait()
     assert (execution.success, execution.matched, execution.passed) == (True, False, False)
-    assert run.record.entries()[-1]["expect"] is False
+    assert entries(run.record)[-1]["expect"] is False
     assert "did not match its expect block" in (run.record.dir / "run.md").read_text()
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from runsheets import RunError, Session, limits
 from tests.engine.support import log_of, opened, said, steps, stored
-from tests.support import runbook_from
+from tests.support import entries, runbook_from
 
 ECHO = steps(("bash run", 'printf %s "$A"'))
 SECRET = "inputs: [{name: A, secret: true}]"
@@ -39,7 +39,7 @@ def test_on_a_change_a_blank_secret_stays_and_a_missing_input_falls_back(session
     run = opened(session, tmp_path, 'echo "${#A} $B"', front=front, inputs={"A": "swordfish", "B": "given"})
     run.change_inputs({"A": ""})
     assert said(run, 1) == "9 default\n"
-    assert run.record.entries()[0]["inputs"] == {"B": "given"}
+    assert entries(run.record)[0]["inputs"] == {"B": "given"}
 
 
 @pytest.mark.parametrize(
@@ -83,7 +83,7 @@ def test_a_secret_reaches_no_file(root, tmp_path, monkeypatch):
 def test_a_secret_in_the_reason_is_kept_out_of_the_run_that_it_is_given_to(root, tmp_path):
     with Session(engineer="on-call", why="trying swordfish", runs_root=root) as session:
         run = opened(session, tmp_path, ":", front=SECRET, inputs={"A": "swordfish"})
-    assert run.record.entries()[0]["why"] == "trying [redacted A]"
+    assert entries(run.record)[0]["why"] == "trying [redacted A]"
 
 
 def test_the_log_gives_a_retry_the_inputs_that_it_ran_with(root, tmp_path):

@@ -10,7 +10,7 @@ from runsheets.engine.executor import Attempt
 from runsheets.engine.identity import Operator
 from runsheets.process import Target, WindowSize
 from tests.engine.support import block, opened
-from tests.support import write
+from tests.support import entries, write
 
 INPUTS = "inputs: [{name: N, default: 1}, {name: KEY, secret: true}]"
 VISITOR = Operator("second", "page")
@@ -34,7 +34,7 @@ def fingerprint(root, directory, code="true", front=INPUTS, **inputs):
     with Session(engineer="on-call", why="a test", runs_root=root) as session:
         run = opened(session, directory, code, front=front, inputs=inputs)
         run.execute(block(1)).wait()
-    return next(entry["fingerprint"] for entry in run.record.entries() if entry["type"] == "execute")
+    return next(entry["fingerprint"] for entry in entries(run.record) if entry["type"] == "execute")
 
 
 def test_the_fingerprint_covers_what_runs_and_no_secret(root, tmp_path):

@@ -7,7 +7,7 @@ import pytest
 from runsheets import Runbook, RunError, Session
 from runsheets.engine.resume import plan_resumption
 from tests.engine.support import block, said, steps, stored
-from tests.support import GEM, runbook_from
+from tests.support import GEM, entries, runbook_from
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def test_a_new_run_goes_on_and_the_old_one_is_untouched(sitting, tmp_path):
         run = session.resume(runbook)
         assert run.record.events[0]["note"] == f"carried over from {old.id}"
         assert (run.record.steps, run.record.executions) == ({"010-s1": "done"}, [])
-        assert run.record.entries()[0]["resumes"] == old.id
+        assert entries(run.record)[0]["resumes"] == old.id
         with pytest.raises(RunError, match="blank input referenced by block: KEY"):
             said(run, 2)
         run.change_inputs(run.record.inputs | {"KEY": "again"})

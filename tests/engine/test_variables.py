@@ -2,7 +2,7 @@ import pytest
 
 from runsheets import RunError
 from tests.engine.support import block, opened, said, stored
-from tests.support import until
+from tests.support import entries, until
 
 CARRY = "carry: true"
 
@@ -161,7 +161,7 @@ def test_a_single_key_is_no_part_of_the_next_answer(session, tmp_path, read, key
 def test_what_a_block_left_is_on_record_before_its_success(session, tmp_path):
     run = opened(session, tmp_path, "cd /", front=CARRY)
     said(run, 1)
-    assert [entry["type"] for entry in run.record.entries()[-2:]] == ["variables", "finished"]
+    assert [entry["type"] for entry in entries(run.record)[-2:]] == ["variables", "finished"]
 
 
 def test_an_input_that_a_block_unset_is_not_shown_with_its_old_value(session, tmp_path):

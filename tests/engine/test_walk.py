@@ -16,7 +16,7 @@ from runsheets.engine import (
 from runsheets.engine.identity import Operator
 from runsheets.engine.plan import MissingValues
 from tests.engine.support import block, opened, steps
-from tests.support import alive, runbook_from, until, write
+from tests.support import alive, entries, runbook_from, until, write
 
 PAGE = Policy(attended=True, follow_edits=True)
 GATE = "touch began; until [ -e go ]; do sleep 0.01; done"
@@ -335,7 +335,7 @@ def test_each_action_names_who_took_it(session, tmp_path):
     question = until_needed(walk := start(run))
     walk.answer(question.id, Answer("yes", by=Operator("second", "page")))
     until_needed(walk)
-    who = [(entry["type"], *entry["by"].values()) for entry in run.record.entries() if "by" in entry]
+    who = [(entry["type"], *entry["by"].values()) for entry in entries(run.record) if "by" in entry]
     assert who == [
         ("execute", "on-call", "api"),
         ("step", "on-call", "api"),

@@ -7,7 +7,7 @@ import pytest
 from runsheets import History, RunRecord
 from runsheets.record.entries import parse
 from tests.engine.support import block, opened, steps
-from tests.support import runbook_from
+from tests.support import entries, runbook_from
 
 STOP = {"seq": 2, "at": "2026-01-01T00:00:00.000+00:00", "type": "stop", "prev": "0", "execution": "a"}
 
@@ -39,10 +39,8 @@ def test_a_failed_capture_is_known_in_a_journal_that_has_no_problem_key(session,
         run.execute(block(number)).wait()
     session.end()
     assert "X was not captured" in (run.record.dir / "run.md").read_text()
-    entries = [
-        {key: value for key, value in each.items() if key != "problem"} for each in run.record.entries()
-    ]
-    (run.record.dir / "record.jsonl").write_text("".join(f"{json.dumps(each)}\n" for each in entries))
+    older = [{key: value for key, value in each.items() if key != "problem"} for each in entries(run.record)]
+    (run.record.dir / "record.jsonl").write_text("".join(f"{json.dumps(each)}\n" for each in older))
     state = RunRecord.load(run.record.dir).state
     assert (list(state.results()), state.concerns()) == (["not_captured", "ok"], ["1 failed capture"])
 

@@ -37,7 +37,7 @@ def test_each_line_holds_the_hash_of_the_one_before_and_the_last_seals_the_files
 def test_the_views_are_what_a_fresh_rendering_gives(session, tmp_path):
     """They are put together from kept pieces: here out of order, and past the size that is kept in memory."""
     run = opened(session, tmp_path, ("bash background", "echo first; sleep 99"), "seq 20000")
-    next(run.execute(block(1)).follow())
+    until(run.execute(block(1)).output)
     for _ in range(70):
         said(run, 2)
     session.end()

@@ -30,16 +30,18 @@ from runsheets.signals import Interrupted
 class Request(NamedTuple):
     """What the command line asks for."""
 
-    selection: Selection
+    steps: tuple[str, ...]
+    start: str | None
+    skips: tuple[str, ...]
     inputs: dict[str, str]
     preconfirmed: tuple[str, ...]
     resume: bool
     yes: bool
-    review: bool
+    no_review: bool
     quiet: bool
     dry_run: bool
     as_json: bool
-    junit: Path | None
+    junit: str | None
 
 
 class RunCommand:
@@ -51,13 +53,12 @@ class RunCommand:
             attended=attended,
             terminal=attended,
             wait_before_steps=not request.yes,
-            review=request.review,
+            review=not request.no_review,
             preconfirmed=request.preconfirmed,
         )
         self._earlier = earlier = plan_resumption(settings.runs_dir, runbook) if request.resume else None
-        self._plan = make_plan(
-            runbook, request.selection, earlier.progress if earlier else None, attended=attended
-        )
+        selection = Selection(request.steps, request.start, request.skips)
+        self._plan = make_plan(runbook, selection, earlier.progress if earlier else None, attended=attended)
         self._values = resolve_inputs(runbook, request.inputs, earlier.inputs if earlier else {})
         given = request.inputs.items()
         self._fills = {name: value for name, value in given if value and name in runbook.placeholder_names}
@@ -197,7 +198,7 @@ class RunCommand:
         for problem in problems:
             screen.say(f"Not finished: {problem}.", fg="red")
         show_closing_lines(self._console, session)
-        if not result.ok and run.record.status == "partial" and not self._request.selection.steps:
+        if not result.ok and run.record.status == "partial" and not self._request.steps:
             screen.say("To go on from here, run it again with --resume.")
         elif any(each.planned.label == "verify" and each.outcome == "failed" for each in result.steps):
             screen.say("The final check has not passed. To repeat it, give --step verify.")
@@ -211,4 +212,5 @@ class RunCommand:
         if self._request.junit:
             from runsheets.cli.terminal.junit import write_report
 
-            write_report(self._request.junit, self._runbook.slug, self._steps(session), session, problems)
+            path = Path(self._request.junit)
+            write_report(path, self._runbook.slug, self._steps(session), session, problems)
