@@ -114,13 +114,8 @@ def _restyled(style: _Style, parameters: str) -> _Style:
         if code in (38, 48, 58):
             # `38:2::R:G:B` holds its own arguments; `38;2;R;G;B` takes those that follow.
             colour = _extended(iter(own[:1] + own[1:][-3:]) if own else _numbers(groups))
-            style = (
-                style._replace(fg=colour)
-                if code == 38
-                else style._replace(bg=colour)
-                if code == 48
-                else style
-            )
+            if code != 58:  # The colour of an underline is not drawn.
+                style = style._replace(fg=colour) if code == 38 else style._replace(bg=colour)
         elif code == 0:
             style = _Style()
         elif code in _SET:

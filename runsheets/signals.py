@@ -12,12 +12,6 @@ from types import FrameType
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
 
-def ending_signals() -> list[signal.Signals]:
-    """Those that a front end answers by ending its session. Under `nohup`, a hangup stays ignored."""
-    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
-    return [number for number in _ENDING_SIGNALS if not (under_nohup and number == signal.SIGHUP)]
-
-
 @contextmanager
 def signals_postponed() -> Iterator[None]:
     """Call the program's handlers, and so raise any KeyboardInterrupt, only once the body is over."""
@@ -96,8 +90,10 @@ def own_signals(*, ignore_after: bool = False) -> Iterator[Signals]:
         # The kernel may hand a signal to any thread, and then only this ends the main thread's select.
         stack.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(sender.fileno(), warn_on_full_buffer=False))
         stack.enter_context(_handled(signal.SIGWINCH, signals.wake))
-        for number in ending_signals():
-            stack.enter_context(_handled(number, signals.note, ignore_after))
+        for number in _ENDING_SIGNALS:
+            # Under `nohup`, a hangup stays ignored.
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+                stack.enter_context(_handled(number, signals.note, ignore_after))
         yield signals
 
 

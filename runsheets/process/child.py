@@ -19,7 +19,7 @@ from runsheets.process.carry import Carry
 from runsheets.process.guard import Guard
 from runsheets.process.pty import Terminal
 from runsheets.process.request import Listener, Outcome, Request, WindowSize
-from runsheets.process.spawn import Descriptors, spawn
+from runsheets.process.spawn import spawn
 from runsheets.process.streams import Streams, Waker, pipe
 from runsheets.process.sweep import MARK, ProcessTree, describe
 
@@ -101,18 +101,18 @@ class Child:
         self._streams = Streams(self._waker)
         self._owned.callback(self._streams.close)
         with ExitStack() as child_ends:
-            ends = self._connect(request, child_ends)
+            stdio = self._connect(request, child_ends)
             env = {**request.env, MARK: self._mark}
             if request.restore is not None:
                 self._carry = Carry(request, self._streams, self._owned, child_ends)
                 env |= self._carry.env
-                ends = replace(ends, others=self._carry.descriptors)
             began = time.monotonic()
-            process = spawn(request, env, ends)
+            process = spawn(request, env, stdio, self._carry.descriptors if self._carry else ())
         self.pid = process.pid
         self._lifetime = _Lifetime(process, self._mark, began, request.timeout, stop_waker)
 
-    def _connect(self, request: Request, child_ends: ExitStack) -> Descriptors:
+    def _connect(self, request: Request, child_ends: ExitStack) -> tuple[int, int, int]:
+        """Return the block's stdin, stdout and stderr."""
         if request.window is not None:
             self._terminal = Terminal(request.window)
             self._owned.callback(self._terminal.close)
@@ -125,7 +125,7 @@ class Child:
         if request.split_stdout:
             reader, stdout = pipe(self._owned, child_ends)
             self._streams.read(reader, partial(self._notify, self._listener.stdout))
-        return Descriptors(stdin, stdout, stderr)
+        return stdin, stdout, stderr
 
     def _abandon(self) -> None:
         """End a process that started but cannot be watched."""

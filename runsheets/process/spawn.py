@@ -9,7 +9,6 @@ import subprocess
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 
 from runsheets.process.request import Request
@@ -23,37 +22,31 @@ _EXEC_MAIN = Path(__file__).with_name("exec_main.py")
 _MAY_BE_IGNORED = frozenset(range(1, 32)) - {signal.SIGPIPE, signal.SIGXFSZ}
 
 
-@dataclass(frozen=True)
-class Descriptors:
-    """The block's ends of its pipes or terminal."""
-
-    stdin: int
-    stdout: int
-    stderr: int
-    others: tuple[int, ...] = ()
-
-
-def spawn(request: Request, env: Mapping[str, str], ends: Descriptors) -> subprocess.Popen[bytes]:
-    """Raises OSError, naming the program or the directory, if it cannot start."""
+def spawn(
+    request: Request, env: Mapping[str, str], stdio: tuple[int, int, int], others: tuple[int, ...]
+) -> subprocess.Popen[bytes]:
+    """The block inherits `stdio` and `others`. An OSError names the program or the directory."""
     argv = [*request.command, os.fspath(request.script)]
+    stdin, stdout, stderr = stdio
 
     def popen(argv: list[str], env: Mapping[str, str], inherited: tuple[int, ...]) -> subprocess.Popen[bytes]:
         return subprocess.Popen(
             argv,
             env=env,
             pass_fds=inherited,
-            stdin=ends.stdin,
-            stdout=ends.stdout,
-            stderr=ends.stderr,
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
             cwd=os.fspath(request.cwd),
             start_new_session=True,
         )
 
     try:
         if request.window is None and _signals_are_plain():
-            return popen(argv, env, ends.others)
-        payload = marshal.dumps((_encoded(argv), _encoded_env(env), request.window is not None))
-        return _spawn_through_exec_main(popen, argv[0], payload, env[MARK], ends.others)
+            return popen(argv, env, others)
+        encoded_env = {os.fsencode(name): os.fsencode(value) for name, value in env.items()}
+        payload = marshal.dumps((list(map(os.fsencode, argv)), encoded_env, request.window is not None))
+        return _spawn_through_exec_main(popen, argv[0], payload, env[MARK], others)
     except ValueError as error:
         # A NUL, or text that the locale cannot encode. The error's message may quote a secret.
         reason = f"The command or its environment cannot be passed to a process ({type(error).__name__})"
@@ -91,11 +84,3 @@ def _spawn_through_exec_main(
             process.wait()
             raise
     return process
-
-
-def _encoded(words: list[str]) -> list[bytes]:
-    return [os.fsencode(word) for word in words]
-
-
-def _encoded_env(env: Mapping[str, str]) -> dict[bytes, bytes]:
-    return {os.fsencode(name): os.fsencode(value) for name, value in env.items()}

@@ -8,19 +8,17 @@ from typing import NamedTuple
 from runsheets.runbook.header import Header
 from runsheets.runbook.model import Runbook, Step
 from runsheets.runbook.source import Source
-from runsheets.runbook.stamps import Stamps
 from runsheets.runbook.steps import LANDING, ROLES
 from runsheets.yaml_text import as_text, as_texts
 
 
 class Origin(NamedTuple):
-    """Where a runbook is loaded from and how, with the stamps of the files read so far."""
+    """Where a runbook is loaded from, and how."""
 
+    path: Path  # Absolute.
     slug: str
-    dir: Path
     single_file: bool
     adopting: bool
-    stamps: Stamps
 
 
 def assemble(origin: Origin, header: Header, sources: Sequence[Source], documents: Sequence[Step]) -> Runbook:
@@ -36,12 +34,13 @@ def assemble(origin: Origin, header: Header, sources: Sequence[Source], document
             "no steps found: add a ## heading per step" if origin.single_file else "no steps found in steps/"
         )
     warnings += header.warnings
-    warnings += _name_warnings(steps, {step.slug for step in in_order}, origin.single_file)
+    if not origin.single_file:  # The slugs of a single file always have a number, so they cannot clash.
+        warnings += _name_warnings(steps, {step.slug for step in in_order})
     warnings += [f"{step.slug}: {warning}" for step in in_order for warning in step.warnings]
     return Runbook(
         slug=origin.slug,
         title=header.title,
-        dir=origin.dir,
+        dir=origin.path.parent if origin.single_file else origin.path,
         main_path=sources[0].path,
         single_file=origin.single_file,
         landing=documents[0],
@@ -59,7 +58,7 @@ def assemble(origin: Origin, header: Header, sources: Sequence[Source], document
         adopted=header.adopted,
         warnings=tuple(warnings),
         sources={source.name: source.public for source in sources},
-        stamps=origin.stamps,
+        stamps=sources[0].stamps,
         adopting=origin.adopting,
     )
 
@@ -71,9 +70,7 @@ def _locale_warnings(names: Sequence[str]) -> Iterator[str]:
         yield f"the name {name} was read as {encoding}, and is recorded so; use a UTF-8 locale"
 
 
-def _name_warnings(steps: Sequence[Step], slugs: set[str], single_file: bool) -> Iterator[str]:
-    if single_file:  # The slugs of a single file always have a number, so they cannot clash.
-        return
+def _name_warnings(steps: Sequence[Step], slugs: set[str]) -> Iterator[str]:
     for step in steps:
         if step.slug in (LANDING, *ROLES):
             yield f"step {step.slug} has the name of a special document; give it a number"

@@ -11,7 +11,7 @@ from runsheets.runbook.source import Source
 from runsheets.runbook.steps import read_switch
 from runsheets.yaml_text import Fields, as_text, as_texts
 
-BUILT_IN = ("bash", "sh", "zsh", "ruby")
+BUILT_IN: Interpreters = {language: (language,) for language in ("bash", "sh", "zsh", "ruby")}
 
 _WRONG_SHAPE = "interpreters must map a language to a command (sql: psql -f)"
 
@@ -82,12 +82,8 @@ def _pattern_problem(pattern: str) -> str | None:
     return None
 
 
-def built_in_interpreters() -> dict[str, tuple[str, ...]]:
-    return {language: (language,) for language in BUILT_IN}
-
-
-def read_interpreters(source: Source) -> dict[str, tuple[str, ...]]:
-    interpreters = built_in_interpreters()
+def read_interpreters(source: Source) -> Interpreters:
+    interpreters = dict(BUILT_IN)
     mapping = source.fields.get("interpreters")
     if mapping is None:
         return interpreters

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from runsheets.errors import RunbookError, cause
+from runsheets.runbook.assembly import Origin
 from runsheets.runbook.load import MAIN_FILE, Watch, file_stem, load_runbook
 from runsheets.runbook.model import Runbook
 from runsheets.runbook.search import Result, search_runbooks
@@ -125,13 +126,12 @@ class _Scan:
         prefix = f"{slug}/" if slug else ""
         entries, folders = [], []
         for child in listing.directories:
+            own = prefix + child.name
             if child.error:
-                entries.append(
-                    Entry(_printable(prefix + child.name), Path(child.path), False, None, child.error)
-                )
+                entries.append(Entry(_printable(own), Path(child.path), False, None, child.error))
             elif child.is_runbook:
-                entries.append(self._entry(child.path, prefix + child.name, single_file=False))
-            elif (folder := self.folder(child, prefix + child.name)).entries or folder.folders:
+                entries.append(self._entry(child.path, own, single_file=False))
+            elif (folder := self.folder(child, own)).entries or folder.folders:
                 folders.append(folder)
         taken = {each.name for each in entries} | {each.name for each in folders}
         for name in listing.files:
@@ -150,14 +150,14 @@ class _Scan:
 
     def _entry(self, path: str, slug: str, *, single_file: bool, clash: bool = False) -> Entry:
         watch = self._earlier.get((path, slug))
-        if not watch or watch.single_file != single_file:
-            watch = Watch(Path(path), slug, single_file=single_file, adopt=self._adopt)
+        if not watch or watch.origin.single_file != single_file:
+            watch = Watch(Origin(Path(path), slug, single_file, self._adopt))
         self.watches[path, slug] = watch
         changed = watch.refresh()
         runbook, error = watch.runbook, watch.error
         if clash and (runbook or error):
             runbook, error = None, f"another runbook or a folder here already has the name {slug}; rename one"
-        entry = Entry(_printable(slug), watch.path, single_file, runbook, error and _printable(error))
+        entry = Entry(_printable(slug), watch.origin.path, single_file, runbook, error and _printable(error))
         if changed and (runbook or error):
             self.changed.append(entry)
         return entry

@@ -10,7 +10,7 @@ from runsheets.runbook.assembly import Origin, assemble
 from runsheets.runbook.blocks import build_blocks
 from runsheets.runbook.header import Header, read_inputs, read_interpreters
 from runsheets.runbook.model import Runbook
-from runsheets.runbook.sections import landing
+from runsheets.runbook.outline import Outline
 from runsheets.runbook.source import Source, check_name, read_source
 from runsheets.runbook.stamps import Stamps
 from runsheets.runbook.steps import (
@@ -40,17 +40,17 @@ def load_runbook(path: str | os.PathLike[str], *, adopt: bool = False, slug: str
     if not single_file and not os.path.lexists(path / MAIN_FILE):
         raise RunbookError(f"{path} is a directory with no {MAIN_FILE}")
     if slug is None:
-        slug = _own_slug(path) if single_file else path.name
-    return _read_runbook(path, slug, Stamps(), single_file=single_file, adopt=adopt)
+        own = path.parent.name if path.name == MAIN_FILE else file_stem(path.name)
+        slug = own if single_file else path.name
+    return _read_runbook(Origin(path, slug, single_file, adopt), Stamps())
 
 
-def _read_runbook(path: Path, slug: str, stamps: Stamps, *, single_file: bool, adopt: bool) -> Runbook:
-    """Load from an absolute path. `stamps` is filled even on failure, to show when to try again."""
-    if not single_file:
-        return _read_directory(Origin(slug, path, single_file, adopt, stamps))
-    origin = Origin(slug, path.parent, single_file, adopt, stamps)
-    main = read_source(path, path.name, stamps)
-    title = None if adopt else _required_title(main)
+def _read_runbook(origin: Origin, stamps: Stamps) -> Runbook:
+    """`stamps` is filled even on failure, to show when to try again."""
+    path, slug, single_file, adopt = origin
+    main_path = path if single_file else path / MAIN_FILE
+    main = read_source(main_path, main_path.name, stamps)
+    title = None if adopt and single_file else _required_title(main)
     _check_slug(slug)
     outline = main.outline(main.body, main.body_line)
     if title is None:
@@ -61,23 +61,18 @@ def _read_runbook(path: Path, slug: str, stamps: Stamps, *, single_file: bool, a
         if not flags_a_block(outline):
             return adopt_file(origin, title, main, outline)
         main.check_front_matter()
-    return _build_flagged(origin, title, [main], sections.split(main, outline))
-
-
-def _read_directory(origin: Origin) -> Runbook:
-    main = read_source(origin.dir / MAIN_FILE, MAIN_FILE, origin.stamps)
-    title = _required_title(main)
-    _check_slug(origin.slug)
-    drafts, others = _read_documents(origin.dir, main, origin.stamps)
-    return _build_flagged(origin, title, [main, *others], drafts)
+    drafts, others = (
+        (sections.split(main, outline), []) if single_file else _read_documents(path, main, outline)
+    )
+    warnings: list[str] = []
+    inputs, interpreters = read_inputs(main, warnings), read_interpreters(main)
+    carry = read_switch(main.fields, "carry", warnings, safe=False)
+    steps = [build_step(draft, build_blocks(draft.slug, draft.fences, interpreters)) for draft in drafts]
+    return assemble(origin, Header(title, inputs, interpreters, carry, warnings), [main, *others], steps)
 
 
 def file_stem(name: str) -> str:
     return name.removesuffix(".md.erb") if name.endswith(".md.erb") else name.removesuffix(".md")
-
-
-def _own_slug(path: Path) -> str:
-    return path.parent.name if path.name == MAIN_FILE else file_stem(path.name)
 
 
 def _check_slug(slug: str) -> None:
@@ -97,20 +92,9 @@ def _required_title(main: Source) -> str:
     raise NotARunbook(f"{main.path.name} is not a runbook: it needs YAML front matter with a title{hint}")
 
 
-def _build_flagged(origin: Origin, title: str, sources: list[Source], drafts: list[Draft]) -> Runbook:
-    """Build a runbook whose author flagged the blocks that run."""
-    main = sources[0]
-    warnings: list[str] = []
-    inputs, interpreters = read_inputs(main, warnings), read_interpreters(main)
-    header = Header(
-        title, inputs, interpreters, read_switch(main.fields, "carry", warnings, safe=False), warnings
-    )
-    steps = [build_step(draft, build_blocks(draft.slug, draft.fences, interpreters)) for draft in drafts]
-    return assemble(origin, header, sources, steps)
-
-
-def _read_documents(directory: Path, main: Source, stamps: Stamps) -> tuple[list[Draft], list[Source]]:
+def _read_documents(directory: Path, main: Source, outline: Outline) -> tuple[list[Draft], list[Source]]:
     """Every document in order, and the files besides `runbook.md` that they came from."""
+    stamps = main.stamps
     try:
         names = sorted(stamps.markdown_in(os.path.join(directory, "steps")), key=_step_order)
     except OSError as error:
@@ -118,8 +102,7 @@ def _read_documents(directory: Path, main: Source, stamps: Stamps) -> tuple[list
     extras = [f"{role}.md" for role in ROLES if stamps.exists(os.path.join(directory, f"{role}.md"))]
     files = [*(f"steps/{check_name(name)}" for name in names), *extras]
     sources = [read_source(directory / name, name, stamps) for name in files]
-    outline = main.outline(main.body, main.body_line)
-    drafts = [landing(main, outline.title(), main.body, outline.fences)]
+    drafts = [sections.landing(main, outline.title(), main.body, outline.fences)]
     drafts += [_draft(source, at if at <= len(names) else None) for at, source in enumerate(sources, 1)]
     return drafts, sources
 
@@ -142,43 +125,33 @@ def _draft(source: Source, position: int | None) -> Draft:
 class Watch:
     """A path that may hold a runbook: the last version that loaded, and why a later one did not."""
 
-    def __init__(self, path: Path, slug: str, *, single_file: bool, adopt: bool) -> None:
+    def __init__(self, origin: Origin) -> None:
+        self.origin = origin
         self.runbook: Runbook | None = None
         self.error: str | None = None  # A plain document has neither a runbook nor an error.
         self.stamps: Stamps | None = None
-        self.path, self._slug, self.single_file, self._adopt = path, slug, single_file, adopt
-
-    def refresh(self) -> bool:
-        if self.stamps and not self.stamps.changed():
-            return False
-        stamps = Stamps()
-        try:
-            self.runbook = _read_runbook(
-                self.path, self._slug, stamps, single_file=self.single_file, adopt=self._adopt
-            )
-            self.error = None
-        except RunbookError as error:
-            plain = isinstance(error, NotARunbook) and self.single_file and not self.runbook
-            self.error = None if plain else str(error)
-        self.stamps = stamps
-        return True
-
-
-class Reloader:
-    """The newest version of one runbook that loads. Safe to share between threads."""
-
-    def __init__(self, runbook: Runbook) -> None:
-        self.runbook = runbook
-        self.error: str | None = None  # Why the files, as they now are, do not load.
-        self._watch = Watch(
-            runbook.path, runbook.slug, single_file=runbook.single_file, adopt=runbook.adopting
-        )
-        self._watch.runbook, self._watch.stamps = runbook, runbook.stamps
         self._lock = threading.Lock()
 
     def refresh(self) -> bool:
-        """Reload if the files have changed, and return whether they had. `error` is set if that failed."""
+        """Reload if the files have changed, and return whether they had. Safe from any thread."""
         with self._lock:
-            changed = self._watch.refresh()
-            self.runbook, self.error = self._watch.runbook or self.runbook, self._watch.error
-            return changed
+            if self.stamps and not self.stamps.changed():
+                return False
+            stamps = Stamps()
+            try:
+                self.runbook, self.error = _read_runbook(self.origin, stamps), None
+            except RunbookError as error:
+                plain = isinstance(error, NotARunbook) and self.origin.single_file and not self.runbook
+                self.error = None if plain else str(error)
+            self.stamps = stamps
+            return True
+
+
+class Reloader(Watch):
+    """The newest version of one runbook that loads."""
+
+    runbook: Runbook
+
+    def __init__(self, runbook: Runbook) -> None:
+        super().__init__(Origin(runbook.path, runbook.slug, runbook.single_file, runbook.adopting))
+        self.runbook, self.stamps = runbook, runbook.stamps

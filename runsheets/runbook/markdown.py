@@ -44,6 +44,9 @@ def new_parser(*, html: bool = True) -> MarkdownIt:
     return parser
 
 
+_shared_parser = cache(new_parser)
+
+
 def block_of(step: Step, token: Token) -> Block | None:
     """The Block of a `fence` token of `step.body`; None for a fence that is only text."""
     return step.blocks_by_line.get(step.body_line + token.map[0]) if token.map else None
@@ -118,7 +121,7 @@ def _ends_in_comment(html: str, starts_in_comment: bool) -> bool:
 
 def parsed_outline(text: str, first_line: int, hidden_in: str | None = None) -> Outline:
     """The outline of any markdown text. `hidden_in` names the HTML that the text is inside."""
-    parser = _parser(html=not hidden_in)
+    parser = _shared_parser(html=not hidden_in)
     tokens: list[Token] = []
     parser.block.parse(text, parser, {}, tokens)  # Blocks only: what is inline cannot change them.
     found = Outline([], [])
@@ -158,8 +161,3 @@ def _hidden_outline(html: str, first_line: int, start: int) -> Outline:
         return parsed_outline(html, first_line + start, "an HTML comment" if "<!--" in html else "raw HTML")
     except Unparsable as error:
         raise Unparsable(str(error), start + error.line) from None
-
-
-@cache
-def _parser(*, html: bool) -> MarkdownIt:
-    return new_parser(html=html)

@@ -11,7 +11,6 @@ SNIPPETS = 3  # For each runbook.
 _BEFORE, _AFTER = 60, 120  # Characters of context.
 _TITLE, _FRONT_MATTER, _STEP_TITLE, _TEXT = range(4)
 _TERM = re.compile(r'"([^"]*)"|([^\s"]+)')
-_SPACING = re.compile(r"\s+")
 
 
 class Part(NamedTuple):
@@ -113,7 +112,7 @@ def _snippets(
 
 def _around(text: str, start: int, end: int) -> str:
     start, end = max(start - _BEFORE, 0), end + _AFTER
-    excerpt = _SPACING.sub(" ", text[start:end]).strip()
+    excerpt = " ".join(text[start:end].split())
     return f"{'…' if start else ''}{excerpt}{'…' if text[end:].strip() else ''}"
 
 

@@ -17,6 +17,7 @@ from runsheets.yaml_text import Fields, YamlError
 class Source:
     path: Path
     name: str  # The path relative to the runbook's directory.
+    stamps: Stamps  # Of the load that read it.
     public: bytes  # The file with its secret defaults blanked.
     fields: Fields
     fields_line: int  # The line of the file, from 1, on which the YAML starts.
@@ -54,8 +55,9 @@ def read_source(path: Path, name: str, stamps: Stamps) -> Source:
     warnings = []
     if decoded.encoding == WINDOWS:
         warnings.append(f"{name} is not UTF-8, so it was read as Windows-1252; save it as UTF-8")
-    source = Source(path, name, blank_bytes(data, decoded), Fields(), 1, text, 1, warnings)
     span = front_matter.find_front_matter(text)
+    public = blank_bytes(data, decoded) if span else data
+    source = Source(path, name, stamps, public, Fields(), 1, text, 1, warnings)
     if span and span.closed:
         source.fields_line = text.count("\n", 0, span.start) + 1
         source.body, source.body_line = text[span.body :], text.count("\n", 0, span.end) + 2

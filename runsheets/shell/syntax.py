@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
 
+from runsheets.humanize import clip
+
 SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh", "ash"})
 CLIENTS = frozenset({"psql", "mysql", "mariadb", "sqlite3", "mongo", "mongosh", "redis-cli", "cqlsh"})
 ASSIGNMENT = re.compile(r"[A-Za-z_]\w*(?:\[[^\]]*\])?\+?=")
@@ -118,5 +120,4 @@ def from_first_operand(arguments: Sequence[str], value_options: Collection[str])
 
 def shorten(text: str) -> str:
     """A command on one line, cut short enough to quote in a message."""
-    line = " ".join(text.split())
-    return line if len(line) <= _MAX_QUOTED else line[: _MAX_QUOTED - 1] + "…"
+    return clip(" ".join(text.split()), _MAX_QUOTED)

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from runsheets.runbook.adopt.placeholders import Filled, refer_to_variables
 from runsheets.runbook.adopt.remote import RemoteTracker
 from runsheets.runbook.adopt.rereading import Rereadings
 from runsheets.runbook.adopt.script import Transcript, read_transcript
+from runsheets.runbook.blocks import Interpreters
 from runsheets.runbook.model import Adoption, Block
 from runsheets.shell import SHELLS, base_name, scan
 
@@ -50,11 +51,10 @@ class Fence:
     disabled: str | None = None
 
 
-@dataclass(frozen=True)
-class _Defaults:
+class _Defaults(NamedTuple):
     shell: str | None
     cwd: str | None
-    interpreters: Mapping[str, tuple[str, ...]]
+    interpreters: Interpreters
 
 
 class _Attributes(NamedTuple):
@@ -72,11 +72,7 @@ class _Attributes(NamedTuple):
 
 
 def adopt_fences(
-    fences: Sequence[Fence],
-    *,
-    shell: str | None,
-    cwd: str | None,
-    interpreters: Mapping[str, tuple[str, ...]],
+    fences: Sequence[Fence], *, shell: str | None, cwd: str | None, interpreters: Interpreters
 ) -> list[Block]:
     """Return one block for each fence of a file. `shell` and `cwd` come from the front matter."""
     defaults, tracker = _Defaults(shell, cwd, interpreters), RemoteTracker()
@@ -88,7 +84,7 @@ def adopt_fences(
 
 
 def _adopt(fence: Fence, defaults: _Defaults, tracker: RemoteTracker) -> Block:
-    lang = _language(fence.info)
+    lang = _LANGUAGE.findall(fence.info)[0]
     display = Block(
         fence.id, fence.step, lang, (), "display", fence.code, fence.line, disabled=fence.disabled
     )
@@ -159,11 +155,6 @@ def _directory(of_file: str | None, of_block: str | None) -> str | None:
     if of_file and of_block and not of_block.startswith("~"):
         return os.path.join(of_file, of_block)
     return of_block or of_file or None
-
-
-def _language(info: str) -> str:
-    found = _LANGUAGE.match(info)
-    return found[1] if found else ""
 
 
 def _read_attributes(info: str) -> _Attributes:

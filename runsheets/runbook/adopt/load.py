@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import pairwise
 from typing import TypeVar
 
 from runsheets.errors import RunbookError
@@ -9,7 +10,7 @@ from runsheets.runbook import sections
 from runsheets.runbook.adopt.blocks import Fence, adopt_fences
 from runsheets.runbook.assembly import Origin, assemble
 from runsheets.runbook.blocks import KINDS, numbered
-from runsheets.runbook.header import Header, built_in_interpreters, read_inputs, read_interpreters
+from runsheets.runbook.header import BUILT_IN, Header, read_inputs, read_interpreters
 from runsheets.runbook.model import Block, Input, Runbook
 from runsheets.runbook.outline import Outline
 from runsheets.runbook.source import Source
@@ -33,7 +34,7 @@ def adopt_file(origin: Origin, title: str, source: Source, outline: Outline) -> 
     warnings: list[str] = []
     _read_or_warn(source.check_front_matter, None, warnings)
     inputs: tuple[Input, ...] = _read_or_warn(lambda: read_inputs(source, warnings), (), warnings)
-    interpreters = _read_or_warn(lambda: read_interpreters(source), built_in_interpreters(), warnings)
+    interpreters = _read_or_warn(lambda: read_interpreters(source), BUILT_IN, warnings)
     drafts = _drafts(source, outline, title)
     fences = [fence for draft in drafts for fence in _fences(draft)]
     blocks: dict[str, list[Block]] = {draft.slug: [] for draft in drafts}
@@ -70,17 +71,9 @@ def _drafts(source: Source, outline: Outline, title: str) -> list[Draft]:
 
 def _fences(draft: Draft) -> Iterator[Fence]:
     lines = draft.body.split("\n")
-    ids = {fence.line: block_id for block_id, fence in numbered(draft.slug, draft.fences)}
-    prose_line = draft.body_line
-    for fence in draft.fences:
-        if fence.line in ids:
-            yield Fence(
-                id=ids[fence.line],
-                step=draft.slug,
-                info=fence.info,
-                code=fence.code,
-                line=fence.line,
-                prose="\n".join(lines[prose_line - draft.body_line : fence.line - draft.body_line]),
-                disabled=fence.disabled,
-            )
-        prose_line = fence.end
+    ends = {fence: before.end for before, fence in pairwise(draft.fences)}
+    for block_id, fence in numbered(draft.slug, draft.fences):
+        prose = lines[ends.get(fence, draft.body_line) - draft.body_line : fence.line - draft.body_line]
+        yield Fence(
+            block_id, draft.slug, fence.info, fence.code, fence.line, "\n".join(prose), fence.disabled
+        )
