@@ -67,12 +67,7 @@ def _pairs(context: click.Context, parameter: click.Parameter, given: tuple[str,
     help="Run one destructive block without typing its code; --dry-run prints the value. Repeatable.",
 )
 @click.option("--dry-run", is_flag=True, help="Print the plan. Run nothing and record nothing.")
-@click.option(
-    "--junit",
-    type=click.Path(readable=False, path_type=Path),
-    metavar="FILE",
-    help="Write a JUnit XML report.",
-)
+@click.option("--junit", type=click.Path(readable=False), metavar="FILE", help="Write a JUnit XML report.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON event a line, and ask nothing.")
 @options.adopt_option
 @click.option("--no-review", is_flag=True, help="With --adopt: run the blocks without asking about each.")
