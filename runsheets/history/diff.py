@@ -66,24 +66,19 @@ def _differences(*runs: StoredRun) -> Iterator[Row]:
             if old["code"] != new["code"]:
                 yield {"kind": "code", "name": block, "lines": line_changes(old["code"], new["code"])}
             if old["output"] != new["output"]:
-                yield {
-                    "kind": "output",
-                    "name": block,
-                    "lines": _output_changes(old["output"], new["output"]),
-                }
+                yield {"kind": "output", "name": block, "lines": _output_changes(old, new)}
 
 
 def _outcome(traced: Row) -> str:
     if "problem" in traced:
         return WORDS["not_captured"]
-    return (
-        WORDS["mismatch"]
-        if traced.get("expect") is False and traced["outcome"] == "ok"
-        else str(traced.get("outcome", "not run"))
-    )
+    if traced.get("expect") is False and traced["outcome"] == "ok":
+        return WORDS["mismatch"]
+    return str(traced.get("outcome", "not run"))
 
 
-def _output_changes(*outputs: Row) -> list[str]:
+def _output_changes(*traced: Row) -> list[str]:
+    outputs = [each["output"] for each in traced]
     old, new = (
         ansi.to_text("\n".join(each["lines"])).split("\n") if each["lines"] else [] for each in outputs
     )

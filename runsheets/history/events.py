@@ -28,20 +28,20 @@ def event_rows(run: StoredRun) -> list[Row]:
 
 
 def follow(directory: Path) -> Iterator[Row]:
-    """Each event once, as it comes, until the run is closed or its process is gone."""
-    given: Counter[tuple[str, ...]] = Counter()
+    """Yield each event once, as it happens, until the run is closed or its process is gone."""
+    yielded: Counter[tuple[str, ...]] = Counter()
     files = [directory / layout.JOURNAL, directory / layout.RUN_JSON]
     if session := session_of(RunRecord.load(directory)):
         files.append(session.dir / layout.SESSION_JSON)
     while True:
         stamps, run = _stamps(files), StoredRun(RunRecord.load(directory))
-        met: Counter[tuple[str, ...]] = Counter()
+        seen: Counter[tuple[str, ...]] = Counter()
         for row in event_rows(run):
             # Not by number: a note may be stored after a later event was.
             key = tuple(str(row[name]) for name in ("at", "type", "step", "block", "execution"))
-            met[key] += 1
-            if met[key] > given[key]:
-                given[key] += 1
+            seen[key] += 1
+            if seen[key] > yielded[key]:
+                yielded[key] += 1
                 yield row
         if run.status != "running" and stamps == _stamps(files):
             return
@@ -70,10 +70,7 @@ def _row(run: StoredRun, entry: Event) -> Row:
         row["status"] = text("status")
     if entry["type"] == "finished" and execution:
         row |= {"result": run.state.result(execution), "exit_status": execution.exit_status}
-        row |= {
-            "duration": seconds(execution.duration),
-            "expect": execution.details.matched,
-        }
+        row |= {"duration": seconds(execution.duration), "expect": execution.details.matched}
         took = f" in {humanize.span(row['duration'])}" if row["duration"] is not None else ""
         return row | {"text": run.state.outcome(execution) + took}
     return row | {"text": ": ".join(filter(None, (_describe(run, entry), text("note"))))}
@@ -87,11 +84,8 @@ def _describe(run: StoredRun, entry: Event) -> str:
         case "execute":
             execution = run.record.execution(entry["execution"])
             how = [word for word in ("confirmed", "background", "interactive") if entry.get(word)]
-            how += (
-                [f"{humanize.count(len(entry['before']), 'file')} backed up"]
-                if run.entries and entry.get("before")
-                else []
-            )
+            if run.entries and entry.get("before"):
+                how.append(f"{humanize.count(len(entry['before']), 'file')} backed up")
             return ", ".join([f"via {' '.join(execution.command if execution else ())}", *how])
         case "started":
             return f"pid {entry.get('pid')}"

@@ -1,4 +1,4 @@
-"""`History`: every question that can be put to a runs directory. It only reads."""
+"""`History`: the reports on a runs directory. It changes nothing."""
 
 from __future__ import annotations
 
@@ -65,20 +65,20 @@ class History:
 
     def output(self, run: Named, block: str | None = None, *, attempt: int | None = None) -> Report:
         stored = self._stored(run)
-        return logs.shown(stored, logs.choose(stored, block, attempt))
+        return logs.output_report(stored, logs.find_execution(stored, block, attempt))
 
     def raw_output(
         self, run: Named, block: str | None = None, *, attempt: int | None = None
     ) -> Iterator[bytes]:
-        return logs.stream(logs.choose(self._stored(run), block, attempt).out_path, "the output")
+        return logs.stream(logs.find_execution(self._stored(run), block, attempt).out_path, "the output")
 
     def record(self, run: Named, *, page: int = 1) -> Report:
-        """The stored lines, even those of a record too damaged for any other answer."""
+        """The stored lines, even those of a record too damaged for any other report."""
         path = self._record_file(run)
-        answer = logs.read_page(path, page)
+        report = logs.read_page(path, page)
         if path.name == layout.JOURNAL and read_tail(path, 1).data not in (b"", b"\n"):
-            answer.warnings.append(f"the last line of {layout.JOURNAL} is torn")
-        return answer
+            report.warnings.append(f"the last line of {layout.JOURNAL} is torn")
+        return report
 
     def raw_record(self, run: Named) -> Iterator[bytes]:
         return logs.stream(self._record_file(run), "the record")
@@ -88,10 +88,10 @@ class History:
 
     def grep(self, text: str, run: Named | None = None) -> Report:
         if run is not None:
-            answer = logs.grep([self._log(run)], text)
-            if answer.warnings:
-                raise RecordError(f"the log was {answer.warnings[0]}")
-            return answer
+            report = logs.grep([self._log(run)], text)
+            if report.warnings:
+                raise RecordError(f"the log was {report.warnings[0]}")
+            return report
         layout.require_root(self.root)
         if not (sessions := layout.session_dirs(self.root)):
             raise RecordError(f"no sessions in {self.root}")

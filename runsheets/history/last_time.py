@@ -1,12 +1,10 @@
-"""What happened last time: an index of a runbook's earlier runs that is read a little at a time."""
+"""A runbook's earlier runs, cached, and when each of its blocks last succeeded."""
 
 from __future__ import annotations
 
 import contextlib
 import itertools
-import math
 import statistics
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -26,7 +24,7 @@ USUAL_OF = 20  # A block's usual time is the median of its latest successes, thi
 
 
 class PastRun:
-    """The little that is kept in memory of one run."""
+    """A summary of one run, small enough to keep in memory."""
 
     def __init__(self, root: Path, record: RunRecord) -> None:
         self._root, self._session = root, record.session
@@ -44,7 +42,7 @@ class PastRun:
                 successes.append((execution["id"], seconds(execution.get("duration")) or 0.0))
 
     def load(self) -> RunRecord | None:
-        """None if any of it is damaged: what happened last time must never keep a page from loading."""
+        """Return None for a damaged record, so that an earlier run cannot keep a page from loading."""
         with contextlib.suppress(RecordError):
             return StoredRun(RunRecord.load(self.dir)).record
         return None
@@ -56,10 +54,8 @@ class PastRun:
 
     @cached_property
     def concerns(self) -> list[str]:
-        try:
-            return StoredRun(RunRecord.load(self.dir)).concerns
-        except RecordError:
-            return ["a damaged record"]
+        record = self.load()
+        return record.state.concerns() if record else ["a damaged record"]
 
     @cached_property
     def ids_by_name(self) -> dict[str, str]:
@@ -68,20 +64,19 @@ class PastRun:
 
 @dataclass(frozen=True)
 class LastTime:
-    """The last time that a block was done well, or failing that, the last time that it was tried."""
+    """A block's last success or confirmation. If it has neither, its last attempt."""
 
     run: PastRun
     at: datetime
     outcome: str  # succeeded, confirmed or tried
     execution: ExecutionRecord | None = None
     usual_seconds: float | None = None
-    changed: bool = False  # Its code, since.
+    changed: bool = False  # Whether its code has changed since.
 
 
 @dataclass(frozen=True)
 class Past:
     runs: list[PastRun]  # Newest first.
-    complete: bool  # If not, older runs are still to be read, and finding nothing proves nothing.
     _loaded: dict[PastRun, RunRecord | None] = field(default_factory=dict, init=False)
 
     @property
@@ -93,10 +88,10 @@ class Past:
         return next((run for run in self.runs if run.did_anything), None)
 
     def without(self, name: str) -> Past:
-        return Past([run for run in self.runs if run.name != name], self.complete)
+        return Past([run for run in self.runs if run.name != name])
 
     def of_block(self, block: Block, *, renumbered: bool = True) -> LastTime | None:
-        """`renumbered` lets a block be known by its step's name, so that a new step loses no history."""
+        """With `renumbered`, match by the step's name too, so that inserting a step loses no history."""
         newest = None
         for run, block_id in self._tried(block.id, renumbered):
             newest = newest or LastTime(run, run.started_at, "tried")
@@ -118,12 +113,11 @@ class Past:
     def _last_success(self, run: PastRun, block_id: str) -> ExecutionRecord | None:
         """Only the journal knows of a mismatch, so this reads the run again."""
         for execution_id, _ in reversed(run.successes[block_id]):
-            record = self._loaded[run] = self._loaded[run] if run in self._loaded else run.load()
-            if (
-                record
-                and (execution := record.execution(execution_id))
-                and not record.state.went_wrong(execution)
-            ):
+            if run not in self._loaded:
+                self._loaded[run] = run.load()
+            record = self._loaded[run]
+            execution = record.execution(execution_id) if record else None
+            if record and execution and not record.state.went_wrong(execution):
                 return execution
         return None
 
@@ -143,20 +137,12 @@ class Index:
         self._root = root
         self._closed: dict[str, dict[str, PastRun]] = {}  # By slug and name. A closed run never changes.
 
-    def past(self, slug: str, *, deadline: float = math.inf, at_least: int = 0) -> Past:
-        """Read runs not yet known, newest first, until `time.monotonic()` passes `deadline`."""
-        known, complete = self._closed.setdefault(slug, {}), True
-        runs: list[PastRun] = []
-        for directory in reversed(layout.subdirectories(layout.runbook_dir(self._root, slug))):
-            if (run := known.get(directory.name)) is None:
-                if len(runs) >= at_least and time.monotonic() > deadline:
-                    complete = False
-                    break
-                try:
-                    run = PastRun(self._root, RunRecord.load(directory))
-                except RecordError:
-                    continue
+    def past(self, slug: str) -> Past:
+        known, runs = self._closed.setdefault(slug, {}), []
+        for directory in layout.subdirectories(layout.runbook_dir(self._root, slug)):
+            with contextlib.suppress(RecordError):
+                run = known.get(directory.name) or PastRun(self._root, RunRecord.load(directory))
+                runs.append(run)
                 if run.closed:
-                    known[directory.name] = run
-            runs.append(run)
-        return Past(sorted(runs, key=lambda run: run.order, reverse=True), complete)
+                    known[run.name] = run
+        return Past(sorted(runs, key=lambda run: run.order, reverse=True))

@@ -27,47 +27,49 @@ class RunFilter:
     since: datetime | None
     failed: bool
 
-    def takes(self, record: RunRecord) -> bool:
-        if (self.since and record.started_at < self.since) or (
-            self.status and live_status(record) != self.status
-        ):
+    def matches(self, record: RunRecord) -> bool:
+        if self.since and record.started_at < self.since:
+            return False
+        if self.status and live_status(record) != self.status:
             return False
         if self.engineer and self.engineer.casefold() != (StoredRun(record).engineer or "").casefold():
             return False
         return not self.failed or any(map(record.state.went_wrong, record.execution_records()))
 
-    def takes_unreadable(self, began: datetime) -> bool:
+    def matches_unreadable(self, began: datetime) -> bool:
         in_time = self.since is None or began >= self.since
         return in_time and self.status in (None, UNAVAILABLE) and not (self.engineer or self.failed)
 
 
 def list_runs(root: Path, runbook: str | None, wanted: RunFilter, limit: int, cursor: str | None) -> Report:
-    known, unjudged = layout.runs_of(root, runbook), list[str]()
+    known, unreadable = layout.runs_of(root, runbook), list[str]()
     before = None if cursor is None else _read_cursor(cursor)
-    found = [each for each in _matches(known, wanted, unjudged) if before is None or each[0] < before]
+    found = [each for each in _matches(known, wanted, unreadable) if before is None or each[0] < before]
     page = heapq.nlargest(limit, found)
-    onward = "{}:{}:{}".format(*page[-1][0]) if len(found) > len(page) else None
+    next_cursor = "{}:{}:{}".format(*page[-1][0]) if len(found) > len(page) else None
     warnings = (
-        [f"{len(unjudged):,} unavailable, and so not matched: see --status unavailable"] if unjudged else []
+        [f"{len(unreadable):,} unavailable, and so not matched: see --status unavailable"]
+        if unreadable
+        else []
     )
-    summary = tally(len(found), len(page), cursor=onward, stored=len(known))
-    return Report([clipped(_row(place)) for _, place in page], summary, warnings)
+    summary = tally(len(found), len(page), cursor=next_cursor, stored=len(known))
+    return Report([clipped(_row(location)) for _, location in page], summary, warnings)
 
 
 def _matches(
-    known: list[RunLocation], wanted: RunFilter, unjudged: list[str]
+    known: list[RunLocation], wanted: RunFilter, unreadable: list[str]
 ) -> Iterator[tuple[_Key, RunLocation]]:
-    """No record is kept: those of the one page are read again, so that memory does not grow with the runs."""
-    for place in known:
+    """Keep no record in memory, however many runs there are. Those on the page are read again."""
+    for location in known:
         try:
-            record = RunRecord.load(place.dir)
-            began, taken = record.started_at, wanted.takes(record)
+            record = RunRecord.load(location.dir)
+            began, matched = record.started_at, wanted.matches(record)
         except RecordError:
-            began = layout.began(place.dir)[0]
-            if not (taken := wanted.takes_unreadable(began)) and began >= (wanted.since or began):
-                unjudged.append(place.name)
-        if taken:
-            yield (round(began.timestamp() * 1000), place.id, place.slug), place
+            began = layout.began(location.dir)[0]
+            if not (matched := wanted.matches_unreadable(began)) and began >= (wanted.since or began):
+                unreadable.append(location.name)
+        if matched:
+            yield (round(began.timestamp() * 1000), location.id, location.slug), location
 
 
 def _read_cursor(cursor: str) -> _Key:
@@ -78,10 +80,10 @@ def _read_cursor(cursor: str) -> _Key:
         raise RecordError(f"{cursor!r} is not a cursor that a listing gave") from error
 
 
-def _row(place: RunLocation) -> Row:
-    where = {"run": place.name, "runbook": place.slug, "id": place.id}
+def _row(location: RunLocation) -> Row:
+    where = {"run": location.name, "runbook": location.slug, "id": location.id}
     try:
-        return overview(StoredRun(RunRecord.load(place.dir))) | where
+        return overview(StoredRun(RunRecord.load(location.dir))) | where
     except RecordError as error:
         return where | {"status": UNAVAILABLE, "error": str(error)}
 

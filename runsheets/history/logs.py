@@ -97,7 +97,7 @@ def _excerpt(line: str, text: str) -> str:
 _SHOWN_BYTES = 256 * limits.KIB
 
 
-def choose(run: StoredRun, block: str | None, attempt: int | None) -> ExecutionRecord:
+def find_execution(run: StoredRun, block: str | None, attempt: int | None) -> ExecutionRecord:
     if not (executions := run.record.execution_records()):
         raise RecordError(f"no block was executed in {run.name}")
     block = executions[-1].block_id if block is None else block
@@ -112,8 +112,8 @@ def choose(run: StoredRun, block: str | None, attempt: int | None) -> ExecutionR
     return execution
 
 
-def shown(run: StoredRun, execution: ExecutionRecord) -> Report:
-    """The end of the output, drawn as text that cannot move a cursor. The summary counts bytes."""
+def output_report(run: StoredRun, execution: ExecutionRecord) -> Report:
+    """The end of the output, rendered as text that cannot move a cursor. The summary counts bytes."""
     with reading("the output"):
         tail, size = read_tail(execution.out_path, _SHOWN_BYTES)
     lines = tail.removesuffix(b"\n").split(b"\n")
@@ -133,7 +133,7 @@ def shown(run: StoredRun, execution: ExecutionRecord) -> Report:
 
 
 def stream(path: Path, what: str) -> Iterator[bytes]:
-    """A file's exact bytes. If it is missing or its compacted form is damaged, there are none."""
+    """A file's exact bytes. If it is missing or its compacted form is damaged, fail before the first."""
     with reading(what):
         read_tail(path, 0)
         yield from read_chunks(path)

@@ -1,4 +1,4 @@
-"""What RUN means."""
+"""Turning the RUN and DATE arguments into a directory and a time."""
 
 import os
 import re
@@ -34,13 +34,10 @@ def _current(word: str) -> Path:
 
 
 def _previous(current: Path) -> Path:
-    now = layout.began(current)
-    runs = {
-        layout.began(each): each for each in layout.subdirectories(current.parent) if layout.has_record(each)
-    }
-    if not (earlier := [began for began in runs if began < now]):
+    now, runs = layout.began(current), filter(layout.has_record, layout.subdirectories(current.parent))
+    if not (earlier := [each for each in runs if layout.began(each) < now]):
         raise RecordError(f"no runs of this runbook before {current.name}")
-    return runs[max(earlier)]
+    return max(earlier, key=layout.began)
 
 
 def _find(root: Path, run: str) -> Path:
@@ -48,17 +45,15 @@ def _find(root: Path, run: str) -> Path:
         raise RecordError(f"no runs in {root}")
     if run == "latest":
         # One with no record is a run that is only now being opened.
-        return max(known, key=lambda place: (layout.has_record(place.dir), layout.began(place.dir))).dir
-    exact = [place for place in known if run in (place.name, place.id)]
+        return max(known, key=lambda each: (layout.has_record(each.dir), layout.began(each.dir))).dir
+    exact = [location for location in known if run in (location.name, location.id)]
     found = exact or [
         each for each in known if run and (each.name.startswith(run) or each.id.startswith(run))
     ]
     if len(found) == 1:
         return found[0].dir
     if found:
-        names = [
-            place.name for place in sorted(found, key=lambda place: (place.id, place.slug), reverse=True)
-        ]
+        names = [each.name for each in sorted(found, key=lambda each: (each.id, each.slug), reverse=True)]
         raise RecordError(f"{run} could be any of {len(found):,} runs: {humanize.some(names)}")
     is_path = run.startswith(("/", ".", "~")) or os.path.isdir(run)
     hint = "RUN is never a path: use --dir for that" if is_path else "`runsheets history list` shows them"

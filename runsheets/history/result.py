@@ -1,4 +1,4 @@
-"""The shape of every answer: what was found, what was left out, and what to be wary of."""
+"""`Report`: what was found, how much was left out, and any warnings."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field

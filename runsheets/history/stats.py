@@ -1,4 +1,4 @@
-"""Which steps fail or take long, and which runbooks nobody has got through lately."""
+"""Which steps fail or take long, and which runbooks have not been completed lately."""
 
 import statistics
 from collections import defaultdict
@@ -29,10 +29,10 @@ class _Step:
         self.runs += 1
         latest, failed = run.state.latest_executions(step.slug), bool(run.state.failures(step.slug))
         self.failures += failed
-        timed = [seconds(each.duration) for each in latest if not each.background]
+        waited_for = [each for each in latest if not each.background]
+        timed = [seconds(each.duration) for each in waited_for]
         if timed and None not in timed:
             self.times.append(sum(filter(None, timed)))
-        waited_for = [each for each in latest if not each.background]
         if not failed and all(each.success for each in waited_for):
             times = [clock.parse(event["at"]) for event in (step.mark, *step.acks) if event]
             times += [each.finished_at for each in latest if each.finished_at]
@@ -53,17 +53,17 @@ def stats(root: Path, runbook: str | None) -> Report:
     began: dict[str, list[datetime]] = defaultdict(list)
     completed: dict[str, list[datetime]] = defaultdict(list)
     unreadable = []
-    for place in layout.runs_of(root, runbook):
+    for location in layout.runs_of(root, runbook):
         try:
-            run = StoredRun(RunRecord.load(place.dir))
+            run = StoredRun(RunRecord.load(location.dir))
             for step in run.steps:
-                steps[place.slug, step.slug].add(run, step)
+                steps[location.slug, step.slug].add(run, step)
         except RecordError:
-            unreadable.append(place.name)
+            unreadable.append(location.name)
             continue
-        began[place.slug].append(run.record.started_at)
+        began[location.slug].append(run.record.started_at)
         if run.status == "completed":
-            completed[place.slug].append(run.end)
+            completed[location.slug].append(run.end)
     runbooks = [
         {
             "runbook": slug,

@@ -1,4 +1,4 @@
-"""A run together with its journal and its session: what every question about one starts from."""
+"""A stored run with its journal and its session. Every report on a run starts from this."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,6 +8,7 @@ from typing import Any
 
 from runsheets import clock, humanize
 from runsheets.record import layout
+from runsheets.record.entries import Entry, Open, Version
 from runsheets.record.execution import ExecutionRecord
 from runsheets.record.run import RunRecord
 from runsheets.record.session import SessionRecord
@@ -16,24 +17,29 @@ _LONGEST_DURATION = 1e10
 
 
 def session_of(record: RunRecord) -> SessionRecord | None:
-    """Looked for above the run, so that it is found wherever the runs directory has moved."""
+    """Search the run's parent directories, so that the session is found if the runs directory has moved."""
     found = (SessionRecord.find(root, record.session) for root in record.dir.absolute().parents)
     return next(filter(None, found), None) if record.session else None
 
 
 def live_status(record: RunRecord) -> str:
-    """The status; for a run that is still marked running, what the liveness check makes of it."""
+    """The stored status, except that a `running` run whose session has died is `crashed`."""
     if record.status != "running":
         return record.status
     if session := session_of(record):
         return "running" if session.is_live() else "crashed"
-    # A copy that was taken away from its session cannot tell whether that still lives.
+    # For a run that was copied elsewhere, there is no way to know whether its session is live.
     return "crashed" if str(record.dir).endswith(f"/{record.runbook}/{record.id}") else "unfinished"
 
 
 def seconds(duration: float | None) -> float | None:
-    """A stored duration, unless it is one that no clock gave."""
+    """A stored duration, or None if it is negative or impossibly long."""
     return duration if duration is not None and 0 <= duration < _LONGEST_DURATION else None
+
+
+def versions(entries: list[Entry]) -> list[Open | Version]:
+    """The entries that each record a version of the runbook."""
+    return [entry for entry in entries if entry["type"] == "open" or entry["type"] == "version"]
 
 
 @dataclass
@@ -52,7 +58,7 @@ class StoredStep:
 
 class StoredRun:
     def __init__(self, record: RunRecord, *, damaged: bool = False) -> None:
-        """With `damaged`, the journal is known to be unreadable, and `run.json` speaks alone."""
+        """With `damaged`, the journal is known to be unreadable, and only `run.json` is used."""
         self.record, self.damaged = record, damaged
         self.name = f"{record.runbook}/{record.id}"
         if damaged:
@@ -91,7 +97,7 @@ class StoredRun:
 
     @cached_property
     def end(self) -> datetime:
-        """As late as the run is known to have lasted."""
+        """When the run finished, or else the last time that it is known to have been open."""
         known = clock.now() if self.status == "running" else self.record.last_activity()
         return self.record.finished_at or known
 
@@ -127,12 +133,7 @@ class StoredRun:
     @cached_property
     def steps(self) -> list[StoredStep]:
         """Every numbered step, and each other document that was used. The gem records only those used."""
-        outlines = [
-            entry["outline"]
-            for entry in self.entries
-            if entry["type"] == "open" or entry["type"] == "version"
-        ]
-        titles = {step["slug"]: step["title"] for outline in outlines for step in outline}
+        titles = {step["slug"]: step["title"] for each in versions(self.entries) for step in each["outline"]}
         steps = {
             step["slug"]: StoredStep(step["slug"], step["title"], step.get("position"))
             for step in self.state.outline

@@ -16,7 +16,7 @@ _LANES = 40
 _LABEL = 54  # Characters that fit in 380 px.
 _SLOTS = 120  # Executions with one result that begin in the same slot share a bar.
 _LEAST_WIDTH = 0.8
-# In the order of drawing, so that trouble is on top.
+# In the order of drawing, so that failures are on top.
 _SIGNS: dict[Result, str] = {
     "ok": "",
     "stopped": "■",
@@ -70,7 +70,7 @@ class _Axis:
     def at(self, time: datetime) -> float:
         return min(clock.seconds_between(self._start, time) / self.length, 1) * (100 - _LEAST_WIDTH)
 
-    def stretch(self, execution: ExecutionRecord) -> tuple[float, float]:
+    def extent(self, execution: ExecutionRecord) -> tuple[float, float]:
         start = execution.started_at or clock.parse_optional(self._asked.get(execution.id)) or self._start
         return self.at(start), self.at(execution.finished_at or (start if execution.ended else self.end))
 
@@ -110,7 +110,7 @@ def _lane(run: StoredRun, axis: _Axis, step: StoredStep, top: int) -> Iterator[s
     )
     yield _rect("grid", 0, 100, top + 25, 1, ' fill-opacity="0.2"')
     marks = {round(axis.at(clock.parse(event["at"]))) for event in (step.mark, *step.acks) if event}
-    points = [*marks, *(x for execution in step.executions for x in axis.stretch(execution))]
+    points = [*marks, *(x for execution in step.executions for x in axis.extent(execution))]
     if points:
         yield _rect("step", min(points), min(max(points), 100), top + 19, 13, ' fill-opacity="0.14"')
     yield from (_sign("mark", x + _LEAST_WIDTH / 2, top + 29, "◆") for x in sorted(marks))
@@ -120,12 +120,12 @@ def _lane(run: StoredRun, axis: _Axis, step: StoredStep, top: int) -> Iterator[s
 def _bars(run: StoredRun, axis: _Axis, step: StoredStep, top: int) -> Iterator[str]:
     slots: dict[str, dict[int, list[ExecutionRecord]]] = {result: {} for result in _SIGNS}
     for execution in step.executions:
-        slot = int(axis.stretch(execution)[0] * _SLOTS / 100)
+        slot = int(axis.extent(execution)[0] * _SLOTS / 100)
         slots[run.state.result(execution)].setdefault(slot, []).append(execution)
     for result, sign in _SIGNS.items():
         signed = -100.0
         for _, shared in sorted(slots[result].items()):
-            starts, ends = zip(*map(axis.stretch, shared), strict=True)
+            starts, ends = zip(*map(axis.extent, shared), strict=True)
             more = f" (and {len(shared) - 1:,} more)" if len(shared) > 1 else ""
             outcome = humanize.clip(run.state.outcome(shared[0]), 80)
             tip = f"{humanize.clip(shared[0].block_id, 80)}: {outcome}{more}"

@@ -1,11 +1,11 @@
-"""A run with nothing in it that differs from one time to the next, so that equal runs compare equal."""
+"""A run without its times, ids and paths, so that equal runs compare equal."""
 
 import hashlib
 import re
 from typing import Any
 
 from runsheets import limits
-from runsheets.errors import RecordError, cause
+from runsheets.history.logs import reading
 from runsheets.history.stored import StoredRun
 from runsheets.record.execution import ExecutionRecord
 from runsheets.record.files import CHUNK, open_stored
@@ -23,10 +23,10 @@ class Tracer:
     def __init__(self, run: StoredRun) -> None:
         self._run, record = run, run.record
         listed = [each.get("dir") for each in run.session.data["runs"]] if run.session else []
-        homes = [str(record.dir.absolute()), *(each for each in listed if isinstance(each, str))]
+        dirs = [str(record.dir.absolute()), *(each for each in listed if isinstance(each, str))]
         self._ending = _bytes(f"/{run.name}")
-        self._homes = sorted(
-            (home for home in map(_bytes, homes) if home.endswith(self._ending)), key=len, reverse=True
+        self._run_dirs = sorted(
+            (path for path in map(_bytes, dirs) if path.endswith(self._ending)), key=len, reverse=True
         )
         ids = {record.session: "[run]", record.id: "[run]", run.opening.get("resumes"): "[earlier run]"}
         self._ids = [
@@ -47,12 +47,10 @@ class Tracer:
         return {name: self._text(str(value)) for name, value in inputs.items()}
 
     def execution(self, execution: ExecutionRecord) -> dict[str, Any]:
-        try:
+        with reading("the record"):
             with open_stored(execution.cmd_path) as file:
                 code = file.read(limits.MARKDOWN_FILE).decode(errors="replace")
             output = self._output(execution)
-        except OSError as error:
-            raise RecordError(f"cannot read the record: {cause(error)}") from error
         return {
             "command": execution.command,
             "code": code.removesuffix("\n").split("\n"),
@@ -74,27 +72,27 @@ class Tracer:
         size, digest, tail = 0, hashlib.sha256(), b""
         with open_stored(execution.out_path) as file:
             # To the end of a line, so that no path is cut in two.
-            while chunk := self._plain(file.read(CHUNK) + file.readline(CHUNK)):
+            while chunk := self._normalise(file.read(CHUNK) + file.readline(CHUNK)):
                 size, tail = size + len(chunk), (tail + chunk)[-OUTPUT_TAIL:]
                 digest.update(chunk)
         lines = tail.decode(errors="replace").removesuffix("\n").split("\n") if tail else []
         return {"sha256": digest.hexdigest(), "omitted_bytes": size - len(tail), "lines": lines}
 
     def _text(self, text: str) -> str:
-        return self._plain(_bytes(text)).decode(errors="replace")
+        return self._normalise(_bytes(text)).decode(errors="replace")
 
-    def _plain(self, data: bytes) -> bytes:
+    def _normalise(self, data: bytes) -> bytes:
         """Output names the run too: bash begins each of its errors with the path of the script."""
-        for home in self._homes:
-            data = data.replace(home, b"[run dir]")
-        *before, last = data.split(self._ending)  # Where a run that was copied here used to be.
-        data = b"[run dir]".join([*map(_less_last_path, before), last])
+        for path in self._run_dirs:
+            data = data.replace(path, b"[run dir]")
+        *before, last = data.split(self._ending)  # A copied run's output has its old path.
+        data = b"[run dir]".join([*map(_without_last_path, before), last])
         for id, placeholder in self._ids:
             data = data.replace(id, placeholder)
         return data
 
 
-def _less_last_path(data: bytes) -> bytes:
+def _without_last_path(data: bytes) -> bytes:
     line = max(data.rfind(b"\n") + 1, len(data) - _LONGEST_PATH)
     starts = [found.start() for found in _PATH_START.finditer(data, line)]
     return data[: starts[-1]] if starts else data

@@ -10,6 +10,7 @@ from typing import Literal
 
 from runsheets import humanize
 from runsheets.errors import RecordError, cause
+from runsheets.history.stored import versions
 from runsheets.record import layout
 from runsheets.record.entries import Closed, Measure
 from runsheets.record.files import COMPACTED, read_chunks, read_json
@@ -49,7 +50,7 @@ def verify_run(record: RunRecord | Path, digest: str | None = None) -> Verificat
 
 
 def _examine(directory: Path) -> Verification:
-    # Before the journal, or a run that closes meanwhile would seem to have lost its closing line.
+    # Read run.json before the journal, or a run that closes in between would seem to lack its closing line.
     claimed = _claimed_status(directory)
     journal = _journal(directory)
     if journal is None or not journal.entries:
@@ -121,7 +122,7 @@ def _problem(directory: Path, name: str, sha256: object, size: int | None = None
         for chunk in read_chunks(path):
             digest.update(chunk)
             seen += len(chunk)
-            if size is not None and seen > size:  # However much a forged .gz would unpack to.
+            if size is not None and seen > size:  # Stop early: a forged .gz could unpack to any size.
                 return f"is longer than the {size:,} bytes on record"
     except FileNotFoundError:
         return "is missing"
@@ -143,8 +144,7 @@ def _require(directory: Path, name: str, sha256: object, size: int | None = None
 def _check_versions(directory: Path, journal: Contents) -> set[str]:
     return {
         _require(directory, f"{layout.VERSIONS}/{entry['version']}/{name}", sha256)
-        for entry in journal.entries
-        if entry["type"] == "open" or entry["type"] == "version"
+        for entry in versions(journal.entries)
         for name, sha256 in entry["files"].items()
     }
 
@@ -162,22 +162,22 @@ def _check_executions(directory: Path, journal: Contents) -> set[str]:
 
 
 def _view_is_in_place(directory: Path, name: str, closing: Closed) -> bool:
-    """The final views wait under another name while the closing line is written."""
+    """The final views have a temporary name until the closing line is written."""
     sha256 = closing["views"].get(name)
     if _problem(directory, name, sha256) is None:
         return True
     if _claimed_status(directory) in ("running", None) and not _problem(directory, f".{name}.tmp", sha256):
         return False
-    return bool(_require(directory, name, sha256))  # It may have been renamed between the two looks.
+    return bool(_require(directory, name, sha256))  # It may have been renamed between the two checks.
 
 
 def _check_closing(directory: Path, closing: Closed) -> None:
-    """No later line vouches for the closing one, so it is held against the view that it vouches for."""
+    """No later line holds the closing line's hash, so compare that line with run.json."""
     try:
         view = read_json(directory / layout.RUN_JSON)
     except RecordError as error:
         if os.path.lexists(directory / layout.RUN_JSON):
-            raise  # Its hash held, so it is only too large to read.
+            raise  # Its hash matched, so it is only too large to read.
         raise _Altered(error) from error
     shown = (view.get("status"), view.get("finished_at"), view.get("duration"))
     kind = "interrupted" if shown[0] == "interrupted" else "closed"
@@ -196,16 +196,12 @@ def _other_files(directory: Path, covered: set[str]) -> list[str]:
 
 
 def _check_additions(directory: Path, journal: Contents, others: list[str]) -> None:
-    """A block may leave files of its own in the run's directory, but none may pass for part of the record."""
-    copies = tuple(
-        f"{layout.VERSIONS}/{entry['version']}/"
-        for entry in journal.entries
-        if entry["type"] == "open" or entry["type"] == "version"
-    )
-    posing = [name for name in others if re.fullmatch(rf"{layout.BLOCKS}/[^/]*\.(cmd|out)(\.gz)?", name)]
-    if journal.entries[-1]["type"] == "interrupted" and _never_started(directory, posing):
-        posing = []
-    for name in posing + [name for name in others if name.startswith(copies)]:
+    """A block may leave files of its own in the run's directory, but none named like a part of the record."""
+    copies = tuple(f"{layout.VERSIONS}/{entry['version']}/" for entry in versions(journal.entries))
+    unrecorded = [name for name in others if re.fullmatch(rf"{layout.BLOCKS}/[^/]*\.(cmd|out)(\.gz)?", name)]
+    if journal.entries[-1]["type"] == "interrupted" and _never_started(directory, unrecorded):
+        unrecorded = []
+    for name in unrecorded + [name for name in others if name.startswith(copies)]:
         raise _Altered(f"{name} has been added")
 
 

@@ -97,11 +97,8 @@ def _gzip_chunks(path: Path) -> Iterator[bytes]:
 
 
 def _gunzipped_hash(path: Path) -> str:
-    digest = hashlib.sha256()
     with gzip.open(path) as file:
-        while chunk := file.read(files.CHUNK):
-            digest.update(chunk)
-    return digest.hexdigest()
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def leftovers(root: Path) -> list[Path]:

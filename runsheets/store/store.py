@@ -7,7 +7,7 @@ from pathlib import Path
 from runsheets import clock, config, humanize
 from runsheets.errors import RecordError
 from runsheets.history.lookup import When, moment
-from runsheets.history.result import Report, bounded, tally
+from runsheets.history.result import Report, Row, bounded, tally
 from runsheets.record.run import newest_worked_run
 from runsheets.store import operations
 from runsheets.store.operations import CleanupPlan, Item
@@ -20,7 +20,7 @@ class Store:
 
     def usage(self) -> Report:
         """Sessions and runbooks, the largest first. Sizes are in bytes."""
-        rows, by_runbook, runs = [], Counter[str](), Counter[str]()
+        rows, by_runbook, runs = list[Row](), Counter[str](), Counter[str]()
         for session in find_sessions(self.root):
             sizes = {directory: size_of(directory) for directory in session.directories}
             for run in session.runs:
@@ -32,23 +32,17 @@ class Store:
                 "started_at": clock.stamp(session.started_at),
                 "engineer": session.record and session.record.engineer,
                 "runs": len(session.runs),
+                "size": sum(sizes.values()),
             }
-            rows.append((sum(sizes.values()), row))
-        rows.sort(key=lambda each: each[0], reverse=True)
-        data = {
-            "sessions": bounded([row | {"size": size} for size, row in rows]),
-            "runbooks": bounded(
-                [
-                    {"runbook": slug, "runs": runs[slug], "size": size}
-                    for slug, size in by_runbook.most_common()
-                ]
-            ),
-        }
+            rows.append(row)
+        rows.sort(key=lambda row: row["size"], reverse=True)
+        runbooks = [{"runbook": slug, "runs": runs[slug], "size": n} for slug, n in by_runbook.most_common()]
+        data = {"sessions": bounded(rows), "runbooks": bounded(runbooks)}
         left = sum(item.size for item in self._leftovers())
         warnings = (
             [f"a removal was cut short; the next rm or sweep frees its {humanize.size(left)}"] if left else []
         )
-        total = sum(size for size, _ in rows) + left
+        total = sum(row["size"] for row in rows) + left
         summary = tally(len(rows) + len(runs), sum(map(len, data.values())), size=total)
         return Report(data, summary, warnings)
 

@@ -57,7 +57,10 @@ def find_sessions(root: Path) -> list[SessionFiles]:
         unreadable = [] if record else [f"{layout.SESSIONS}/{directory.name}"]
         found[directory.name] = SessionFiles(directory.name, directory, record, unreadable=unreadable)
     for location in sorted(runs):
-        run = _load(location)
+        try:
+            run = RunRecord.load(location.dir)
+        except RecordError:
+            run = None
         claimed = run.session if run else None
         owner = claimed if claimed and location.id.startswith(f"{claimed}-") else location.id
         session = found.setdefault(owner, SessionFiles(owner))
@@ -67,12 +70,6 @@ def find_sessions(root: Path) -> list[SessionFiles]:
         elif run.status == "running":
             session.open_runs = True
     return sorted(found.values(), key=lambda session: (session.started_at, session.id))
-
-
-def _load(location: RunLocation) -> RunRecord | None:
-    with contextlib.suppress(RecordError):
-        return RunRecord.load(location.dir)
-    return None
 
 
 def files_under(directory: Path) -> Iterator[tuple[Path, os.stat_result]]:

@@ -1,6 +1,7 @@
 """The table of routes."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from starlette.applications import Starlette
@@ -10,19 +11,16 @@ from starlette.responses import Response
 from starlette.routing import Mount, Route, WebSocketRoute
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Scope
-from starlette.websockets import WebSocket
 
 from runsheets.web import live
-from runsheets.web.errors import answer_error
+from runsheets.web.errors import handle_error
 from runsheets.web.guards import Guards
 from runsheets.web.request import RequestContext
 from runsheets.web.routes import blocks, files, library, pages, runs, runsheet, session, walk
 from runsheets.web.state import ServerState
 
-Handler = Callable[..., Response]
-
-ROUTES: tuple[tuple[str, str, Handler], ...] = (
-    ("GET", "/session/new", session.ask_who_and_why),
+ROUTES: tuple[tuple[str, str, Callable[..., Response]], ...] = (
+    ("GET", "/session/new", session.new),
     ("POST", "/session", session.start),
     ("GET", "/session", session.show),
     ("POST", "/session/notes", session.add_note),
@@ -63,32 +61,26 @@ ROUTES: tuple[tuple[str, str, Handler], ...] = (
 class _Assets(StaticFiles):
     async def get_response(self, path: str, scope: Scope) -> Response:
         response = await super().get_response(path, scope)
-        response.headers["Cache-Control"] = "private, max-age=86400"  # The last page outlives the server.
+        response.headers["Cache-Control"] = "private, max-age=86400"  # For the "Session ended" page.
         return response
 
 
 def create_app(server: ServerState) -> ASGIApp:
-    def route(method: str, path: str, handler: Handler) -> Route:
+    def route(method: str, path: str, handler: Callable[..., Response]) -> Route:
         def endpoint(request: Request) -> Response:
             try:
                 return handler(RequestContext(server, request), **request.path_params)
             except Exception as error:
-                return answer_error(server, request, error)
+                return handle_error(server, request, error)
 
         return Route(path, endpoint, methods=[method])
-
-    async def follow(socket: WebSocket) -> None:
-        await live.follow(server, socket)
-
-    def no_route(request: Request, error: Exception) -> Response:
-        return answer_error(server, request, error)
 
     return Starlette(
         routes=[
             *(route(*each) for each in ROUTES),
-            WebSocketRoute("/live", follow),
+            WebSocketRoute("/live", partial(live.follow, server)),
             Mount(server.assets, _Assets(directory=Path(__file__).parent / "static")),
         ],
         middleware=[Middleware(Guards, server=server)],
-        exception_handlers={404: no_route, 405: no_route},
+        exception_handlers=dict.fromkeys((404, 405), partial(handle_error, server)),
     )

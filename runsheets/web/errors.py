@@ -1,4 +1,4 @@
-"""How a refusal is answered: as JSON for programs, and as a page for people."""
+"""Error responses: JSON for programs, and a page for people."""
 
 from http import HTTPStatus
 
@@ -9,12 +9,12 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from runsheets.errors import ConfirmationRequired, Error, InputError, NotFound, cause
 from runsheets.web.state import ServerState
 
-_STRANGER_POLICY = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
+_ERROR_PAGE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
 
 
-def answer_error(server: ServerState, request: Request, error: Exception) -> Response:
+def handle_error(server: ServerState, request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
-        response = refusal(server, request, error.status_code, error.detail)
+        response = error_response(server, request, error.status_code, error.detail)
         response.headers.update(error.headers or {})
         return response
     if isinstance(error, ConfirmationRequired):
@@ -22,24 +22,24 @@ def answer_error(server: ServerState, request: Request, error: Exception) -> Res
             {"error": str(error), "challenge": error.challenge, "block_id": error.block_id}, 428
         )
     if isinstance(error, NotFound):
-        return refusal(server, request, 404, str(error))
+        return error_response(server, request, 404, str(error))
     if isinstance(error, Error):
         bad_form = isinstance(error, InputError) and not _is_api(request)
-        return refusal(server, request, 422 if bad_form else 409, str(error))
+        return error_response(server, request, 422 if bad_form else 409, str(error))
     reason = cause(error) if isinstance(error, OSError) else repr(error)
     server.log("error", f"{request.method} {request.scope['path']} failed: {reason}")
-    return refusal(server, request, 500, f"runsheets could not answer: {reason}")
+    return error_response(server, request, 500, f"runsheets could not answer: {reason}")
 
 
-def refusal(server: ServerState, request: Request, status: int, reason: str) -> Response:
+def error_response(server: ServerState, request: Request, status: int, reason: str) -> Response:
     reason = server.redact(reason).encode(errors="replace").decode()
     if status == 409:
         server.log("warn", f"{request.method} {request.scope['path']} refused: {reason}")
     if _is_api(request) or _prefers_json(request):
         return JSONResponse({"error": reason}, status)
-    # The caller may be a stranger, so this page holds no token and asks for no other file.
+    # The caller may not be signed in, so this page holds no token and loads no other file.
     page = server.templates.get_template("refusal.html").render(status=HTTPStatus(status), reason=reason)
-    return HTMLResponse(page, status, {"Content-Security-Policy": _STRANGER_POLICY})
+    return HTMLResponse(page, status, {"Content-Security-Policy": _ERROR_PAGE_POLICY})
 
 
 def _is_api(request: Request) -> bool:

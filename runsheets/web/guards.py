@@ -1,5 +1,6 @@
 """The checks that every request passes before it reaches a route, and the headers of every response."""
 
+import contextlib
 import hmac
 import re
 from urllib.parse import quote, urlencode, urlsplit
@@ -11,7 +12,7 @@ from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from runsheets import limits
-from runsheets.web.errors import refusal
+from runsheets.web.errors import error_response
 from runsheets.web.server import WILDCARDS
 from runsheets.web.state import ServerState
 
@@ -40,15 +41,14 @@ def is_local_path(path: str) -> bool:
 class Guards:
     def __init__(self, app: ASGIApp, server: ServerState) -> None:
         self._app, self._server = app, server
-        self._cookie = (
-            f"runsheets_{server.workspace.settings.port}"  # A browser shares cookies between ports.
-        )
+        # A browser shares cookies between ports.
+        self._cookie = f"runsheets_{server.workspace.settings.port}"
         self._names = {*_LOCAL_NAMES, server.workspace.settings.bind.strip("[]").lower()}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "websocket":
             tab = HTTPConnection(scope)
-            if self._host_is_ours(tab) and self._origin_is_ours(tab) and self._is_known(tab):
+            if self._host_is_ours(tab) and self._origin_is_ours(tab) and self._is_signed_in(tab):
                 await self._app(scope, receive, send)
             else:
                 await send({"type": "websocket.close"})
@@ -64,20 +64,20 @@ class Guards:
 
         request = Request(scope, receive)
         try:
-            answer = await self._intercept(request)
+            response = await self._intercept(request)
         except HTTPException as error:
-            answer = refusal(self._server, request, error.status_code, error.detail)
+            response = error_response(self._server, request, error.status_code, error.detail)
         except ClientDisconnect:
             return
-        await (answer or self._app)(scope, receive, send_with_headers)
+        await (response or self._app)(scope, receive, send_with_headers)
 
     async def _intercept(self, request: Request) -> Response | None:
         reading = request.method in _READS
         if not self._host_is_ours(request):
             raise HTTPException(403, "this server does not answer to that host name")
         if reading and self._is_token(request.query_params.get("token")):
-            return self._let_in(request)
-        if not self._is_known(request):
+            return self._sign_in(request)
+        if not self._is_signed_in(request):
             raise HTTPException(
                 401, "open the link that runsheets printed when it started; it holds the token"
             )
@@ -91,9 +91,9 @@ class Guards:
             request.state.form = {
                 name: text.replace(self._server.token, "[token]") for name, text in form.items()
             }
-        return self._mind_session(request.scope["path"], reading)
+        return self._require_session(request.scope["path"], reading)
 
-    def _mind_session(self, path: str, reading: bool) -> Response | None:
+    def _require_session(self, path: str, reading: bool) -> Response | None:
         if reading and path.startswith(f"{self._server.assets}/"):
             return None
         if self._server.workspace.ended and not (reading and path == "/session"):
@@ -104,7 +104,7 @@ class Guards:
             return RedirectResponse("/session/new", 302)
         raise HTTPException(409, "start the session first")
 
-    def _let_in(self, request: Request) -> Response:
+    def _sign_in(self, request: Request) -> Response:
         path = quote(request.scope["path"])
         query = urlencode([pair for pair in request.query_params.multi_items() if pair[0] != "token"])
         response = RedirectResponse((path if is_local_path(path) else "/") + (query and f"?{query}"), 302)
@@ -114,34 +114,30 @@ class Guards:
     def _is_token(self, offered: str | None) -> bool:
         return hmac.compare_digest((offered or "").encode(errors="replace"), self._server.token.encode())
 
-    def _is_known(self, caller: HTTPConnection) -> bool:
+    def _is_signed_in(self, caller: HTTPConnection) -> bool:
         return any(map(self._is_token, (caller.cookies.get(self._cookie), caller.headers.get(TOKEN_HEADER))))
 
     def _host_is_ours(self, caller: HTTPConnection) -> bool:
         return (
             self._server.workspace.settings.bind in WILDCARDS
-            or _place(caller.headers.get("host", ""))[0] in self._names
+            or _host_and_port(caller.headers.get("host", ""))[0] in self._names
         )
 
     def _origin_is_ours(self, caller: HTTPConnection) -> bool:
         if (origin := caller.headers.get("origin")) is None:
             return True  # Not a browser.
-        name, port = _place(origin.partition("://")[2])
-        our_name, our_port = _place(caller.headers.get("host", ""))
+        name, port = _host_and_port(origin.partition("://")[2])
+        our_name, our_port = _host_and_port(caller.headers.get("host", ""))
         same_name = name == our_name or (name in _LOCAL_NAMES and our_name in _LOCAL_NAMES)
         return name is not None and same_name and port == our_port
 
 
-def _place(authority: str) -> tuple[str | None, int | None]:
-    try:
+def _host_and_port(authority: str) -> tuple[str | None, int | None]:
+    with contextlib.suppress(ValueError):
         parts = urlsplit(f"//{authority}")
-        return (
-            (parts.hostname, parts.port)
-            if parts.netloc == authority and "@" not in authority
-            else (None, None)
-        )
-    except ValueError:
-        return None, None
+        if parts.netloc == authority and "@" not in authority:
+            return parts.hostname, parts.port
+    return None, None
 
 
 async def _read_form(request: Request) -> dict[str, str]:

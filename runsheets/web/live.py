@@ -1,8 +1,8 @@
 """One WebSocket for each tab, which is sent the regions that it shows as they change, and their output.
 
-The tab speaks once:
-`{"runbook": SLUG, "regions": [NAME], "digests": {BLOCK: AS_IT_SHOWS}, "offsets": {EXECUTION: BYTES_IT_HAS}}`.
-News comes as JSON text. Output comes as binary: a line of JSON that says whose and from where, then bytes.
+The tab sends one message:
+`{"runbook": SLUG, "regions": [NAME], "digests": {BLOCK: FINGERPRINT}, "offsets": {EXECUTION: BYTES_IT_HAS}}`.
+An update is JSON text. Output is binary: a line of JSON with the block, execution and offset, then the bytes.
 """
 
 import asyncio
@@ -21,13 +21,13 @@ from runsheets.web.state import ServerState
 from runsheets.web.view import BLOCK_REGIONS, View
 
 WINDOW = 256 * limits.KIB  # A tab that is further behind than this skips ahead, and says so.
-_BYTES_A_SECOND = 1 * limits.MIB  # What a tab can draw and still answer its operator.
-_PAUSE = 0.01  # Seconds between looks, so that many tabs do not crowd out a busy block.
+_BYTES_A_SECOND = 1 * limits.MIB  # The most that a tab can render and stay responsive.
+_PAUSE = 0.01  # Seconds between updates, so that many tabs do not slow a busy block.
 
 
 @dataclass
 class Tab:
-    """What a tab shows and has been sent. All is read from the session: nothing queues for a slow tab."""
+    """What a tab shows and has been sent. Updates are read from the session, so a slow tab has no queue."""
 
     server: ServerState
     session: Session
@@ -36,9 +36,9 @@ class Tab:
     digests: dict[str, str]
     offsets: dict[str, int]
     sent: dict[str, str] = field(default_factory=dict)
-    awaited: set[str] = field(default_factory=set)  # Executions whose end it has yet to be told of.
+    awaited: set[str] = field(default_factory=set)  # Executions whose end has not been announced.
 
-    def news(self, changes: set[Change]) -> dict[str, Any]:
+    def update(self, changes: set[Change]) -> dict[str, Any]:
         runbook = self.server.workspace.find(self.slug, fresh=False)[0] if self.slug else None
         view, ended = View(self.server, runbook, shown=self.digests), self.server.workspace.ended
         touched = [each for change in changes if (each := self.session.execution(change.execution or ""))]
@@ -125,9 +125,8 @@ async def follow(server: ServerState, socket: WebSocket) -> None:
 
 def _tab_for(server: ServerState, session: Session, hello: dict[str, Any]) -> Tab:
     offsets = {id: max(int(offset), 0) for id, offset in hello.get("offsets", {}).items()}
-    slug = (
-        str(hello.get("runbook", server.on_screen) or "") or None
-    )  # Blank from a page that shows no runbook.
+    # A page that shows no runbook sends a blank.
+    slug = str(hello.get("runbook", server.on_screen) or "") or None
     regions = [str(name) for name in hello["regions"]]
     return Tab(server, session, slug, regions, dict(hello.get("digests", {})), offsets)
 
@@ -135,14 +134,14 @@ def _tab_for(server: ServerState, session: Session, hello: dict[str, Any]) -> Ta
 async def _push(tab: Tab, pending: _Changes, socket: WebSocket) -> None:
     while True:
         changes = await pending.wait()
-        news = await asyncio.to_thread(tab.news, changes) if changes else None
-        if news and not news["ended"]:
-            await socket.send_text(json.dumps(news))
+        update = await asyncio.to_thread(tab.update, changes) if changes else None
+        if update and not update["ended"]:
+            await socket.send_text(json.dumps(update))
         frames = await asyncio.to_thread(tab.output)
         for frame in frames:
             await socket.send_bytes(frame)
-        if news and news["ended"]:
-            await socket.send_text(json.dumps(news))
+        if update and update["ended"]:
+            await socket.send_text(json.dumps(update))
             await socket.close()
             return
         await asyncio.sleep(_PAUSE + min(sum(map(len, frames)), WINDOW) / _BYTES_A_SECOND)

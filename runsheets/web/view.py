@@ -1,11 +1,9 @@
-"""What templates are given: the session, perhaps a runbook and its run, and ways to draw their parts."""
+"""What a template is given: the session, any runbook and its run, and methods that render their parts."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
-from functools import cached_property
-from pathlib import Path
+from functools import cached_property, partial
 from urllib.parse import quote, urlencode
 
 from markupsafe import Markup
@@ -18,11 +16,9 @@ from runsheets.web.render import markdown
 from runsheets.web.render.links import Links
 from runsheets.web.state import ServerState
 
-RECENT_RUNS = 20
-
-# The parts of a page that are kept up to date. Each is a macro of templates/regions/, named with its subject.
-_BLOCK_PAST = ("status", "result")
-BLOCK_REGIONS = (*_BLOCK_PAST, "outdated", "needs", "facts", "copies")
+# Regions are the parts of a page that update themselves. Each is named `MACRO:KEY`; see templates/regions/.
+_EXECUTION_REGIONS = ("status", "result")
+BLOCK_REGIONS = (*_EXECUTION_REGIONS, "outdated", "needs", "facts", "copies")
 _STEP_REGIONS = ("step_state", "doubts", "decision")
 _RUNBOOK_REGIONS = ("steps", "progress", "inputs", "input_fields", "remembered", "checked")
 _SESSION_REGIONS = ("alerts", "running", "notes", "runs")
@@ -39,18 +35,13 @@ def step_path(runbook: Runbook, slug: str) -> str:
 
 class View:
     def __init__(
-        self,
-        server: ServerState,
-        runbook: Runbook | None = None,
-        deadline: float = math.inf,
-        shown: Mapping[str, str] | None = None,
+        self, server: ServerState, runbook: Runbook | None = None, shown: Mapping[str, str] | None = None
     ) -> None:
-        """`shown` has the fingerprint of each block of a page that was drawn earlier."""
+        """`shown` has the fingerprint of each block on a page that is already open."""
         self.server, self.workspace, self.runbook = server, server.workspace, runbook
         self.session, self.library = self.workspace.session, self.workspace.library
         self.run = self.workspace.run_for(runbook.slug) if runbook else None
-        self.unfinished = False  # Something was left out for want of time.
-        self._deadline, self._shown = deadline, shown or {}
+        self._shown = shown or {}
 
     def url(self, path: str, runbook: Runbook | None = None, **query: object) -> str:
         """In a library a link names its runbook, so that each tab stays on its own."""
@@ -81,15 +72,10 @@ class View:
     def latest_of(self, blocks: list[Block]) -> list[Execution]:
         return [latest for block in blocks if self.run and (latest := self.run.latest(block.id))]
 
-    def past_of(self, slug: str, at_least: int = 0) -> Past:
-        past = self.server.history.past(slug, deadline=self._deadline, at_least=at_least)
-        self.unfinished |= not past.complete
-        return past
-
     @cached_property
     def past(self) -> Past:
-        """The runbook's runs, but for the one that is open here."""
-        past = self.past_of(self.runbook.slug, RECENT_RUNS + 1) if self.runbook else Past([], True)
+        """The runbook's runs, except the one that is open."""
+        past = self.server.history.past(self.runbook.slug) if self.runbook else Past([])
         return past.without(self.run.record.dir.name) if self.run else past
 
     @property
@@ -113,8 +99,9 @@ class View:
         names = [step_name(slug) for slug in self.runbook.documents] if self.runbook else []
         return self.past.of_block(block, renumbered=names.count(step_name(block.step)) == 1)
 
-    def macro(self, template: str, name: str, *arguments: object) -> Markup:
-        return Markup(getattr(self.server.templates.get_template(template).module, name)(self, *arguments))
+    def macro(self, template: str, name: str, *arguments: object, **options: object) -> Markup:
+        macro = getattr(self.server.templates.get_template(template).module, name)
+        return Markup(macro(self, *arguments, **options))
 
     def render_region(self, name: str) -> Markup | None:
         """None if there is no such region, as when an edit has removed its step."""
@@ -132,10 +119,10 @@ class View:
         if kind == "outdated":
             return self._region("block", kind, key)
         block = self.runbook.find_block(key)
-        if kind in _BLOCK_PAST:  # An execution outlives an edit that removes its block.
+        if kind in _EXECUTION_REGIONS:  # An execution outlives an edit that removes its block.
             latest = self.run.latest(key) if self.run else None
             return self._region("block", kind, block or (latest.block if latest else None))
-        if kind in BLOCK_REGIONS:  # What the new code needs, or copies as, must not appear beside the old.
+        if kind in BLOCK_REGIONS:  # The new code's values must not appear beside the old code.
             return Markup() if self.is_outdated(key) else self._region("block", kind, block)
         return None
 
@@ -147,15 +134,9 @@ class View:
 
     def render_step(self, step: Step, *, inert: bool = False) -> markdown.Prose:
         """`inert` shows its blocks with no way to run them."""
-
-        def render_block(block: Block) -> Markup:
-            return self.macro("block.html", "card", block, inert)
-
+        card = partial(self.macro, "block.html", "card", inert=inert)
         links = Links(self.workspace.dir, step.path, self._anchor_url)
-        return markdown.render(step.body, links, title=step.title, step=step, render_block=render_block)
-
-    def render_document(self, path: Path, text: str) -> markdown.Prose:
-        return markdown.render(text, Links(self.workspace.dir, path))
+        return markdown.render(step.body, links, title=step.title, step=step, render_block=card)
 
     def _region(self, file: str, kind: str, subject: object) -> Markup | None:
         return None if subject is None else self.macro(f"regions/{file}.html", kind, subject).strip()

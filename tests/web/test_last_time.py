@@ -39,7 +39,7 @@ def test_the_last_success_is_one_that_matched_and_survives_renumbering(tmp_path,
     assert past.of_block(edited.find_block("020-check-1"), renumbered=False) is None
 
 
-def test_a_page_reads_only_a_few_runs_and_no_closed_run_twice(tmp_path, root):
+def test_no_closed_run_is_read_twice_and_a_removed_one_is_dropped(tmp_path, root):
     record = work(root, runbook_from(tmp_path, BODY), "on-call", "yes")
     for year in range(1971, 2021):
         copy = record.dir.with_name(f"{year}0101T000000")
@@ -48,9 +48,8 @@ def test_a_page_reads_only_a_few_runs_and_no_closed_run_twice(tmp_path, root):
             json.dumps(record.data | {"started_at": f"{year}-01-01T00:00:00+00:00"})
         )
     index = Index(root)
-    hurried = index.past("job", deadline=0, at_least=5)
-    assert (len(hurried.runs), hurried.complete, hurried.runs[0].name) == (5, False, record.id)
-    assert len(index.past("job").runs) == 51
+    runs = index.past("job").runs
+    assert (len(runs), runs[0].name) == (51, record.id)
     shutil.rmtree(copy)
-    again = index.past("job", deadline=0)
-    assert (len(again.runs), again.complete) == (50, True)
+    (record.dir / "run.json").write_text("It would be left out if it were read again.")
+    assert index.past("job").runs == [run for run in runs if run.dir != copy]

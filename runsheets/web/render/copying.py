@@ -1,4 +1,4 @@
-"""What Copy gives for a block that the operator runs in their own terminal."""
+"""The text that the Copy buttons put on the clipboard."""
 
 import shlex
 
@@ -12,7 +12,7 @@ def command(block: Block) -> str:
 
 
 def with_exports(block: Block, run: Run) -> str | None:
-    """The command under an `export` for each value that it uses and that is no secret."""
+    """The command, after an `export` line for each value that it uses, except secrets."""
     shown, exports = run.preview(block).values, {}
     for name in block.referenced_variables:
         remembered = run.variables.value(name)

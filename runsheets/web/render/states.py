@@ -40,7 +40,7 @@ def walk_name(walk: Walk) -> str:
 
 
 def announcement(execution: Execution) -> dict[str, str]:
-    """What a tab says, in its title and to a screen reader, of a block that has ended."""
+    """What the tab's title and a screen reader say when a block ends."""
     return {"block": execution.block_id, **of_execution(execution)._asdict()}
 
 

@@ -27,7 +27,7 @@ def execute(context: RequestContext, block_id: str) -> Response:
         review=cast(Review, context.field("review")) or None,
         window=DEFAULT_WINDOW if context.field("pty") else None,
     )
-    return _json(_described(execution), 202)
+    return _json(_execution_json(execution), 202)
 
 
 def acknowledge(context: RequestContext, block_id: str) -> Response:
@@ -38,7 +38,7 @@ def acknowledge(context: RequestContext, block_id: str) -> Response:
 
 
 def describe(context: RequestContext, execution_id: str) -> Response:
-    return _json(_described(_execution(context, execution_id)))
+    return _json(_execution_json(_execution(context, execution_id)))
 
 
 def whole_output(context: RequestContext, execution_id: str) -> Response:
@@ -46,7 +46,7 @@ def whole_output(context: RequestContext, execution_id: str) -> Response:
 
 
 def stop(context: RequestContext, execution_id: str) -> Response:
-    return _json(_described(context.session.stop(execution_id)), 202)
+    return _json(_execution_json(context.session.stop(execution_id)), 202)
 
 
 def type_keys(context: RequestContext, execution_id: str) -> Response:
@@ -86,8 +86,8 @@ def _execution(context: RequestContext, execution_id: str) -> Execution:
     raise HTTPException(404, f"no execution {execution_id}")
 
 
-def _described(execution: Execution) -> dict[str, Any]:
-    record = execution.to_dict()  # First, so that whoever sees it ended has all of the output.
+def _execution_json(execution: Execution) -> dict[str, Any]:
+    record = execution.to_dict()  # Read the state first, so that an ended execution has all of its output.
     ended = ExecutionRecord(execution.out_path.parent.parent, record)
     data, size = execution.tail(WINDOW)
     return record | {

@@ -1,4 +1,4 @@
-"""The files that lie beside the runbooks: markdown as a page, and anything else as it is."""
+"""The other files in the served directory: markdown as a page, and anything else unchanged."""
 
 import contextlib
 import mimetypes
@@ -14,10 +14,10 @@ from runsheets.engine import Workspace
 from runsheets.record import JOURNAL
 from runsheets.runbook import MAIN_FILE, find_front_matter, public_bytes, public_text
 from runsheets.textfile import TextError
-from runsheets.web.render.links import is_markdown
-from runsheets.web.render.markdown import Prose, sections_by_anchor
+from runsheets.web.render.links import Links, is_markdown
+from runsheets.web.render.markdown import Prose, render, sections_by_anchor
 from runsheets.web.request import RequestContext
-from runsheets.web.view import View, step_path
+from runsheets.web.view import step_path
 
 SANDBOX = {"Content-Security-Policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'"}
 
@@ -43,7 +43,7 @@ def document(context: RequestContext, path: str) -> Response:
     workspace = context.workspace
     workspace.refresh()
     if workspace.library and workspace.library.folder(slug := path.strip("/")):
-        return context.go(f"/library/{slug}".rstrip("/"))
+        return context.redirect(f"/library/{slug}".rstrip("/"))
     given = workspace.dir / path.lstrip("/")
     if os.path.isdir(given):
         given = next((each for name in (MAIN_FILE, "README.md") if (each := given / name).exists()), given)
@@ -52,27 +52,27 @@ def document(context: RequestContext, path: str) -> Response:
         slug, step = owner
         if (runbook := workspace.find(slug, fresh=False)[0]) is not None:
             section = sections_by_anchor(runbook).get(context.field("at").lower(), step)
-            return context.go(step_path(runbook, section), slug)
+            return context.redirect(step_path(runbook, section), slug)
     if not is_markdown(given.name):
         raise HTTPException(404, f"{path} is not a markdown file")
     view = context.view(workspace.find(context.slug, fresh=False)[0] if context.slug else None)
     try:
-        return context.page("document", view, path=path, prose=_render(view, given))
+        return context.page("document", view, path=path, prose=_render(workspace, given))
     except TextError as error:
         raise HTTPException(404, f"{path} {error}") from None
 
 
-def render_file(view: View, path: Path) -> Prose | None:
+def render_file(workspace: Workspace, path: Path) -> Prose | None:
     with contextlib.suppress(HTTPException, TextError):
-        _servable(view.workspace, path)
-        return _render(view, path)
+        _servable(workspace, path)
+        return _render(workspace, path)
     return None
 
 
-def _render(view: View, path: Path) -> Prose:
+def _render(workspace: Workspace, path: Path) -> Prose:
     text = public_text(path)
     span = find_front_matter(text)
-    return view.render_document(path, text[span.body :] if span else text)
+    return render(text[span.body :] if span else text, Links(workspace.dir, path))
 
 
 def _servable(workspace: Workspace, path: Path) -> Path:
@@ -83,18 +83,18 @@ def _servable(workspace: Workspace, path: Path) -> Path:
             *path.relative_to(workspace.dir).parts,
             *real.relative_to(os.path.realpath(workspace.dir)).parts,
         )
-        if real.is_file() and not any(part.startswith(".") for part in parts) and not _is_on_record(real):
+        if real.is_file() and not any(part.startswith(".") for part in parts) and not _is_in_a_record(real):
             return real
     raise HTTPException(404, "no such file")
 
 
-def _is_on_record(path: Path) -> bool:
+def _is_in_a_record(path: Path) -> bool:
     """Records may be kept among the runbooks, and a run's backups are not redacted."""
     return any(os.path.exists(folder / JOURNAL) for folder in path.parents)
 
 
 def _owner(workspace: Workspace, real: Path) -> tuple[str, str] | None:
-    """The slugs of the runbook and of its first document that are written in this file."""
+    """If the file belongs to a runbook, return the slugs of the runbook and of the file's first step."""
     for runbook in workspace.runbooks():
         for path, step in {each.path: each for each in reversed(runbook.documents.values())}.items():
             if os.path.realpath(path) == str(real):

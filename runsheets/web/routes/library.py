@@ -7,8 +7,6 @@ from runsheets.runbook import search_runbooks
 from runsheets.web.request import RequestContext
 from runsheets.web.routes.files import render_file
 
-_MOST_RESULTS = 100
-
 
 def show(context: RequestContext, slug: str = "") -> Response:
     workspace, slug = context.workspace, slug.strip("/")
@@ -16,9 +14,8 @@ def show(context: RequestContext, slug: str = "") -> Response:
         raise HTTPException(404, "one runbook is being served, not a library")
     workspace.refresh()
     if folder := workspace.library.folder(slug):
-        view = context.view()
-        readme = render_file(view, folder.readme) if folder.readme else None
-        return context.page("folder", view, selected=slug, folder=folder, readme=readme)
+        readme = render_file(workspace, folder.readme) if folder.readme else None
+        return context.page("folder", context.view(), selected=slug, folder=folder, readme=readme)
     if (entry := workspace.library.find(slug)) is None:
         raise HTTPException(404, f"the library has no runbook or folder {slug}")
     runbook = workspace.find(slug, fresh=bool(workspace.run_for(slug)))[0]
@@ -32,10 +29,4 @@ def find(context: RequestContext) -> Response:
     if query:
         context.server.log("debug", f"search for {query}: {len(results)} found")
     view = context.view(None if workspace.library else context.runbook())
-    return context.page(
-        "search",
-        view,
-        query=context.server.redact(query),
-        results=results[:_MOST_RESULTS],
-        found=len(results),
-    )
+    return context.page("search", view, query=context.server.redact(query), results=results)

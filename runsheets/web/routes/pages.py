@@ -34,7 +34,4 @@ def checks(context: RequestContext) -> Response:
     runbook = context.runbook()
     if not runbook.verify_documents:
         raise HTTPException(404, f"{runbook.title} has no checks")
-    view = context.view(runbook)
-    return context.page(
-        "checks", view, sections=[(each, view.render_step(each)) for each in runbook.verify_documents]
-    )
+    return context.page("checks", context.view(runbook))

@@ -1,4 +1,4 @@
-"""Opening a run, and all that changes one but running its blocks."""
+"""Opening and resuming a run, changing its values, and marking its steps."""
 
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
@@ -10,25 +10,25 @@ from runsheets.web.view import step_path
 
 
 def start(context: RequestContext) -> Response:
-    runbook, session = _chosen(context), context.session
+    runbook, session = _runbook_to_open(context), context.session
     session.open(runbook, _inputs(context, session.starting_values(runbook)))
     context.server.on_screen = runbook.slug
-    return context.go("/")
+    return context.redirect("/")
 
 
 def resume(context: RequestContext) -> Response:
-    runbook, session = _chosen(context), context.session
+    runbook, session = _runbook_to_open(context), context.session
     plan = plan_resumption(session.root, runbook)
     offered = session.starting_values(runbook, plan.inputs)
     session.resume(runbook, _inputs(context, offered), seen=context.field("run"))
     context.server.on_screen = runbook.slug
-    return context.go("/")
+    return context.redirect("/")
 
 
 def change_inputs(context: RequestContext) -> Response:
     run = context.run("changing its inputs")
     run.change_inputs(_inputs(context, run.values))
-    return context.go("/", run.slug)
+    return context.redirect("/", run.slug)
 
 
 def give_values(context: RequestContext) -> Response:
@@ -48,11 +48,11 @@ def reset_carried(context: RequestContext) -> Response:
 
 def mark(context: RequestContext, slug: str) -> Response:
     runbook, status = context.runbook(), context.field("status")
-    require_markable(runbook, slug, status)  # A bad request is answered before the lack of a run is.
+    require_markable(runbook, slug, status)  # Report a bad request even if no run is open.
     run = context.run("marking steps")
     run.mark_step(slug, status, context.field("note"), digest=context.field("digest") or None)
     following = runbook.steps[runbook.numbered[slug].position :]
-    return context.go(step_path(runbook, following[0].slug) if following else "/", runbook.slug)
+    return context.redirect(step_path(runbook, following[0].slug) if following else "/", runbook.slug)
 
 
 def repeat(context: RequestContext, slug: str) -> Response:
@@ -68,7 +68,7 @@ def _inputs(context: RequestContext, offered: dict[str, str]) -> dict[str, str]:
     }
 
 
-def _chosen(context: RequestContext) -> Runbook:
+def _runbook_to_open(context: RequestContext) -> Runbook:
     slug = (
         context.field("slug")
         or context.field("runbook")

@@ -1,6 +1,5 @@
 """A run's record as a page, as a download, and its stored output."""
 
-import contextlib
 import itertools
 import math
 import os
@@ -20,7 +19,6 @@ from runsheets.web.view import View
 
 EVENTS_A_PAGE = 100
 
-_QUICK_TO_VERIFY = 8 * limits.MIB
 _DOWNLOADS = {"html": "text/html", "md": "text/markdown"}
 
 
@@ -35,15 +33,13 @@ def show(context: RequestContext, run_id: str | None = None) -> Response:
     )
     pages = max(math.ceil(len(events) / EVENTS_A_PAGE), 1)
     page = next((number for number in range(1, pages + 1) if str(number) == context.field("page")), 1)
-    verified = context.patient or _output_size(record) <= _QUICK_TO_VERIFY
-    view.unfinished |= not verified
     return context.page(
         "runsheet",
         view,
         record=record,
         stored=stored,
         titles={step.slug: step.title for step in stored.steps},
-        verification=verify_run(record) if verified else None,
+        verification=verify_run(record),
         timeline=Markup(render_timeline(stored)),
         drift=[] if stored.unfinished or stored.damaged else record.drift(runbook),
         events=events[(page - 1) * EVENTS_A_PAGE : page * EVENTS_A_PAGE],
@@ -70,7 +66,7 @@ def whole_output(context: RequestContext, run_id: str, execution_id: str) -> Res
 
 
 def stream_output(execution: ExecutionRecord) -> Response:
-    """Small output opens as text; a tab would choke on large output, so that is a download."""
+    """Small output opens as text. Large output is a download, as it would freeze a tab."""
     chunks = read_chunks(execution.out_path)
     try:
         first = list(itertools.islice(chunks, 4))
@@ -90,7 +86,7 @@ def _stored(view: View, slug: str, run_id: str | None) -> StoredRun:
 
 
 def _record(view: View, slug: str, run_id: str | None) -> RunRecord:
-    """Always read from disk, so that an open run holds still while it is drawn."""
+    """Always read from disk, so that an open run does not change while it is rendered."""
     if run_id is None:
         latest = view.run.record if view.run else next(iter(view.past.runs), None)
         if latest is None:
@@ -103,9 +99,3 @@ def _record(view: View, slug: str, run_id: str | None) -> RunRecord:
         return RunRecord.load(directory)
     except RecordError as error:
         raise HTTPException(404, str(error)) from None
-
-
-def _output_size(record: RunRecord) -> int:
-    with contextlib.suppress(OSError):
-        return sum(execution.out_path.lstat().st_size for execution in record.execution_records())
-    return _QUICK_TO_VERIFY + 1  # Compacted, or damaged: there is no telling.

@@ -20,22 +20,22 @@ _LOG_LINES = 100
 _LINGER = 0.3  # Seconds for the last page to fetch its style, if that is not cached.
 
 
-def ask_who_and_why(context: RequestContext) -> Response:
+def new(context: RequestContext) -> Response:
     workspace = context.workspace
     if workspace.session:
-        return context.go("/session")
+        return context.redirect("/session")
     engineer = workspace.settings.engineer or likely_engineer()
     return context.page("start", context.view(), engineer=engineer, why=workspace.settings.why or "")
 
 
 def start(context: RequestContext) -> Response:
     if context.workspace.session:
-        return context.go("/session")
+        return context.redirect("/session")
     try:
         context.workspace.start(context.field("engineer"), context.field("why"))
     except RunError as error:
         raise HTTPException(422, str(error)) from None
-    return context.go("/library" if context.workspace.library else "/")
+    return context.redirect("/library" if context.workspace.library else "/")
 
 
 def show(context: RequestContext) -> Response:

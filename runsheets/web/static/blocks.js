@@ -1,6 +1,6 @@
 // A block on the page: its buttons follow its status, and its terminal follows its latest execution.
 
-import { all, ask, on, runbook, toast } from "./page.js";
+import { all, on, request, runbook, toast } from "./page.js";
 import { Consent } from "./consent.js";
 import { saveValues } from "./forms.js";
 import { Prompt } from "./prompt.js";
@@ -86,16 +86,16 @@ class Block {
       blank.focus();
     } else if (this.consent?.reviews) this.consent.open();
     else {
-      const answer = await this.execute({});
-      if (answer.challenge) this.consent.open(answer.challenge);
-      else if (!answer.ok) this.refuse(answer.error);
-      return answer.ok;
+      const response = await this.execute({});
+      if (response.challenge) this.consent.open(response.challenge);
+      else if (!response.ok) this.refuse(response.error);
+      return response.ok;
     }
     return false;
   }
 
   execute(fields) {
-    return ask(`/blocks/${encodeURIComponent(this.id)}/execute`, { ...fields, runbook, digest: this.element.dataset.digest });
+    return request(`/blocks/${encodeURIComponent(this.id)}/execute`, { ...fields, runbook, digest: this.element.dataset.digest });
   }
 }
 
@@ -109,16 +109,16 @@ on("click", "[data-run]", (button) => blockOf(button).start());
 on("input", "form.needs", (form) => blockOf(form).refuse());
 
 on("click", "[data-stop]", async (button) => {
-  const answer = await ask(`/executions/${button.dataset.stop}/stop`, {});
-  if (!answer.ok) toast(answer.error);
+  const response = await request(`/executions/${button.dataset.stop}/stop`, {});
+  if (!response.ok) toast(response.error);
 });
 
 on("click", "[data-earlier]", async (button) => {
   const footer = button.closest(".last-time");
   const shown = footer.querySelector("[data-earlier-shown]");
   const opening = button.getAttribute("aria-expanded") === "false";
-  const answer = opening ? await ask(button.dataset.earlier) : { ok: true, html: "" };
-  if (!answer.ok) return toast(answer.error);
+  const response = opening ? await request(button.dataset.earlier) : { ok: true, html: "" };
+  if (!response.ok) return toast(response.error);
   for (const each of all("[data-earlier]", footer)) each.setAttribute("aria-expanded", opening && each === button);
-  shown.innerHTML = answer.html;
+  shown.innerHTML = response.html;
 });

@@ -1,4 +1,4 @@
-// Select Graphic Rendition codes as the classes that stored output has too (history/screen.py).
+// Select Graphic Rendition codes as the classes that stored output has too (ansi.py).
 
 const SET = { 1: "bold", 2: "dim", 3: "italic", 4: "underline", 7: "inverse", 9: "strike" };
 const UNSET = { 22: ["bold", "dim"], 23: ["italic"], 24: ["underline"], 27: ["inverse"], 29: ["strike"] };

@@ -10,7 +10,7 @@ export class Consent {
     this.reviews = "review" in this.dialog.dataset;
     this.form.addEventListener("submit", (event) => {
       event.preventDefault();
-      this.give();
+      this.submit();
     });
   }
 
@@ -29,18 +29,18 @@ export class Consent {
     this.form.elements.confirm.focus();
   }
 
-  async give() {
-    if (this.giving) return;
-    this.giving = true;
+  async submit() {
+    if (this.sending) return;
+    this.sending = true;
     const shown = this.code.textContent;
-    const answer = await this.block.execute(Object.fromEntries(new FormData(this.form)));
-    this.giving = false;
-    if (answer.ok) {
+    const response = await this.block.execute(Object.fromEntries(new FormData(this.form)));
+    this.sending = false;
+    if (response.ok) {
       this.dialog.close();
       return this.block.prompt?.input.focus();
     }
-    const again = shown === answer.challenge ? "That is not the code." : "Something has changed. Read this again, and type the new code.";
-    this.error.textContent = answer.challenge ? shown && again : answer.error;
-    if (answer.challenge) this.challenge(answer.challenge);
+    const again = shown === response.challenge ? "That is not the code." : "Something has changed. Read this again, and type the new code.";
+    this.error.textContent = response.challenge ? shown && again : response.error;
+    if (response.challenge) this.challenge(response.challenge);
   }
 }

@@ -1,6 +1,6 @@
 // Forms are sent from script, so that a refusal is shown in place and nothing typed is lost.
 
-import { all, ask, on, toast } from "./page.js";
+import { all, on, request, toast } from "./page.js";
 
 const sending = new WeakSet();
 
@@ -8,15 +8,15 @@ export const isEdited = (field) =>
   field.tagName === "SELECT" ? !field.selectedOptions[0]?.defaultSelected : field.value !== field.defaultValue;
 
 async function send(form, fields) {
-  const answer = await ask(form.getAttribute("action"), fields);
+  const response = await request(form.getAttribute("action"), fields);
   const error = form.querySelector(":scope > [data-error]");
-  error.textContent = answer.error ?? "";
+  error.textContent = response.error ?? "";
   for (const field of all('[name^="inputs["]', form)) {
-    const blamed = (answer.error ?? "").split("; ").some((problem) => problem.startsWith(`${field.name.slice(7, -1)} `));
+    const blamed = (response.error ?? "").split("; ").some((problem) => problem.startsWith(`${field.name.slice(7, -1)} `));
     field.setAttribute("aria-invalid", blamed);
   }
   form.querySelector('[aria-invalid="true"]')?.focus();
-  return answer;
+  return response;
 }
 
 /** Send what was typed into a block's own fields, and say whether it was accepted. */
@@ -38,12 +38,12 @@ on("submit", "form[data-then]", async (form, event) => {
   if (form.matches(".needs")) return saveValues(form);
   if (sending.has(form)) return;
   sending.add(form);
-  const answer = await send(form, new FormData(form, event.submitter));
+  const response = await send(form, new FormData(form, event.submitter));
   question?.close();
-  if (answer.ok && then === "follow") return location.assign(answer.url);
+  if (response.ok && then === "follow") return location.assign(response.url);
   sending.delete(form);
-  if (answer.ok && then !== "stay") form.reset();
-  if (answer.ok && then === "noted") {
+  if (response.ok && then !== "stay") form.reset();
+  if (response.ok && then === "noted") {
     form.closest("dialog").close();
     toast("Note saved");
   }

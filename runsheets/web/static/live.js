@@ -23,15 +23,15 @@ function connect() {
     const digests = Object.fromEntries(all("[data-block]").map(({ dataset }) => [dataset.block, dataset.digest]));
     socket.send(JSON.stringify({ runbook, regions, digests, offsets }));
   };
-  socket.onmessage = ({ data }) => (typeof data === "string" ? hear(JSON.parse(data)) : print(new Uint8Array(data)));
+  socket.onmessage = ({ data }) => (typeof data === "string" ? update(JSON.parse(data)) : print(new Uint8Array(data)));
   socket.onclose = () => {
     if (over) return;
-    if (failures > 0) setReachable(false); // One drop that mends at once is not worth an alarm.
+    if (failures > 0) setReachable(false); // Say nothing if the first reconnection works.
     setTimeout(connect, Math.min(50 * 3 ** failures++, 2000));
   };
 }
 
-function hear({ now, regions, finished, ended }) {
+function update({ now, regions, finished, ended }) {
   failures = 0;
   clockSkew = now - Date.now() / 1000;
   for (const element of all("[data-live]")) if (element.dataset.live in regions) redraw(element, regions[element.dataset.live]);

@@ -2,7 +2,7 @@
 
 import "./keys.js";
 import "./live.js";
-import { all, ask, on, parse, runbook, toast } from "./page.js";
+import { all, on, request, runbook, toast } from "./page.js";
 
 // The second half of a double click, or a key held down, never acts: it may land on the next page's button.
 function ignoreRepeat(event) {
@@ -17,7 +17,7 @@ on("click", "[data-opens]", (button) => document.querySelector(`[data-dialog="${
 on("click", "[data-close]", (button) => button.closest("dialog").close());
 
 // An edit may have renumbered the step that this page shows. The overview lists it under its new number.
-on("click", "[data-reload]", async () => ((await ask(location.href)).ok ? location.reload() : document.querySelector("a.brand").click()));
+on("click", "[data-reload]", async () => ((await request(location.href)).ok ? location.reload() : document.querySelector("a.brand").click()));
 
 on("click", "[data-sidebar]", () => {
   document.body.classList.toggle("sidebar-flipped");
@@ -48,15 +48,4 @@ const address = new URL(location);
 if (runbook && "library" in document.body.dataset && !address.pathname.startsWith("/library")) {
   address.searchParams.set("runbook", runbook);
   history.replaceState(null, "", address);
-}
-
-// The server left out what is slow to find. Ask again, and take just those parts.
-if (document.querySelector("[data-unfinished]")) {
-  address.searchParams.set("patient", "1");
-  const { text = "" } = await ask(address);
-  const found = new Map(all("[data-late]", parse(text).content).map((element) => [element.dataset.late, element]));
-  for (const element of all("[data-late]")) {
-    const late = found.get(element.dataset.late);
-    if (late && late.innerHTML !== element.innerHTML) element.replaceWith(late);
-  }
 }

@@ -14,7 +14,7 @@ export function on(type, selector, handle) {
 }
 
 /** GET, or POST if there are fields. It never throws: a failure has `ok` false and an `error` to show. */
-export async function ask(url, fields) {
+export async function request(url, fields) {
   const headers = { Accept: "application/json", "X-Runsheets-Token": token };
   try {
     const response = await fetch(url, fields ? { method: "POST", headers, body: new URLSearchParams(fields) } : { headers });

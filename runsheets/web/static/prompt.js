@@ -1,6 +1,6 @@
 // The line in which the operator answers an interactive block.
 
-import { all, ask } from "./page.js";
+import { all, request } from "./page.js";
 
 const CONTROL_KEYS = { c: "\x03", d: "\x04" };
 
@@ -36,7 +36,7 @@ export class Prompt {
   }
 
   async type(keys, hidden) {
-    const answer = await ask(`/executions/${this.block.execution}/keys`, { keys, hidden: hidden ? "1" : "" });
-    this.block.refuse(answer.error);
+    const response = await request(`/executions/${this.block.execution}/keys`, { keys, hidden: hidden ? "1" : "" });
+    this.block.refuse(response.error);
   }
 }

@@ -1,7 +1,7 @@
 // Run step, Run the rest and Run all. The server does the walking; the tab that asked follows it from page to page.
 
 import { isEdited, saveValues } from "./forms.js";
-import { all, ask, on, runbook, toast } from "./page.js";
+import { all, on, request, runbook, toast } from "./page.js";
 
 const KEY = "following";
 let asked = null;
@@ -13,9 +13,9 @@ on("click", "[data-start-walk]", async (button) => {
   if (button.getAttribute("aria-disabled") === "true") return;
   for (const form of all("form.needs")) if (!(await saveValues(form))) return;
   const { startWalk: scope, step, version } = button.dataset;
-  const answer = await ask("/run/walk", { runbook, scope, step, version });
-  if (!answer.ok) return toast(answer.error);
-  follow(answer.walk, location.pathname);
+  const response = await request("/run/walk", { runbook, scope, step, version });
+  if (!response.ok) return toast(response.error);
+  follow(response.walk, location.pathname);
   syncWalk();
 });
 
