@@ -62,6 +62,26 @@ __runsheets_variable() {
 # The `&&` keeps a failed block's status from tripping `set -e` before the block's own trap has run.
 __runsheets_hook='{ __runsheets_report && builtin :; } >/dev/null 2>&1'
 
+# Before 4.4, a function's return puts back the ERR, DEBUG and RETURN traps that it did not inherit,
+# even if it set others. There, such a trap always has one text, which runs what a variable holds.
+__runsheets_restores_traps=
+if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] < 404)); then __runsheets_restores_traps=yes; fi
+
+__runsheets_trap_by_variable() {
+    builtin local __runsheets_name=__runsheets_on_err __runsheets_inherited_by=E
+    case $__runsheets_signal in
+    [Dd]*) __runsheets_name=__runsheets_on_debug __runsheets_inherited_by=T ;;
+    [Rr]*) __runsheets_name=__runsheets_on_return __runsheets_inherited_by=T ;;
+    esac
+    if [[ $__runsheets_flags != *$__runsheets_inherited_by* && $__runsheets_text != *$__runsheets_name* ]]; then
+        if [[ $__runsheets_text == - ]]; then __runsheets_text=; fi
+        builtin set +a
+        builtin eval "$__runsheets_name=\$__runsheets_text"
+        if [[ $__runsheets_flags == *a* ]]; then builtin set -a; fi
+        __runsheets_text="builtin eval \"\$$__runsheets_name\""
+    fi
+}
+
 # A shell has one EXIT trap, so the block's own is set between two reports: the first in case it exits,
 # the second for what it changes.
 trap() {
@@ -101,14 +121,15 @@ trap() {
             ;;
         # As a function returns, bash puts back any of these three that it removed, but not one that it emptied.
         [Ee][Rr][Rr] | [Dd][Ee][Bb][Uu][Gg] | [Rr][Ee][Tt][Uu][Rr][Nn])
+            if [[ $__runsheets_restores_traps ]]; then __runsheets_trap_by_variable; fi
             if [[ $__runsheets_action == - ]]; then
                 __runsheets_text=
             elif [[ $__runsheets_signal == [Rr]* ]]; then
                 # This function's own return would fire the trap, so let that return install it instead.
-                builtin printf -v __runsheets_text '{ builtin trap -- %q RETURN; } 2>/dev/null' "$__runsheets_action"
+                builtin printf -v __runsheets_text '{ builtin trap -- %q RETURN; } 2>/dev/null' "$__runsheets_text"
             elif [[ $__runsheets_signal == [Dd]* ]]; then
                 # Set last of all, or it would run for the rest of this function.
-                builtin local __runsheets_debug="$__runsheets_action"
+                builtin local __runsheets_debug="$__runsheets_text"
                 builtin continue
             fi
             ;;

@@ -5,12 +5,13 @@ bash reads the file that BASH_ENV names before its script, so the script itself 
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
+from runsheets.process.carry_checks import restorable, without_large_exports
 from runsheets.process.request import Request
 from runsheets.process.shell_state import ShellChange, ShellState, Variable
 from runsheets.process.streams import Streams, dup_high, pipe
@@ -37,7 +38,7 @@ _CARRIED_ATTRIBUTES = "aAilnux"
 # HOSTNAME is absent on purpose: runbooks assign it, and bash never changes it.
 _NOT_CARRIED = re.compile(
     r"_|_?RUNSHEETS_.*|__runsheets_.*|BASH(_.*|OPTS|PID)?|COLUMNS|COPROC(_PID)?|DIRSTACK|EPOCH(REALTIME|SECONDS)"
-    r"|E?UID|FUNCNAME|GROUPS|HISTCMD|IFS|LINENO|LINES|MAPFILE|(OLD)?PWD|OPT(ARG|ERR|IND)|PIPESTATUS"
+    r"|E?UID|FUNCNAME|GROUPS|HISTCMD|IFS|LINENO|LINES|MAPFILE|PWD|OPT(ARG|ERR|IND)|PIPESTATUS"
     r"|POSIXLY_CORRECT|PPID|PS[0-4]|S?RANDOM|REPLY|SECONDS|SHELLOPTS|SHLVL"
 )
 _DECLARATION = re.compile(r"declare -(\S+) [^=\n]+(=?)(.*)", re.DOTALL)
@@ -61,6 +62,7 @@ class Carry:
         self, request: Request, streams: Streams, parent_ends: ExitStack, child_ends: ExitStack
     ) -> None:
         self._report = bytearray()
+        self._restored = request.restore or ShellState()
         report = None
         if request.report_state:
             reader, writer = pipe(parent_ends, child_ends)
@@ -82,19 +84,26 @@ class Carry:
             )
             os.write(writer, text.encode())
 
-        # With PWD, a directory that was reached through a symbolic link keeps the name it was given.
-        self.env = {"BASH_ENV": f"/dev/fd/{opening}", "PWD": os.path.abspath(request.cwd)}
+        self.env = {
+            # bash expands this. Only our own child finds the pipe, and not a script that its profile runs.
+            "BASH_ENV": f"${{__runsheets_opening[PPID != {os.getpid()}]-/dev/null}}",
+            "__runsheets_opening": f"/dev/fd/{opening}",
+            # A directory that was reached through a symbolic link keeps the name it was given.
+            "PWD": os.path.abspath(request.cwd),
+        }
         self.descriptors = (opening, prelude) if report is None else (opening, prelude, report)
 
     def was_ignored(self) -> bool:
         """Call once, after the block has ended. bash ignores BASH_ENV in POSIX mode and under `-p`."""
         return bool(os.read(self._opening, 1))
 
-    def change(self) -> ShellChange | None:
-        return change_in(bytes(self._report))
+    def change(self, notice: Callable[[str], None]) -> ShellChange | None:
+        change = change_in(bytes(self._report), notice)
+        return change and without_large_exports(change, self._restored, notice)
 
 
 def _prelude(request: Request, report: int | None) -> Iterator[str]:
+    yield "builtin unset -v __runsheets_opening OLDPWD"  # `cd -` must not go where the operator's shell was.
     if report is not None:
         yield f"__runsheets_fd={report}"
         yield _REPORT_SCRIPT.read_text(encoding="ascii")
@@ -160,16 +169,16 @@ def _assignment_lines(name: str, variable: Variable) -> Iterator[str]:
         yield f"builtin declare -{attributes} {name}"  # Last, or `i` would evaluate the value.
 
 
-def change_in(report: bytes) -> ShellChange | None:
+def change_in(report: bytes, notice: Callable[[str], None]) -> ShellChange | None:
     """The change from carry.bash's first snapshot to its last. None without two complete snapshots."""
     try:
         before, *_, after = _snapshots(report)
     except (ValueError, IndexError):
         return None
-    variables = _difference(before.variables, after.variables)
+    variables, bash = _difference(before.variables, after.variables), before.variables.get("BASH")
     return ShellChange(
         {name: variable for name, variable in variables.items() if not _NOT_CARRIED.fullmatch(name)},
-        _difference(before.functions, after.functions),
+        restorable(_difference(before.functions, after.functions), str(bash.value if bash else ""), notice),
         after.cwd if after.cwd != before.cwd and after.cwd else None,
     )
 

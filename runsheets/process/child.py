@@ -21,7 +21,7 @@ from runsheets.process.pty import Terminal
 from runsheets.process.request import Listener, Outcome, Request, WindowSize
 from runsheets.process.spawn import spawn
 from runsheets.process.streams import Streams, Waker, pipe
-from runsheets.process.sweep import MARK, ProcessTree, describe
+from runsheets.process.sweep import MARK, ProcessTree, describe, start_time, untraceable_daemons
 
 _ECHO_CHECK = 0.03  # Seconds between checks of a terminal's echo: no event reports a change.
 _INPUT_RETRY = 0.002
@@ -162,7 +162,7 @@ class Child:
             return outcome
         if self._carry.was_ignored():
             self._notice("the block ran without the carried state, because its shell did not read BASH_ENV")
-        return replace(outcome, change=self._carry.change())
+        return replace(outcome, change=self._carry.change(self._notice))
 
     def _poll_terminal(self) -> float | None:
         """Check echo and send pending input. Returns the seconds until the next call is due."""
@@ -223,7 +223,7 @@ class _Lifetime:
             if state == "finished":
                 self._end_leftovers()
             else:
-                self._report_survivors(self._tree.end(self._tree.members))
+                self._end_all()
         except OSError as error:  # Out of descriptors, most likely. The block must still end.
             self.notices.append(
                 f"could not look for the block's processes ({error.strerror}); some may be left"
@@ -270,6 +270,15 @@ class _Lifetime:
             self._waker.wake()
 
         threading.Thread(target=reap, name=f"reap-{self._process.pid}", daemon=True).start()
+
+    def _end_all(self) -> None:
+        started = start_time(self._process.pid)
+        self._report_survivors(self._tree.end(self._tree.members))
+        self.notices.extend(
+            f"{describe(process)} started while the block ran, and is still running: "
+            "it was not ended, because nothing shows whether the block started it"
+            for process in untraceable_daemons(started)
+        )
 
     def _end_leftovers(self) -> None:
         names = {process: describe(process) for process in self._tree.settled_leftovers()}

@@ -8,6 +8,7 @@ import errno
 import fcntl
 import marshal
 import os
+import resource
 import signal
 import sys
 import termios
@@ -17,7 +18,7 @@ def main() -> None:
     channel = int(sys.argv[1])
     os.set_inheritable(channel, False)
     with open(channel, "rb", closefd=False) as payload:
-        argv, env, on_terminal = marshal.loads(payload.read())
+        argv, env, on_terminal, file_limit = marshal.loads(payload.read())
     for number in signal.valid_signals():
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, signal.SIG_DFL)
@@ -25,6 +26,10 @@ def main() -> None:
     try:
         if on_terminal:
             fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+        if file_limit:
+            resource.setrlimit(
+                resource.RLIMIT_NOFILE, (file_limit, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+            )
         os.execvpe(argv[0], argv, env)
     except OSError as error:
         os.write(channel, str(error.errno).encode())

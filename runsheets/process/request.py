@@ -24,6 +24,7 @@ class Request:
     split_stdout: bool = False  # Give stdout a pipe of its own.
     restore: ShellState | None = field(default=None, repr=False)  # bash only. `cwd` beats its own.
     report_state: bool = False  # With `restore`: say what the script changed.
+    file_limit: int | None = None  # A soft limit on open files, in place of our own.
 
 
 @dataclass(frozen=True)

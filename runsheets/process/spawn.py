@@ -42,10 +42,11 @@ def spawn(
         )
 
     try:
-        if request.window is None and _signals_are_plain():
+        if request.window is None and request.file_limit is None and _signals_are_plain():
             return popen(argv, env, others)
         encoded_env = {os.fsencode(name): os.fsencode(value) for name, value in env.items()}
-        payload = marshal.dumps((list(map(os.fsencode, argv)), encoded_env, request.window is not None))
+        on_terminal = request.window is not None
+        payload = marshal.dumps((list(map(os.fsencode, argv)), encoded_env, on_terminal, request.file_limit))
         return _spawn_through_exec_main(popen, argv[0], payload, env[MARK], others)
     except ValueError as error:
         # A NUL, or text that the locale cannot encode. The error's message may quote a secret.

@@ -4,8 +4,10 @@ import errno
 import signal
 import threading
 from contextlib import suppress
+from dataclasses import replace
 
 from runsheets.process.child import Child
+from runsheets.process.file_limit import FileLimit
 from runsheets.process.guard import Guard
 from runsheets.process.request import Listener, Request
 
@@ -13,6 +15,7 @@ from runsheets.process.request import Listener, Request
 class Supervisor:
     def __init__(self) -> None:
         self._guard = Guard()
+        self._file_limit = FileLimit()
         self._lock = threading.Lock()
         self._children: list[Child] = []
         self._closed = False
@@ -23,8 +26,10 @@ class Supervisor:
         with self._lock:
             if self._closed:
                 raise OSError(errno.ECANCELED, "The session has ended")
-            child = Child(request, listener, self._guard)
-            self._children = [*(other for other in self._children if other.watched), child]
+            self._children = [other for other in self._children if other.watched]
+            self._file_limit.make_room(running=len(self._children))
+            child = Child(replace(request, file_limit=self._file_limit.usual), listener, self._guard)
+            self._children.append(child)
             return child
 
     def close(self) -> None:
@@ -37,6 +42,7 @@ class Supervisor:
         for child in children:
             child.release()
         self._guard.close()
+        self._file_limit.restore()
 
 
 def _keep_exit_statuses() -> None:

@@ -1,5 +1,6 @@
 """Find the processes that a block started, and end them."""
 
+import math
 import os
 import signal
 import time
@@ -91,6 +92,42 @@ class ProcessTree:
                 if groups[process] not in leading:
                     with suppress(psutil.Error):
                         process.send_signal(number)  # psutil refuses if the pid has been reused.
+
+
+def start_time(pid: int) -> float:
+    try:
+        return psutil.Process(pid).create_time()
+    except psutil.Error:
+        return math.inf
+
+
+def untraceable_daemons(since: float) -> list[psutil.Process]:
+    """Our user's new daemons that show no environment, and so no mark.
+
+    nginx writes its title over its environment, and ssh-agent lets only root read its own.
+    """
+    reapers = {1}
+    with suppress(psutil.Error):
+        reapers.update(parent.pid for parent in psutil.Process().parents())
+    found = []
+    for process in _processes(psutil.pids()):
+        with suppress(psutil.Error, OSError):
+            is_new = process.create_time() >= since and process.uids().real == os.getuid()
+            if is_new and process.ppid() in reapers and _is_daemon(process) and not _environment(process):
+                found.append(process)
+    return list(filter(_alive, found))
+
+
+def _is_daemon(process: psutil.Process) -> bool:
+    session = os.getsid(process.pid)
+    return session == process.pid or not any(map(_alive, _processes([session])))
+
+
+def _environment(process: psutil.Process) -> dict[str, str]:
+    try:
+        return process.environ()
+    except psutil.AccessDenied:
+        return {}
 
 
 def describe(process: psutil.Process) -> str:

@@ -1,9 +1,11 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import given, settings, strategies as st
 
 from runsheets.process.carry import change_in, quoted
+from runsheets.process.carry_checks import restorable
 from runsheets.process.request import WindowSize
 from runsheets.process.shell_state import ShellChange, ShellState, Variable
 from tests.process.programs import DAEMON
@@ -44,7 +46,7 @@ def test_a_newline_in_a_value_makes_no_second_variable(carry):
 
 def test_only_the_scripts_own_changes_are_reported(carry):
     carry("A=1; a=(x y); f() { case x in x) cat <<EOF\n}\nEOF\n;; esac; }; export -f f")
-    code = "A=1; IFS=:; read <<< x; [[ a =~ a ]]; : $RANDOM; getopts a: REPLY -a b; cd .; RUNSHEETS_STEP=x"
+    code = "A=1; IFS=:; read <<< x; [[ a =~ a ]]; : $RANDOM; getopts a: REPLY -a b; RUNSHEETS_STEP=x"
     assert carry(code).outcome.change == ShellChange()
 
 
@@ -213,4 +215,51 @@ def test_quoting_is_plain_ascii():
     "tail", [b"", b"cwd\0/b\n\0", b"variable\0A\0declare -- A=1\0x\0end\0", b"noise\0end\0"]
 )
 def test_a_torn_report_is_no_report(tail):
-    assert change_in(b"cwd\0/a\n\0end\0" + tail) is None
+    assert change_in(b"cwd\0/a\n\0end\0" + tail, print) is None
+
+
+def test_cd_back_goes_where_the_last_block_was(carry, tmp_path):
+    env = {"OLDPWD": "/usr"}
+    assert "OLDPWD not set" in carry("cd -", env=env).text
+    carry("cd /etc", env=env)
+    assert carry("cd -", cwd=carry.state.cwd, env=env).text == f"{tmp_path}\n"
+
+
+@pytest.mark.parametrize("helper", ["bash helper", "bash -c '. ./helper'", "echo $(bash helper) >/dev/null"])
+def test_a_script_that_the_profile_runs_does_not_take_the_state(carry, tmp_path, helper):
+    write(tmp_path / "helper", "HELPER=1; cd /usr\n")
+    write(tmp_path / ".bash_profile", f"{helper}\n")
+    options = {"command": ("bash", "-l"), "env": {"HOME": str(tmp_path)}}
+    assert carry("A=1", **options).outcome.change == A_IS_1
+    block = carry("echo $A", **options)
+    assert (block.text, block.notices) == ("1\n", [])
+
+
+def test_a_function_that_bash_cannot_print_is_named(carry):
+    (notice,) = carry("function a=b { :; }; g() { echo g; }").notices
+    assert "cannot carry the function a=b" in notice
+    assert carry("g").text == "g\n"
+
+
+def test_a_function_that_bash_3_2_prints_wrongly_is_named_and_unset():
+    functions = {"f": "f () \n{ \n    cat  <<EOF\nx\nEOF\n | tr x y\n}", "g": "g () { :; }", "gone": None}
+    notices = []
+    assert restorable(functions, shutil.which("bash"), notices.append) == functions | {"f": None}
+    assert notices == ["this bash cannot carry the function f; define it in each block that calls it"]
+
+
+@pytest.mark.parametrize("flags", [(), ("-E",), ("-a",), ("-u",)])
+@pytest.mark.parametrize(
+    "code",
+    [
+        "trap 'echo x $? $LINENO' ERR\n(exit 3)\ntrap - ERR; false",
+        "trap 'echo x' ERR; trap 'echo y' ERR; false; trap '' ERR; false",
+        "trap 'echo x' DEBUG; trap 'echo y' DEBUG; trap - DEBUG; echo z",
+        "f() { trap 'echo left; trap - RETURN' RETURN; echo body; }; f; f; g() { :; }; g",
+        "trap 'echo x' ERR; set -E; old=$(trap -p ERR); trap - ERR; eval \"$old\"; false",
+    ],
+)
+def test_traps_as_they_are_set_before_bash_4_4(run, tmp_path, code, flags):
+    env = {"BASH_ENV": str(write(tmp_path / "env.sh", "__runsheets_restores_traps=yes\n"))}
+    carried = run(code, command=("bash", *flags), env=env, restore=ShellState(), report_state=True)
+    assert carried.text == run(code, command=("bash", *flags)).text

@@ -255,3 +255,13 @@ def test_descriptors_past_1024(run, kind):
         for _ in range(1100):
             undo.callback(os.close, os.open(os.devnull, os.O_RDONLY))
         assert run("printf hi", **kind).text == "hi"
+
+
+def test_a_stop_names_a_daemon_that_cannot_be_traced_to_the_block(start, pid_in):
+    """nginx and ssh-agent hide their environment too."""
+    daemon = "import os, time; os.setsid(); open('daemon', 'w').write(str(os.getpid())); time.sleep(60)"
+    block = start(f'(env -i {sys.executable} -c "{daemon}" &); echo left; sleep 60').shows("left")
+    pid = pid_in("daemon")
+    block.child.stop()
+    assert any(f"(pid {pid}) started while the block ran" in notice for notice in block.wait().notices)
+    assert alive(pid)
