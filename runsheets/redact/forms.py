@@ -1,10 +1,16 @@
 """The ways in which common programs print a value."""
 
 import base64
+import html
 import json
 import re
+import shlex
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import product
 from urllib.parse import quote, quote_plus, unquote_to_bytes
+
+import yaml
 
 from runsheets.redact.detect import url_password
 
@@ -14,6 +20,7 @@ _LONGEST_DUMPED = 256
 _URL_SAFE = bytes.maketrans(b"+/", b"-_")
 _DUMP_TEXT = bytes(byte if 32 <= byte < 127 else ord(".") for byte in range(256))
 _ANSI_C = dict(zip(b"\a\b\t\n\v\f\r\x1b\\'", "abtnvfrE\\'", strict=True))
+_ECHOED = {letter.encode(): bytes([byte]) for byte, letter in _ANSI_C.items()}
 
 
 def to_bytes(text: str) -> bytes:
@@ -29,7 +36,8 @@ def to_text(data: bytes) -> str:
 
 def written_forms(value: bytes) -> set[bytes]:
     """The value, and its parts that would reveal it, as programs quote, escape or reformat them."""
-    forms = {*_parts(value), *_in_urls(value), *_in_json(value), *_in_shells(value), *_in_dumps(value)}
+    ways = (_parts, _in_urls, _in_json, _in_shells, _after_shells, _in_strings, _in_markup, _in_dumps)
+    forms = {form for way in ways for form in way(value)}
     return {form for form in forms if len(form) >= SHORTEST}
 
 
@@ -64,7 +72,6 @@ def _in_json(value: bytes) -> Iterator[bytes]:
         yield to_bytes(form.replace("/", "\\/"))  # PHP
         yield to_bytes(form.replace("\x7f", "\\u007f"))  # jq
         yield to_bytes(re.sub("[<>&\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", form))  # Go
-    yield to_bytes(repr(text)[1:-1])
 
 
 def _in_shells(value: bytes) -> Iterator[bytes]:
@@ -80,6 +87,49 @@ def _in_shells(value: bytes) -> Iterator[bytes]:
         to_bytes(char) if char.isprintable() and char not in "'\\" else _ansi_c(to_bytes(char))
         for char in to_text(value)
     )
+
+
+def _after_shells(value: bytes) -> Iterator[bytes]:
+    """What is left once a shell has read the value as code, as it does for `sh -c "echo $KEY"`."""
+    yield unescaped(value)
+    in_quotes = re.sub(rb'\\([$`"\\])|"', rb"\1", value)
+    forms = [value, in_quotes, value.replace(b"'", b"")]
+    with suppress(ValueError):  # A quote is left open.
+        forms.append(to_bytes(" ".join(shlex.split(to_text(value)))))
+    for form in forms:
+        yield form
+        # By printf, and by the echo of sh and zsh.
+        yield re.sub(rb"\\([abtnvfr\\])", lambda found: _ECHOED[found[1]], form)
+
+
+def unescaped(value: bytes) -> bytes:
+    """The value as `read` without `-r` stores it."""
+    return re.sub(rb"(?s)\\(.?)", rb"\1", value)
+
+
+def _in_strings(value: bytes) -> Iterator[bytes]:
+    """Inside a string literal of Python, YAML, SQL or CSV."""
+    text = to_text(value)
+    # Python escapes an apostrophe only in a string that also holds a double quote.
+    for form in (repr(text + '"')[1:-2], ascii(text + '"')[1:-2], repr(value + b'"')[2:-2]):
+        yield to_bytes(form)
+        yield to_bytes(form.replace("\\'", "'"))
+    yield value.replace(b"'", b"''")
+    yield value.replace(b"'", b"''").replace(b"\\", b"\\\\")  # PostgreSQL's E'...'
+    yield re.sub(rb"['\\]", rb"\\\g<0>", value)  # MySQL's QUOTE
+    yield re.sub(rb"""['"\\]""", rb"\\\g<0>", value)  # mysqldump
+    yield value.replace(b'"', b'""')
+    for unicode in (True, False):
+        yield to_bytes(yaml.safe_dump(text, default_style='"', allow_unicode=unicode, width=2**30)[1:-2])
+
+
+def _in_markup(value: bytes) -> Iterator[bytes]:
+    """HTML and XML. Libraries differ in how they write the quotes."""
+    text = html.escape(to_text(value), quote=False)
+    for double, single in product(('"', "&quot;", "&#34;"), ("'", "&#x27;", "&#39;", "&#039;", "&apos;")):
+        form = text.replace('"', double).replace("'", single)
+        yield to_bytes(form)
+        yield form.encode("ascii", "xmlcharrefreplace")
 
 
 def _ansi_c(char: bytes) -> bytes:

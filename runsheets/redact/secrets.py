@@ -8,8 +8,8 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from runsheets.redact.detect import is_secret
-from runsheets.redact.forms import SHORTEST, to_bytes, to_text
+from runsheets.redact.detect import is_guessable, is_secret
+from runsheets.redact.forms import SHORTEST, to_bytes, to_text, unescaped
 
 if TYPE_CHECKING:
     from runsheets.redact.search import Match, Search
@@ -22,6 +22,8 @@ class Secrets:
         self._lock = threading.Lock()
         self._names: dict[bytes, str] = {}
         self._search: Search | None = None
+        self._warnings: list[str] = []
+        self._typed_words: set[str] = set()
 
     def add(self, name: str, value: str) -> None:
         """A declared secret, whose exact value is redacted however short it is."""
@@ -33,6 +35,28 @@ class Secrets:
                 if exact.strip() and exact not in self._names:
                     self._names[exact] = name
                     self._search = None
+                    if is_guessable(value):
+                        self._warnings.append(name)
+
+    def add_typed(self, name: str, line: str) -> None:
+        """An answer to a hidden prompt. `read` trims it, drops its backslashes, and may split it in words."""
+        as_read = to_text(unescaped(to_bytes(line)))
+        for value in (line, line.strip(), as_read.strip()):
+            self.add(name, value)
+        self._typed_words |= {*line.split(), *as_read.split()}
+
+    def is_typed_part(self, text: str) -> bool:
+        """Whether a text is only words of a hidden answer. To mask such words in output would reveal them."""
+        return bool(words := text.split()) and self._typed_words.issuperset(words)
+
+    def take_warnings(self) -> list[str]:
+        """What has not yet been said about the secrets that were added."""
+        with self._lock:
+            names, self._warnings = dict.fromkeys(self._warnings), []
+        return [
+            f"{name} is very short or a plain word, so masking it in other text can give it away"
+            for name in names
+        ]
 
     def add_undeclared(self, name: str, value: str) -> None:
         if len(to_bytes(value)) >= SHORTEST:

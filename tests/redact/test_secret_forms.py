@@ -1,16 +1,25 @@
 """Each form is checked against what the real program prints."""
 
 import base64
+import csv
+import html
+import io
 import json
 import os
 import re
 import shlex
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from urllib.parse import quote, quote_plus
+from xml.etree import ElementTree
+from xml.sax import saxutils
 
+import markupsafe
 import pytest
+import yaml
 
 from runsheets.redact.secrets import Secrets
 
@@ -142,3 +151,53 @@ def test_lines_on_a_terminal():
 
 def test_short_derived_forms_are_left_alone():
     assert redacted(b"a b YSBi a%20b 612062", "a b") == MARKER + b" YSBi a%20b 612062"
+
+
+QUOTED = 'kit\\"e\\"-fly\'s<&é-0042'
+
+
+@pytest.mark.parametrize(
+    ("value", "script"),
+    [
+        (QUOTED, 'sh -c "echo \\"$S\\""'),
+        (QUOTED, 'read v <<< "$S"; echo "$v"'),
+        ("Zq8v\\\\K2m\\tXw7", 'printf "%b\\n" "$S"'),
+        ("Zq8v'K2m'Xw7\\Lp4", 'sh -c "echo $S"'),
+        ("Zq8v'K2m'Xw7\"", "sh -c \"echo '$S'\""),
+    ],
+)
+def test_what_is_left_after_a_shell_has_read_it(value, script):
+    assert redacted(printed(script, value), value) == MARKER + b"\n"
+
+
+def sql_literal(value):
+    with closing(sqlite3.connect(":memory:")) as database:
+        return database.execute("select quote(?)", [value]).fetchone()[0]
+
+
+def csv_row(value):
+    csv.writer(file := io.StringIO()).writerow([value])
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("value", [QUOTED, AWKWARD, "Zq8v it's é\\K2m"])
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda value: repr(value.encode()),
+        lambda value: repr(f'"{value}'),
+        ascii,
+        html.escape,
+        markupsafe.escape,
+        saxutils.escape,
+        lambda value: ElementTree.tostring(ElementTree.Element("b", b=value)).decode(),
+        yaml.safe_dump,
+        lambda value: yaml.safe_dump(value, default_style="'", allow_unicode=True),
+        lambda value: yaml.safe_dump(value, default_style='"', allow_unicode=True),
+        sql_literal,
+        csv_row,
+    ],
+)
+def test_what_is_quoted_for_another_language(value, write):
+    result = redacted(write(value).encode(), value)
+    assert re.fullmatch(rb"""[b'"<= ]*\[redacted S\]['" />.\r\n]*""", result)
