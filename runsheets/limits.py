@@ -13,6 +13,7 @@ RECORD_FILE = 64 * MIB
 EXPECTED_OUTPUT = 1 * MIB
 BACKUP_FILE = 256 * MIB
 ROWS = 1000
+PATTERN_SECONDS = 1
 
 
 def format_limit(limit: int) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
@@ -18,6 +19,7 @@ _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 _LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")  # What YAML's marks count.
 _QUOTATION = re.compile(r"""(?:, but (?:found|got) |(?<=character )['"]|(?<=handle )['"]).*""")
 _TOO_DEEP = f"is nested over the limit of {limits.NESTING_LEVELS} levels"
+_HASH_WORD = re.compile(r"[ \t]+#[^\s#]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -73,6 +75,16 @@ class Fields(dict[str, Value]):
         """A value as it was typed, with any quotes or brackets."""
         start, end = self.span(self._pair(key))
         return self._source.text[start:end].partition(":")[2].strip()
+
+    def lines_cut_at_hash(self) -> Iterator[int]:
+        """The lines of the whole text where YAML takes the end of an unquoted value for a comment.
+
+        `#ops` is likely to be part of the value, and `# ops` to be a comment.
+        """
+        for token in yaml.scan(text := self._source.text, _Parser):
+            plain = type(token) in (yaml.ValueToken, yaml.BlockEntryToken) or getattr(token, "plain", False)
+            if plain and _HASH_WORD.match(text, self._source.offset(token.end_mark)):
+                yield token.end_mark.line + 1
 
     def _pair(self, key: str) -> Pair:
         return [pair for pair in self.pairs if pair.key == key][-1]

@@ -56,6 +56,7 @@ class _GemWalk(TerminalWalk):
     def show_step(self, planned: PlannedStep) -> None:
         self.session.log.drain()
         self.screen.say(f"{planned.step.title} [{planned.step.slug}]", bold=True)
+        display.show_ignored(self.screen, planned.step)
         if planned.step.destructive and self.console.at_terminal:
             display.show_blast_radius(self.screen, self.run.runbook)
 

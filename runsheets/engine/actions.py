@@ -13,6 +13,7 @@ from runsheets.engine.context import Change, Context, clean_text, recording
 from runsheets.engine.execution import Execution
 from runsheets.engine.executor import Attempt, Executor
 from runsheets.engine.identity import Operator
+from runsheets.engine.inputs import match_ahead
 from runsheets.engine.resume import Resumption
 from runsheets.engine.variables import Variables
 from runsheets.errors import ConfirmationRequired, InputError, RunError
@@ -41,6 +42,7 @@ class Actions:
         self.to_repeat: list[str] = []  # And the ids of inherited steps' blocks that must run again.
         self.digest: str | None = None  # The final digest, once sealed.
         self._reloader = Reloader(runbook)
+        self._stamps = self._reloader.stamps  # Of the last load that was taken up.
         self._codes = consent.Codes()
         self._began = time.monotonic()
         session = context.files.record
@@ -63,7 +65,7 @@ class Actions:
         self._executor = Executor(context, self._writer, self.variables, self._values_changed)
         self._writer.save_views()
         self._log("info", "run opened" + inputs.for_log(runbook, values, context.secrets))
-        for warning in runbook.warnings:
+        for warning in (*runbook.warnings, *runbook.ignored):
             self._log("warn", f"authoring warning: {warning}")
         self._warn_of_exposed_secrets()
 
@@ -83,7 +85,7 @@ class Actions:
         `digest` is the block as the caller showed it; `preconfirmed` is its digest, in place of the code.
         `window` sizes an interactive block's PTY, and gives an adopted block one.
         """
-        with self._acting():
+        with self._acting(digest):
             block, by = self._block(id, digest), by or self._context.operator
             consent.require_executable(block, review)
             self._require_ready(block)
@@ -121,7 +123,7 @@ class Actions:
         self, id: str, note: str | None = None, *, digest: str | None = None, by: Operator | None = None
     ) -> dict[str, str]:
         """Record that the operator ran a terminal block by hand."""
-        with self._acting():
+        with self._acting(digest):
             block = self._block(id, digest)
             consent.require_terminal(block)
             about = self._line(by)
@@ -145,7 +147,7 @@ class Actions:
         digest: str | None = None,
         by: Operator | None = None,
     ) -> None:
-        with self._acting():
+        with self._acting(digest):
             consent.require_markable(self._as_seen(digest), slug, status, digest)
             about = self._line(by)
             entry: Marked = {
@@ -160,6 +162,7 @@ class Actions:
 
     def change_inputs(self, inputs: Mapping[str, object], *, by: Operator | None = None) -> None:
         """A blank secret keeps its value; a plain input left out falls back to environment or default."""
+        match_ahead(self.runbook, inputs)
         with self._acting():
             self._change_inputs(inputs, by)
 
@@ -169,7 +172,8 @@ class Actions:
             if unknown := [name for name in values if name not in self.runbook.placeholder_names]:
                 raise InputError(f"{self.slug} has no placeholder {', '.join(unknown)}")
             cleaned = {name: inputs.clean_value(name, value) for name, value in values.items()}
-            self._write({**self._line(by), "type": "variables", **self.variables.fill_fields(cleaned)})
+            fields = self.variables.fill_fields(cleaned, self.runbook.secret_placeholders)
+            self._write({**self._line(by), "type": "variables", **fields})
             self.variables.filled = self.variables.filled | cleaned
             self._values_changed()
 
@@ -196,9 +200,14 @@ class Actions:
 
     def refresh(self) -> None:
         """Take up any edit of the runbook. One that does not load leaves the last good version in place."""
+        if (
+            not self._context.ending and self._reloader.refresh()
+        ):  # Not under the lock: loading matches patterns.
+            match_ahead(self._reloader.runbook, self.values)
         with self._context.changing():
-            if self._context.ending or not self._reloader.refresh():
+            if self._context.ending or (stamps := self._reloader.stamps) is self._stamps:
                 return
+            self._stamps = stamps
             if self.load_error:
                 self._context.log.write(
                     "error", ["session"], f"{self.slug} no longer loads: {self.load_error}"
@@ -252,7 +261,8 @@ class Actions:
     def close(self) -> None:
         self.digest = self._writer.close(self.runbook, self.closing_status, time.monotonic() - self._began)
 
-    def _acting(self) -> contextlib.AbstractContextManager[None]:
+    def _acting(self, digest: str | None = None) -> contextlib.AbstractContextManager[None]:
+        self._as_seen(digest)  # Ahead of the lock, so that an edit seldom has to be loaded under it.
         return self._context.acting(f"the run for {self.slug} has ended")
 
     def _as_seen(self, digest: str | None) -> Runbook:

@@ -64,6 +64,7 @@ class Executor:
         self.executions[id] = execution
         listener = _Listener(self, execution, attempt, fd)
         self._log_start(execution, attempt)
+        listener.warn_of_weak_secrets()
         script = Request(
             command=block.command,
             script=execution.cmd_path,
@@ -237,6 +238,10 @@ class _Listener:
         self._context.log.write("warn", [self._tag], text)
         self._executor.announce(self._execution)
 
+    def warn_of_weak_secrets(self) -> None:
+        for warning in self._context.secrets.take_warnings():
+            self.notice(warning)
+
     def ended(self, outcome: Outcome) -> None:
         ending: Ending = {
             "state": outcome.state,
@@ -286,6 +291,7 @@ class _Listener:
                         self._remember(value, outcome)
                 finally:
                     self._writer.write_fact(entry | {"at": clock.stamp()})
+                self.warn_of_weak_secrets()
                 self._log_ending()
                 self._writer.save_views()
                 self._executor.plan_retry(execution, self._attempt)

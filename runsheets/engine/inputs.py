@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
 from runsheets import limits
 from runsheets.errors import InputError
@@ -41,6 +42,12 @@ def check_inputs(runbook: Runbook, values: Mapping[str, str]) -> None:
     problems = [declared.problem(values.get(declared.name, "")) for declared in runbook.inputs]
     if any(problems):
         raise InputError("; ".join(filter(None, problems)))
+
+
+def match_ahead(runbook: Runbook, *layers: Mapping[str, object]) -> None:
+    """Call before taking the session's lock. A pattern can take a second, and its result is remembered."""
+    with suppress(InputError):
+        check_inputs(runbook, resolve_inputs(runbook, *layers))
 
 
 def plain(runbook: Runbook, values: Mapping[str, str]) -> dict[str, str]:

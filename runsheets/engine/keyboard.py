@@ -59,7 +59,7 @@ class Keyboard:
             line = bytes(self._line)
             # Line editors and ssh also turn echo off, but they take single keys and print them back.
             if line and (self._canonical or not self._shown_or_trivial(line)):
-                self._secrets.add(SECRET_NAME, os.fsdecode(line))
+                self._secrets.add_typed(SECRET_NAME, os.fsdecode(line))
             self._line.clear()
             self._printed = b""
 

@@ -156,7 +156,7 @@ def prepare(
 
 
 def _carried_state(runbook: Runbook, block: Block, variables: Variables) -> ShellState | None:
-    if not runbook.carry or os.path.basename(block.command[0]) != "bash":
+    if not runbook.carry or not block.runs_in_bash:
         return None
     return variables.shell
 

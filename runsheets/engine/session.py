@@ -127,6 +127,7 @@ class Session:
 
     def open(self, runbook: Runbook, inputs: Mapping[str, object] | None = None) -> Run:
         """Open a run of the runbook, or return to the one that is open (and ignore `inputs`)."""
+        input_rules.match_ahead(runbook, inputs or {}, self._context.given)
         with self._acting():
             run = self._runs.get(runbook.slug) or self._open(runbook, inputs or {}, None)
             if run.runbook.path.resolve() != runbook.path.resolve():  # Its blocks are not the caller's.
@@ -145,6 +146,7 @@ class Session:
 
         `seen` is the id of the run that the operator was shown; `again` has the finished steps to repeat.
         """
+        input_rules.match_ahead(runbook, inputs or {}, self._context.given)
         with self._acting():
             if runbook.slug in self._runs:
                 raise RunError(f"this session already has a run of {runbook.slug}")

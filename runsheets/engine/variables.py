@@ -32,7 +32,7 @@ class Variables:
         """Whether a value is a secret. If it is, it is redacted from now on."""
         texts = list(texts)
         if not declared and not any(is_secret(name, text) or self.secrets.found_in(text) for text in texts):
-            return False
+            return any(map(self.secrets.is_typed_part, texts))
         for text in texts:
             self.secrets.add_undeclared(name, text)
         return True
@@ -65,8 +65,10 @@ class Variables:
     def _unfit(self, text: str) -> bool:
         return len(text) > limits.VALUE or bool(self.secrets.found_in(text))
 
-    def fill_fields(self, values: Mapping[str, str]) -> VariableChanges:
+    def fill_fields(self, values: Mapping[str, str], secret: Collection[str] = ()) -> VariableChanges:
         """A secret placeholder is stored as a blank, so that a resumed run asks for it again."""
+        for name in values.keys() & secret:
+            self.secrets.add(name, values[name])
         return {
             "filled": {name: "" if self._hide(name, [value]) else value for name, value in values.items()}
         }

@@ -109,6 +109,8 @@ class Walk:
 
     def advance(self) -> Update:
         """Do what comes next, and report it. It never waits for a block or a person."""
+        if self._policy.follow_edits:
+            self._run.refresh()  # Ahead of the lock, so that an edit seldom has to be loaded under it.
         with self._context.changing():
             self._changed.clear()
             if self.result:

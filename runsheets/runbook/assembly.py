@@ -36,6 +36,8 @@ def assemble(origin: Origin, header: Header, sources: Sequence[Source], document
     warnings += header.warnings
     if not origin.single_file:  # The slugs of a single file always have a number, so they cannot clash.
         warnings += _name_warnings(steps, {step.slug for step in in_order})
+    if header.carry and not header.adopted:
+        warnings += _carry_warnings(in_order)
     warnings += [f"{step.slug}: {warning}" for step in in_order for warning in step.warnings]
     return Runbook(
         slug=origin.slug,
@@ -68,6 +70,15 @@ def _locale_warnings(names: Sequence[str]) -> Iterator[str]:
     encoding = sys.getfilesystemencoding()
     if encoding != "utf-8" and (name := next((each for each in names if not each.isascii()), None)):
         yield f"the name {name} was read as {encoding}, and is recorded so; use a UTF-8 locale"
+
+
+def _carry_warnings(steps: Sequence[Step]) -> list[str]:
+    blocks = (block for step in steps for block in step.blocks if block.lang == "bash" and block.executable)
+    if (block := next(blocks, None)) and not block.runs_in_bash:
+        return [
+            f"carry needs bash itself, so blocks that run with `{' '.join(block.command)}` pass nothing on"
+        ]
+    return []
 
 
 def _name_warnings(steps: Sequence[Step], slugs: set[str]) -> Iterator[str]:

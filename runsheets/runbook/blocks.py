@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from runsheets.runbook.ignored import name_problem
 from runsheets.runbook.model import RUNNABLE, Block
 from runsheets.runbook.outline import Fence
 
@@ -149,6 +150,8 @@ def _read_capture(parsed: _Flags, flags: list[str]) -> None:
     option, _, name = flags[-1].partition("=")
     if VARIABLE_NAME.fullmatch(name) and not name.startswith("RUNSHEETS_"):
         parsed.capture, parsed.capture_secret = name, option == "capture-secret"
+        if problem := name_problem(name, is_input=False):
+            parsed.warnings.append(problem)
     if not parsed.capture:
         parsed.disabled = f"{option} needs a variable name that does not start with RUNSHEETS_"
     elif len(flags) > 1:

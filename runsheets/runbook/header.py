@@ -1,12 +1,13 @@
 """Check the front matter's `inputs` and `interpreters`."""
 
-import re
 import shlex
 from typing import NamedTuple
 
 from runsheets import limits
 from runsheets.runbook.blocks import VARIABLE_NAME, Interpreters
+from runsheets.runbook.ignored import name_problem
 from runsheets.runbook.model import Input
+from runsheets.runbook.pattern import pattern_problem
 from runsheets.runbook.source import Source
 from runsheets.runbook.steps import read_switch
 from runsheets.yaml_text import Fields, as_text, as_texts
@@ -44,13 +45,15 @@ def _input(source: Source, fields: Fields, warnings: list[str]) -> Input:
     if not VARIABLE_NAME.fullmatch(name):
         warnings.append(f"input name '{name}' is not a valid environment variable name")
     owner = f"input {name}: "
+    if problem := name_problem(name, is_input=True):
+        warnings.append(owner + problem)
     default = _as_typed(fields, "default")
     if default and len(default.encode()) > limits.VALUE:
         raise source.key_error(
             "inputs", f"{owner}its default is over the limit of {limits.format_limit(limits.VALUE)}"
         )
     pattern = _as_typed(fields, "pattern") or None
-    if pattern and (problem := _pattern_problem(pattern)):
+    if pattern and (problem := pattern_problem(pattern)):
         warnings.append(f"{owner}pattern is not a valid regular expression ({problem}), so it is ignored")
         pattern = None
     declared = Input(
@@ -70,16 +73,6 @@ def _as_typed(fields: Fields, key: str) -> str | None:
     """Text, even where YAML sees a list, as it does in `pattern: [a-z]`."""
     value = fields.get(key)
     return value if value is None or isinstance(value, str) else fields.typed(key)
-
-
-def _pattern_problem(pattern: str) -> str | None:
-    if re.search(r"\[:[a-z]+:\]", pattern):
-        return "classes such as [:digit:] are not understood; write [0-9]"
-    try:
-        re.compile(pattern)
-    except (re.error, OverflowError, RecursionError, ValueError, Warning) as error:
-        return str(error)
-    return None
 
 
 def read_interpreters(source: Source) -> Interpreters:

@@ -1,11 +1,10 @@
 """What `--check --strict` finds beyond the warnings. It runs nothing from the runbook."""
 
-import difflib
 import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -13,11 +12,12 @@ from urllib.parse import unquote, urlsplit
 
 from runsheets.runbook import sections
 from runsheets.runbook.blocks import KINDS, OPTIONS, is_extension
+from runsheets.runbook.ignored import suggestion
 from runsheets.runbook.markdown import new_parser
 from runsheets.runbook.model import Block, Runbook, Step
 from runsheets.runbook.source import read_source
 from runsheets.runbook.stamps import Stamps
-from runsheets.runbook.steps import ATTRIBUTES
+from runsheets.shell import base_name, program_call
 from runsheets.yaml_text import Fields, as_boolean, as_text
 
 # Programs read these from the environment, so no block has to name them.
@@ -26,7 +26,12 @@ _READ_BY_PROGRAMS = re.compile(
 )
 
 # Check syntax with the shell on PATH, never with the runbook's interpreter, which could be any program.
-_CHECKERS = {"bash": ("bash", "-O", "extglob", "-n"), "sh": ("sh", "-n"), "zsh": ("zsh", "-f", "-n")}
+_CHECKERS = {
+    "bash": ("bash", "-O", "extglob", "-n"),
+    "sh": ("sh", "-n"),
+    # Defining a function only parses its text. `zsh -n` expands some words, and so reads `$(<file)`.
+    "zsh": ("zsh", "-f", "-c", 'IFS= read -rd "" code; functions[block]=$code'),
+}
 _SHELL_ERROR = re.compile(r"[^:]*: ?(?:line )?([0-9]+): (.*)")
 
 _KEYS = {
@@ -35,7 +40,7 @@ _KEYS = {
         *("inputs", "interpreters", "carry", "gem"),
     ),
     "input": ("name", "prompt", "default", "secret", "choices", "pattern"),
-    "step": ATTRIBUTES,
+    "step": (),  # Every unknown one is in `Step.ignored`.
 }
 _FLAGS = (*KINDS, *OPTIONS, "interactive")
 
@@ -100,6 +105,9 @@ def _mappings(runbook: Runbook) -> Iterator[_Mapping]:
 
 def lint_runbook(runbook: Runbook) -> list[Finding]:
     findings = [*_cannot_run(runbook), *_broken_links(runbook)]
+    findings += [
+        Finding(step.path, *each) for step in runbook.documents.values() for each in step.ignored_lines
+    ]
     if not runbook.adopted:  # An adopted file's keys and flags are some other tool's.
         findings += _authoring(runbook, list(_mappings(runbook)))
     return sorted(set(findings))
@@ -113,6 +121,7 @@ def _authoring(runbook: Runbook, mappings: list[_Mapping]) -> Iterator[Finding]:
     words = _words_used(runbook)
     for mapping in mappings:
         yield from _misspelt_keys(mapping)
+        yield from _cut_values(mapping) if mapping.of != "input" else ()  # Inputs are in the front matter.
         yield from _differing_values(mapping) if for_gem else ()
         name = as_text(mapping.fields.get("name"))
         if mapping.of == "input" and name and name not in words and not _READ_BY_PROGRAMS.fullmatch(name):
@@ -160,7 +169,8 @@ def _missing(runbook: Runbook, block: Block) -> Iterator[str]:
 
 
 def _syntax_error(block: Block) -> tuple[int, str] | None:
-    checker = _CHECKERS.get(os.path.basename(block.command[0])) or _CHECKERS.get(block.lang)
+    program = next(map(base_name, program_call(block.command)), "")
+    checker = _CHECKERS.get(program) or _CHECKERS.get(block.lang)
     if not (checker and (shell := shutil.which(checker[0]))):
         return None
     code = block.code.encode(errors="replace")
@@ -196,25 +206,23 @@ def _targets(step: Step) -> Iterator[tuple[int, str]]:
                 yield line, str(target)
 
 
-def _suggestion(word: str, known: Sequence[str]) -> str | None:
-    if word in known:
-        return None
-    # difflib misses two swapped letters in a short word.
-    swapped = [other for other in known if sorted(other) == sorted(word.lower())]
-    return next(iter(swapped + difflib.get_close_matches(word.lower(), known, 1, 0.75)), None)
-
-
 def _misspelt_keys(mapping: _Mapping) -> Iterator[Finding]:
     for key in mapping.fields:
-        if suggestion := _suggestion(key, _KEYS[mapping.of]):
-            yield mapping.finding(key, f"unknown key '{key}' is ignored; did you mean '{suggestion}'?")
+        if meant := suggestion(key, _KEYS[mapping.of]):
+            yield mapping.finding(key, f"unknown key '{key}' is ignored; did you mean '{meant}'?")
+
+
+def _cut_values(mapping: _Mapping) -> Iterator[Finding]:
+    for line in mapping.fields.lines_cut_at_hash():
+        text = "YAML cuts this value at the #; put the value in quotes, or start a comment with `# `"
+        yield Finding(mapping.path, mapping.first_line + line - 1, text)
 
 
 def _misspelt_flags(runbook: Runbook) -> Iterator[Finding]:
     for block in runbook.blocks.values():
         for flag in block.flags:
-            if suggestion := _suggestion(word := flag.partition("=")[0], _FLAGS):
-                text = f"unknown flag '{word}' is ignored; did you mean '{suggestion}'?"
+            if meant := suggestion(word := flag.partition("=")[0], _FLAGS):
+                text = f"unknown flag '{word}' is ignored; did you mean '{meant}'?"
                 yield Finding(runbook.documents[block.step].path, block.line, text)
 
 

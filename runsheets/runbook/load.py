@@ -118,7 +118,15 @@ def _draft(source: Source, position: int | None) -> Draft:
     outline = source.outline(source.body, source.body_line)
     title = title_in(source.fields) or outline.title() or title_from_slug(slug)
     return Draft(
-        slug, title, source.path, source.body, source.body_line, outline.fences, source.fields, position
+        slug,
+        title,
+        source.path,
+        source.body,
+        source.body_line,
+        outline.fences,
+        source.fields,
+        position,
+        source.fields_line,
     )
 
 

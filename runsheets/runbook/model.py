@@ -5,20 +5,24 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
+from runsheets import limits
 from runsheets.errors import RunbookError
 from runsheets.runbook.outline import is_hidden
+from runsheets.runbook.pattern import matches
 from runsheets.runbook.stamps import Stamps
+from runsheets.shell import base_name, program_call
 
 RUNNABLE = ("run", "destructive", "background")
 DEFAULT_TIMEOUT = 600
 PLACEHOLDER_PREFIX = "RUNSHEETS_VALUE_"
 
+_BASH = re.compile(r"bash[-0-9.]*")
 _VARIABLE = re.compile(r"\$\{?([A-Za-z_][A-Za-z0-9_]*)")
 
 
@@ -40,14 +44,21 @@ class Input:
         if value and self.choices and value not in self.choices:
             allowed = "its choices" if self.secret else ", ".join(self.choices)
             return f"{self.name} must be one of {allowed}"
-        if value and self.pattern and not re.fullmatch(self.pattern, value):
-            return f"{self.name} must match the pattern {self.pattern}"
-        return None
+        if not (value and self.pattern) or (matched := self._matches(value)):
+            return None
+        slow = f", and checking that took over the limit of {limits.PATTERN_SECONDS} s"
+        return f"{self.name} must match the pattern {self.pattern}{slow if matched is None else ''}"
+
+    @cached_property
+    def _matches(self) -> Callable[[str], bool | None]:
+        """Remembered, so that the engine can match a value before it takes its lock, and ask again after."""
+        return lru_cache(maxsize=32)(partial(matches, self.pattern or ""))
 
 
 class Placeholder(NamedTuple):
     text: str  # As written: <pod name>
     name: str  # As the operator supplies it: POD_NAME
+    secret: bool = False  # By its name, or by where this block puts it.
 
     @property
     def variable(self) -> str:
@@ -100,6 +111,10 @@ class Block:
         return self.kind == "destructive" or bool(self.adoption and self.adoption.danger)
 
     @property
+    def runs_in_bash(self) -> bool:
+        return any(_BASH.fullmatch(base_name(program)) for program in program_call(self.command)[:1])
+
+    @property
     def label(self) -> str:
         return " ".join((self.lang, *self.flags))
 
@@ -139,6 +154,13 @@ class Step:
     destructive: bool = False
     backup: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    # Attributes that have no effect, with their lines. They are not among the warnings, which fail
+    # `--check`, because many are only notes, such as an owner.
+    ignored_lines: tuple[tuple[int, str], ...] = ()
+
+    @property
+    def ignored(self) -> tuple[str, ...]:
+        return tuple(text for _, text in self.ignored_lines)
 
     @property
     def name(self) -> str:
@@ -248,6 +270,15 @@ class Runbook:
     @cached_property
     def placeholder_names(self) -> set[str]:
         return {each.name for block in self.blocks.values() for each in block.placeholders}
+
+    @cached_property
+    def secret_placeholders(self) -> set[str]:
+        """A name has one value in a run, so it is secret everywhere if it is in any block."""
+        return {each.name for block in self.blocks.values() for each in block.placeholders if each.secret}
+
+    @property
+    def ignored(self) -> tuple[str, ...]:
+        return tuple(f"{step.slug}: {text}" for step in self.documents.values() for text in step.ignored)
 
     @property
     def verify_documents(self) -> list[Step]:

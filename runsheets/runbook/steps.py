@@ -1,9 +1,11 @@
 """Build a Step from a document's attributes and blocks."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from runsheets.runbook.ignored import indented_fences, outside_fences, suggestion, unused_shebang
 from runsheets.runbook.model import DEFAULT_TIMEOUT, Block, Step, step_name
 from runsheets.runbook.outline import Fence
 from runsheets.yaml_text import Fields, as_boolean, as_text
@@ -15,6 +17,8 @@ ATTRIBUTES = ("title", "kind", "timeout", "cwd", "destructive", "backup", "role"
 
 _LEADING_DIGITS = re.compile(r"[0-9]+")
 _TIMEOUT = re.compile(r"\s*\+?0*([1-9][0-9]{0,8})\s*")
+_KEYED_COMMENT = re.compile(r"<!--\s*+([A-Za-z_][\w-]*+)[ \t]*+:(?!//)")
+_LEADING_COMMENTS = re.compile(r"(?>(?:\s*+<!--.*?-->)*)", re.DOTALL)
 _NUMBER = re.compile(r"[-+]?[0-9]+(?:\.[0-9]+)?")
 
 
@@ -30,7 +34,7 @@ class Draft:
     fences: list[Fence]
     attributes: Fields
     position: int | None = None
-    attributes_line: int = 1  # Where a section's attributes begin in the file.
+    attributes_line: int = 1  # Where its attributes begin in the file.
 
 
 def leading_digits(slug: str) -> str | None:
@@ -58,6 +62,10 @@ def read_switch(fields: Fields, key: str, warnings: list[str], *, safe: bool, ow
 def build_step(draft: Draft, blocks: tuple[Block, ...]) -> Step:
     attributes = draft.attributes
     warnings = [f"block {block.id}: {warning}" for block in blocks for warning in block.warnings]
+    if "#!" in draft.body:  # These tests spare a library's loading the searches.
+        warnings += [f"block {block.id}: {problem}" for block in blocks if (problem := unused_shebang(block))]
+    if "    " in draft.body or "\t" in draft.body:
+        warnings += indented_fences(draft.body, draft.body_line, draft.fences)
     return Step(
         slug=draft.slug,
         title=draft.title,
@@ -74,7 +82,33 @@ def build_step(draft: Draft, blocks: tuple[Block, ...]) -> Step:
         or any(block.destructive for block in blocks),
         backup=_backup(attributes, warnings),
         warnings=tuple(warnings),
+        ignored_lines=tuple(_ignored_attributes(draft)),
     )
+
+
+def _ignored_attributes(draft: Draft) -> Iterator[tuple[int, str]]:
+    """Any of these may be a guard, such as `only_if`, that its author relies on."""
+    for key in draft.attributes:
+        if key not in ATTRIBUTES:
+            meant = suggestion(key, ATTRIBUTES)
+            advice = (
+                f"did you mean '{meant}'?" if meant else "it has no effect on whether or how the step runs"
+            )
+            problem = f"unknown key '{key}' is ignored; {advice}"
+        elif key == "role" and draft.position and as_text(draft.attributes[key]):
+            problem = "role is ignored here, so this runs as a numbered step"
+        else:
+            continue
+        yield draft.attributes_line + draft.attributes.line(key) - 1, problem
+    if "<!--" not in draft.body or draft.slug == LANDING:
+        return
+    leading = next(_LEADING_COMMENTS.finditer(draft.body)).end()
+    for line, found in outside_fences(_KEYED_COMMENT, draft.body, draft.body_line, draft.fences):
+        if found[1] in ATTRIBUTES or found.start() < leading:
+            where = (
+                "attributes go in a step file's front matter, or in one comment line right under a ## heading"
+            )
+            yield line, f"the comment that sets '{found[1]}' is ignored; {where}"
 
 
 def _kind(attributes: Fields, executable: bool, warnings: list[str]) -> str:

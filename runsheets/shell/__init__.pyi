@@ -11,5 +11,6 @@ from .syntax import (
     Word as Word,
     base_name as base_name,
     from_first_operand as from_first_operand,
+    program_call as program_call,
     shorten as shorten,
 )

@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
+from itertools import dropwhile
 
 from runsheets.humanize import clip
 
@@ -19,6 +20,15 @@ SUDO_VALUE_OPTIONS = ("-u", "-g", "-h", "-p", "-C", "-D", "--user", "--group")
 _INERT = frozenset({"echo", "printf", "grep", "egrep", "cat", "ls", "cd", "man", "which", "type", "[", "[["})
 _WRAPPERS = frozenset({"command", "builtin", "exec", "env", "nohup", "time"})
 _MAX_QUOTED = 80
+
+# Programs that replace themselves with another, each with its options that take a value.
+_LAUNCHERS = {
+    "env": ("-u", "-C", "-P", "--unset", "--chdir"),
+    "nice": ("-n", "--adjustment"),
+    "ionice": ("-c", "-n", "--class", "--classdata"),
+    "stdbuf": ("-i", "-o", "-e"),
+    "nohup": (),
+}
 
 
 class Quoting(Enum):
@@ -116,6 +126,14 @@ def from_first_operand(arguments: Sequence[str], value_options: Collection[str])
         attached = len(option) > 2 and option[:2] in value_options
         index += 2 if last_of_cluster in value_options and not attached else 1
     return list(arguments[index:])
+
+
+def program_call(command: Sequence[str]) -> list[str]:
+    """A command from its real program on: `/usr/bin/env -i A=1 bash -e` is `bash -e`."""
+    words = list(command)
+    while words and (name := base_name(words[0])) in _LAUNCHERS:
+        words = list(dropwhile(ASSIGNMENT.match, from_first_operand(words[1:], _LAUNCHERS[name])))
+    return words
 
 
 def shorten(text: str) -> str:

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from runsheets import RunError
@@ -170,3 +172,19 @@ def test_an_input_that_a_block_unset_is_not_shown_with_its_old_value(session, tm
     )
     assert (said(run, 1), said(run, 2)) == ("", "[]\n")
     assert run.preview(run.runbook.blocks[block(2)]).values == {"A": ""}
+
+
+@pytest.mark.parametrize("command", ["/usr/bin/env bash", "env -u X Y=1 bash -e", "nice -n 1 bash"])
+def test_bash_carries_however_it_is_started(session, tmp_path, command):
+    run = opened(session, tmp_path, "A=1", "echo $A", front=f"carry: true\ninterpreters: {{bash: {command}}}")
+    assert [said(run, 1), said(run, 2)] == ["", "1\n"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the limits are Linux's")
+@pytest.mark.parametrize(("count", "size"), [(1, 131_068), (1, 131_069), (70, 100_000)])
+def test_large_exports_leave_later_blocks_able_to_start(session, tmp_path, count, size):
+    export = f"for n in {{1..{count}}}; do printf -v V$n %{size}s; export V$n; done"
+    run = opened(session, tmp_path, export, "env echo ${#V1}", ("sh run", "env echo ok"), front="carry: true")
+    notices = run.execute(block(1)).wait().notices
+    assert [said(run, 2), said(run, 3)] == [f"{size}\n", "ok\n"]
+    assert (" is too large for a program's environment" in "".join(notices)) is (size != 131_068)

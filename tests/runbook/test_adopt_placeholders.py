@@ -190,3 +190,34 @@ def words(draw):
 @given(words(), st.sampled_from(HOSTILE))
 def test_any_mix_of_quotes(tmp_path, word, value):
     assert run(f"printf '[%s]' {word[0]}", value, tmp_path).stdout == f"[{word[1]}]".replace("@", value)
+
+
+@pytest.mark.parametrize(
+    ("code", "secret"),
+    [
+        ("export GITHUB_TOKEN=<your token here>", True),
+        ("API_TOKEN=<value>", True),
+        ('PGPASSWORD="<value>" psql -c x', True),
+        ("tool <secret key>", True),
+        ("tool <password>", True),
+        ("tool <password for the admin>", True),
+        ("tool --api-key <key>", True),
+        ("tool --password=<value>", True),
+        ("curl -H 'Authorization: Bearer <value>' x", True),
+        ("""curl -d '{"password": "<value>"}' x""", True),
+        ("curl -u admin:<value> x", True),
+        ("git clone https://ci:<value>@example.com/x", True),
+        ("mysql -e x -p<value>", True),
+        ("mysql -e x -P<port>", False),
+        ("curl http://db:<port>/x", False),
+        ("kubectl get secret <secret name>", False),
+        ("tool --secret <name>", False),
+        ("tool --token-file <path>", False),
+        ("tool <path to private key file>", False),
+        ("ansible-playbook --ask-pass <playbook>", False),
+        ("API_TOKEN=x tool <value>", False),
+        ("redis-cli get <key>", False),
+    ],
+)
+def test_a_placeholder_is_secret_by_its_name_or_its_place(code, secret):
+    assert [each.secret for each in adopt(code).placeholders] == [secret]

@@ -77,7 +77,13 @@ def never_runs(gem, slug, reason, line):
 
 
 def hidden_and_cut_short_blocks_never_run(gem):
+    indented = (
+        "the fence on line 76 of the file is indented too far, so it is only text, "
+        "and not a block; take off the indent"
+    )
+    next(each for each in gem["documents"] if each["slug"] == "050-in-lists")["warnings"].append(indented)
     gem["warnings"] += [
+        f"050-in-lists: {indented}",
         never_runs(gem, "070-quote-ends-first", "its quote or list item ends before its fence is closed", 99),
         never_runs(gem, "080-in-a-comment", "it is inside an HTML comment", 109),
     ]
@@ -217,7 +223,7 @@ def test_a_library_lists_what_the_gem_lists(name):
     entries = {entry["slug"]: entry for entry in gem["entries"]}
     if name == "clean":
         entries["encodings/latin1"].update(title="Latin-1 café", warnings=1)
-        entries["syntax/fences"]["warnings"] += 2
+        entries["syntax/fences"]["warnings"] += 3
     elif name == "warns":
         for slug in ("dir-attributes", "open-preamble", "sections"):
             entries[slug]["warnings"] += 1

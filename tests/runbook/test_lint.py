@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from runsheets import Runbook
@@ -33,6 +35,11 @@ def findings(tmp_path, front, body):
         ("", "<!-- timeout: 010 -->", 6, "as octal"),
         ("tags: [a, 1.10]", "", 3, "would not read 1.10"),
         ("inputs: [{name: PGHOST, secret: 'true'}]", "", 3, "take off the quotes"),
+        ("escalation: Ask in #ops", "", 3, "YAML cuts this value at the #"),
+        ("escalation: #ops", "", 3, "YAML cuts this value at the #"),
+        ("prerequisites:\n  - Join #ops", "", 4, "YAML cuts this value at the #"),
+        ("inputs:\n  - name: PGHOST\n    default: é #1", "", 5, "YAML cuts this value at the #"),
+        ("", "---\ncwd: . #1\n---", 7, "YAML cuts this value at the #"),
         ("carry: true", "", 3, "the gem ignores 'carry'"),
         ("", "```bash run capture=X\n:\n```", 6, "without capture=X"),
     ],
@@ -47,6 +54,7 @@ def test_each_finding_has_its_line(tmp_path, front, body, line, text):
     ("front", "body"),
     [
         ("owner: the rota", "[here](job.md), [top](#top), [web](https://example.com/x), [page](/library)"),
+        ("escalation: 'Ask in #ops' #1\nwhen_to_use: Ever # a remark\n#off: 1\ntags: [a#b]", ""),
         ("gem: false\ncarry: true", "```bash run retry=2\n:\n```"),
         ("tags: ['1.10', 2026]", "```bash run\nshopt -s extglob\nls !(x)\n```"),
         ("inputs: [{name: N}]\ninterpreters: {py: sh}", "```py terminal\nos.environ['N']\n```"),
@@ -96,3 +104,13 @@ def test_a_step_file_is_named(tmp_path):
     step = write(tmp_path / "job/steps/010-a.md", "---\nkind: manual\ncdw: x\n---\n")
     (finding,) = lint_runbook(Runbook.load(tmp_path / "job"))
     assert str(finding) == f"{step}:3: unknown key 'cdw' is ignored; did you mean 'cwd'?"
+
+
+@pytest.mark.skipif(not shutil.which("zsh"), reason="zsh is not installed")
+def test_zsh_is_parsed_and_nothing_of_it_is_evaluated(tmp_path):
+    assert findings(tmp_path, "", "```zsh run\necho a\necho b\nfi\n```") == [
+        (9, "shell syntax: parse error near `fi'")
+    ]
+    assert findings(tmp_path, "", "```zsh run\necho $(<absent) ${unset?} $((1/0)) *(.)\n```") == []
+    assert findings(tmp_path, "", f"```zsh run\n}}\ntouch {tmp_path}/ran\n{{\n```")[0][0] == 7
+    assert not (tmp_path / "ran").exists()

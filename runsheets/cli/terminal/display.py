@@ -122,6 +122,12 @@ def show_heading(screen: Screen, label: str, step: Step) -> None:
     screen.say()
     title = "" if step.title.lower() == label or label == "preamble" else f": {step.title} [{step.slug}]"
     screen.say(f"== {label}{title}", bold=True, fg="cyan")
+    show_ignored(screen, step)
+
+
+def show_ignored(screen: Screen, step: Step) -> None:
+    for text in step.ignored:
+        screen.say(f"Warning: {text}", fg="yellow")
 
 
 def show_body(screen: Screen, step: Step) -> None:

@@ -61,7 +61,9 @@ def fill_placeholders(console: Console, run: Run, placeholders: Iterable[Placeho
         current = run.variables.filled.get(placeholder.name, "")
         shown = current and run.variables.shown(placeholder.name, current)
         prompt = f"Value for {placeholder.text}{offer(shown)}: "
-        if value := console.insist(prompt, secret=is_secret(placeholder.name, "")).strip():
+        if value := console.insist(
+            prompt, secret=placeholder.name in run.runbook.secret_placeholders
+        ).strip():
             run.fill({placeholder.name: value})
 
 

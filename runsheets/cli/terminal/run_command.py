@@ -74,6 +74,8 @@ class RunCommand:
             if self._policy.attended
             else refusals.human_needs(plan, self._policy, self._values, self._missing)
         )
+        for text in self._runbook.ignored if request.as_json else ():
+            complain(f"warning: {text}")
         if request.dry_run:
             self._show_plan(needs)
             return self._refuse(problems) if problems else 0

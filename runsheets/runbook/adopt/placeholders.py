@@ -5,6 +5,7 @@ import shlex
 import unicodedata
 from typing import NamedTuple
 
+from runsheets.redact import asks_for_secret
 from runsheets.runbook.adopt.rereading import ARITHMETIC, EVALUATED, Rereading, Rereadings
 from runsheets.runbook.model import Placeholder
 from runsheets.shell import Heredoc, Quoting, Scanner, Slot
@@ -18,6 +19,19 @@ _REFERENCES = {
 _SPECIAL_IN_HEREDOC = re.compile(r"[\\$`]")
 _CLOSING_TAG = re.compile(r"</([\w.:-]+)>")
 _PLAIN_DELIMITER = re.compile(r"\w[\w.-]*")
+
+_CONTEXT = 100
+# `NAME=`, `--option ` or `"key": `, and then any prefix of the value, such as `ghp_`.
+_LABEL = re.compile(r"""(?:--([\w-]++)[ \t]++|(?<![\w-])([\w-]++)\\?["']?(?:=|:[ \t]*+))\\?["']?[\w-]*+\Z""")
+_URL_USER = re.compile(r"://[^/:@\n]*+:\Z")
+_CREDENTIAL = re.compile(
+    r"""(?: \b(?:Bearer|Authorization:[ ]\w++)[ ]
+          | \bcurl[ ].*(?:-u|--user)[ ]["']?[^:\n"'/]*+:
+          | \b(?:mysql\w*+|mariadb)[ ](?:.*[ ])?(?-i:-p)["']?
+          | \b(?:(?:sshpass|login)[ ](?:.*[ ])?-p|redis-cli[ ](?:.*[ ])?-a)[ ]["']?
+          | \b(?:PASSWORD|IDENTIFIED[ ]BY)[ ]' )\Z""",
+    re.VERBOSE | re.IGNORECASE,
+)
 
 Edits = dict[int, tuple[int, str]]  # Maps the start of a span to its end and its new text.
 
@@ -46,6 +60,8 @@ def refer_to_variables(script: str, scanned: Scanner, rereadings: Rereadings) ->
     for slot in slots:
         name = placeholder_name(slot.text)
         placeholder = placeholders.setdefault(name, Placeholder(slot.text, name))
+        if asks_for_secret(name) or _stands_for_secret(script, slot):
+            placeholders[name] = placeholder._replace(secret=True)
         edits |= _reference(script, slot, placeholder)
         if rereading := _rereading(slot, rereadings):
             guards.setdefault((name, rereading.numeric), _guard(placeholder, rereading))
@@ -60,6 +76,18 @@ def refer_to_variables(script: str, scanned: Scanner, rereadings: Rereadings) ->
 def _is_tag(slot: Slot, tags: set[str]) -> bool:
     """A quoted `<name>` is XML or HTML if the script also has `</name>`."""
     return slot.quoting is not Quoting.BARE and slot.text[1:-1].partition(" ")[0] in tags
+
+
+def _stands_for_secret(script: str, slot: Slot) -> bool:
+    """Whether what comes just before a placeholder says that it is a secret, as `API_TOKEN=` does."""
+    before, end = script[max(0, slot.start - _CONTEXT) : slot.start], slot.start + len(slot.text)
+    # In a URL, what follows `host:` is a port, and what follows `user:` has an @ after it.
+    if _CREDENTIAL.search(before) or (_URL_USER.search(before) and script.startswith("@", end)):
+        return True
+    label = _LABEL.search(before)
+    if not label or (label[1] == "secret" and "name" in slot.text):  # It says which secret to look up.
+        return False
+    return asks_for_secret(placeholder_name(label[1] or label[2]))
 
 
 def _reference(script: str, slot: Slot, placeholder: Placeholder) -> Edits:

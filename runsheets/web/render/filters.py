@@ -8,7 +8,6 @@ from markupsafe import Markup
 from runsheets import clock, humanize
 from runsheets.ansi import to_html
 from runsheets.history import seconds
-from runsheets.redact import is_secret
 from runsheets.web.render import code, copying, states
 
 
@@ -34,7 +33,6 @@ def create_environment() -> jinja2.Environment:
         "tone": humanize.tone,
         "span": lambda duration: humanize.span(seconds(duration)),
     }
-    environment.tests["secret_name"] = lambda name: is_secret(name, "")
     environment.globals.update(copying=copying, states=states)
     return environment
 
