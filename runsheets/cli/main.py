@@ -14,14 +14,19 @@ import click
 from runsheets.cli.output import complain
 from runsheets.errors import Error, cause
 
-SUBCOMMANDS = ("run", "history", "store", "undo")
+# Each one's module and function.
+SUBCOMMANDS = {name: (name, "command") for name in ("run", "history", "store", "undo")}
+# Without an argument these still name a runbook to serve, as they did before they were commands.
+_NEED_AN_ARGUMENT = {"resume": ("resume", "resume"), "rollback": ("resume", "rollback")}
+SUBCOMMANDS |= _NEED_AN_ARGUMENT
 
 _COMPLETE = "_RUNSHEETS_COMPLETE"
 _CONTEXT: dict[str, Any] = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
 
 
 def load_command(name: str) -> click.Command:
-    command: click.Command = importlib.import_module(f"runsheets.cli.{name}").command
+    module, function = SUBCOMMANDS.get(name, (name, "command"))
+    command: click.Command = getattr(importlib.import_module(f"runsheets.cli.{module}"), function)
     return command
 
 
@@ -71,6 +76,17 @@ def _exit_status(arguments: list[str]) -> int:
     return 1
 
 
+def _is_command(name: str, *rest: str) -> bool:
+    if name not in _NEED_AN_ARGUMENT:
+        return name in SUBCOMMANDS
+    root = load_command("root")
+    try:
+        given = root.make_parser(click.Context(root, **_CONTEXT)).parse_args(list(rest))[0]
+    except click.UsageError:
+        return True
+    return isinstance(given.get("runbook"), str) or not set(rest).isdisjoint(_CONTEXT["help_option_names"])
+
+
 def _invoke(arguments: list[str]) -> int:
     """Run the command that the arguments name, and return its exit status."""
     if instruction := os.environ.get(_COMPLETE):
@@ -79,7 +95,7 @@ def _invoke(arguments: list[str]) -> int:
         commands = {name: load_command(name) for name in ("root", *SUBCOMMANDS)}
         return complete(instruction, _COMPLETE, commands, _CONTEXT)
     # A subcommand counts only as the first argument, so `./run` is still a directory to serve.
-    name = arguments.pop(0) if arguments and arguments[0] in SUBCOMMANDS else None
+    name = arguments.pop(0) if arguments and _is_command(*arguments) else None
     command = load_command(name or "root")
     colour = False if os.environ.get("NO_COLOR") else None
     program = f"runsheets {name}" if name else "runsheets"

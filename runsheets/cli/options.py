@@ -59,6 +59,8 @@ def locate(runbook: str | None, settings: Settings) -> Path:
         if os.path.exists(path):
             return path
     also = f", here or under {settings.dir}" if settings.dir else ""
+    if runbook in ("resume", "rollback"):
+        also += f"; the command needs a run, as in `runsheets {runbook} latest`"
     raise RunbookError(f"no such runbook or directory: {runbook}{also}")
 
 

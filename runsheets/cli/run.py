@@ -1,13 +1,14 @@
 """`runsheets run RUNBOOK`: walk through a runbook at the terminal or in CI, or resume it."""
 
+import functools
 from typing import Any
 
 import click
 
 from runsheets.cli import options
 from runsheets.cli.completion import step_names
-from runsheets.cli.terminal.console import open_console
-from runsheets.cli.terminal.run_command import Request, RunCommand
+from runsheets.cli.terminal.run_command import Request, run_at_terminal
+from runsheets.config import Settings, absolute
 
 _EPILOG = """\b
 Exit status: 0; the failing block's own; 124 for a timeout;
@@ -28,65 +29,87 @@ def _pairs(context: click.Context, parameter: click.Parameter, given: tuple[str,
     return {name: value for name, _, value in (each.partition("=") for each in given)}
 
 
+_OPTIONS = (
+    options.engineer_option,
+    options.why_option,
+    click.option("-y", "--yes", is_flag=True, help="Do not wait for Enter before each step."),
+    click.option(
+        "--step",
+        "steps",
+        multiple=True,
+        metavar="STEP",
+        shell_complete=step_names,
+        help="Run only STEP. Repeatable.",
+    ),
+    click.option("--from", "start", metavar="STEP", shell_complete=step_names, help="Start at STEP."),
+    click.option(
+        "--skip",
+        "skips",
+        multiple=True,
+        metavar="STEP",
+        shell_complete=step_names,
+        help="Skip STEP, on the record. Repeatable.",
+    ),
+    click.option(
+        "--input",
+        "inputs",
+        multiple=True,
+        metavar="NAME=VALUE",
+        callback=_pairs,
+        help="Give an input or a placeholder. A secret comes from the environment. Repeatable.",
+    ),
+    click.option(
+        "--confirm",
+        "preconfirmed",
+        multiple=True,
+        metavar="BLOCK-ID@DIGEST",
+        help="Run one destructive block without typing its code; --dry-run prints the value. Repeatable.",
+    ),
+    click.option("--dry-run", is_flag=True, help="Print the plan. Run nothing and record nothing."),
+    click.option(
+        "--junit", type=click.Path(readable=False), metavar="FILE", help="Write a JUnit XML report."
+    ),
+    click.option("--json", "as_json", is_flag=True, help="Print one JSON event a line, and ask nothing."),
+    options.adopt_option,
+    click.option("--no-review", is_flag=True, help="With --adopt: run the blocks without asking about each."),
+    click.option("-q", "--quiet", is_flag=True, help="Show only the last lines of a block that fails."),
+    options.runs_dir_option,
+    options.config_option,
+    options.log_level_option,
+    options.verbose_option,
+)
+
+
+def run_options(function: options.F) -> options.F:
+    """Those that `resume` and `rollback` take too."""
+    return functools.reduce(lambda inner, option: option(inner), reversed(_OPTIONS), function)
+
+
+def read_options(given: dict[str, Any]) -> tuple[Request, Settings]:
+    request = Request(
+        **{name: given.pop(name) for name in Request._fields if name in given}, where=_where(given)
+    )
+    return request, options.settings_from(given.pop("config"), **given)
+
+
+def _where(given: dict[str, Any]) -> list[str]:
+    """The options with which another command, in any directory, finds the same records."""
+    named = (("--runs-dir", given["runs_dir"]), ("--config", given["config"]))
+    return [word for option, path in named if path for word in (option, str(absolute(path)))]
+
+
 @click.command(epilog=_EPILOG)
 @click.argument("runbook", type=click.Path(readable=False))
-@options.engineer_option
-@options.why_option
-@click.option("-y", "--yes", is_flag=True, help="Do not wait for Enter before each step.")
-@click.option(
-    "--step",
-    "steps",
-    multiple=True,
-    metavar="STEP",
-    shell_complete=step_names,
-    help="Run only STEP. Repeatable.",
-)
-@click.option("--from", "start", metavar="STEP", shell_complete=step_names, help="Start at STEP.")
-@click.option(
-    "--skip",
-    "skips",
-    multiple=True,
-    metavar="STEP",
-    shell_complete=step_names,
-    help="Skip STEP, on the record. Repeatable.",
-)
 @click.option("--resume", is_flag=True, help="Continue the last run, if it did not finish.")
-@click.option(
-    "--input",
-    "inputs",
-    multiple=True,
-    metavar="NAME=VALUE",
-    callback=_pairs,
-    help="Give an input or a placeholder. A secret comes from the environment. Repeatable.",
-)
-@click.option(
-    "--confirm",
-    "preconfirmed",
-    multiple=True,
-    metavar="BLOCK-ID@DIGEST",
-    help="Run one destructive block without typing its code; --dry-run prints the value. Repeatable.",
-)
-@click.option("--dry-run", is_flag=True, help="Print the plan. Run nothing and record nothing.")
-@click.option("--junit", type=click.Path(readable=False), metavar="FILE", help="Write a JUnit XML report.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON event a line, and ask nothing.")
-@options.adopt_option
-@click.option("--no-review", is_flag=True, help="With --adopt: run the blocks without asking about each.")
-@click.option("-q", "--quiet", is_flag=True, help="Show only the last lines of a block that fails.")
-@options.runs_dir_option
-@options.config_option
-@options.log_level_option
-@options.verbose_option
-def command(runbook: str, adopt: bool, config: str | None, **given: Any) -> int:
+@run_options
+def command(runbook: str, adopt: bool, **given: Any) -> int:
     """Run the preamble, the numbered steps and then `verify`, and record it all.
 
     At a terminal it waits before each step, asks for what it lacks, and lets you retry, skip or roll back.
     Without one it never waits: it refuses to start if anything would need a person, and stops at the first
     failure. STEP is a step's slug, with or without its number.
     """
-    request = Request(**{name: given.pop(name) for name in Request._fields})
-    if request.no_review and not adopt:
+    if given["no_review"] and not adopt:
         raise click.UsageError("--no-review goes with --adopt")
-    settings = options.settings_from(config, **given)
-    loaded = options.load_one(runbook, settings, adopt=adopt)
-    with open_console() as console:
-        return RunCommand(console, loaded, request, settings).run()
+    request, settings = read_options(given)
+    return run_at_terminal(lambda: options.load_one(runbook, settings, adopt=adopt), request, settings)

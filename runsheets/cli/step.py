@@ -19,6 +19,7 @@ from runsheets.engine import (
     Selection,
     WalkResult,
     check_inputs,
+    fresh_progress,
     make_plan,
     missing_before_a_run,
     preflight,
@@ -132,27 +133,34 @@ def _refuse_what_cannot_work(console: Console, plan: Plan, step: Step) -> None:
 
 
 def _ask_inputs(console: Console, plan: Plan) -> dict[str, str]:
-    values = resolve_inputs(plan.runbook)
+    """Return those that were given. Pressing Enter at a terminal only lets the default stand."""
+    values, given = resolve_inputs(plan.runbook), {}
     for each in plan.runbook.inputs:
         if not console.exhausted:
-            values[each.name] = prompts.ask_input(console, each, values[each.name])
+            value = prompts.ask_input(console, each, values[each.name])
+            if value != values[each.name] or not (console.at_terminal or console.exhausted):
+                values[each.name] = given[each.name] = value
     check_inputs(plan.runbook, values)
     missing = missing_before_a_run(plan, values)
     if names := [name for name in values if name in missing]:
         lack = "have no value; the step needs them" if len(names) > 1 else "has no value; the step needs it"
         raise RunError(f"{', '.join(names)} {lack}")
-    return values
+    return given
 
 
 def _run(console: Console, plan: Plan, settings: Settings) -> WalkResult:
     engineer, why = prompts.ask_identity(console, settings)
-    values = _ask_inputs(console, plan)
+    given = _ask_inputs(console, plan)
+    progress = fresh_progress(settings.runs_dir, plan.runbook, plan.selection, given)
+    if progress.undecided and not console.attended:
+        raise RunError(f"the rollback was not run: {progress.undecided['rollback']}")
+    plan = make_plan(plan.runbook, plan.selection, progress, attended=True)
     console.screen.flush()
     console.signals.check()
     session = start_session(settings, engineer, why, plan.runbook, "cli", None if settings.quiet else STDOUT)
 
     def work() -> WalkResult:
-        run = session.open(plan.runbook, values)
+        run = session.open(plan.runbook, given)
         if settings.quiet:
             console.show_notices = Notices(console.screen, session, run).show
         prompter = _GemPrompter(console, run, _POLICY)

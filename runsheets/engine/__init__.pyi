@@ -40,7 +40,12 @@ from .questions import (
     elsewhere as elsewhere,
     preflight as preflight,
 )
-from .resume import Resumption as Resumption, plan_resumption as plan_resumption
+from .resume import (
+    Resumption as Resumption,
+    command_for as command_for,
+    fresh_progress as fresh_progress,
+    plan_resumption as plan_resumption,
+)
 from .run import Run as Run
 from .session import STOPPED as STOPPED, Session as Session, start_session as start_session
 from .walk import Walk as Walk

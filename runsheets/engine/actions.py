@@ -4,22 +4,28 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 
 from runsheets import clock
 from runsheets.engine import consent, identity, inputs, launch
-from runsheets.engine.context import Change, Context, clean_text, recording
+from runsheets.engine.context import Change, Context, Given, clean_text, recording
 from runsheets.engine.execution import Execution
 from runsheets.engine.executor import Attempt, Executor
 from runsheets.engine.identity import Operator
 from runsheets.engine.inputs import match_ahead
-from runsheets.engine.resume import Resumption
+from runsheets.engine.resume import Resumption, last_failed, rollback_doubt
 from runsheets.engine.variables import Variables
 from runsheets.errors import ConfirmationRequired, InputError, RunError
 from runsheets.process import WindowSize
-from runsheets.record.entries import Ack, Consent, Entry, Line, Marked, Opening, Origin, Review
-from runsheets.record.writer import RunWriter, outline_of
+from runsheets.record.entries import Ack, Consent, Entry, Line, Marked, Note, Opening, Origin, Review
+from runsheets.record.outline import outline_of
+from runsheets.record.run import RunRecord
+from runsheets.record.tracked import TrackedBlock
+from runsheets.record.tracker import ROLLBACK, Tracker
+from runsheets.record.verdict import Verdict
+from runsheets.record.writer import RunWriter
 from runsheets.runbook import Block, Reloader, Runbook, Step
 from runsheets.version import VERSION
 
@@ -33,20 +39,23 @@ class Actions:
         runbook: Runbook,
         directory: Path,
         values: dict[str, str],
+        given: Collection[str],
         resumption: Resumption | None,
     ) -> None:
         self._context, self.runbook, self.slug = context, runbook, runbook.slug
         self.values = values  # Secrets included; `record.inputs` is what may be shown.
         self.variables = Variables(context.secrets)
-        self.undecided: dict[str, str] = {}  # In a resumed run: the steps that need a decision, and why.
-        self.to_repeat: list[str] = []  # And the ids of inherited steps' blocks that must run again.
+        self.ending = False  # It is being finished, or has been.
+        self._given = set(given)  # The inputs that did not come from a default.
+        self._to_repeat: list[TrackedBlock] = []
+        self._rollback_decided = resumption is not None
         self.digest: str | None = None  # The final digest, once sealed.
         self._reloader = Reloader(runbook)
         self._stamps = self._reloader.stamps  # Of the last load that was taken up.
         self._codes = consent.Codes()
         self._began = time.monotonic()
         session = context.files.record
-        given = inputs.for_journal(runbook, values, context.secrets)  # First: the reason may hold a secret.
+        fields = inputs.for_journal(runbook, values, context.secrets)  # First: the reason may hold a secret.
         opening: Opening = {
             "session": session.id,
             "engineer": session.engineer,
@@ -55,11 +64,14 @@ class Actions:
             "runsheets": VERSION,
             "path": str(runbook.path),
             "commit": identity.commit_of(runbook.dir),
-            **given,
-            **(resumption.origin if resumption else Origin()),
+            **fields,
+            **(resumption.origin(runbook.slug, context.secrets) if resumption else Origin()),
         }
+        if runbook.adopting:
+            opening["adopt"] = True
+        earlier = resumption.record.read_state().tracker if resumption else Tracker()
         self._writer = RunWriter(
-            directory, runbook, opening, context.modes, context.lock, context.on_write_error
+            directory, runbook, opening, context.modes, context.lock, context.on_write_error, earlier
         )
         self.record, self.state = self._writer.record, self._writer.state
         self._executor = Executor(context, self._writer, self.variables, self._values_changed)
@@ -158,7 +170,22 @@ class Actions:
                 "version": self.runbook.version,
             }
             self._write_with_note(entry, note, f"marked {status}")
-            self._decided(slug)
+
+    def note(self, text: str, *, by: Operator | None = None) -> None:
+        """Add a note to this run's record."""
+        with self._acting():
+            self._write_note({**self._line(by), "type": "note", "note": text})
+
+    def sign_off(self, slug: str, status: str, note: str, *, by: Operator | None = None) -> None:
+        """Record that the preamble, Verify or the rollback is done or skipped. They can have no mark."""
+        with self._acting():
+            what = (
+                f"confirmed {slug} of {self.slug} done"
+                if status == "done"
+                else f"skipped {slug} of {self.slug}"
+            )
+            text = f"{what}: {note}" if note else what
+            self._write_note({**self._line(by), "type": "note", "note": text, "step": slug, "status": status})
 
     def change_inputs(self, inputs: Mapping[str, object], *, by: Operator | None = None) -> None:
         """A blank secret keeps its value; a plain input left out falls back to environment or default."""
@@ -193,19 +220,54 @@ class Actions:
     def decide_to_repeat(self, slug: str, *, by: Operator | None = None) -> None:
         """In a resumed run, choose to do an undecided step again. Marking it is the other way to decide."""
         with self._acting():
-            if slug in self.undecided:
+            if self.decision_for(slug):
                 self._write({**self._line(by), "type": "decision", "step": slug})
-                self._decided(slug)
+                self._rollback_decided |= slug == ROLLBACK
                 self._log("info", "decided to run this step again", slug)
+
+    @property
+    def undecided(self) -> dict[str, str]:
+        """In a resumed run: the steps whose blocks wait for a decision, and why."""
+        return {slug: step.undecided for slug, step in self.state.tracker.steps.items() if step.undecided}
+
+    @property
+    def to_repeat(self) -> list[str]:
+        """In a resumed run: the ids of inherited steps' blocks that must run again."""
+        return [block.id for block in self._to_repeat if block.present and not block.latest(self.state.run)]
+
+    def decision_for(self, slug: str) -> str | None:
+        """Why a walk must ask before it runs this step, or passes over it."""
+        return self.blocked_by_decision(slug) or self.state.stale(slug)
+
+    def blocked_by_decision(self, slug: str) -> str | None:
+        """Why no block of this step runs until the operator has decided."""
+        tracker = self.state.tracker
+        if slug == ROLLBACK and not (
+            self._rollback_decided or any(step.last for step in tracker.all_steps if step.numbered)
+        ):
+            return rollback_doubt(self._last_failed, self.runbook, self.values, self._given)
+        return step.undecided if (step := tracker.steps.get(slug)) else None
+
+    @cached_property
+    def _last_failed(self) -> RunRecord | None:
+        return (
+            last_failed(self._context.root, self.runbook, but=self.record.dir)
+            if self.runbook.inputs
+            else None
+        )
+
+    @property
+    def verdict(self) -> Verdict:
+        """As the run now stands."""
+        with self._context.lock:
+            return self.state.verdict
 
     def refresh(self) -> None:
         """Take up any edit of the runbook. One that does not load leaves the last good version in place."""
-        if (
-            not self._context.ending and self._reloader.refresh()
-        ):  # Not under the lock: loading matches patterns.
+        if not self.ending and self._reloader.refresh():  # Not under the lock: loading matches patterns.
             match_ahead(self._reloader.runbook, self.values)
         with self._context.changing():
-            if self._context.ending or (stamps := self._reloader.stamps) is self._stamps:
+            if self.ending or (stamps := self._reloader.stamps) is self._stamps:
                 return
             self._stamps = stamps
             if self.load_error:
@@ -252,7 +314,8 @@ class Actions:
         return "partial" if self.record.did_anything else "opened"
 
     def halt(self) -> list[Execution]:
-        """As the session ends: stop all that is running, and return it to be waited for."""
+        """As the run ends: stop all that is running, and return it to be waited for."""
+        self.ending = True
         running = [each for each in self.active_executions() if each.child or each.retry]
         for execution in running:
             self._executor.halt(execution)
@@ -261,9 +324,13 @@ class Actions:
     def close(self) -> None:
         self.digest = self._writer.close(self.runbook, self.closing_status, time.monotonic() - self._began)
 
-    def _acting(self, digest: str | None = None) -> contextlib.AbstractContextManager[None]:
+    @contextlib.contextmanager
+    def _acting(self, digest: str | None = None) -> Iterator[None]:
         self._as_seen(digest)  # Ahead of the lock, so that an edit seldom has to be loaded under it.
-        return self._context.acting(f"the run for {self.slug} has ended")
+        with self._context.changing():
+            if self.ending:
+                raise RunError(f"the run for {self.slug} has ended")
+            yield
 
     def _as_seen(self, digest: str | None) -> Runbook:
         """Without a digest the caller means the runbook that it loaded, not an edit that it has not seen."""
@@ -275,7 +342,7 @@ class Actions:
         return consent.find_block(self._as_seen(seen), block_id, seen)
 
     def _require_ready(self, block: Block) -> None:
-        if reason := self.undecided.get(block.step):
+        if reason := self.blocked_by_decision(block.step):
             raise RunError(f"step {block.step} needs a decision first: {reason}")
         self.preview(block).refuse_if_unready()
         inputs.check_inputs(self.runbook, self.values)  # An edit may have narrowed what is accepted.
@@ -292,9 +359,7 @@ class Actions:
         prepared = launch.prepare(self.runbook, block, self.values, self.variables, window, ids)
         with recording(f"block {block.id}", self._context.root):
             self._writer.keep(self.runbook)
-        execution = self._executor.start(Attempt(prepared, given, by))
-        self.to_repeat = [waiting for waiting in self.to_repeat if waiting != block.id]
-        return execution
+        return self._executor.start(Attempt(prepared, given, by))
 
     def _change_inputs(self, given: Mapping[str, object], by: Operator | None) -> None:
         kept = {name: self.values.get(name) for name in inputs.secret_names(self.runbook)}
@@ -305,14 +370,25 @@ class Actions:
         self._write({**self._line(by), "type": "inputs", "forgotten": changed, **fields})
         self.values = values
         self.variables.forget(changed)
-        self._context.given |= inputs.given_plainly(self.runbook, given)
+        anew = inputs.given_plainly(self.runbook, {name: given.get(name) for name in changed})
+        self._context.given |= {name: Given(value, self.slug) for name, value in anew.items()}
+        self._given |= set(anew)
         self._values_changed()
         self._log("info", "inputs changed" + inputs.for_log(self.runbook, values, secrets))
         self._warn_of_exposed_secrets()
 
     def _take_up(self, runbook: Runbook) -> None:
         self.runbook = runbook
-        self.state.follow(outline_of(runbook))  # The journal gets this version with the next action.
+        tracker = self.state.tracker
+        before = tracker.blocks
+        try:
+            self._writer.keep(runbook)
+        except OSError:  # The next action tries again, and is refused if it cannot.
+            tracker.follow(outline_of(runbook), runbook.version)
+        lost = self.variables.lost.items()
+        self.variables.lost = {
+            name: before[id].id for name, id in lost if id in before and before[id].present
+        }
         self._context.log.write("debug", ["session"], f"reloaded {self.slug}: its files changed")
         self.values = inputs.resolve_inputs(runbook, self.values)
         fields = inputs.for_journal(runbook, self.values, self._context.secrets)
@@ -329,10 +405,6 @@ class Actions:
         self._codes.void()
         self._context.announce(Change("run", self.slug))
 
-    def _decided(self, slug: str) -> None:
-        self.undecided = {other: why for other, why in self.undecided.items() if other != slug}
-        self._context.announce(Change("run", self.slug))
-
     def _line(self, by: Operator | None) -> Line:
         """The start of an action's entry, once the version of the runbook that it acts on is on record."""
         with recording("that", self._context.root):
@@ -344,6 +416,13 @@ class Actions:
             entry["note"] = note
         self._write(entry)
         self._log("info", f"{message}: {note}" if note else message, entry["step"])
+
+    def _write_note(self, entry: Note) -> None:
+        if not (text := clean_text(entry["note"], "the note", self._context.secrets)):
+            raise RunError("a note needs some text")
+        self._write(entry | {"note": text})
+        with contextlib.suppress(RunError):  # A copy for the log, and for the gem, which reads no journal.
+            self._context.note(text, entry["at"])
 
     def _write(self, entry: Entry) -> None:
         with recording("that", self._context.root):

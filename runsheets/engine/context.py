@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from runsheets import clock, limits
 from runsheets.engine.identity import Operator, Via
@@ -25,6 +25,11 @@ class Change:
     kind: Literal["session", "run", "walk", "execution", "output"]
     runbook: str | None = None
     execution: str | None = None
+
+
+class Given(NamedTuple):
+    value: str
+    runbook: str  # The slug of the one that it was given to.
 
 
 @contextlib.contextmanager
@@ -58,7 +63,7 @@ class Context:
         self.supervisor = Supervisor()
         self.lock = threading.RLock()  # Held for every change of state, and never while waiting for a block.
         self.ending = False
-        self.given: dict[str, str] = {}  # Plain inputs, offered again to later runs.
+        self.given: dict[str, Given] = {}  # Plain inputs, offered again to later runs.
         self.storage_warning: str | None = None
         self._listeners: tuple[Callable[[Change], None], ...] = ()
         self._write_failed = threading.Lock()
@@ -77,12 +82,12 @@ class Context:
                 raise RunError(too_late)
             yield
 
-    def note(self, text: str) -> None:
+    def note(self, text: str, at: str | None = None) -> None:
         with self.acting("this session is ending"):
             if not (text := clean_text(text, "the note", self.secrets)):
                 raise RunError("a note needs some text")
             with recording("the note", self.root):
-                self.files.update(notes=[*self.files.record.notes, {"at": clock.stamp(), "text": text}])
+                self.files.update(notes=[*self.files.record.notes, {"at": at or clock.stamp(), "text": text}])
             self.log.write("info", ["session"], f"note: {text}")
             self.announce(Change("session"))
 

@@ -16,7 +16,8 @@ from runsheets.errors import RunError
 from runsheets.process import Child, WindowSize
 from runsheets.record.execution import ExecutionRecord
 from runsheets.record.files import CHUNK, open_stored
-from runsheets.record.state import Result, RunState
+from runsheets.record.state import RunState
+from runsheets.record.tracked import Result
 from runsheets.redact import Secrets
 
 

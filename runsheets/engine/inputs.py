@@ -100,11 +100,19 @@ def for_log(runbook: Runbook, values: Mapping[str, str], secrets: Secrets) -> st
     return "".join(f" {name}={stored.get(name, MASK)}" for name in values)
 
 
-def shown_before_a_run(runbook: Runbook, values: Mapping[str, str]) -> dict[str, str]:
+def _secrets_before_a_run(runbook: Runbook, values: Mapping[str, str]) -> Secrets:
     secrets = Secrets()
     secrets.add_environment(os.environ)
     guard(runbook, values, secrets)
-    return shown(runbook, values, secrets)
+    return secrets
+
+
+def shown_before_a_run(runbook: Runbook, values: Mapping[str, str]) -> dict[str, str]:
+    return shown(runbook, values, _secrets_before_a_run(runbook, values))
+
+
+def storable_before_a_run(runbook: Runbook, values: Mapping[str, str]) -> dict[str, str]:
+    return storable(runbook, values, _secrets_before_a_run(runbook, values))
 
 
 def given_plainly(runbook: Runbook, given: Mapping[str, object]) -> dict[str, str]:

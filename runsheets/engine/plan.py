@@ -1,16 +1,19 @@
 """Which steps a walk takes, and what it does with each. Planning runs and records nothing."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from runsheets.engine.inputs import storable_before_a_run
 from runsheets.engine.launch import preview
 from runsheets.engine.variables import Variables
 from runsheets.errors import RunbookError, RunError
 from runsheets.record.entries import VariableChanges
-from runsheets.redact import Secrets
-from runsheets.runbook import Block, Runbook, Step
+from runsheets.record.outline import placeholder_key
+from runsheets.redact import Secrets, is_secret
+from runsheets.runbook import Block, Runbook, Step, short_hash
 
 
 @dataclass(frozen=True)
@@ -86,14 +89,16 @@ def make_plan(
         if slug in marks and slug not in again:
             blocks = [block for block in to_repeat if block.step == slug]
             skip = "skipped with --skip" if blocks and slug in skips else None
-            if blocks or not selection.rest:
-                steps.append(PlannedStep(step, planned.label, blocks, skip=skip, inherited=marks[slug]))
+            steps.append(PlannedStep(step, planned.label, blocks, skip=skip, inherited=marks[slug]))
         elif slug in skips:
             steps.append(replace(planned, skip="skipped with --skip"))
         elif slug in chosen:
-            decided = named and not selection.rest  # To name a step is to decide.
+            # To name a step is to decide, but to name the rollback does not say what it is to undo.
+            decided = named and not selection.rest and step is not runbook.rollback
             steps.append(replace(planned, decision_reason=None if decided else undecided.get(slug)))
-        elif slug in undecided and selection.start and not selection.rest:
+        elif slug in undecided and selection.start and selection.rest:  # Later steps may rely on it.
+            steps.append(replace(planned, decision_reason=undecided[slug]))
+        elif slug in undecided and selection.start:
             steps.append(replace(planned, skip=f"passed over with --from; {undecided[slug]}"))
     return Plan(runbook, selection, steps, again)
 
@@ -137,12 +142,22 @@ def _find(runbook: Runbook, name: str) -> str:
     return runbook.choose_step(name).slug
 
 
+def values_digest(runbook: Runbook, values: Mapping[str, str], filled: Mapping[str, str]) -> str:
+    """A hash of the plain values, or nothing if there are none. A secret could be guessed from its hash."""
+    plain = storable_before_a_run(runbook, values)
+    plain |= {
+        placeholder_key(name): value for name, value in filled.items() if value and not is_secret(name, value)
+    }
+    return short_hash(json.dumps(plain, sort_keys=True))[:12] if plain else ""
+
+
 class MissingValues:
     """The values that a plan's blocks would lack, if they ran in order."""
 
     def __init__(self, plan: Plan, values: Mapping[str, str], variables: Variables) -> None:
         self.names: dict[str, list[str]] = {}  # Inputs and placeholders, by the first block to use each.
         self.uncaptured: list[str] = []  # A message for each value whose block would not have run.
+        self.digest = values_digest(plan.runbook, values, variables.filled)
         earlier: set[str] = set()
         given: set[str | None] = set()
         asked: set[str] = set()

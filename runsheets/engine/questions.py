@@ -34,6 +34,7 @@ class Question:
     reason: str = ""
     names: Sequence[str] = ()  # The missing values; at sign-off, the blocks that were left out.
     challenge: str = field(default="", repr=False)
+    values_digest: str = ""  # Of the values that a destructive block would get.
     repeated: bool = False  # The block has been tried before in this walk.
     id: str = field(default_factory=lambda: os.urandom(6).hex(), init=False, compare=False)
 
@@ -85,14 +86,15 @@ class Policy:
                 # The reason is a rollback after a failure. A terminal shows it first, and a page has not.
                 unseen = question.reason and not self.terminal
                 return None if self.attended and (self.wait_before_steps or unseen) else Answer("start")
-            case "again" if not self.attended:
+            case "again" if not self.attended or self.terminal:  # A terminal has said so above the step.
                 return Answer("run")
             case "review" if not self.review:
                 return Answer("waived")
             case "interactive" if self.attended and self.terminal:
                 return Answer("start")
-            case "confirm" if block and confirmation_of(block) in self.preconfirmed and not question.repeated:
-                return Answer("preconfirmed")  # Good once, like a code.
+            case "confirm" if block and not question.repeated:  # Good once, like a code.
+                accepted = {confirmation_of(block), confirmation_of(block, question.values_digest)}
+                return None if accepted.isdisjoint(self.preconfirmed) else Answer("preconfirmed")
             case "sign_off" if self.blocks_finish_manual_steps:
                 return (
                     Answer("yes") if planned.blocks and not (question.names or planned.step.blocked) else None
@@ -105,20 +107,26 @@ class Policy:
                 return Answer("quit")
         return None
 
-    def bad_confirmations(self, runbook: Runbook) -> Iterator[str]:
+    def bad_confirmations(self, runbook: Runbook, values_digest: str) -> Iterator[str]:
         for value in self.preconfirmed:
             block_id = value.rpartition("@")[0] or value
             if (block := runbook.find_block(block_id)) is None:
                 yield f"{value}: {runbook.slug} has no block {block_id}"
             elif not block.destructive:
                 yield f"{value}: block {block_id} is not destructive"
-            elif value != confirmation_of(block):
-                yield f"{value} is stale; read the block again, then give {quote(confirmation_of(block))}"
+            elif value not in (
+                code_only := confirmation_of(block),
+                whole := confirmation_of(block, values_digest),
+            ):
+                if value.startswith(f"{code_only}."):
+                    yield f"{value} was made for other inputs; check the inputs, then give {quote(whole)}"
+                else:
+                    yield f"{value} is stale; read the block again, then give {quote(whole)}"
 
 
-def confirmation_of(block: Block) -> str:
-    """What confirms a destructive block ahead of time."""
-    return f"{block.id}@{block.digest}"
+def confirmation_of(block: Block, values_digest: str = "") -> str:
+    """What confirms a destructive block ahead of time: with these values, or else with any."""
+    return f"{block.id}@{block.digest}{values_digest and '.'}{values_digest}"
 
 
 def elsewhere(block: Block) -> str:
@@ -149,7 +157,7 @@ def before_block(
     if block.interactive:
         yield Question("interactive", planned, ("start",), block)
     if block.destructive:
-        yield Question("confirm", planned, ("confirm",), block)
+        yield Question("confirm", planned, ("confirm", "no"), block)
 
 
 def after_step(planned: PlannedStep, left_out: Sequence[str] = ()) -> Iterator[Question]:
@@ -165,7 +173,7 @@ def preflight(plan: Plan, missing: MissingValues, policy: Policy) -> list[Questi
         for block in planned.blocks:
             for question in before_block(planned, block, policy):
                 if question.kind != "values":
-                    questions.append(question)
+                    questions.append(replace(question, values_digest=missing.digest))
                 else:
                     questions += [replace(question, names=[name]) for name in missing.names.get(block.id, ())]
         questions += after_step(planned)

@@ -1,26 +1,29 @@
-"""Working out what an unfinished run got done, so that a new run can go on from there."""
+"""Working out what an earlier run got done, so that a new run can go on from there or roll it back."""
 
 from __future__ import annotations
 
-import contextlib
 import os
-from collections.abc import Collection
+import shlex
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from pathlib import Path
 
 from runsheets import clock
 from runsheets.engine import inputs
-from runsheets.engine.plan import Progress
-from runsheets.engine.step_matching import PastStep, pair, past_steps
+from runsheets.engine.plan import Progress, Selection
 from runsheets.engine.variables import Variables
-from runsheets.errors import RecordError, RunError
-from runsheets.record import layout
-from runsheets.record.entries import Entry, Origin, VariableChanges
-from runsheets.record.run import RunRecord, newest_worked_run
+from runsheets.errors import InputError, RecordError, RunError
+from runsheets.record import finding, layout
+from runsheets.record.entries import Origin, VariableChanges
+from runsheets.record.outline import outline_of
+from runsheets.record.run import RunRecord
 from runsheets.record.session import SessionRecord, run_is_live
+from runsheets.record.state import RunState
+from runsheets.record.tracked import Mark, TrackedStep, changed, pairs
+from runsheets.record.tracker import ROLLBACK, Tracker
 from runsheets.redact import Secrets
-from runsheets.runbook import Block, Runbook
+from runsheets.runbook import Block, Runbook, Step
 
 
 @dataclass(frozen=True)
@@ -28,9 +31,11 @@ class Resumption:
     """Steps go by their slugs in the runbook as it is now. The preamble may be among them."""
 
     record: RunRecord
+    state: RunState  # Of that run, against the runbook and the inputs of the new one.
     engineer: str | None
     inputs: dict[str, str]  # The plain ones that come back.
     secrets: list[str]  # Inputs that must be given again.
+    values: dict[str, str] = field(repr=False)  # All the inputs of the new run.
     inherited: dict[str, str] = field(default_factory=dict)  # Not to be repeated: done or skipped.
     undecided: dict[str, str] = field(default_factory=dict)  # With the reason.
     to_repeat: list[Block] = field(default_factory=list)  # Of inherited steps: background, or gave a secret.
@@ -41,23 +46,23 @@ class Resumption:
     def age(self) -> timedelta:
         return clock.now() - self.record.last_activity()
 
-    @property
-    def origin(self) -> Origin:
-        """For the new run's first journal entry."""
-        return {
+    def origin(self, slug: str, secrets: Secrets) -> Origin:
+        """For the first journal entry of the new run, which has this slug."""
+        origin: Origin = {
             "resumes": self.record.id,
             "carried": list(self.inherited),
             "skipped": [slug for slug, mark in self.inherited.items() if mark == "skipped"],
-            "undecided": self.undecided,
+            "undecided": {slug: secrets.redact(reason) for slug, reason in self.undecided.items()},
             "ran_before": self.ran_before,
         }
+        return origin if slug == self.record.runbook else origin | {"resumes_runbook": self.record.runbook}
 
     @property
     def progress(self) -> Progress:
         return Progress(self.inherited, self.undecided, self.to_repeat)
 
     def repeating(self, slugs: Collection[str]) -> Resumption:
-        """With these steps not inherited over, so that one which now fails is not left marked as done."""
+        """With these steps not inherited, so that one which now fails is not left marked as done."""
         return replace(
             self,
             inherited={slug: mark for slug, mark in self.inherited.items() if slug not in slugs},
@@ -65,85 +70,223 @@ class Resumption:
         )
 
 
-def plan_resumption(root: Path, runbook: Runbook, record: RunRecord | None = None) -> Resumption:
-    """Raise RunError, saying why, if there is nothing to resume. The caller may have found `record`."""
-    record = record or newest_worked_run(root, runbook.slug)
-    _refuse_if_a_later_run_is_damaged(root, runbook.slug, record.id if record else "")
-    if record is None:
-        raise RunError(f"nothing to resume: no run of {runbook.slug} under {root} has done anything")
-    if run_is_live(root, record):
-        raise RunError(f"run {record.id} of {runbook.slug} cannot be resumed: its session is still live")
-    if record.status == "completed":
-        raise RunError(f"nothing to resume: the last run of {runbook.slug}, {record.id}, completed")
+def command_for(verb: str, record: RunRecord, *options: str) -> str:
+    """The command that resumes or rolls back this run."""
+    return _command(verb, f"{record.runbook}/{record.id}", *options)
+
+
+def _command(verb: str, name: str, *options: str) -> str:
+    words = [*options, "--", name] if name.startswith("-") else [name, *options]
+    return shlex.join(["runsheets", verb, *words])
+
+
+def plan_resumption(
+    root: Path,
+    runbook: Runbook,
+    record: RunRecord | None = None,
+    given: Mapping[str, object] | None = None,
+    *,
+    rollback: bool = False,
+) -> Resumption:
+    """Raise RunError, saying why, if the run cannot be gone on with. Without `record`, it is the last one."""
     try:
-        if record.journal and record.journal.opening:  # The gem does not record where the runbook was.
-            _refuse_a_namesake(runbook, record, Path(record.journal.opening["path"]))
-        return _plan(root, runbook, record, record.journal.entries if record.journal else [])
+        record = record or _last_unfinished(root, runbook)
+        require_resumable(root, runbook, record, rollback=rollback)
+    except RecordError as error:
+        raise RunError(f"cannot {'roll back' if rollback else 'resume'} {runbook.slug}: {error}") from error
+    try:
+        return _plan(root, runbook, record, given or {})
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise RecordError(f"{record.dir / layout.JOURNAL} does not add up to a run: {error!r}") from error
 
 
-def _refuse_if_a_later_run_is_damaged(root: Path, slug: str, run_id: str) -> None:
-    """Going on from the run before it would repeat whatever that one did."""
-    for directory in layout.subdirectories(layout.runbook_dir(root, slug)):
-        if directory.name > run_id and os.path.lexists(directory / layout.RUN_JSON):
-            try:
-                RunRecord.load(directory)
-            except RecordError as error:
-                raise RunError(
-                    f"cannot resume {slug}: what run {directory.name} did is unknown: {error}"
-                ) from error
+def _last_unfinished(root: Path, runbook: Runbook) -> RunRecord:
+    if (record := finding.last_worked(root, runbook)) is None:
+        for other in finding.runs_under_its_slugs(root, runbook):
+            if other.slug == runbook.slug and not other.is_of(runbook):
+                raise _namesake(runbook, other)
+        raise RunError(f"nothing to resume: no run of {runbook.slug} under {root} has done anything")
+    if record.status == "completed" and not record.damage():
+        hint = "to resume an earlier one, name it: `runsheets resume RUN`"
+        if (verdict := record.state.verdict).state != "succeeded":
+            hint = f"its verdict is {verdict.label}, so to go on with it: `{command_for('resume', record)}`"
+        raise RunError(f"nothing to resume: the last run of {runbook.slug}, {record.id}, completed; {hint}")
+    return record
 
 
-def _refuse_a_namesake(runbook: Runbook, record: RunRecord, then: Path) -> None:
-    """Staging's steps are not production's, however alike they read. A runbook that has moved is gone."""
-    with contextlib.suppress(OSError):
-        if not then.samefile(runbook.path):
-            raise RunError(
-                f"cannot resume {runbook.path}: run {record.id} was of {then}, another runbook "
-                "of the same name; resume it from there"
-            )
+def _namesake(runbook: Runbook, run: finding.Found) -> RunError:
+    """Staging's steps are not production's, however alike they read."""
+    return RunError(
+        f"cannot resume {runbook.path}: run {run.dir.name} was of {run.path}, another runbook "
+        "of the same name; resume it from there"
+    )
 
 
-def _plan(root: Path, runbook: Runbook, record: RunRecord, entries: list[Entry]) -> Resumption:
+def require_resumable(root: Path, runbook: Runbook, record: RunRecord, *, rollback: bool = False) -> None:
+    name, verb = f"run {record.id} of {record.runbook}", "rollback" if rollback else "resume"
+    if run_is_live(root, record):
+        raise RunError(
+            f"{name} cannot be {'rolled back' if rollback else 'resumed'}: its session is still live"
+        )
+    if damage := record.damage():
+        raise RecordError(f"what run {record.id} did is unknown: {damage}")
+    found = finding.read_opening(record.dir, runbook.slug)
+    if found and not found.is_of(runbook):
+        raise _namesake(runbook, found)
+    if later := finding.last_to_resume(root, runbook, record):
+        command = _command(verb, f"{later.slug}/{later.dir.name}")
+        raise RunError(f"{name} has been resumed already; go on from the run that did so: `{command}`")
+    if rollback and not runbook.rollback:
+        raise RunError(f"{runbook.slug} has no rollback")
+    if not rollback and record.state.verdict.state == "succeeded":
+        raise RunError(f"nothing to resume: {name} succeeded")
+
+
+def _values(runbook: Runbook, restored: Mapping[str, str], given: Mapping[str, object]) -> dict[str, str]:
+    """An input that the operator empties is blank. It gets neither its old value nor, unseen, a default."""
+    emptied = [name for name, value in given.items() if value == "" and restored.get(name)]
+    values = inputs.resolve_inputs(
+        runbook, given, {name: restored[name] for name in restored if name not in emptied}
+    )
+    if filled := [name for name in emptied if values[name]]:
+        raise InputError(
+            f"{filled[0]} cannot be blank, as it has a default or is set in the environment; give it a value"
+        )
+    return values
+
+
+def _plan(root: Path, runbook: Runbook, record: RunRecord, given: Mapping[str, object]) -> Resumption:
     variables, withheld = Variables(Secrets()), []
-    for entry in entries:
+    for entry in record.journal.entries if record.journal else ():
         if entry["type"] == "variables":
             variables.restore(entry)
         elif entry["type"] == "inputs":
             variables.forget(entry.get("forgotten", ()))
         if entry["type"] == "open" or entry["type"] == "inputs":
             withheld = entry["secrets"]
-    declared = dict.fromkeys(each.name for each in runbook.inputs)
+    declared = [each.name for each in runbook.inputs]
     secret = inputs.secret_names(runbook) | set(withheld)
+    restored = {
+        name: str(record.inputs[name]) for name in declared if name in record.inputs and name not in secret
+    }
+    values = _values(runbook, restored, given)
+    variables.forget([name for name, value in restored.items() if values[name] != value])
+
+    state = record.read_state()
+    known = {block for step in state.tracker.all_steps for block in step.all_blocks}
+    tracker = state.tracker
+    tracker.follow(outline_of(runbook), runbook.version)
+    plain = inputs.storable_before_a_run(runbook, values)
+    tracker.inputs = {name: value for name, value in plain.items() if value or name not in secret}
+    _mark_preamble(tracker, tracker.steps[runbook.landing.slug], known if record.journal else None)
+
     session = SessionRecord.find(root, record.session)
+    engineer = record.opening["engineer"] if record.opening else session.engineer if session else None
     plan = Resumption(
-        record,
-        session.engineer if session else None,
-        {
-            name: str(value)
-            for name, value in record.inputs.items()
-            if name in declared and name not in secret
-        },
-        [name for name in declared if name in secret],
+        record, state, engineer, restored, [name for name in declared if name in secret], values
     )
-    steps = {step.slug: step for step in (runbook.landing, *runbook.steps)}
-    pasts = past_steps(record, entries, runbook.landing)
-    # By title and code, then by title alone, then by code alone; never by position.
-    pairs = pair(steps, pasts, PastStep.is_same, PastStep.has_title, PastStep.has_code)
-    moved: dict[str, str] = {}  # The ids of blocks that ran: then, and now.
-    for step, past in ((step, pairs[slug]) for slug, step in steps.items() if slug in pairs):
-        if reason := past.why_undecided(step):
+    _drop_values_of_other_inputs(tracker, variables)
+    for step in (runbook.landing, *runbook.steps):
+        tracked = tracker.steps[step.slug]
+        mark = tracker.standing_mark(tracked)
+        if reason := _why_undecided(tracker, tracked, step, runbook):
             plan.undecided[step.slug] = reason
-        elif past.mark:
-            plan.inherited[step.slug] = past.mark
-        if reason or past.mark:
-            moved |= past.block_ids_now(step)
-    plan.ran_before.extend(sorted(set(moved.values())))
-    variables.lost = {name: moved[block] for name, block in variables.lost.items() if block in moved}
-    for slug in (slug for slug, mark in plan.inherited.items() if mark == "done"):
-        for block in (block for block in steps[slug].blocks if block.id in plan.ran_before):
-            if block.id in variables.lost.values() or (block.kind == "background" and block.executable):
-                plan.to_repeat.append(block)
+        elif mark:
+            plan.inherited[step.slug] = mark.status
+        ran = [
+            block.id
+            for block in tracked.blocks
+            if block.ran_before or any(a.execution for a in block.attempts)
+        ]
+        plan.ran_before.extend(ran if reason or mark else ())
+        if plan.inherited.get(step.slug) == "done":
+            needed = (
+                b
+                for b in step.blocks
+                if b.id in variables.lost.values() or (b.kind == "background" and b.executable)
+            )
+            plan.to_repeat.extend(block for block in needed if block.id in ran)
     plan.variables.update(variables.snapshot())
     return plan
+
+
+def _drop_values_of_other_inputs(tracker: Tracker, variables: Variables) -> None:
+    """The name of staging's backup must not reach production's blocks, so they wait for a new one."""
+    held = {*variables.captured, *variables.shell.variables}
+    givers = {name: tracker.givers[name] for name in held | set(variables.lost) if name in tracker.givers}
+    outdated = [
+        name for name, (block, then) in givers.items() if changed(then, tracker.inputs, block.uses or ())
+    ]
+    lost = {*variables.lost, *outdated}
+    variables.forget(outdated)
+    variables.lost = {name: block.id for name, (block, _) in givers.items() if name in lost and block.present}
+
+
+def _mark_preamble(tracker: Tracker, preamble: TrackedStep, known: Collection[object] | None) -> None:
+    """Nobody marks a preamble. It is done if those of its blocks that the run had, all passed."""
+    had = [block for block in preamble.blocks if block.kind and (known is None or block in known)]
+    passes = [block.last for block in had if block.last and block.last.passed]
+    if passes and len(passes) == len(had):
+        last = max(passes, key=lambda each: each.order)
+        codes = [block.code for block in preamble.blocks if known is None or block in known]
+        preamble.mark = Mark("done", last.order, codes, last.values, None)
+    elif preamble.mark and (preamble.last or preamble.mark.status != "done"):
+        preamble.mark = None
+
+
+def _why_undecided(tracker: Tracker, tracked: TrackedStep, step: Step, runbook: Runbook) -> str | None:
+    """Why nobody but the operator can say whether this step is to be done again."""
+    latest = [
+        each for block in tracked.all_blocks for each in block.latest(tracker.run) if not each.background
+    ]
+    # Even in a step that was marked done meanwhile: nobody saw how the block ended.
+    for cut in (each for each in latest if each.result == "unknown"):
+        return f"block {cut.block.id} was running when the process died, so its outcome is unknown"
+    if tracked.undecided:
+        return tracked.undecided
+    if mark := tracker.standing_mark(tracked):
+        # A block that was edited between its run and the mark was done as it read before.
+        done = mark.status == "done" and (
+            tracked.numbered is False or any(each.order < mark.order for each in latest)
+        )
+        return tracker.stale(tracked) or (tracker.outdated_work(tracked) if done else None)
+    last = max(latest, key=lambda each: each.order, default=None)
+    only_checks = step.kind == "verify" and all(block in runbook.runnable_checks for block in step.actions)
+    if last and last.passed and not (tracker.run.ended or only_checks):
+        return f"block {last.block.id} had passed when the process died, and the step had no mark yet"
+    return None
+
+
+def fresh_progress(root: Path, runbook: Runbook, selection: Selection, given: Mapping[str, str]) -> Progress:
+    """Where a run that resumes no other starts from."""
+    named = [runbook.choose_step(name) for name in selection.steps if not name.isdigit()]
+    if not runbook.inputs or runbook.rollback not in named or any(step.position for step in named):
+        return Progress({}, {}, ())
+    values = inputs.resolve_inputs(runbook, given)
+    doubt = rollback_doubt(last_failed(root, runbook), runbook, values, inputs.given_plainly(runbook, given))
+    return Progress({}, {ROLLBACK: doubt} if doubt else {}, ())
+
+
+def rollback_doubt(
+    failed: RunRecord | None, runbook: Runbook, values: Mapping[str, str], given: Collection[str]
+) -> str | None:
+    """Why a fresh run's rollback may have the wrong aim: only a default sets it apart from `failed`."""
+    if failed is None or runbook.rollback is None:
+        return None
+    uses = next(each["uses"] for each in outline_of(runbook) if each["slug"] == runbook.rollback.slug)
+    now, then = inputs.storable_before_a_run(runbook, values), failed.state.tracker.inputs
+    if names := [name for name in changed(then, now, uses) if name not in given and not os.environ.get(name)]:
+        return (
+            f"it would use {pairs(now, names)} by default, but the last run had {pairs(then, names)}; "
+            f"to roll that run back: `{command_for('rollback', failed)}`"
+        )
+    return None
+
+
+def last_failed(root: Path, runbook: Runbook, but: Path | None = None) -> RunRecord | None:
+    """The file's last run, unless it succeeded or was rolled back. Damage must not hold up a rollback."""
+    try:
+        record = finding.last_worked(root, runbook, but)
+        return record if record and record.state.verdict.state not in ("succeeded", "rolled_back") else None
+    except RecordError:
+        return None

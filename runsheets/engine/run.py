@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 from runsheets import clock
@@ -17,23 +18,18 @@ from runsheets.engine.resume import Resumption
 from runsheets.engine.walk import Walk
 from runsheets.errors import RunError
 from runsheets.record.entries import Review
+from runsheets.record.tracker import ROLLBACK
 
 
 class Run(Actions):
     """Adds what takes many actions in turn: walking, and taking over from an earlier run."""
 
     last_walk: Walk | None = None
-    _preamble_inherited = False  # A preamble can have no mark.
 
     def inherit(self, resumption: Resumption) -> None:
         """Take over what the resumed run had finished."""
-        self.undecided = dict(resumption.undecided)
-        self._preamble_inherited = self.runbook.landing.slug in resumption.inherited
-        self.to_repeat = [block.id for block in resumption.to_repeat]
+        self._to_repeat = [self.state.tracker.blocks[block.id] for block in resumption.to_repeat]
         self.variables.restore(resumption.variables)
-        self.variables.forget(
-            [name for name, value in resumption.inputs.items() if self.values[name] != value]
-        )
         if any((restored := self.variables.snapshot()).values()):
             self._writer.write_fact({"at": clock.stamp(), "type": "variables", **restored})
         for step in self.runbook.steps:
@@ -57,11 +53,11 @@ class Run(Actions):
         """Run the steps that have no mark yet, or those named, with nobody there to ask."""
         if any(isinstance(each, str) for each in (steps, skip, confirm)):
             raise TypeError("steps, skip and confirm each take a list of names")
-        policy = Policy(review=review != "waived", preconfirmed=confirm)
         with self._acting():
-            plan = self.plan(Selection(steps, start, skip, rest=not steps))
+            policy = Policy(review=review != "waived", preconfirmed=confirm)
+            plan = self.plan(Selection(steps, start, skip, rest=not (steps or start)))
             missing = MissingValues(plan, self.values, self.variables)
-            problems = [*policy.bad_confirmations(self.runbook), *missing.uncaptured]
+            problems = [*policy.bad_confirmations(self.runbook, missing.digest), *missing.uncaptured]
             if problems := problems + [question.need for question in preflight(plan, missing, policy)]:
                 raise RunError(f"nothing was run: {'; '.join(problems)}")
             walk = self.start_walk(plan, policy)
@@ -75,12 +71,16 @@ class Run(Actions):
 
     def plan(self, selection: Selection, *, attended: bool = False) -> Plan:
         """A plan for this run as it now stands."""
-        marks = {slug: mark for slug in self.runbook.numbered if (mark := self.state.mark(slug))}
-        if self._preamble_inherited:
-            marks[self.runbook.landing.slug] = "done"
-        to_repeat = [block for block in self.runbook.blocks.values() if block.id in self.to_repeat]
-        progress = Progress(marks if selection.rest else {}, self.undecided, to_repeat)
-        return make_plan(self.runbook, selection, progress, attended=attended)
+        tracker, marks, undecided = self.state.tracker, {}, {}
+        for slug, step in tracker.steps.items():
+            # Working out a doubt about the rollback reads earlier runs.
+            if reason := (slug != ROLLBACK or slug in selection.steps) and self.decision_for(slug):
+                undecided[slug] = reason
+            elif (mark := tracker.standing_mark(step)) and (step.numbered or mark.entry is None):
+                marks[slug] = mark.status
+        to_repeat = [self.runbook.blocks[block_id] for block_id in self.to_repeat]
+        plan = make_plan(self.runbook, selection, Progress(marks, undecided, to_repeat), attended=attended)
+        return replace(plan, steps=[each for each in plan.steps if each.blocks or not each.inherited])
 
     def start_walk(self, plan: Plan, policy: Policy, *, by: Operator | None = None) -> Walk:
         """Nothing happens until the walk is advanced."""

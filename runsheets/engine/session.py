@@ -13,15 +13,16 @@ from typing import TYPE_CHECKING
 
 from runsheets import clock, config
 from runsheets.engine import inputs as input_rules
-from runsheets.engine.context import Change, Context, clean_text, recording
+from runsheets.engine.context import Change, Context, Given, clean_text, recording
 from runsheets.engine.execution import Execution
 from runsheets.engine.identity import Via
-from runsheets.engine.resume import Resumption, plan_resumption
+from runsheets.engine.resume import Resumption, plan_resumption, require_resumable
 from runsheets.engine.run import Run
 from runsheets.errors import ConfigError, RunError
 from runsheets.record import layout, recovery
-from runsheets.record.files import Modes, claim_directory, removed_on_failure
+from runsheets.record.files import Modes, claim_directory, locked, removed_on_failure
 from runsheets.record.log import SessionLog, quoted
+from runsheets.record.run import RunRecord
 from runsheets.record.session import SessionRecord, SessionWriter
 from runsheets.record.writer import opening_paths
 from runsheets.redact import Secrets
@@ -67,7 +68,8 @@ class Session:
             files = SessionWriter(self.root, modes, engineer, why, library.dir if library else None)
         self.id, self.dir = files.record.id, files.record.dir
         self._context = Context(files, modes, secrets, log_level.lower(), echo, via)
-        self._runs: dict[str, Run] = {}
+        self._runs: dict[str, Run] = {}  # Those that are open, by slug.
+        self._all_runs: list[Run] = []
         self._began = time.monotonic()
         self._ending = threading.RLock()
         self._ended = False
@@ -96,7 +98,7 @@ class Session:
 
     @property
     def runs(self) -> list[Run]:
-        return list(self._runs.values())
+        return list(self._all_runs)
 
     @property
     def log(self) -> SessionLog:
@@ -121,15 +123,21 @@ class Session:
 
     def starting_values(self, runbook: Runbook, given: Mapping[str, object] | None = None) -> dict[str, str]:
         """The inputs that a run would open with, secrets included."""
-        return input_rules.resolve_inputs(
-            runbook, given or {}, input_rules.plain(runbook, self._context.given)
-        )
+        reused = {name: each.value for name, each in self.reused(runbook).items()}
+        return input_rules.resolve_inputs(runbook, given or {}, reused)
+
+    def reused(self, runbook: Runbook) -> dict[str, Given]:
+        """The values that were given to earlier runs of this session, and that this runbook would get."""
+        names = (each.name for each in runbook.inputs if not each.secret)
+        return {name: self._context.given[name] for name in names if name in self._context.given}
 
     def open(self, runbook: Runbook, inputs: Mapping[str, object] | None = None) -> Run:
         """Open a run of the runbook, or return to the one that is open (and ignore `inputs`)."""
-        input_rules.match_ahead(runbook, inputs or {}, self._context.given)
+        input_rules.match_ahead(runbook, inputs or {}, self.starting_values(runbook))
         with self._acting():
-            run = self._runs.get(runbook.slug) or self._open(runbook, inputs or {}, None)
+            run = self._runs.get(runbook.slug) or self._open(
+                runbook, self.starting_values(runbook, inputs), inputs or {}, None
+            )
             if run.runbook.path.resolve() != runbook.path.resolve():  # Its blocks are not the caller's.
                 raise RunError(f"this session already has a run of another {run.slug}: {run.runbook.path}")
             return run
@@ -139,24 +147,54 @@ class Session:
         runbook: Runbook,
         inputs: Mapping[str, object] | None = None,
         *,
+        record: RunRecord | None = None,
         seen: str | None = None,
         again: Collection[str] = (),
+        rollback: bool = False,
     ) -> Run:
-        """Continue the runbook's unfinished run as a new one.
+        """Continue `record`, or else the runbook's last run if that is unfinished, as a new run.
 
-        `seen` is the id of the run that the operator was shown; `again` has the finished steps to repeat.
+        `seen` is the id of the last run as the operator was shown it; `again` has the finished steps to
+        repeat. `rollback` says that the run is to be rolled back, which one that succeeded can be too.
         """
-        input_rules.match_ahead(runbook, inputs or {}, self._context.given)
-        with self._acting():
+        input_rules.match_ahead(runbook, inputs or {})
+        with self._acting(), contextlib.ExitStack() as stack:
             if runbook.slug in self._runs:
                 raise RunError(f"this session already has a run of {runbook.slug}")
-            plan = plan_resumption(self.root, runbook).repeating(again)
+            record = record and RunRecord.load(record.dir)
+            plan = plan_resumption(self.root, runbook, record, inputs, rollback=rollback).repeating(again)
             if seen and seen != plan.record.id:
                 raise RunError(f"run {plan.record.id} has happened since {seen}; look again")
-            given = {name: value for name, value in (inputs or {}).items() if value}
-            run = self._open(runbook, plan.inputs | given, plan)
+            try:
+                stack.enter_context(locked(plan.record.dir))
+            except BlockingIOError:
+                raise RunError(f"run {plan.record.id} is being resumed by another process") from None
+            require_resumable(self.root, runbook, plan.record, rollback=rollback)  # Another may just have.
+            given = {name: value for name, value in (inputs or {}).items() if value != plan.inputs.get(name)}
+            run = self._open(runbook, plan.values, given, plan)
             run.inherit(plan)
             return run
+
+    def finish(self, run: Run) -> None:
+        """Stop what this run still has running, and seal its record. Its runbook can then be opened again."""
+        context = self._context
+        with signals_postponed(), self._ending:
+            with context.lock:
+                if run.ending or self._runs.get(run.slug) is not run:
+                    return
+                running = run.halt()
+            for execution in running:
+                execution.wait()
+            with context.lock:
+                run.close()
+                del self._runs[run.slug]
+                try:
+                    context.files.update(runs=self._listed_runs())
+                except OSError as error:
+                    context.on_write_error(error)
+                self.log.write("info", [run.slug], f"run finished: {run.record.status}, {run.verdict.label}")
+        context.announce(Change("run", run.slug))
+        context.announce(Change("session"))
 
     def note(self, text: str) -> None:
         self._context.note(text)
@@ -176,7 +214,7 @@ class Session:
                 return
             with context.lock:
                 context.ending = True
-                running = [execution for run in self.runs for execution in run.halt()]
+                running = [execution for run in self._runs.values() for execution in run.halt()]
             for execution in running:
                 execution.wait()
             context.supervisor.close()
@@ -197,9 +235,19 @@ class Session:
     def _acting(self) -> contextlib.AbstractContextManager[None]:
         return self._context.acting("this session is ending")
 
-    def _open(self, runbook: Runbook, given: Mapping[str, object], resumption: Resumption | None) -> Run:
-        context = self._context
-        values = self.starting_values(runbook, given)
+    def _open(
+        self,
+        runbook: Runbook,
+        values: dict[str, str],
+        given: Mapping[str, object],
+        resumption: Resumption | None,
+    ) -> Run:
+        context, plain = self._context, input_rules.given_plainly(runbook, given)
+        reused = (
+            {}
+            if resumption
+            else {name: each for name, each in self.reused(runbook).items() if name not in plain}
+        )
         input_rules.check_inputs(runbook, values)
         parent = self._place_for(runbook.slug)
         with recording("the run", self.root):
@@ -213,9 +261,12 @@ class Session:
             with removed_on_failure(*opening_paths(directory, runbook)):
                 # Listed before it has a journal, so that recovery can find it whenever we die.
                 context.files.update(runs=[*self._listed_runs(), listed])
-                run = Run(context, runbook, directory, values, resumption)
+                run = Run(context, runbook, directory, values, {*plain, *reused}, resumption)
         self._runs[runbook.slug] = run
-        context.given |= input_rules.given_plainly(runbook, given)
+        self._all_runs = [*self._all_runs, run]
+        for name, each in reused.items():
+            self.log.write("debug", [run.slug], f"{name} has the value that was given to {each.runbook}")
+        context.given |= {name: Given(value, run.slug) for name, value in plain.items()}
         context.announce(Change("run", runbook.slug))
         return run
 
@@ -226,10 +277,15 @@ class Session:
         return place
 
     def _listed_runs(self) -> list[dict[str, str]]:
-        records = (run.record for run in self.runs)
+        """One that could not be sealed is still `running` on disk."""
         return [
-            {"runbook": each.runbook, "title": each.title, "dir": str(each.dir), "status": each.status}
-            for each in records
+            {
+                "runbook": run.slug,
+                "title": run.record.title,
+                "dir": str(run.record.dir),
+                "status": run.record.status if run.digest else "running",
+            }
+            for run in self.runs
         ]
 
     def _close_records(self, how: str) -> None:
@@ -237,7 +293,7 @@ class Session:
         files.release_reserve()
         self._context.note_any_gap()
         ended_at = clock.stamp()
-        for run in self.runs:
+        for run in self._runs.values():
             run.close()
         # With a run unsealed the session stays `running` on disk, so that the next start finishes the job.
         if all(run.digest for run in self.runs):

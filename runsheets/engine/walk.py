@@ -1,23 +1,17 @@
-"""Taking a plan's steps in turn, and marking each as it really went.
-
-A front end pulls the walk along with `advance`, because an HTTP request cannot wait inside a callback.
-"""
+"""Taking a plan's steps in turn, and marking each as it really went."""
 
 import contextlib
-import os
-import threading
 import time
-from collections.abc import Generator
+from collections import deque
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import TypeVar
 
 from runsheets.engine import questions
 from runsheets.engine.actions import Actions
-from runsheets.engine.context import Change, Context, clean_text
+from runsheets.engine.context import Context
 from runsheets.engine.execution import Execution
 from runsheets.engine.identity import Operator
-from runsheets.engine.launch import DEFAULT_WINDOW
-from runsheets.engine.plan import Plan, PlannedStep, plan_step
+from runsheets.engine.plan import Plan, PlannedStep, plan_step, values_digest
 from runsheets.engine.progress import (
     BlockEnded,
     BlockFailed,
@@ -27,30 +21,17 @@ from runsheets.engine.progress import (
     StepEnded,
     StepResult,
     StepStarted,
-    Update,
     WalkResult,
 )
 from runsheets.engine.questions import Answer, Policy, Question
-from runsheets.errors import ConfirmationRequired, InputError, RunError
+from runsheets.engine.walk_control import DoneByHand, Failure, MarkedByHand, Stopped, Updates, WalkControl
+from runsheets.errors import ConfirmationRequired, RunError
 from runsheets.record.entries import Review
+from runsheets.record.tracked import WRONG
 from runsheets.runbook import Block
 
 TIMED_OUT = 124
-
 _SETTLING = 0.3  # Seconds. A background block that fails this soon never started its job.
-
-T = TypeVar("T")
-Updates = Generator[Update, None, T]
-
-
-class _Failure(Exception):
-    def __init__(self, what: str, why: str, exit_status: int = 1) -> None:
-        super().__init__(f"{what}: {why}")
-        self.exit_status = exit_status
-
-
-class _Stopped(Exception):
-    """The walk is to go no further, for this reason."""
 
 
 class _Skipped(Exception):
@@ -60,139 +41,46 @@ class _Skipped(Exception):
         self.answer = answer
 
 
-class _MarkedByHand(Exception):
-    """The operator marked the step from outside the walk."""
+class _InputsChanged(Exception):
+    """Work that the present step may rely on was done with other inputs."""
 
 
-class _DoneByHand(Exception):
-    """The operator ran or confirmed the block from outside the walk, while it waited."""
-
-
-class Walk:
-    """Safe to share between threads."""
-
+class Walk(WalkControl):
     def __init__(
         self, run: Actions, context: Context, plan: Plan, policy: Policy, by: Operator | None
     ) -> None:
-        self._run, self._context, self.plan, self._policy, self._by = run, context, plan, policy, by
-        self._state = run.state
-        self.id = os.urandom(6).hex()
-        self._results = [StepResult(planned) for planned in plan.steps]
-        self.current: StepResult | None = None
-        self.question: Question | None = None
-        self.execution: Execution | None = None  # The one that the walk is waiting for.
-        self.result: WalkResult | None = None
-        self.pausing = self.stopping = False
-        self.window = DEFAULT_WINDOW  # For interactive blocks.
-        self._answer: Answer | None = None
-        self._first_failure: _Failure | None = None
+        super().__init__(run, context, plan, policy, by)
+        self._first_failure: Failure | None = None
         self._roll_back = False
-        self._events_at_end = 0
         self._tried: set[str] = set()
-        # What the operator had done before they asked for this walk, and so asked to have done again.
-        before = () if plan.selection.rest else plan.steps
-        self._old_marks = {each.step.slug: self._state.mark_entry(each.step.slug) for each in before}
-        self._old_work = {block.id: self._last_work(block) for each in before for block in each.blocks}
-        self._changed = threading.Event()
-        self._unsubscribe = context.subscribe(lambda change: self._changed.set())
-        self._updates = self._walk()
-
-    @property
-    def steps(self) -> list[StepResult]:
-        """How each step has gone so far. A preamble that is only text is not one."""
-        return [result for result in self._results if not result.planned.only_text]
-
-    @property
-    def outdated(self) -> bool:
-        """Whether the walk is over, and the run has moved on since."""
-        return bool(self.result) and len(self._run.record.events) > self._events_at_end
-
-    def advance(self) -> Update:
-        """Do what comes next, and report it. It never waits for a block or a person."""
-        if self._policy.follow_edits:
-            self._run.refresh()  # Ahead of the lock, so that an edit seldom has to be loaded under it.
-        with self._context.changing():
-            self._changed.clear()
-            if self.result:
-                return self.result
-            try:
-                update = next(self._updates)
-            except StopIteration as end:
-                return self._finish(end.value)
-            except BaseException as error:
-                self._finish(WalkResult("error", self.steps, repr(error), 1))
-                raise
-            if isinstance(update, StepStarted | BlockStarted):
-                self._announce()
-            return update
-
-    def wait(self, timeout: float | None = None) -> None:
-        """After `advance` has returned a Question or Running, wait until it is worth calling again."""
-        self._changed.wait(timeout)
-
-    def answer(self, question_id: str, answer: Answer) -> None:
-        with self._context.changing():
-            question = self.question
-            if question is None or question.id != question_id:
-                raise RunError("that question is no longer being asked")
-            if answer.choice not in (*question.choices, "quit"):
-                raise InputError(f"the answer is one of {', '.join(question.choices)}, quit")
-            note = clean_text(answer.text, "the note", self._context.secrets)
-            if answer.choice == "skip" and not note and (question.kind == "failure" or not question.block):
-                raise InputError("say why the step is skipped, for the record")
-            self._answer, self.question = answer._replace(by=answer.by or self._context.operator), None
-            self._announce()
-
-    def pause(self) -> None:
-        """Let the running block end, and then wait before starting anything else."""
-        with self._context.changing():
-            self.pausing = not self.question
-            self._announce()
-
-    def stop(self, *, by: Operator | None = None) -> None:
-        """Stop the running block, and start nothing more. `advance` then leads to the result."""
-        with self._context.changing():
-            self.stopping = True
-            if self.execution:
-                self.execution.stop(by=by)
-            self._announce()
-
-    def abandon(self) -> WalkResult:
-        """Stop, and wait for the result."""
-        self.stop()
-        return self.run_to_end()
-
-    def run_to_end(self) -> WalkResult:
-        """Advance until the result, while other threads answer the questions."""
-        while not isinstance(update := self.advance(), WalkResult):
-            if isinstance(update, Question | Running):
-                self.wait(update.timeout if isinstance(update, Running) else None)
-        return update
-
-    def _announce(self) -> None:
-        self._context.announce(Change("walk", self._run.runbook.slug))
-
-    def _finish(self, result: WalkResult) -> WalkResult:
-        self._events_at_end = len(self._run.record.events)
-        self.result, self.question, self.execution = result, None, None
-        self._unsubscribe()
-        self._announce()
-        return result
+        self._seen = {block.id: self._last_work(block) for block in plan.blocks}  # Later work is by hand.
+        # Steps that were named, or decided on. What has been done of them is done again without a question.
+        self._repeat = set() if plan.selection.rest else {planned.step.slug for planned in plan.steps}
+        self._checks = plan.runbook.runnable_checks  # It does no harm to repeat these.
+        self._inputs = self._state.tracker.inputs
+        self._outdated: dict[
+            str, str
+        ] = {}  # Steps that a change of inputs has sent the walk back to, and why.
 
     def _walk(self) -> Updates[WalkResult]:
         try:
-            for result in self._results:
-                yield from self._take(result)
-        except _Failure as failure:
+            pending = deque(self._results)
+            while pending:
+                try:
+                    yield from self._take(pending[0])
+                    pending.popleft()
+                except _InputsChanged:
+                    pending.extendleft(reversed(self._to_go_back_to(pending[0])))
+        except Failure as failure:
             self._first_failure = failure
             if self._roll_back and (rollback := self.plan.runbook.rollback):
                 self._results.append(
                     StepResult(plan_step(self.plan.runbook, rollback, alone=False, attended=True))
                 )
                 # The exit status stays that of the first failure.
-                with contextlib.suppress(_Failure, _Stopped, RunError):
+                with contextlib.suppress(Failure, Stopped, RunError):
                     yield from self._take(self._results[-1])
-        except _Stopped as stopped:
+        except Stopped as stopped:
             return WalkResult("stopped", self.steps, str(stopped), 1)
         except RunError as error:
             return WalkResult("error", self.steps, str(error), 1)
@@ -200,21 +88,48 @@ class Walk:
             return WalkResult("failed", self.steps, str(first), first.exit_status)
         return WalkResult("finished", self.steps)
 
+    def _notice_changed_inputs(self, planned: PlannedStep) -> None:
+        """Staging's backup must not count for the rest of a walk that has been turned on production."""
+        tracker, runbook = self._state.tracker, self.plan.runbook
+        if self._inputs == tracker.inputs or planned.step is runbook.rollback or self.plan.selection.checks:
+            return
+        self._inputs, in_plan = tracker.inputs, {result.slug for result in self._results}
+        for slug in runbook.documents:
+            step = tracker.steps[slug]
+            if slug in in_plan or not self.plan.selection.steps:
+                unmarked = not step.mark or (slug == planned.step.slug and not planned.inherited)
+                if reason := tracker.outdated_work(step) if unmarked else tracker.stale(step):
+                    self._outdated[slug] = reason
+            if slug == planned.step.slug:
+                break
+        if self._outdated:
+            raise _InputsChanged
+
+    def _to_go_back_to(self, present: StepResult) -> list[StepResult]:
+        runbook, results = self.plan.runbook, {result.slug: result for result in self._results}
+        for slug in self._outdated:
+            planned = plan_step(runbook, runbook.documents[slug], alone=False, attended=self._policy.attended)
+            results.setdefault(slug, StepResult(planned)).planned = planned
+            self._old_marks[slug] = self._state.mark_entry(slug)
+        self._results = [results[slug] for slug in runbook.documents if slug in results]
+        return [results[slug] for slug in self._outdated if slug != present.slug]
+
     def _take(self, result: StepResult) -> Updates[None]:
         planned = result.planned
         yield from self._checkpoint(planned)
+        self._notice_changed_inputs(planned)
         self.current, began = result, time.monotonic()
         yield StepStarted(planned)
         ending: Exception | None = None
         try:
             result.outcome, result.detail = yield from self._step(planned)
-        except _MarkedByHand:
+        except MarkedByHand:
             result.outcome, result.detail = self._state.step_state(result.slug), "marked by hand"
-        except (_Failure, RunError) as error:
+        except (Failure, RunError) as error:
             result.outcome, result.detail, ending = "failed", str(error), error
-        except _Stopped as stopped:
+        except (Stopped, _InputsChanged) as stopped:
             ending = stopped
-            if any(block.id in self._tried and any(self._last_work(block)) for block in planned.blocks):
+            if any(block.id in self._tried and self._last_work(block) for block in planned.blocks):
                 result.outcome = "failed" if self._state.failures(result.slug) else "stopped"
         result.seconds = time.monotonic() - began
         yield StepEnded(result)
@@ -230,9 +145,13 @@ class Walk:
         if planned.skip:
             return self._mark(planned, "skipped", Answer("skip", planned.skip))
         try:
-            undecided = self._run.undecided.get(planned.step.slug) if planned.decision_reason else None
+            slug = planned.step.slug
+            undecided = self._run.decision_for(slug) if planned.decision_reason else None
+            undecided = self._outdated.pop(slug, undecided)
             answer = yield from self._before(replace(planned, decision_reason=undecided))
-            self._run.decide_to_repeat(planned.step.slug, by=answer.by or self._by)
+            self._run.decide_to_repeat(slug, by=answer.by or self._by)
+            if undecided:
+                self._repeat.add(slug)
             return (yield from self._work(planned))
         except _Skipped as skipped:
             return self._mark(planned, "skipped", skipped.answer)
@@ -256,16 +175,14 @@ class Walk:
                 yield from self._before(replace(planned, blocks=[block]))
                 yield from self._persist(planned, block)
         except _Skipped as skipped:
-            self._context.note(
-                f"{planned.step.slug} was carried over, and not run again: {skipped.answer.text}"
-            )
+            self._run.note(f"{planned.step.slug} was carried over, and not run again: {skipped.answer.text}")
         return "carried", f"{planned.inherited} in the earlier run"
 
     def _work(self, planned: PlannedStep) -> Updates[tuple[str, str]]:
         left_out, failures = [], []
-        for block in planned.blocks:
+        for block in self._blocks_to_take(planned):
             done = yield from self._persist(planned, block)
-            if isinstance(done, _Failure):
+            if isinstance(done, Failure):
                 failures.append(done)
             elif not done:
                 left_out.append(block.id)
@@ -279,25 +196,37 @@ class Walk:
         for question in questions.after_step(planned, left_out):
             answer = yield from self._ask(question)
             if answer.choice == "no":
-                yield BlockFailed(str(failure := _Failure(planned.step.slug, "not done")))
+                yield BlockFailed(str(failure := Failure(planned.step.slug, "not done")))
                 raise failure
             if answer.choice == "skip":
                 raise _Skipped(answer)
             if answer.choice == "left_out":
                 return self._mark(planned, "skipped", Answer("skip", note))
-            if answer.by and planned.step.position is None:  # It can have no mark, so it gets a note.
-                self._context.note(f"confirmed {planned.step.slug} of {self.plan.runbook.slug} done")
         return self._mark(planned, "done", answer._replace(text="; ".join(filter(None, (answer.text, note)))))
+
+    def _blocks_to_take(self, planned: PlannedStep) -> Iterator[Block]:
+        """Each in turn, and then any that the operator has run again meanwhile, if that has not passed."""
+        taken = {}
+        pending = planned.blocks
+        while pending:
+            for block in pending:
+                yield block
+                taken[block.id] = self._last_work(block)
+            latest = ((block, self._last_work(block)) for block in planned.blocks)
+            pending = [
+                block for block, last in latest if last and last is not taken[block.id] and not last.passed
+            ]
+            self._seen |= {block.id: taken[block.id] for block in pending}
 
     def _mark(self, planned: PlannedStep, status: str, answer: Answer) -> tuple[str, str]:
         step, note = planned.step, self._context.secrets.redact(answer.text)
         if step.position is not None:
             self._run.mark_step(step.slug, status, note, by=answer.by or self._by)
-        elif status == "skipped":  # Only a numbered step can have a mark.
-            self._context.note(f"skipped {step.slug} of {self.plan.runbook.slug}: {note}")
+        elif status == "skipped" or answer.by:  # Otherwise its blocks' results say it all.
+            self._run.sign_off(step.slug, status, note, by=answer.by or self._by)
         return status, note
 
-    def _persist(self, planned: PlannedStep, block: Block) -> Updates[bool | _Failure]:
+    def _persist(self, planned: PlannedStep, block: Block) -> Updates[bool | Failure]:
         """Try a block until it is done (True), is left out (False), or fails and the policy goes on."""
         rollback = self.plan.runbook.rollback
         choices = ("retry", "skip", *(["rollback"] if rollback and planned.step is not rollback else []))
@@ -306,12 +235,13 @@ class Walk:
             try:
                 try:
                     return (yield from attempt)
-                except (_Failure, RunError) as error:
-                    failure = error if isinstance(error, _Failure) else _Failure(block.id, str(error))
+                except (Failure, RunError) as error:
+                    failure = error if isinstance(error, Failure) else Failure(block.id, str(error))
                 self._tried.add(block.id)
+                self._seen[block.id] = self._last_work(block)
                 yield BlockFailed(str(failure))
                 answer = yield from self._ask(Question("failure", planned, choices, block, str(failure)))
-            except _DoneByHand:
+            except DoneByHand:
                 attempt = self._accept(block)
                 continue
             if answer.choice == "skip":
@@ -326,9 +256,8 @@ class Walk:
 
     def _block(self, planned: PlannedStep, block: Block) -> Updates[bool]:
         yield from self._checkpoint(planned)
-        if (latest := self._run.latest(block.id)) and latest.active:
-            raise _DoneByHand
-        if (again := self._passed_already(planned, block)) and (yield from self._ask(again)).choice == "keep":
+        self._notice_changed_inputs(planned)
+        if (yield from self._is_kept(planned, block)):
             return True
         answers: dict[str, Answer] = {}
         pending = list(questions.before_block(planned, block, self._policy))
@@ -340,12 +269,15 @@ class Walk:
                     continue
             elif question.kind == "confirm":
                 self._run.preview(block).refuse_if_unready()
-                question = replace(question, challenge=self._run.challenge(block.id))
+                digest = values_digest(self.plan.runbook, self._run.values, self._run.variables.filled)
+                question = replace(question, challenge=self._run.challenge(block.id), values_digest=digest)
             answer = answers[question.kind] = yield from self._ask(question)
             if answer.choice == "skip":
                 return False
+            if question.kind != "by_hand" or answer.choice != "yes":  # What they ran by hand goes on record.
+                self._notice_changed_inputs(planned)
             if answer.choice == "no":
-                raise _Failure(block.id, "not confirmed")
+                raise Failure(block.id, "not confirmed")
             if answer.choice == "run":
                 pending = list(questions.before_block(planned, block, self._policy, here=True))
             elif question.kind == "by_hand":
@@ -357,23 +289,34 @@ class Walk:
                 execution = yield from self._start(planned, block, answers)
             except ConfirmationRequired as required:
                 if not (typed := answers["confirm"].text.strip()):
-                    raise _Failure(block.id, "not confirmed") from None
+                    raise Failure(block.id, "not confirmed") from None
                 reason = "Something has changed." if typed == question.challenge else "That is not the code."
                 question = replace(question, challenge=required.challenge, reason=reason)
                 answers["confirm"] = yield from self._ask(question)
+                if answers["confirm"].choice == "no":
+                    raise Failure(block.id, "not confirmed") from None
             else:
                 return (yield from self._follow(execution))
 
-    def _passed_already(self, planned: PlannedStep, block: Block) -> Question | None:
-        """Neither repeating it nor passing over it is safe to do unasked. A plain check is just repeated."""
-        latest, ack = work = self._last_work(block)
-        if block.id in self._tried or work == self._old_work.get(block.id):
-            return None
-        if latest and latest.passed and block not in self.plan.runbook.runnable_checks:
-            same = latest.block.digest == block.digest and latest.inputs == self._run.record.inputs
-            reason = "" if same else "its code or the inputs have changed since"
-            return Question("again", planned, ("keep", "run") if same else ("run",), block, reason)
-        return Question("again", planned, ("keep", "run"), block) if ack else None
+    def _is_kept(self, planned: PlannedStep, block: Block) -> Updates[bool]:
+        """If a block has passed already, neither repeating it nor passing over it is safe to do unasked."""
+        last, latest = self._last_work(block), self._run.latest(block.id)
+        is_new = last is not self._seen.get(block.id, last)
+        if (latest and latest.active) or (last and is_new and last.result in WRONG):
+            raise DoneByHand
+        if last is None or last.result != "ok" or block.id in self._tried or block in self._checks:
+            return False
+        if planned.inherited or (planned.step.slug in self._repeat and not is_new):
+            return False
+        while True:
+            reason = self._state.tracker.out_of_date(last, placeholders=True) or ""
+            choices = ("run",) if reason else ("keep", "run")
+            if (yield from self._ask(Question("again", planned, choices, block, reason))).choice == "run":
+                return False
+            if not self._state.tracker.out_of_date(
+                last, placeholders=True
+            ):  # It may have become so meanwhile.
+                return True
 
     def _start(self, planned: PlannedStep, block: Block, answers: dict[str, Answer]) -> Updates[Execution]:
         confirm, choice = answers.get("confirm", Answer("")), answers.get("review", Answer("")).choice
@@ -385,7 +328,7 @@ class Walk:
         yield BlockStarting(block, interactive, flagged)
         self._check(planned)
         if self._last_work(block) != before:
-            raise _DoneByHand
+            raise DoneByHand
         if here and not block.adoption:
             return self._run.execute_at_terminal(block.id, self.window, by=by)
         return self._run.execute(
@@ -399,12 +342,14 @@ class Walk:
 
     def _accept(self, block: Block) -> Updates[bool]:
         """Take the operator's own run or confirmation of a block in place of the walk's."""
-        latest, ack = self._last_work(block)
+        last, latest = self._last_work(block), self._run.latest(block.id)
         self._tried.add(block.id)
-        if latest is None or (ack and not latest.active):
+        if last and (reason := self._state.tracker.out_of_date(last, placeholders=True)):
+            raise Failure(
+                block.id, f"it {'is running' if latest and latest.active else 'was run'}, but {reason}"
+            )
+        if latest is None or (last and not last.execution and not latest.active):
             return True
-        if latest.block.digest != block.digest:
-            raise _Failure(block.id, "its code from before an edit is still running")
         return (yield from self._follow(latest))
 
     def _follow(self, first: Execution) -> Updates[bool]:
@@ -425,50 +370,6 @@ class Walk:
         if not execution.done or execution.passed:
             return True
         if execution.stop_requested:
-            raise _Stopped(f"block {execution.block_id} was stopped")
+            raise Stopped(f"block {execution.block_id} was stopped")
         status = TIMED_OUT if execution.state == "timed_out" else execution.failure and execution.exit_status
-        raise _Failure(execution.block_id, execution.ending, status or 1)
-
-    def _ask(self, question: Question) -> Updates[Answer]:
-        self._check(question.planned)
-        if answer := self._policy(question):
-            return answer
-        if not self._policy.attended:
-            raise _Failure(question.step.slug, question.need)
-        before = question.block and self._last_work(question.block)
-        self.question, self._answer = question, None
-        self._announce()
-        try:
-            while self._answer is None:
-                yield question
-                self._check(question.planned)
-                if question.block and self._last_work(question.block) != before:
-                    raise _DoneByHand
-        finally:
-            self.question = None
-        if self._answer.choice == "quit" and question.kind != "failure":
-            raise _Stopped("the operator quit")
-        return self._answer
-
-    def _checkpoint(self, planned: PlannedStep) -> Updates[None]:
-        self._check(planned)
-        if self.pausing:
-            yield from self._ask(Question("paused", planned, ("continue",)))
-            self.pausing = False
-
-    def _check(self, planned: PlannedStep) -> None:
-        """Raise if something outside the walk has overtaken it."""
-        if self.stopping or self._context.ending:
-            raise _Stopped("the operator stopped it" if self.stopping else "the session ended")
-        if self._policy.follow_edits:
-            self._run.refresh()
-        if self._run.runbook.version != self.plan.runbook.version or self._run.load_error:
-            raise _Stopped("the runbook was edited")
-        slug = planned.step.slug
-        if self.current and self.current.slug == slug and not planned.inherited:
-            mark = self._state.mark_entry(slug)
-            if mark and mark is not self._old_marks.get(slug):
-                raise _MarkedByHand
-
-    def _last_work(self, block: Block) -> tuple[Execution | None, object]:
-        return self._run.latest(block.id), self._run.record.acks.get(block.id)
+        raise Failure(execution.block_id, execution.ending, status or 1)

@@ -8,7 +8,7 @@ from runsheets import ansi, humanize, limits
 from runsheets.history.result import Report, Row, clipped, tally
 from runsheets.history.stored import StoredRun
 from runsheets.history.trace import Tracer
-from runsheets.record.state import WORDS
+from runsheets.record.tracked import WORDS
 
 _COMPARED_LINES = 1000  # difflib is quadratic at worst.
 _SHOWN_LINES = 100

@@ -67,7 +67,7 @@ class StoredRun:
         self.entries = self.journal.entries if self.journal else []
         self.opening: Mapping[str, Any] = self.entries[0] if self.entries else {}
         self.status = live_status(record)
-        self.state.live = self.status == "running"
+        self.state.run.live = self.status == "running"
 
     @cached_property
     def session(self) -> SessionRecord | None:

@@ -9,7 +9,7 @@ from runsheets import clock, humanize
 from runsheets.ansi import visible
 from runsheets.history.stored import StoredRun, StoredStep
 from runsheets.record.execution import ExecutionRecord
-from runsheets.record.state import Result
+from runsheets.record.tracked import Result
 
 _LANE = 50
 _LANES = 40

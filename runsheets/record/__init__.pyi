@@ -4,3 +4,5 @@ from .files import read_chunks as read_chunks, read_tail as read_tail
 from .layout import JOURNAL as JOURNAL, runbook_dir as runbook_dir
 from .run import RunRecord as RunRecord
 from .session import SessionRecord as SessionRecord
+from .state import RunState as RunState
+from .verdict import Verdict as Verdict

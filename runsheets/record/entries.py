@@ -24,12 +24,25 @@ class Line(TypedDict):
     by: NotRequired[By]
 
 
+class ActionOutline(TypedDict):
+    """A block that is run, by runsheets or by hand."""
+
+    kind: str
+    text: str  # A hash of its fence's text.
+    setting: str  # A hash of its expect block, directory and interpreter.
+    uses: list[str]  # The inputs and placeholders on which it may depend.
+    optional: NotRequired[bool]
+
+
 class StepOutline(TypedDict):
     slug: str
     title: str
     position: int | None
     digest: NotRequired[str]
     blocks: dict[str, str]  # Digests, by block id.
+    kind: NotRequired[str]
+    actions: NotRequired[dict[str, ActionOutline]]
+    uses: NotRequired[list[str]]
 
 
 class VersionFields(TypedDict):
@@ -47,6 +60,7 @@ class Origin(TypedDict, total=False):
     """What a resumed run inherits."""
 
     resumes: str
+    resumes_runbook: str  # That run's slug, if it is not this one's.
     carried: list[str]
     skipped: list[str]
     undecided: dict[str, str]
@@ -61,6 +75,7 @@ class Opening(InputFields, Origin):
     runsheets: str
     path: str
     commit: str | None
+    adopt: NotRequired[bool]
 
 
 class Open(Line, Opening, VersionFields):
@@ -191,6 +206,13 @@ class Decision(Line):
     step: str
 
 
+class Note(Line):
+    type: Literal["note"]
+    note: str
+    step: NotRequired[str]  # With `status`, in place of a mark for a document that can have none.
+    status: NotRequired[str]
+
+
 class Closed(Line):
     type: Literal["closed", "interrupted"]
     status: str
@@ -207,7 +229,7 @@ class Unknown(Line):
 
 Entry = (
     Open | Version | Execute | Started | Stop | Finished | Marked | Ack | Inputs | VariablesChanged | Decision
-) | (Closed | Unknown)
+) | (Note | Closed | Unknown)
 
 _TYPES = {
     name: each

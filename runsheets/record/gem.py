@@ -11,6 +11,8 @@ from runsheets.record.layout import is_plain_name
 
 Event = Mapping[str, Any]
 
+NOT_RECORDED = "(not recorded)"
+
 
 class _Event(TypedDict, total=False):
     type: Required[str]
@@ -91,7 +93,10 @@ def time_of(event: Event) -> datetime:
 def as_entries(run: dict[str, Any]) -> list[Event]:
     """The journal that the run would have had, as far as `run.json` knows it."""
     at = run["started_at"]
-    opened, actions = {"type": "open", "at": at}, []
+    inputs = run.get("inputs") or {}
+    if any(event["type"] == "inputs" for event in run.get("events") or ()):
+        inputs = dict.fromkeys(inputs, NOT_RECORDED)  # Only the latest are kept.
+    opened, actions = {"type": "open", "at": at, "inputs": inputs}, []
     for event in run.get("events") or ():
         at = event.get("at") or at
         actions.append(event | {"at": at})

@@ -10,7 +10,7 @@ from runsheets.record import files, layout
 from runsheets.record.entries import Closed, Measure
 from runsheets.record.files import measure, read_json
 from runsheets.record.journal import Journal, read_journal
-from runsheets.record.run import RunRecord
+from runsheets.record.run import RunRecord, is_cut_short
 from runsheets.record.session import SessionRecord
 from runsheets.record.views import Views
 from runsheets.record.writer import seal
@@ -37,12 +37,15 @@ def _close_session(session: SessionRecord, modes: files.Modes) -> None:
     with contextlib.suppress(OSError):
         times.append(datetime.fromtimestamp(session.log_path.stat().st_mtime).astimezone())
     ended = clock.parse(clock.stamp(max(times)))
+    # Closing a run writes run.json from the journal, which would wipe out the sign of a cut.
+    runs = [run for run in runs if not is_cut_short(run.dir)]
     for run in runs:
         _close_run(run, ended, modes)
-    statuses = {run.runbook: run.status for run in runs}
+    statuses = {(run.runbook, run.dir.name): run.status for run in runs}
     for listed in session.data["runs"]:
         if listed["status"] == "running":
-            listed["status"] = statuses.get(listed["runbook"], "interrupted")
+            name = listed["runbook"], str(listed.get("dir")).rpartition("/")[2]
+            listed["status"] = statuses.get(name, "interrupted")
     session.data.update(status="interrupted", ended_at=clock.stamp(ended))
     session.save(modes)
     (session.dir / layout.SESSION_LOCK).unlink(missing_ok=True)

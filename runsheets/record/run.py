@@ -14,10 +14,13 @@ from typing import Any
 from runsheets import clock
 from runsheets.errors import RecordError
 from runsheets.record import gem, layout, transcript
+from runsheets.record.entries import Open
 from runsheets.record.execution import ExecutionRecord, failed
 from runsheets.record.files import read_json
 from runsheets.record.journal import Contents, read_journal
+from runsheets.record.outline import outline_of
 from runsheets.record.state import RunState
+from runsheets.record.tracker import Tracker
 from runsheets.runbook import Runbook
 
 
@@ -62,12 +65,13 @@ class RunRecord:
         try:
             if journal.opening is None:
                 raise ValueError("it is empty")
-            record = cls.of(RunState.opened(directory, journal.opening))
+            state = RunState.opened(directory, journal.opening)
             for entry in journal.entries[1:]:
-                record.state.apply(entry)
-            gem.check_run(record.data)
+                state.apply(entry)
+            gem.check_run(state.data)
         except (LookupError, TypeError, ValueError) as error:
             raise RecordError(f"{directory / layout.JOURNAL} does not add up to a run: {error!r}") from error
+        record = cls(directory, state.data)
         record.journal = journal
         return record
 
@@ -94,7 +98,75 @@ class RunRecord:
     @cached_property
     def state(self) -> RunState:
         """Not made until it is needed, since a list of runs can do without reading their journals."""
-        return RunState(self.dir, self.data, self.journal.entries if self.journal else ())
+        return self.read_state()
+
+    def read_state(self) -> RunState:
+        """A state of the caller's own, to go on from."""
+        tracker, chain = Tracker(), [*self.earlier, self]
+        if missing := chain[0].resumes:
+            tracker.gaps.append(f"run {missing[1]}, which was resumed, is missing or cannot be read")
+        for record in chain:
+            try:
+                state = RunState(
+                    record.dir, record.data, record.journal.entries if record.journal else (), tracker
+                )
+            except (LookupError, TypeError, ValueError, AttributeError) as error:
+                raise RecordError(f"{record.dir} does not add up to a run: {error!r}") from error
+            if damage := record.damage():
+                tracker.gaps.append(f"the record of run {record.id} is damaged: {damage}")
+        return state
+
+    def state_against(self, runbook: Runbook) -> RunState:
+        """What the run did, under the slugs and ids that the runbook has now."""
+        state = self.read_state()
+        state.tracker.follow(outline_of(runbook), runbook.version)
+        return state
+
+    @property
+    def opening(self) -> Open | None:
+        return self.journal.opening if self.journal else None
+
+    @property
+    def resumes(self) -> tuple[str, str] | None:
+        """The slug and id of the run that this one resumes."""
+        if self.opening is None or "resumes" not in self.opening:
+            return None
+        return self.opening.get("resumes_runbook", self.runbook), self.opening["resumes"]
+
+    @cached_property
+    def earlier(self) -> builtins.list[RunRecord]:
+        """The runs that this one goes on from, oldest first, as far back as they can be read."""
+        chain, root = (
+            {self.dir: self},
+            Path(os.path.abspath(self.dir / ("../" * (self.runbook.count("/") + 2)))),
+        )
+        record = self
+        with contextlib.suppress(RecordError):
+            while record.resumes:
+                slug, id = record.resumes
+                same = slug == record.runbook  # Then it is found wherever the two have been copied.
+                directory = layout.runbook_dir(
+                    record.dir.parent if same else root, id if same else f"{slug}/{id}"
+                )
+                if directory is None or directory in chain:
+                    break
+                record = RunRecord.load(directory)
+                record.journal  # noqa: B018 (One that cannot be read is left out.)
+                chain[directory] = record
+        return [*chain.values()][:0:-1]
+
+    def damage(self) -> str | None:
+        """A sign that the journal has lost entries, short of all that `history verify` checks."""
+        journal = self.journal
+        if journal is None:
+            return (
+                f"{layout.JOURNAL} is missing or unreadable"
+                if os.path.lexists(self.dir / layout.VERSIONS)
+                else None
+            )
+        if journal.broken_at:
+            return f"the chain of {layout.JOURNAL} breaks at line {journal.broken_at}"
+        return f"{layout.JOURNAL} was cut short" if not journal.closing and is_cut_short(self.dir) else None
 
     @property
     def title(self) -> str:
@@ -187,16 +259,19 @@ class RunRecord:
         """Each block that ran and has since `changed` or gone `missing`, with a unified diff."""
         import difflib  # Few commands need it, and every one loads this module.
 
-        drift = []
-        for block_id, execution in {each.block_id: each for each in self.state.latest_executions()}.items():
-            block = runbook.find_block(block_id)
+        drift, state = [], self.state_against(runbook)
+        for execution in {
+            state.tracker.attempts[each.id].block: each for each in state.latest_executions()
+        }.values():
+            tracked = state.tracker.attempts[execution.id].block
+            block = runbook.find_block(tracked.id) if tracked.present else None
             then, now = execution.source(), block.fence if block else None
             if then is None or then == now:
                 continue
             lines = difflib.unified_diff(_lines(then), _lines(now or ""), "as it ran", "now", lineterm="")
             drift.append(
                 {
-                    "block_id": block_id,
+                    "block_id": execution.block_id,
                     "step": execution.step,
                     "status": "changed" if block else "missing",
                     "recorded": then,
@@ -205,6 +280,23 @@ class RunRecord:
                 }
             )
         return drift
+
+
+def is_cut_short(directory: Path) -> bool:
+    """Whether `run.json` knows more than the journal, which is always written first."""
+    try:
+        view = read_json(directory / layout.RUN_JSON)  # First, as a live run goes on meanwhile.
+        gem.check_run(view)
+        journal = read_journal(directory)
+    except (RecordError, ValueError):
+        return False
+    if journal is None or journal.closing:
+        return False
+    known, kept = (
+        sum(each["type"] in ("execute", "step", "ack") for each in events)
+        for events in (view.get("events") or (), journal.entries)
+    )
+    return known > kept or view["status"] not in ("running", "interrupted")  # The gem may have closed it so.
 
 
 def newest_worked_run(root: Path, slug: str) -> RunRecord | None:

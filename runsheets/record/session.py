@@ -143,7 +143,10 @@ class SessionRecord:
         files.replace(self.dir / layout.SESSION_JSON, [files.to_json(self.data)], modes, sync=True)
 
     def is_live(self) -> bool:
-        return self.status == "running" and (lock_is_held(self.dir) or self._process_lives())
+        """The gem, on another host, takes a live session for dead and marks it interrupted."""
+        if self.status != "ended" and lock_is_held(self.dir):
+            return True
+        return self.status == "running" and self._process_lives()
 
     def _process_lives(self) -> bool:
         import psutil  # Slow to load, and needed only when a session was left running.
@@ -162,7 +165,9 @@ class SessionRecord:
 
 
 def run_is_live(root: Path, run: RunRecord) -> bool:
-    session = SessionRecord.find(root, run.session) if run.status == "running" else None
+    """The gem may have closed its `run.json`, but only the run itself closes its journal."""
+    still_open = not run.journal.closing if run.journal else run.status == "running"
+    session = SessionRecord.find(root, run.session) if still_open else None
     return bool(session and session.is_live())
 
 

@@ -1,26 +1,20 @@
-"""What a run's journal adds up to, and the one rule for how an execution, a step and the run went."""
+"""What a run's journal adds up to: `run.json`, and how each execution, each step and the run went."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from runsheets import humanize
-from runsheets.record.entries import Entry, Execute, Marked, Open, StepOutline
+from runsheets.record import gem
+from runsheets.record.entries import Entry, Execute, Open, StepOutline
 from runsheets.record.execution import ExecutionRecord
-from runsheets.runbook import step_name
-
-Result = Literal["running", "ok", "failed", "mismatch", "not_captured", "stopped", "unknown"]
-
-WRONG: tuple[Result, ...] = ("failed", "mismatch", "not_captured")
+from runsheets.record.tracked import WRONG, Attempt, Result, TrackedBlock, TrackedRun, outcome_of, result_of
+from runsheets.record.tracker import Tracker
+from runsheets.record.verdict import Verdict, verdict_of
+from runsheets.runbook import LANDING
 
 _OUTCOME = ("state", "finished_at", "duration", "exit_status", "signal", "error")
-WORDS = {
-    "mismatch": "output not as expected",
-    "not_captured": "value not captured",
-    "unknown": "outcome unknown",
-    "running": "running",
-}
 _CONCERNS: dict[Result, tuple[str, str | None]] = {
     "failed": ("unresolved failure", None),
     "mismatch": ("expect mismatch", "expect mismatches"),
@@ -32,29 +26,24 @@ _CONCERNS: dict[Result, tuple[str, str | None]] = {
 class RunState:
     """A live run applies each entry as it is written. A stored one starts from `run.json` and its journal."""
 
-    def __init__(self, directory: Path, data: dict[str, Any], entries: Iterable[Entry] = ()) -> None:
-        """`data` is `run.json`, which already counts `entries`."""
+    def __init__(
+        self, directory: Path, data: dict[str, Any], entries: Sequence[Entry], tracker: Tracker | None = None
+    ) -> None:
+        """`data` is `run.json`, which already counts `entries`. `tracker` has any runs that it resumes."""
         self.dir, self.data = directory, data
-        self.live = False  # Whether a process is still at work on the run.
+        self.tracker = tracker or Tracker()
+        self.run = self.tracker.run = TrackedRun(data["id"])
         self.outline: list[StepOutline] = []  # Of the runbook as the run last read it.
-        self.confirmed_by: dict[str, str] = {}  # Who ran each terminal block, by block id.
         self.executions = {
             each["id"]: ExecutionRecord(directory, each) for each in data.get("executions") or ()
         }
-        self._latest: dict[str, dict[str | None, ExecutionRecord]] = {}
-        self._blocks: dict[str, dict[str, None]] = {}  # The ids of those that were run or confirmed, by step.
-        self._digests: dict[str, str] = {}  # Of the numbered steps, by slug.
-        self._marks: dict[str, tuple[Marked, dict[str, str]]] = {}  # Each with `_digests` as it then was.
         for entry in entries:
             self._add_details(entry)
-        for execution in self.executions.values():
-            self._index(execution)
-        for event in data.get("events") or ():
-            if event["type"] == "ack":
-                self._touch(event["step"], event["block"])
+        for event in entries or gem.as_entries(data):
+            self.tracker.apply(event, self.executions)
 
     @classmethod
-    def opened(cls, directory: Path, entry: Open) -> "RunState":
+    def opened(cls, directory: Path, entry: Open, tracker: Tracker | None = None) -> "RunState":
         data: dict[str, Any] = _pick(entry, "runbook", "title", "id", "session") | {
             "kind": "run",
             "status": "running",
@@ -67,7 +56,7 @@ class RunState:
             "events": [],
             "executions": [],
         }
-        return cls(directory, data, [entry])
+        return cls(directory, data, [entry], tracker)
 
     def apply(self, entry: Entry) -> None:
         """`steps` and `acks` are replaced, not changed, as another thread may be looping over them."""
@@ -76,8 +65,8 @@ class RunState:
             self.executions[entry["execution"]] = ExecutionRecord(self.dir, data := _pending(entry))
             run["executions"].append(data)
         self._add_details(entry)  # First, or another thread could see a mismatch as a success.
+        self.tracker.apply(entry, self.executions)
         if entry["type"] == "execute":
-            self._index(self.executions[entry["execution"]])
             event = _pick(entry, "type", "at", "step", "block", "execution")
             run["events"].append(event | {"confirmed": True} if entry.get("confirmed") else event)
         elif entry["type"] == "started":
@@ -91,28 +80,16 @@ class RunState:
         elif entry["type"] == "ack":
             run["acks"] = run["acks"] | {entry["block"]: _pick(entry, "at", "step", "note")}
             run["events"].append(_pick(entry, "type", "block", "at", "step", "note"))
-            self._touch(entry["step"], entry["block"])
         elif entry["type"] == "inputs":
             run["inputs"] = entry["inputs"]
             run["events"].append(_pick(entry, "type", "at", "inputs"))
         elif entry["type"] == "closed" or entry["type"] == "interrupted":
             run.update(status=entry["status"], finished_at=entry["at"], duration=entry["duration"])
 
-    def follow(self, outline: list[StepOutline]) -> None:
-        """Take up a version of the runbook."""
-        self.outline = outline
-        self._digests = {
-            each["slug"]: each["digest"] for each in outline if each["position"] and "digest" in each
-        }
-
     def _add_details(self, entry: Entry) -> None:
         """Note what the entry says that `run.json` has no key for."""
         if entry["type"] == "open" or entry["type"] == "version":
-            self.follow(entry["outline"])
-        elif entry["type"] == "step":
-            self._marks[entry["step"]] = entry, self._digests
-        elif entry["type"] == "ack" and "by" in entry:
-            self.confirmed_by[entry["block"]] = entry["by"]["name"]
+            self.outline = entry["outline"]
         elif execution := self.executions.get(str(entry.get("execution"))):
             details = execution.details
             if entry["type"] == "execute":
@@ -124,67 +101,90 @@ class RunState:
                 # The only sign of a failed capture in a journal that has no `problem`.
                 details.problem = f"{entry['forgotten'][0]} was not captured"
 
-    def _index(self, execution: ExecutionRecord) -> None:
-        self._latest.setdefault(execution.block_id, {})[execution.details.target] = execution
-        self._touch(execution.step, execution.block_id)
-
-    def _touch(self, slug: str, block_id: str) -> None:
-        self._blocks[slug] = self._blocks.get(slug, {}) | {block_id: None}
+    def attempts(self, block_id: str) -> Sequence[Attempt]:
+        """All that was done with a block, under whatever id, in this run and in those that it resumes."""
+        return block.attempts if (block := self.tracker.blocks.get(block_id)) else ()
 
     def latest(self, block_id: str) -> Mapping[str | None, ExecutionRecord]:
-        """A block's last execution on each target. The key None is this machine."""
-        return self._latest.get(block_id, {})
+        """A block's last execution in this run, on each target. The key None is this machine."""
+        return self._latest(self.attempts(block_id))
+
+    def _latest(self, attempts: Sequence[Attempt]) -> dict[str | None, ExecutionRecord]:
+        return {each.target: each.execution for each in attempts if each.execution and each.run is self.run}
+
+    def confirmation(self, block_id: str) -> Attempt | None:
+        """The last time in this run that the operator said they had run a terminal block."""
+        confirmed = (each for each in reversed(self.attempts(block_id)) if not each.execution)
+        return next((each for each in confirmed if each.run is self.run), None)
+
+    def out_of_date(self, execution: ExecutionRecord) -> str | None:
+        """Why an execution says nothing of its block as that would run now."""
+        return self.tracker.out_of_date(self.tracker.attempts[execution.id])
+
+    def _blocks(self, slug: str | None) -> list[TrackedBlock]:
+        if slug is None:
+            return [block for step in self.tracker.all_steps for block in step.all_blocks]
+        return step.all_blocks if (step := self.tracker.steps.get(slug)) else []
 
     def latest_executions(self, slug: str | None = None) -> list[ExecutionRecord]:
         """The last execution of each block on each target, in the whole run or in one step."""
-        blocks = list(self._latest if slug is None else self._blocks.get(slug, ()))
-        return [execution for block_id in blocks for execution in list(self.latest(block_id).values())]
+        return [each for block in self._blocks(slug) for each in self._latest(block.attempts).values()]
 
     def result(self, execution: ExecutionRecord) -> Result:
-        if not execution.ended:
-            return "running" if self.live else "unknown"
-        if not execution.success:
-            return "failed" if execution.failure else "stopped" if execution.state == "stopped" else "unknown"
-        if execution.details.problem:
-            return "not_captured"
-        return "mismatch" if execution.details.matched is False else "ok"
+        return result_of(execution, live=self.run.live and execution.id in self.executions)
 
     def went_wrong(self, execution: ExecutionRecord) -> bool:
         return self.result(execution) in WRONG
 
     def outcome(self, execution: ExecutionRecord) -> str:
         """The result in words, with the exit status or the error."""
-        return humanize.clip(WORDS.get(self.result(execution), execution.verdict))
+        return outcome_of(execution, live=self.run.live and execution.id in self.executions)
+
+    def unresolved(self, slug: str | None = None) -> list[Attempt]:
+        """The failures that no later pass has cleared, also those of the runs that this one resumes."""
+        attempts = (each for block in self._blocks(slug) for each in block.unresolved())
+        return [each for each in attempts if each.result in WRONG]
 
     def failures(self, slug: str | None = None) -> list[ExecutionRecord]:
-        """The latest executions that went wrong, in the whole run or in one step."""
-        return list(filter(self.went_wrong, self.latest_executions(slug)))
+        """This run's own unresolved failures, in the whole run or in one step."""
+        return [each.execution for each in self.unresolved(slug) if each.execution and each.run is self.run]
 
     def mark(self, slug: str) -> str | None:
-        """A step's mark, unless an edit gave its slug to another step. A reworded step keeps its mark."""
-        then, now = self._marks[slug][1] if slug in self._marks else {}, self._digests
-        marked, holder = then.get(slug), now.get(slug)
-        displaced = (
-            marked and holder and marked != holder and (holder in then.values() or marked in now.values())
-        )
-        return None if displaced else (self.data.get("steps") or {}).get(slug)
+        """A numbered step's mark, under whatever slug it was made."""
+        step = self.tracker.steps.get(slug)
+        return step.mark.status if step and step.numbered and step.mark else None
 
-    def mark_entry(self, slug: str) -> Marked | None:
-        return self._marks[slug][0] if slug in self._marks and self.mark(slug) else None
+    def mark_entry(self, slug: str) -> gem.Event | None:
+        step = self.tracker.steps.get(slug)
+        return step.mark.entry if step and step.numbered and step.mark else None
+
+    def stale(self, slug: str) -> str | None:
+        """Why a step's mark says nothing of the step as it would run now."""
+        step = self.tracker.steps.get(slug)
+        return self.tracker.stale(step) if step and (step.numbered or slug == LANDING) else None
+
+    def doubts(self, slug: str) -> dict[str, str]:
+        """The blocks of a step that have not passed, by id, each with a word or two on why."""
+        step = self.tracker.steps.get(slug)
+        return {block.id: doubt for block, doubt in self.tracker.doubts(step).items()} if step else {}
 
     def orphaned_marks(self) -> dict[str, str]:
-        """The marks of steps that an edit has renumbered or removed, unless they have been marked again."""
-        placed = {step_name(slug) for slug in self._digests if self.mark(slug)}
-        marks = self.data["steps"].items()
-        return {slug: mark for slug, mark in marks if not self.mark(slug) or step_name(slug) not in placed}
+        """The marks of steps that an edit has removed."""
+        return {
+            step.slug: step.mark.status for step in self.tracker.all_steps if step.mark and not step.present
+        }
 
     def step_state(self, slug: str) -> str:
         """The step's mark if it has one; else failed, ran or untouched."""
         if mark := self.mark(slug):
             return mark
-        if any(not execution.details.retrying for execution in self.failures(slug)):
+        if any(each.execution and not each.execution.details.retrying for each in self.unresolved(slug)):
             return "failed"
-        return "ran" if slug in self._blocks else "untouched"
+        return "ran" if any(block.attempts for block in self._blocks(slug)) else "untouched"
+
+    @property
+    def verdict(self) -> Verdict:
+        return verdict_of(self.tracker, self.data["status"])
 
     def results(self) -> Counter[Result]:
         """How many blocks last ended in each way."""

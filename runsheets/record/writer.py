@@ -8,29 +8,17 @@ from pathlib import Path
 
 from runsheets import clock
 from runsheets.record import files, layout
-from runsheets.record.entries import Closed, Entry, Open, Opening, StepOutline, VersionFields
+from runsheets.record.entries import Closed, Entry, Open, Opening, VersionFields
 from runsheets.record.journal import FORMAT, Journal
+from runsheets.record.outline import outline_of
 from runsheets.record.run import RunRecord
 from runsheets.record.state import RunState
+from runsheets.record.tracker import Tracker
 from runsheets.record.views import Views
 from runsheets.runbook import Runbook
 
 LAG_AFTER_EXECUTIONS = 1000
 LAG_SECONDS = 0.5
-
-
-def outline_of(runbook: Runbook) -> list[StepOutline]:
-    """What a later reader needs to recognise each step, wherever it has moved."""
-    return [
-        {
-            "slug": step.slug,
-            "title": step.title,
-            "position": step.position,
-            "digest": step.digest,
-            "blocks": {block.id: block.digest for block in step.blocks},
-        }
-        for step in runbook.documents.values()
-    ]
 
 
 def seal(state: RunState, journal: Journal, views: Views, closing: Closed) -> None:
@@ -63,6 +51,7 @@ class RunWriter:
         modes: files.Modes,
         lock: threading.RLock,
         on_write_error: Callable[[OSError], None],
+        earlier: Tracker,
     ) -> None:
         self.dir, self._modes, self._lock, self._on_write_error = directory, modes, lock, on_write_error
         files.make_directory(directory / layout.BLOCKS, modes)
@@ -81,8 +70,8 @@ class RunWriter:
         self._journal.append(entry)
         files.sync_directory(directory)
         files.sync_directory(directory.parent)
-        self.state = RunState.opened(directory, entry)
-        self.state.live = True
+        self.state = RunState.opened(directory, entry, earlier)
+        self.state.run.live = True
         self.record = RunRecord.of(self.state)
         self._version = runbook.version
         self._views = Views(self.state, modes)

@@ -15,6 +15,7 @@ from .model import (
     Placeholder as Placeholder,
     Runbook as Runbook,
     Step as Step,
+    short_hash as short_hash,
     slugs_named as slugs_named,
     step_name as step_name,
 )

@@ -26,7 +26,7 @@ _BASH = re.compile(r"bash[-0-9.]*")
 _VARIABLE = re.compile(r"\$\{?([A-Za-z_][A-Za-z0-9_]*)")
 
 
-def _short_hash(*parts: str) -> str:
+def short_hash(*parts: str) -> str:
     return hashlib.sha256("\0".join(parts).encode(errors="surrogateescape")).hexdigest()[:16]
 
 
@@ -129,7 +129,7 @@ class Block:
 
     @cached_property
     def digest(self) -> str:
-        return _short_hash(self.label, self.code)
+        return short_hash(self.label, self.code)
 
     @cached_property
     def referenced_variables(self) -> tuple[str, ...]:
@@ -169,7 +169,7 @@ class Step:
     @cached_property
     def digest(self) -> str:
         """The prose counts too: in a manual step it is all that the operator is told to do."""
-        return _short_hash(self.title, self.body.strip())
+        return short_hash(self.title, self.body.strip())
 
     @cached_property
     def blocks_by_line(self) -> dict[int, Block]:
@@ -249,7 +249,7 @@ class Runbook:
     @cached_property
     def version(self) -> str:
         """A digest of all the markdown."""
-        return _short_hash(
+        return short_hash(
             *(f"{name}\0{hashlib.sha256(text).hexdigest()}" for name, text in self.sources.items())
         )
 
@@ -319,4 +319,4 @@ class Runbook:
 
     def fingerprint(self, block: Block) -> str:
         """Like the digest, but it also changes with the interpreter and the working directory."""
-        return _short_hash(block.digest, block.kind, str(self.own_directory(block)), *block.command)
+        return short_hash(block.digest, block.kind, str(self.own_directory(block)), *block.command)

@@ -18,7 +18,7 @@ def test_has_a_case_for_each_step(job):
     suite, _ = report(job, "--skip", "two")
     counts = [suite.get(name) for name in ("tests", "failures", "errors", "skipped")]
     assert counts == ["4", "1", "0", "2"]
-    assert [(case.get("name"), [part.tag for part in case]) for case in suite] == [
+    assert [(case.get("name"), [part.tag for part in case]) for case in suite.iter("testcase")] == [
         ("010-one", ["system-out"]),
         ("020-two", ["skipped"]),
         ("030-three", ["failure", "system-out"]),

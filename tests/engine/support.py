@@ -1,7 +1,9 @@
 """Shortcuts for driving a session."""
 
 import json
+import shutil
 
+from runsheets import RunRecord
 from tests.support import runbook_from
 
 
@@ -39,3 +41,19 @@ def stored(root):
 def edit_session(directory, **changes):
     path = directory / "session.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def killed(session, to):
+    """A runs directory as it would be if this session's process had been killed just now."""
+    with session._context.lock:
+        shutil.copytree(session.root, to)
+    edit_session(to / "sessions" / session.id, pid=0)
+    return to
+
+
+def verdict_of(run):
+    """The live run's verdict, once it is seen to be what a reader of its files would make of it."""
+    stored = RunRecord.load(run.record.dir).state
+    stored.run.live = run.state.run.live
+    assert stored.verdict == run.verdict
+    return run.verdict

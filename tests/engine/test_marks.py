@@ -15,19 +15,22 @@ def marked_then_edited(session, tmp_path, before, after):
 
 
 @pytest.mark.parametrize(
-    ("before", "after"),
-    [(EAST + WEST, WEST), (EAST + WEST, WEST + EAST), (EAST, WEST + EAST)],
-    ids=["removed", "swapped", "inserted"],
+    ("before", "after", "states"),
+    [
+        (EAST + WEST, WEST, ["untouched"]),
+        (EAST + WEST, WEST + EAST, ["untouched", "done"]),
+        (EAST, WEST + EAST, ["untouched", "done"]),
+        (EAST + "## Wait\n" + EAST, "## Wait\n" + EAST, ["untouched", "untouched"]),
+    ],
+    ids=["removed", "swapped", "inserted", "its twin is left"],
 )
-def test_a_mark_never_passes_to_another_step_of_the_same_title(session, root, tmp_path, before, after):
+def test_a_mark_follows_its_step_and_never_passes_to_another(session, root, tmp_path, before, after, states):
     run = marked_then_edited(session, tmp_path, before, after)
-    assert run.step_state(run.runbook.steps[0]) == "untouched"
-    assert run.state.orphaned_marks() == {"010-drain": "done"}
-    for step in run.runbook.steps[1:]:
-        run.mark_step(step.slug)
+    assert [run.step_state(step) for step in run.runbook.steps] == states
+    assert run.state.orphaned_marks() == ({} if "done" in states else {"010-drain": "done"})
     session.end()
     assert run.record.status == "partial"
-    assert "010-drain" not in plan_resumption(root, run.runbook).inherited
+    assert list(plan_resumption(root, run.runbook).inherited) == ["020-drain"] * states.count("done")
 
 
 def test_the_step_that_took_the_slug_can_be_marked_for_itself(session, tmp_path):

@@ -1,12 +1,15 @@
 import json
 import os
 import shutil
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from runsheets import Runbook, RunError, Session
+from runsheets import Library, Runbook, RunError, RunRecord, Session
 from runsheets.engine.resume import plan_resumption
-from tests.engine.support import block, said, steps, stored
+from tests.engine.support import block, edit_session, killed, said, steps, stored
 from tests.support import GEM, entries, runbook_from
 
 
@@ -55,8 +58,8 @@ def test_steps_are_matched_by_title_and_code_not_by_position(sitting, root, tmp_
     edited = book(tmp_path, "echo one", "echo 2", "echo three", "echo four", before="## New first\n")
     edited.main_path.write_text(edited.main_path.read_text().replace("## S3", "## Renamed"))
     plan = plan_resumption(root, Runbook.load(edited.main_path))
-    assert plan.inherited == {"020-s1": "done"}
-    assert list(plan.undecided) == ["030-s2", "040-renamed"]
+    assert plan.inherited == {"020-s1": "done", "040-renamed": "done"}
+    assert list(plan.undecided) == ["030-s2"]
 
 
 def test_a_doubt_lasts_until_someone_decides(sitting, root, tmp_path):
@@ -177,8 +180,8 @@ def test_steps_are_followed_through_an_edit_during_the_run(sitting, root, tmp_pa
         run.mark_step("030-s2")
         run.execute("040-s3-1").wait()
     plan = plan_resumption(root, edited)
-    assert plan.inherited == {"020-s1": "done", "030-s2": "done"}
-    assert plan.undecided == {"040-s3": "it was marked done, and then moved and run again"}
+    assert plan.inherited == {"020-s1": "done", "030-s2": "done", "040-s3": "done"}
+    assert plan.undecided == {}
     assert [each.id for each in plan.to_repeat] == ["020-s1-1"]
 
 
@@ -214,6 +217,7 @@ def test_a_resume_that_dies_while_it_makes_its_marks_loses_none(sitting, root, t
         left_behind = shutil.copytree(session.resume(runbook).record.dir, tmp_path / "copy/job/1")
     journal = left_behind / "record.jsonl"
     journal.write_text("".join(journal.read_text().splitlines(keepends=True)[:2]))
+    (left_behind / "run.json").unlink()  # It would have been no further on than the journal.
     plan = plan_resumption(tmp_path / "copy", runbook)
     assert (plan.record.steps, plan.inherited) == ({"010-s1": "done"}, marks)
     assert [each.id for each in plan.to_repeat] == [block(2)]
@@ -272,3 +276,219 @@ def test_a_runbook_is_resumed_by_another_path(sitting, root, tmp_path, way):
     getattr(os, way)(tmp_path / "here", tmp_path / "there")
     found = Runbook.load(tmp_path / "there" / runbook.path.name)
     assert plan_resumption(root, found).inherited == {"010-s1": "done"}
+
+
+STAGES = "inputs: [{name: STAGE, default: staging}, {name: TICKET, default: none}]"
+PYTHON = f"interpreters: {{python: {sys.executable}}}"
+
+
+@pytest.mark.parametrize(
+    ("blocks", "front", "undecided"),
+    [
+        (["echo $STAGE", "echo $TICKET"], "", ["010-s1"]),
+        ([("python run", "import os; os.environ['STAGE']"), "echo $TICKET"], PYTHON, ["010-s1"]),
+        ([": kubectl reads it", "echo $TICKET"], "", ["010-s1", "020-s2"]),
+        ([("bash run capture=HOST", "echo $STAGE"), "echo $HOST"], "", ["010-s1", "020-s2"]),
+        ([("bash run capture=KUBECONFIG", "echo $STAGE"), ": kubectl"], "", ["010-s1", "020-s2"]),
+        (["URL=$STAGE", ": curl"], "carry: true", ["010-s1", "020-s2"]),
+        ([": one", ": two", "echo $STAGE"], "", []),
+    ],
+    ids=[
+        "mentioned",
+        "by python",
+        "by no block",
+        "through a capture",
+        "that nobody mentions",
+        "carried",
+        "later",
+    ],
+)
+def test_a_finished_step_needs_a_decision_if_an_input_that_it_uses_has_changed(
+    sitting, root, tmp_path, blocks, front, undecided
+):
+    runbook = book(tmp_path, *blocks, "false", front=f"{STAGES}\n{front}")
+    work(sitting, runbook, 2)
+    assert plan_resumption(root, runbook).undecided == {}
+    plan = plan_resumption(root, runbook, given={"STAGE": "production"})
+    assert plan.undecided == dict.fromkeys(undecided, "it was done with STAGE=staging, not STAGE=production")
+
+
+def test_a_carried_mark_keeps_the_inputs_that_it_was_made_with(sitting, root, tmp_path):
+    runbook = book(tmp_path, "echo $STAGE", "echo $TICKET", front=STAGES)
+    work(sitting, runbook, 1)
+    with sitting() as session:
+        run = session.resume(runbook)
+        run.change_inputs({"STAGE": "production"})
+        assert run.decision_for("010-s1") == "it was done with STAGE=staging, not STAGE=production"
+    assert list(plan_resumption(root, runbook).undecided) == ["010-s1"]
+    assert plan_resumption(root, runbook, given={"STAGE": "staging"}).inherited == {"010-s1": "done"}
+
+
+def test_a_skip_on_staging_is_no_skip_on_production(sitting, root, tmp_path):
+    runbook = book(tmp_path, "echo $STAGE $TICKET", ":", front=STAGES)
+    with sitting() as session:
+        session.open(runbook).mark_step("010-s1", "skipped")
+    assert list(plan_resumption(root, runbook, given={"STAGE": "production"}).undecided) == ["010-s1"]
+
+
+def test_a_value_captured_with_other_inputs_does_not_come_back(sitting, tmp_path):
+    runbook = book(tmp_path, ("bash run capture=DUMP", "echo $STAGE.sql"), "echo $DUMP $TICKET", front=STAGES)
+    work(sitting, runbook, 1)
+    with sitting() as session:
+        run = session.resume(runbook, {"STAGE": "production"})
+        run.mark_step("010-s1", "skipped")
+        with pytest.raises(RunError, match=f"DUMP has no value yet: run block {block(1)} first"):
+            said(run, 2)
+
+
+def test_an_emptied_input_is_blank_or_refused(sitting, tmp_path):
+    runbook = book(tmp_path, ":", ":", front="inputs: [{name: STAGE, default: staging}, {name: HOST}]")
+    work(sitting, runbook, 1, {"STAGE": "production", "HOST": "db-1"})
+    with sitting() as session:
+        with pytest.raises(RunError, match="STAGE cannot be blank, as it has a default"):
+            session.resume(runbook, {"STAGE": ""})
+        assert session.resume(runbook, {"HOST": ""}).values == {"STAGE": "production", "HOST": ""}
+
+
+def test_a_block_that_passed_just_before_a_kill_is_not_repeated_unasked(session, tmp_path):
+    runbook = book(tmp_path, ":", ": two")
+    said(session.open(runbook), 1)
+    plan = plan_resumption(killed(session, tmp_path / "after"), runbook)
+    assert plan.undecided == {
+        "010-s1": "block 010-s1-1 had passed when the process died, and the step had no mark yet"
+    }
+
+
+def test_a_step_that_failed_after_it_was_marked_is_not_carried_over(sitting, root, tmp_path):
+    runbook = book(tmp_path, "test ! -e go", ":")
+    with sitting() as session:
+        run = session.open(runbook)
+        run.walk(steps=["s1"])
+        (tmp_path / "go").touch()
+        said(run, 1)
+    assert plan_resumption(root, runbook).inherited == {}
+
+
+def test_runbooks_of_one_name_have_histories_of_their_own(sitting, root, tmp_path):
+    db, web = (book(tmp_path / name, ":", ": two") for name in ("db", "web"))
+    stopped = work(sitting, db, 1)
+    work(sitting, web, 2)
+    assert plan_resumption(root, db).record.id == stopped.id
+    with pytest.raises(RunError, match="completed"):
+        plan_resumption(root, web)
+
+
+def test_a_run_is_found_between_the_library_and_the_command_line(sitting, root, tmp_path):
+    alone = book(tmp_path / "books" / "db", "false", ": two", ": three")
+    shelved = Library.load(tmp_path / "books").find("db/job").runbook
+    with sitting() as session:
+        said(run := session.open(shelved), 1)
+        run.mark_step("010-s1")
+    for runbook, slug in ((alone, "020-s2"), (shelved, "030-s3")):
+        with sitting() as session:
+            (run := session.resume(runbook)).walk(steps=[slug])
+    assert run.record.status == "completed"
+    record = RunRecord.load(run.record.dir)
+    assert ([each.runbook for each in record.earlier], record.state.verdict.state) == (
+        ["db/job", "job"],
+        "failed",
+    )
+
+
+def test_a_run_is_resumed_only_once(sitting, tmp_path):
+    runbook = book(tmp_path, ":", ": two")
+    old = work(sitting, runbook, 1)
+    for _ in range(2):
+        with sitting() as session:
+            newest = session.resume(runbook).record
+    with (
+        sitting() as session,
+        pytest.raises(RunError, match=f"resumed already.*runsheets resume job/{newest.id}`"),
+    ):
+        session.resume(runbook, record=old)
+
+
+def test_of_two_resumes_at_the_same_moment_one_is_refused(sitting, tmp_path):
+    runbook = book(tmp_path, ":", ": two")
+    together = threading.Barrier(4)
+
+    def resume(old):
+        with sitting() as session:
+            together.wait()
+            try:
+                return session.resume(runbook, record=old)
+            except RunError:
+                return None
+
+    with ThreadPoolExecutor(together.parties) as pool:
+        for _ in range(5):
+            assert len([*filter(None, pool.map(resume, [work(sitting, runbook, 1)] * together.parties))]) == 1
+
+
+def test_a_live_run_that_the_gem_took_for_dead_is_not_resumed(session, root, tmp_path):
+    run = session.open(book(tmp_path, ":", ": two"))
+    run.mark_step("010-s1")
+    edit_session(session.dir, status="interrupted")
+    view = run.record.dir / "run.json"
+    view.write_text(json.dumps(json.loads(view.read_text()) | {"status": "interrupted"}))
+    with pytest.raises(RunError, match="still live"):
+        plan_resumption(root, run.runbook)
+
+
+def keep_two_lines(directory):
+    journal = directory / "record.jsonl"
+    journal.write_text("".join(journal.read_text().splitlines(keepends=True)[:2]))
+
+
+def wreck(directory):
+    for name in ("run.json", "record.jsonl"):
+        (directory / name).write_text("{")
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (keep_two_lines, "record.jsonl was cut short"),
+        (lambda directory: (directory / "record.jsonl").write_text(""), "record.jsonl was cut short"),
+        (lambda directory: (directory / "record.jsonl").unlink(), "record.jsonl is missing"),
+        (lambda directory: (directory / "run.json").unlink(), "No such file.*run.json"),
+        (lambda directory: (directory / "run.json").write_text("{"), "run.json is not valid JSON"),
+        (wreck, "run.json is not valid JSON"),
+    ],
+)
+def test_damage_to_the_newest_run_is_named_in_any_time_zone(
+    sitting, root, tmp_path, time_zone, damage, cause
+):
+    runbook = book(tmp_path, ":", ": two", ": three")
+    time_zone("UTC-12")
+    older = work(sitting, runbook, 1)
+    time_zone("UTC+11")
+    newest = work(sitting, runbook, 2)
+    assert newest.id < older.id
+    damage(newest.dir)
+    with pytest.raises(RunError, match=f"what run {newest.id} did is unknown: .*{cause}"):
+        plan_resumption(root, runbook)
+
+
+def test_recovery_does_not_hide_that_a_killed_runs_journal_was_cut(session, tmp_path):
+    run = session.open(book(tmp_path, ":", ": two"))
+    run.walk(steps=["s1"])
+    root = killed(session, tmp_path / "after")
+    keep_two_lines(root / "job" / run.record.id)
+    Session.close_interrupted(root)
+    with pytest.raises(RunError, match="was cut short"):
+        plan_resumption(root, run.runbook)
+
+
+def test_a_fresh_run_does_not_roll_back_a_default_unasked(sitting, tmp_path):
+    runbook = book(tmp_path, "false", front=STAGES, before="## Rollback\n```bash run\necho $STAGE\n```\n")
+    with sitting() as session:
+        said(failed := session.open(runbook, {"STAGE": "production"}), 1)
+    with sitting() as session:
+        run = session.open(runbook)
+        with pytest.raises(
+            RunError, match=f"STAGE=staging by default.*runsheets rollback job/{failed.record.id}"
+        ):
+            run.execute("rollback-1")
+        run.decide_to_repeat("rollback")
+        assert run.execute("rollback-1").wait().output() == "staging\n"

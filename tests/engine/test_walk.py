@@ -392,3 +392,98 @@ def test_an_error_in_on_event_stops_the_running_block(session, tmp_path):
     with pytest.raises(KeyboardInterrupt):
         run.walk(on_event=on_event)
     assert (ran(run), run.walking) == ([(block(1), "stopped")], False)
+
+
+STAGE = "inputs: [{name: STAGE, default: staging}]"
+
+
+def test_the_rest_asks_about_the_steps_that_a_rollback_undid(session, tmp_path):
+    run = session.open(runbook_from(tmp_path, f"{ONE}{fence(': lock')}## Two\n{FLAKY}{UNDO}"))
+    run.walk()
+    run.walk(steps=["rollback"])
+    with pytest.raises(RunError, match="010-one needs a decision, as the rollback ran after it was done"):
+        run.walk()
+    reply(walk := start(run, Selection(start="two", rest=True)), "decide", "run")
+    assert until_needed(walk).ok
+    assert [each for each, _ in ran(run)[3:]] == ["010-one-1", "020-two-1"]
+    assert run.verdict.state == "succeeded"
+
+
+def test_a_marked_step_that_has_since_failed_is_run_again(session, tmp_path):
+    run = opened(session, tmp_path, "test ! -e broken", "true")
+    run.walk(steps=["s1"])
+    (tmp_path / "broken").touch()
+    run.walk(steps=["s1"])
+    assert outcomes(run.walk()) == ["failed", "not run"]
+
+
+def test_a_step_is_not_marked_while_a_block_that_was_run_again_has_failed(session, tmp_path):
+    body = ONE + fence("test ! -e broken") + fence("true", "bash destructive")
+    run = session.open(runbook_from(tmp_path, body))
+    walk = start(run)
+    assert until_needed(walk).kind == "confirm"
+    (tmp_path / "broken").touch()
+    run.execute("010-one-1").wait()
+    reply(walk, "confirm", "confirm", "CODE")
+    question = until_needed(walk)
+    assert (question.kind, question.block.id, run.record.steps) == ("failure", "010-one-1", {})
+
+
+def test_a_block_that_the_operator_ran_ahead_and_that_failed_is_not_repeated_unasked(session, tmp_path):
+    run = session.open(runbook_from(tmp_path, ONE + fence(GATE) + fence("false")))
+    until_running(walk := start(run), tmp_path)
+    run.execute("010-one-2").wait()
+    (tmp_path / "go").touch()
+    assert (until_needed(walk).kind, len(ran(run))) == ("failure", 2)
+
+
+def test_a_change_of_inputs_sends_the_walk_back_to_what_was_done_with_the_old_ones(session, tmp_path):
+    body = f"## Backup\n{fence('echo $STAGE')}## Other\n{fence(': other')}## Drop\n{fence(': $STAGE')}{FLAKY}"
+    run = session.open(runbook_from(tmp_path, body, STAGE))
+    walk = start(run)
+    assert until_needed(walk).kind == "failure"
+    run.change_inputs({"STAGE": "production"})
+    reply(walk, "failure", "retry")
+    assert until_needed(walk).reason == "it was done with STAGE=staging, not STAGE=production"
+    reply(walk, "decide", "run")
+    assert until_needed(walk).reason.startswith("block 030-drop-1 passed, but that was with STAGE=staging")
+    reply(walk, "decide", "run")
+    assert outcomes(until_needed(walk)) == ["done"] * 3
+    assert [each for each, _ in ran(run)[4:]] == ["010-backup-1", "030-drop-1", "030-drop-2"]
+    assert run.verdict == ("succeeded", [])
+
+
+def test_a_background_block_with_other_values_is_not_taken_for_this_one(session, tmp_path):
+    run = opened(session, tmp_path, ("bash background", ": $STAGE; sleep 99"), front=STAGE)
+    run.execute(block(1))
+    run.change_inputs({"STAGE": "production"})
+    question = until_needed(start(run))
+    assert question.kind == "failure"
+    assert "it is running, but that was with STAGE=staging" in question.reason
+
+
+def test_a_confirmation_with_other_values_cannot_be_kept(session, tmp_path):
+    run = opened(session, tmp_path, ("bash terminal", "ssh $STAGE"), front=STAGE)
+    run.acknowledge(block(1))
+    walk = start(run)
+    assert until_needed(walk).choices == ("keep", "run")
+    run.change_inputs({"STAGE": "production"})
+    reply(walk, "again", "keep")
+    assert until_needed(walk).choices == ("run",)
+
+
+def test_the_note_of_a_sign_off_on_verify_is_kept(session, tmp_path):
+    run = session.open(runbook_from(tmp_path, "## Verify\nLook.\n"))
+    reply(walk := start(run), "sign_off", "yes", "all green")
+    assert until_needed(walk).ok
+    assert entries(run.record)[-1]["note"] == "confirmed verify of job done: all green"
+
+
+def test_after_a_resume_the_arguments_of_walk_do_as_the_options_do(session, tmp_path):
+    blocks = ("bash run capture-secret=K", "echo hush-$$"), ": $STAGE", ": $K $STAGE; test -e go"
+    first = opened(session, tmp_path, *blocks, front=STAGE)
+    first.walk()
+    session.finish(first)
+    (tmp_path / "go").touch()
+    run = session.resume(first.runbook, {"STAGE": "production"})
+    assert outcomes(run.walk(start="s3")) == ["carried", "skipped", "done"]

@@ -13,10 +13,14 @@ import click
 from runsheets import limits
 from runsheets.ansi import visible
 from runsheets.engine import WindowSize
+from runsheets.errors import RunError
 from runsheets.signals import Signals, own_signals
 from runsheets.stream_writer import StreamWriter, fill_closed_streams
 
 STDIN, STDOUT, STDERR = 0, 1, 2
+
+NOTE = "# "  # With the blank, as a value may well start with `#`.
+NOTE_HINT = "To add a note to the record, answer any question with `# ` and the note."
 
 _KEYS = {"rollback": "b"}  # Any other word's key is its first letter.
 _LOCAL_FLAGS = 3
@@ -121,6 +125,7 @@ class Console:
         self.at_terminal = os.isatty(STDIN)
         self.exhausted = False
         self.show_notices: Callable[[], bool] = lambda: False  # Returns whether there were any.
+        self.take_note: Callable[[str], None] | None = None
 
     @property
     def attended(self) -> bool:
@@ -128,7 +133,18 @@ class Console:
         return self.at_terminal and (os.isatty(STDOUT) or stat.S_ISFIFO(os.fstat(STDOUT).st_mode))
 
     def ask(self, prompt: str, *, secret: bool = False) -> str | None:
-        """One line, as typed; None once the answers have run out."""
+        """One line, as typed; None once the answers have run out. A note may come before it."""
+        while True:
+            answer = self._ask(prompt, secret=secret)
+            if secret or not (self.take_note and self.at_terminal and answer and answer.startswith(NOTE)):
+                return answer
+            try:
+                self.take_note(answer.removeprefix(NOTE))
+                self.say("  Noted.", dim=True)
+            except RunError as error:
+                self.say(f"  Not noted: {error}", fg="red")
+
+    def _ask(self, prompt: str, *, secret: bool) -> str | None:
         self.show_notices()
         self.screen.fresh_line()
         prompt = self.screen.styled(prompt, bold=True)
@@ -164,6 +180,8 @@ class Console:
             if chosen is not None:
                 return chosen
             self.say("  Type one of the letters in brackets, then Enter.", dim=True)
+            if self.take_note and self.at_terminal:
+                self.say(f"  {NOTE_HINT}", dim=True)
 
     def discard_typing(self) -> None:
         """An impatient Enter, pressed while a block ran, must not answer a question not yet asked."""

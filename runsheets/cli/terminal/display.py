@@ -19,7 +19,7 @@ from runsheets.engine import (
     confirmation_of,
     elsewhere,
 )
-from runsheets.record import RunRecord
+from runsheets.record import RunState, Verdict
 from runsheets.runbook import Block, Runbook, Step, is_hidden, read_outline
 
 _WIDEST = 100
@@ -53,12 +53,20 @@ def show_resumption(screen: Screen, resumption: Resumption) -> None:
     show_values(screen, "Its inputs", resumption.inputs)
 
 
-def show_earlier_tries(screen: Screen, record: RunRecord, blocks: Sequence[Block]) -> None:
+def show_earlier_tries(screen: Screen, state: RunState, blocks: Sequence[Block]) -> None:
     """An unfinished step starts again from its top, so say what of it has run already."""
     for block in blocks:
-        if (execution := record.state.latest(block.id).get(None)) and execution.source() == block.fence:
-            outcome = record.state.outcome(execution)
-            screen.say(f"In the earlier run, {block.id}: {outcome}. This step runs it again.", fg="yellow")
+        if attempts := state.attempts(block.id):
+            last = attempts[-1]
+            since = f", but {why}" if (why := state.tracker.out_of_date(last)) else ""
+            where = "Earlier in this run" if last.run.live else "In the earlier run"
+            screen.say(f"{where}, {block.id}: {last.outcome}{since}. This step runs it again.", fg="yellow")
+
+
+def show_verdict(screen: Screen, verdict: Verdict) -> None:
+    screen.say(f"Verdict: {verdict.label}", fg=colour_of(verdict.state), bold=True)
+    for reason in verdict.reasons:
+        screen.say(f"  {reason}")
 
 
 def show_inherited(screen: Screen, planned: PlannedStep, to_repeat: Sequence[str]) -> None:
@@ -71,10 +79,14 @@ def show_inherited(screen: Screen, planned: PlannedStep, to_repeat: Sequence[str
             show_script(screen, block)
 
 
-def show_plan(screen: Screen, plan: Plan, needs: Sequence[str]) -> None:
+def show_plan(
+    screen: Screen, plan: Plan, needs: Sequence[str], values_digest: str, earlier: RunState | None
+) -> None:
     for planned in (planned for planned in plan.steps if not planned.only_text):
         show_heading(screen, planned.label, planned.step)
-        _show_planned(screen, planned)
+        if earlier and not (planned.inherited or planned.skip):
+            show_earlier_tries(screen, earlier, planned.blocks)
+        _show_planned(screen, planned, values_digest)
     screen.say()
     if needs:
         screen.say("Without a terminal it would be refused:", bold=True)
@@ -83,7 +95,7 @@ def show_plan(screen: Screen, plan: Plan, needs: Sequence[str]) -> None:
     screen.say("This was a dry run: nothing was run or recorded.")
 
 
-def _show_planned(screen: Screen, planned: PlannedStep) -> None:
+def _show_planned(screen: Screen, planned: PlannedStep, values_digest: str) -> None:
     if planned.inherited:
         screen.say(f"Carried over as {planned.inherited}{'; this runs again:' if planned.blocks else '.'}")
     if planned.skip:
@@ -96,7 +108,13 @@ def _show_planned(screen: Screen, planned: PlannedStep) -> None:
         if block.kind == "terminal":
             screen.say(f"  For your own terminal{elsewhere(block)}", fg="yellow")
         elif block.destructive:
-            screen.say(f"  Destructive: --confirm {shlex.quote(confirmation_of(block))}", fg="red")
+            screen.say(
+                f"  Destructive: --confirm {shlex.quote(confirmation_of(block, values_digest))}", fg="red"
+            )
+            if values_digest:
+                screen.say(
+                    f"  That holds for these inputs. If they vary: {shlex.quote(confirmation_of(block))}"
+                )
     for block in planned.excluded:
         screen.say(f"  {block.id} is left out: excludeFromRunAll")
     if planned.sign_off:

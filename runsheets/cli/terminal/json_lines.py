@@ -1,7 +1,7 @@
 """`runsheets run --json`: one event a line, in place of the text."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from runsheets.cli.terminal.console import Console
 from runsheets.engine import Event, Plan, Run, Session, Update, Walk, WalkResult, confirmation_of, events
@@ -14,13 +14,14 @@ def emit(console: Console, event: Event) -> None:
         console.screen.flush(however_long=True)
 
 
-def show_plan(console: Console, plan: Plan, needs: Sequence[str]) -> None:
+def show_plan(console: Console, plan: Plan, needs: Sequence[str], values_digest: str) -> None:
     for planned in (planned for planned in plan.steps if not planned.only_text):
         blocks = [
             {
                 "block": each.id,
                 "code": each.code,
-                "confirm": confirmation_of(each) if each.destructive else None,
+                "confirm": confirmation_of(each, values_digest) if each.destructive else None,
+                "confirm_any_values": confirmation_of(each) if each.destructive else None,
             }
             for each in planned.blocks
         ]
@@ -55,10 +56,12 @@ def follow(console: Console, run: Run, walk: Walk, *, quiet: bool) -> WalkResult
     return result
 
 
-def show_ending(console: Console, session: Session, result: WalkResult) -> None:
+def show_ending(console: Console, session: Session, result: WalkResult, ways_on: Mapping[str, str]) -> None:
     run = session.runs[0]
     event = {
         "event": "run_ended",
+        "verdict": run.verdict.state,
+        "reasons": run.verdict.reasons,
         "outcome": result.outcome,
         "detail": result.detail,
         "exit_status": result.exit_status,
@@ -66,5 +69,7 @@ def show_ending(console: Console, session: Session, result: WalkResult) -> None:
         "dir": str(run.record.dir),
         "digest": run.digest,
         "warning": session.storage_warning,
+        "resume": ways_on.get("resume"),
+        "rollback": ways_on.get("rollback"),
     }
     emit(console, event)

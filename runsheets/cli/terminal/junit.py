@@ -10,6 +10,7 @@ from runsheets.ansi import strip_escapes, visible
 from runsheets.cli.terminal import display
 from runsheets.engine import Run, Session, StepResult
 from runsheets.errors import RunError, cause
+from runsheets.record import Verdict
 
 MOST_TEXT = 32 * limits.KIB  # Characters, for each step.
 
@@ -37,16 +38,19 @@ def write_report(
 
     run = session.run_for(slug) if session else None
     suite = ElementTree.Element("testsuite", name=clean(slug))
+    if run:
+        _add_verdict(suite, run.verdict, results, clean)
     for result in results:
         _add_case(suite, result, run, clean)
     if problems:
         case = ElementTree.SubElement(suite, "testcase", classname=clean(slug), name="runsheets")
         ElementTree.SubElement(case, "error", message=clean(problems[0])).text = clean("\n".join(problems))
-    suite.set("tests", str(len(suite)))
+    suite.set("tests", str(len(suite.findall("testcase"))))
     for count, tag in _COUNTS.items():
         suite.set(count, str(len(suite.findall(f"testcase/{tag}"))))
     suite.set("time", f"{sum(result.seconds for result in results):.3f}")
     suites = ElementTree.Element("testsuites", suite.attrib)
+    del suites.attrib["skipped"]  # Jenkins' schema allows it only on a suite.
     suites.append(suite)
     ElementTree.indent(suites)
     try:
@@ -54,6 +58,22 @@ def write_report(
         path.write_bytes(ElementTree.tostring(suites, "utf-8", xml_declaration=True) + b"\n")
     except OSError as error:
         raise RunError(f"cannot write the JUnit report {path}: {cause(error)}") from error
+
+
+def _add_verdict(
+    suite: ElementTree.Element, verdict: Verdict, results: Sequence[StepResult], clean: Callable[[str], str]
+) -> None:
+    properties = ElementTree.SubElement(suite, "properties")
+    ElementTree.SubElement(properties, "property", name="verdict", value=verdict.state)
+    ElementTree.SubElement(properties, "property", name="reasons", value=clean("; ".join(verdict.reasons)))
+    # As when a failed step was skipped: a report with no red case would be read as a success.
+    if verdict.state in ("failed", "unknown") and not any(
+        each.outcome in ("failed", "stopped") for each in results
+    ):
+        case = ElementTree.SubElement(suite, "testcase", classname=suite.attrib["name"], name="verdict")
+        ElementTree.SubElement(
+            case, "failure" if verdict.state == "failed" else "error", message=clean(str(verdict))
+        )
 
 
 def _add_case(

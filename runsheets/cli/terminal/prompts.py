@@ -110,7 +110,8 @@ class Prompter:
     def _start(self, question: Question) -> Answer:
         if question.kind == "decide":
             self.screen.say(f"This step needs a decision: {question.reason}.", fg="yellow")
-            choice = self.console.choose("", {"run": "it again", "skip": "it"})
+            how = "it with these values" if question.step is self.run.runbook.rollback else "it again"
+            choice = self.console.choose("", {"run": how, "skip": "it"})
         else:
             choice = self.console.choose(f"{question.planned.label.capitalize()}:", {"": "start", "skip": ""})
         return self._skip() if choice == "skip" else Answer(choice or "start")
@@ -165,7 +166,7 @@ class Prompter:
 
     def _confirm(self, block: Block, question: Question) -> Answer:
         if question.reason and not self.console.attended:  # The next piped line answers another question.
-            return Answer("confirm")
+            return Answer("no")
         if question.reason:
             self.screen.say(f"{question.reason} Type it again, or press Enter to leave the block.")
         elif self.console.at_terminal and not (block.adoption and self._policy.review):  # Not twice over.

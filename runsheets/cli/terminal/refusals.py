@@ -1,6 +1,6 @@
 """Why `runsheets run` will not start, each reason with the option that gets past it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from shlex import quote
 
 from runsheets.engine import MissingValues, Plan, Policy, Question, clean_value, confirmation_of, preflight
@@ -8,13 +8,19 @@ from runsheets.engine import MissingValues, Plan, Policy, Question, clean_value,
 
 def mistakes(plan: Plan, policy: Policy, given: Mapping[str, str], missing: MissingValues) -> list[str]:
     """What is wrong with the command line, with a terminal or without."""
-    confirmations = (f"--confirm {problem}" for problem in policy.bad_confirmations(plan.runbook))
+    confirmations = (
+        f"--confirm {problem}" for problem in policy.bad_confirmations(plan.runbook, missing.digest)
+    )
     return [*_bad_inputs(plan, given), *confirmations, *missing.uncaptured]
 
 
-def human_needs(plan: Plan, policy: Policy, values: Mapping[str, str], missing: MissingValues) -> list[str]:
-    """What only a person at a terminal could give."""
-    problems = ((each, each.problem(values[each.name])) for each in plan.runbook.inputs)
+def human_needs(
+    plan: Plan, policy: Policy, values: Mapping[str, str], given: Collection[str], missing: MissingValues
+) -> list[str]:
+    """What only a person at a terminal could give. A bad value that was `given` is among the mistakes."""
+    problems = (
+        (each, each.problem(values[each.name])) for each in plan.runbook.inputs if each.name not in given
+    )
     needs = [f"{problem}: {_how_to_give(each.name, each.secret)}" for each, problem in problems if problem]
     questions = sorted(
         preflight(plan, missing, policy), key=lambda each: (each.kind != "values", each.kind == "review")
@@ -50,9 +56,11 @@ def _need(plan: Plan, question: Question) -> str:
             return f"input {name} has no value, and block {block.id} uses it: {how}"
         return f"block {block.id} has a placeholder to fill: give --input {name}=VALUE"
     if block and question.kind == "confirm":
-        return f"{question.need}: give --confirm {quote(confirmation_of(block))}"
+        return f"{question.need}: give --confirm {quote(confirmation_of(block, question.values_digest))}"
     if question.kind == "review":
         return "adopted blocks need review: read them with --dry-run, then give --no-review"
+    if question.kind == "decide" and question.step is plan.runbook.rollback:
+        return f"{question.need}; or give the values with --input"
     if question.kind == "decide":
         return f"{question.need}: give --from {slug} to run it again, or --skip {slug}"
     return f"{question.need}: give --skip {slug}"

@@ -1,20 +1,24 @@
 """`runsheets run`, from its refusal or first question to its summary."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from runsheets.cli.output import complain
 from runsheets.cli.terminal import display, json_lines, prompts, refusals
-from runsheets.cli.terminal.console import Console, Quit
+from runsheets.cli.terminal.console import NOTE_HINT, Console, Quit, open_console
 from runsheets.cli.terminal.follow import Notices, ended_early
 from runsheets.cli.terminal.walking import TerminalWalk, in_session, show_closing_lines
 from runsheets.config import Settings
 from runsheets.engine import (
     Policy,
+    Run,
     Selection,
     Session,
     StepResult,
     WalkResult,
+    command_for,
+    fresh_progress,
     make_plan,
     missing_before_a_run,
     plan_resumption,
@@ -23,6 +27,7 @@ from runsheets.engine import (
     start_session,
 )
 from runsheets.errors import Error, RunError
+from runsheets.record import RunRecord
 from runsheets.runbook import Runbook
 from runsheets.signals import Interrupted
 
@@ -35,13 +40,28 @@ class Request(NamedTuple):
     skips: tuple[str, ...]
     inputs: dict[str, str]
     preconfirmed: tuple[str, ...]
-    resume: bool
     yes: bool
     no_review: bool
     quiet: bool
     dry_run: bool
     as_json: bool
     junit: str | None
+    where: list[str]  # The options that say where the records are.
+    resume: bool = False
+    record: RunRecord | None = None  # The run to resume, if it is not simply the last.
+    rollback: bool = False
+
+
+def run_at_terminal(load: Callable[[], Runbook], request: Request, settings: Settings) -> int:
+    """Return the exit status."""
+    with open_console() as console:
+        try:
+            command = RunCommand(console, load(), request, settings)
+        except Error as error:
+            if request.as_json:
+                json_lines.emit(console, {"event": "refused", "problems": [str(error)]})
+            raise
+        return command.run()
 
 
 class RunCommand:
@@ -56,12 +76,24 @@ class RunCommand:
             review=not request.no_review,
             preconfirmed=request.preconfirmed,
         )
-        self._earlier = earlier = plan_resumption(settings.runs_dir, runbook) if request.resume else None
+        self._given = dict(request.inputs)
+        self._early_notes: list[str] = []  # Typed before there was a run to hold them.
+        self._fills = {
+            name: value for name, value in self._given.items() if value and name in runbook.placeholder_names
+        }
+        self._make_plan()
+
+    def _make_plan(self) -> None:
+        runbook, request, root = self._runbook, self._request, self._settings.runs_dir
         selection = Selection(request.steps, request.start, request.skips)
-        self._plan = make_plan(runbook, selection, earlier.progress if earlier else None, attended=attended)
-        self._values = resolve_inputs(runbook, request.inputs, earlier.inputs if earlier else {})
-        given = request.inputs.items()
-        self._fills = {name: value for name, value in given if value and name in runbook.placeholder_names}
+        self._earlier = earlier = (
+            plan_resumption(root, runbook, request.record, self._given, rollback=request.rollback)
+            if request.resume
+            else None
+        )
+        self._values = earlier.values if earlier else resolve_inputs(runbook, self._given)
+        progress = earlier.progress if earlier else fresh_progress(root, runbook, selection, self._given)
+        self._plan = make_plan(runbook, selection, progress, attended=self._policy.attended)
         remembered = earlier.variables if earlier else {}
         self._missing = missing_before_a_run(self._plan, self._values, remembered, self._fills)
 
@@ -72,7 +104,7 @@ class RunCommand:
         needs = (
             []
             if self._policy.attended
-            else refusals.human_needs(plan, self._policy, self._values, self._missing)
+            else refusals.human_needs(plan, self._policy, self._values, request.inputs, self._missing)
         )
         for text in self._runbook.ignored if request.as_json else ():
             complain(f"warning: {text}")
@@ -80,9 +112,8 @@ class RunCommand:
             self._show_plan(needs)
             return self._refuse(problems) if problems else 0
         if not self._policy.attended:
-            problems += [
-                f"the record needs {what}" for what in prompts.missing_identity(self._settings)
-            ] + needs
+            problems += [f"the record needs {what}" for what in prompts.missing_identity(self._settings)]
+            problems += needs
         # Also when there are none: the file is tried early, and a killed run leaves no old success in it.
         self._write_junit(None, problems or ["the run did not get to its end"])
         if problems:
@@ -113,15 +144,17 @@ class RunCommand:
 
     def _show_plan(self, needs: list[str]) -> None:
         if self._request.as_json:
-            json_lines.show_plan(self._console, self._plan, needs)
+            json_lines.show_plan(self._console, self._plan, needs, self._missing.digest)
             return
         self._show_runbook()
         self._show_inputs()
-        display.show_plan(self._screen, self._plan, needs)
+        earlier = self._earlier.state if self._earlier else None
+        display.show_plan(self._screen, self._plan, needs, self._missing.digest, earlier)
         self._screen.flush(however_long=True)
 
     def _walk(self) -> int:
         console, as_text = self._console, not self._request.as_json
+        console.take_note = lambda note: self._early_notes.extend(filter(str.strip, [note]))
         if as_text:
             self._show_runbook()
         engineer, why = prompts.ask_identity(console, self._settings)
@@ -129,6 +162,8 @@ class RunCommand:
             self._ask_inputs()
         if as_text:
             self._show_inputs()
+        if self._policy.attended:
+            console.say(NOTE_HINT, dim=True)
         console.signals.check()
         session = start_session(self._settings, engineer, why, self._runbook, "cli")
         try:
@@ -153,30 +188,43 @@ class RunCommand:
             if not value or forgotten or each.problem(value):
                 current = "" if each.problem(value) else value
                 required = each.name in self._missing or current != value
-                self._values[each.name] = prompts.ask_input(self._console, each, current, required=required)
+                if typed := prompts.ask_input(self._console, each, current, required=required):
+                    self._given[each.name] = typed
                 if self._console.exhausted:
                     raise Quit
+        if self._given != self._request.inputs:  # A finished step may have been done with another value.
+            self._make_plan()
 
     def _work(self, session: Session) -> WalkResult:
         console, earlier, quiet = self._console, self._earlier, self._request.quiet
         console.signals.check()
         if earlier:
-            run = session.resume(self._runbook, self._values, seen=earlier.record.id, again=self._plan.again)
+            request, again = self._request, self._plan.again
+            run = session.resume(
+                self._runbook,
+                self._given,
+                record=request.record,
+                seen=earlier.record.id,
+                again=again,
+                rollback=request.rollback,
+            )
         else:
-            run = session.open(self._runbook, self._values)
+            run = session.open(self._runbook, self._given)
+        for note in self._early_notes:
+            run.note(note)
         if self._fills:
             run.fill(self._fills)
         walk = run.start_walk(self._plan, self._policy)
         if self._request.as_json:
             return json_lines.follow(console, run, walk, quiet=quiet)
         console.show_notices = Notices(self._screen, session, run).show
-        prompter, record = prompts.Prompter(console, run, self._policy), earlier.record if earlier else None
-        return TerminalWalk(console, session, run, walk, prompter, quiet=quiet, earlier=record).go()
+        prompter = prompts.Prompter(console, run, self._policy)
+        return TerminalWalk(console, session, run, walk, prompter, quiet=quiet).go()
 
     def _conclude(self, session: Session, result: WalkResult) -> None:
         problems = [result.detail] if result.outcome in ("stopped", "error") else []
         if self._request.as_json:
-            json_lines.show_ending(self._console, session, result)
+            json_lines.show_ending(self._console, session, result, self._ways_on(session.runs[0], result))
         else:
             self._show_summary(session, result, problems)
         blamed_on_a_step = any(each.outcome in ("failed", "stopped") for each in result.steps)
@@ -199,11 +247,22 @@ class RunCommand:
                 )
         for problem in problems:
             screen.say(f"Not finished: {problem}.", fg="red")
+        display.show_verdict(screen, run.verdict)
         show_closing_lines(self._console, session)
-        if not result.ok and run.record.status == "partial" and not self._request.steps:
-            screen.say("To go on from here, run it again with --resume.")
-        elif any(each.planned.label == "verify" and each.outcome == "failed" for each in result.steps):
-            screen.say("The final check has not passed. To repeat it, give --step verify.")
+        for verb, command in self._ways_on(run, result).items():
+            screen.say(f"To {'go on from here' if verb == 'resume' else 'roll this run back'}:")
+            screen.say(f"  {command}", bold=True)
+
+    def _ways_on(self, run: Run, result: WalkResult) -> dict[str, str]:
+        """The commands that resume and roll back a run that did not end well, by their names."""
+        if (result.ok and run.verdict.state != "failed") or not (
+            run.record.did_anything or run.record.resumes
+        ):
+            return {}
+        verbs = [] if self._request.rollback else ["resume"]
+        verbs += ["rollback"] if run.runbook.rollback and run.verdict.state != "rolled_back" else []
+        extra = [*self._request.where, *(["--no-review"] if self._request.no_review else [])]
+        return {verb: command_for(verb, run.record, *extra) for verb in verbs}
 
     def _steps(self, session: Session | None) -> list[StepResult]:
         if session and session.runs and (walk := session.runs[0].last_walk):

@@ -28,7 +28,6 @@ from runsheets.engine import (
     Walk,
     WalkResult,
 )
-from runsheets.record import RunRecord
 from runsheets.signals import Interrupted
 
 _GLIMPSE = 50
@@ -44,11 +43,10 @@ class TerminalWalk:
         prompter: Prompter,
         *,
         quiet: bool,
-        earlier: RunRecord | None = None,
     ) -> None:
-        """`earlier` is the run that this one resumes."""
         self.console, self.screen, self.session, self.run = console, console.screen, session, run
-        self._walk, self._prompter, self._earlier = walk, prompter, earlier
+        self._walk, self._prompter = walk, prompter
+        console.take_note = run.note
         self._follower = Follower(console, quiet=quiet)
         self.while_running = contextlib.ExitStack()  # From just before a block starts until it has ended.
 
@@ -124,8 +122,7 @@ class TerminalWalk:
             display.show_body(screen, step)
         if not (planned.inherited or planned.skip or planned.only_text):
             screen.say()
-            if self._earlier:
-                display.show_earlier_tries(screen, self._earlier, planned.blocks)
+            display.show_earlier_tries(screen, self.run.state, planned.blocks)
             if step.destructive:
                 display.show_blast_radius(screen, self.run.runbook)
 

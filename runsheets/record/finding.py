@@ -1,0 +1,109 @@
+"""The runs of one runbook file, whatever slug each was recorded under, and which of them resumes which."""
+
+import contextlib
+import json
+import os
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from runsheets import clock, limits
+from runsheets.errors import RecordError
+from runsheets.record import layout
+from runsheets.record.files import open_stored, read_json
+from runsheets.record.run import RunRecord
+from runsheets.runbook import Runbook
+
+_DAMAGE = (OSError, RecordError, ValueError, LookupError, TypeError, AttributeError, RecursionError)
+_CLOCK_SKEW = 24 * 60 * 60  # Seconds by which a file server's clock may differ from ours.
+
+
+class Found(NamedTuple):
+    """What the first line of a run's journal says, which is quick to read and outlives damage to the rest."""
+
+    began: datetime
+    dir: Path
+    slug: str
+    path: str | None = None  # The gem records none.
+    resumes: tuple[str, str] | None = None
+    readable: bool = True
+
+    def is_of(self, runbook: Runbook) -> bool:
+        """A runbook that has moved is known by its slug, if nothing is left at its old path."""
+        with contextlib.suppress(OSError, ValueError):
+            if self.path:
+                return os.path.samefile(self.path, runbook.path)
+        return self.slug == runbook.slug
+
+
+def slugs_of(runbook: Runbook) -> list[str]:
+    """Its own slug, and the one that it would have in a library at each folder above it."""
+    slugs = [runbook.slug]
+    for path in (runbook.path, Path(os.path.realpath(runbook.path))):
+        *folders, name = path.parts[1:] or ("",)
+        name = name.removesuffix(".erb").removesuffix(".md") if runbook.single_file else name
+        slugs += ["/".join([*folders[start:], name]) for start in range(len(folders) + 1)]
+    return [slug for slug in dict.fromkeys(slugs) if slug.partition("/")[0] != layout.SESSIONS]
+
+
+def read_opening(directory: Path, slug: str) -> Found | None:
+    """None for a directory that holds no run, or none as yet."""
+    with contextlib.suppress(*_DAMAGE), open_stored(directory / layout.JOURNAL) as file:
+        entry = json.loads(file.readline(limits.RECORD_FILE))
+        resumes = (entry.get("resumes_runbook", slug), entry["resumes"]) if "resumes" in entry else None
+        return Found(clock.parse(entry["at"]), directory, slug, str(entry["path"]), resumes)
+    with contextlib.suppress(*_DAMAGE):
+        began = clock.parse(read_json(directory / layout.RUN_JSON)["started_at"])
+        return Found(began, directory, slug, readable=not os.path.lexists(directory / layout.VERSIONS))
+    with contextlib.suppress(OSError):
+        if os.path.lexists(directory / layout.RUN_JSON) or any((directory / layout.BLOCKS).glob("*.cmd")):
+            # Not by its name, which is a time in a zone that we do not know.
+            return Found(
+                datetime.fromtimestamp(directory.stat().st_mtime).astimezone(),
+                directory,
+                slug,
+                readable=False,
+            )
+    return None
+
+
+def _directories(root: Path, runbook: Runbook) -> Iterator[tuple[Path, str]]:
+    for slug in slugs_of(runbook):
+        yield from ((each, slug) for each in layout.subdirectories(layout.runbook_dir(root, slug)))
+
+
+def runs_under_its_slugs(root: Path, runbook: Runbook) -> list[Found]:
+    """Newest first. Some may be of another file with the same name."""
+    found = (read_opening(directory, slug) for directory, slug in _directories(root, runbook))
+    return sorted(filter(None, found), key=lambda each: (each.began, each.dir.name), reverse=True)
+
+
+def last_worked(root: Path, runbook: Runbook, but: Path | None = None) -> RunRecord | None:
+    """The file's newest run that did anything. Raise RecordError rather than pass over a damaged one."""
+    for found in runs_under_its_slugs(root, runbook):
+        if found.dir != but and found.is_of(runbook):
+            try:
+                record = RunRecord.load(found.dir)
+                if record.did_anything or record.resumes or record.damage():
+                    return record
+            except RecordError as error:
+                raise RecordError(f"what run {found.dir.name} did is unknown: {error}") from error
+    return None
+
+
+def last_to_resume(root: Path, runbook: Runbook, record: RunRecord) -> Found | None:
+    """The newest run that goes on from this one. Raise RecordError if a damaged one may have."""
+    since, later = record.started_at.timestamp() - _CLOCK_SKEW, []
+    for directory, slug in _directories(root, runbook):
+        with contextlib.suppress(OSError):
+            if directory.stat().st_mtime >= since and (found := read_opening(directory, slug)):
+                later.append(found)
+    for found in later:
+        if not found.readable and found.began > record.started_at and found.is_of(runbook):
+            raise RecordError(f"what run {found.dir.name} did is unknown: its journal cannot be read")
+    successors, last = {found.resumes: found for found in later}, None
+    name = record.runbook, record.id
+    while found := successors.pop(name, None):
+        last, name = found, (found.slug, found.dir.name)
+    return last

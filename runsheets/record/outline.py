@@ -1,0 +1,80 @@
+"""What the journal keeps of a runbook, so that a reader can tell what each result belongs to."""
+
+import os
+import re
+from collections.abc import Iterable
+
+from runsheets.record.entries import ActionOutline, StepOutline
+from runsheets.runbook import Block, Runbook, Step, short_hash
+
+words_in = re.compile(r"[A-Za-z0-9_]+").findall
+
+
+def outline_of(runbook: Runbook) -> list[StepOutline]:
+    uses = _Uses(runbook)
+    return [
+        {
+            "slug": step.slug,
+            "title": step.title,
+            "position": step.position,
+            "kind": step.kind,
+            "digest": step.digest,
+            "blocks": {block.id: block.digest for block in step.blocks},
+            "actions": {block.id: _action(step, block, uses.of_block(block)) for block in step.actions},
+            "uses": uses.of_step(step),
+        }
+        for step in runbook.documents.values()
+    ]
+
+
+def placeholder_key(name: str) -> str:
+    """A placeholder's name among the inputs, one of which may have the same."""
+    return f"<{name}>"
+
+
+def _action(step: Step, block: Block, uses: list[str]) -> ActionOutline:
+    setting = (step.expected_output(block.id) or "", block.cwd or step.cwd or "", *block.command)
+    action: ActionOutline = {
+        "kind": block.kind,
+        "text": short_hash(block.fence),
+        "setting": short_hash(*setting),
+        "uses": uses + [placeholder_key(each.name) for each in block.placeholders],
+    }
+    if block.adoption:
+        action["optional"] = True
+    return action
+
+
+class _Uses:
+    """The inputs on which work may depend. Ask in the runbook's order.
+
+    Any language can read the environment, so a name counts wherever it stands as a word. A value that no
+    block mentions, such as KUBECONFIG, is there for the programs that they start, and counts for them all.
+    """
+
+    def __init__(self, runbook: Runbook) -> None:
+        self._carry = runbook.carry
+        blocks = [block for step in runbook.documents.values() for block in step.actions]
+        self._sources = {each.name: {each.name} for each in runbook.inputs}  # The inputs behind each value.
+        self._mentioned = {word for block in blocks for word in self._words(block.code)}
+        self._everywhere = set(self._sources) - self._mentioned
+        self._of_blocks: dict[str, set[str]] = {}
+
+    def of_block(self, block: Block) -> list[str]:
+        uses = self._of_blocks[block.id] = self._of_text(block.code)
+        if block.capture:
+            self._sources[block.capture] = uses
+        carried = self._carry and block.command and os.path.basename(block.command[0]) == "bash"
+        if carried or (block.capture and block.capture not in self._mentioned):
+            self._everywhere |= uses
+        return sorted(uses)
+
+    def of_step(self, step: Step) -> list[str]:
+        blocks = (self._of_blocks[block.id] for block in step.actions)
+        return sorted(self._of_text(f"{step.title}\n{step.body}").union(*blocks))
+
+    def _of_text(self, text: str) -> set[str]:
+        return self._everywhere.union(*(self._sources.get(word, ()) for word in self._words(text)))
+
+    def _words(self, text: str) -> Iterable[str]:
+        return words_in(text) if self._sources else ()

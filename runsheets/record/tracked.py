@@ -1,0 +1,203 @@
+"""Steps and blocks that keep their identity when the runbook is edited, and what was done with each."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from runsheets import humanize
+from runsheets.record.execution import ExecutionRecord
+from runsheets.record.gem import NOT_RECORDED, Event
+from runsheets.record.outline import words_in
+from runsheets.redact import is_secret
+
+Result = Literal["running", "ok", "failed", "mismatch", "not_captured", "stopped", "unknown"]
+Values = Mapping[str, str]
+
+WRONG: tuple[Result, ...] = ("failed", "mismatch", "not_captured")
+WORDS = {
+    "mismatch": "output not as expected",
+    "not_captured": "value not captured",
+    "unknown": "outcome unknown",
+    "running": "running",
+}
+
+
+def result_of(execution: ExecutionRecord, *, live: bool) -> Result:
+    if not execution.ended:
+        return "running" if live else "unknown"
+    if not execution.success:
+        return "failed" if execution.failure else "stopped" if execution.state == "stopped" else "unknown"
+    if execution.details.problem:
+        return "not_captured"
+    return "mismatch" if execution.details.matched is False else "ok"
+
+
+def outcome_of(execution: ExecutionRecord, *, live: bool) -> str:
+    """The result in words, with the exit status or the error."""
+    return humanize.clip(WORDS.get(result_of(execution, live=live), execution.verdict))
+
+
+def changed(then: Values, now: Values, names: Collection[str]) -> list[str]:
+    """Those of `names` that have a value in both, and not the same one."""
+    return [name for name in names if name in then and name in now and then[name] != now[name]]
+
+
+def pairs(values: Values, names: Collection[str]) -> str:
+    return ", ".join(
+        f"{name}={'[secret]' if is_secret(name, values[name]) else humanize.clip(values[name], 60)}"
+        for name in names
+    )
+
+
+class Code(NamedTuple):
+    """Hashes of a block. The gem's records have only `text`, and our first release's only `digest`."""
+
+    digest: str | None = None
+    text: str | None = None
+    setting: str | None = None  # Its expect block, directory and interpreter.
+
+    def differs(self, other: Code) -> bool:
+        return any(mine and theirs and mine != theirs for mine, theirs in zip(self, other, strict=True))
+
+
+@dataclass(eq=False)
+class TrackedRun:
+    id: str
+    live: bool = False  # A process is still at work on it.
+    ended: bool = False  # It was closed by its own process, which therefore was not killed.
+
+
+@dataclass(eq=False)
+class Attempt:
+    """An execution of a block, or the operator's word that they ran it."""
+
+    block: TrackedBlock
+    run: TrackedRun
+    order: int  # Among all that was done, in this run and in those that it resumes.
+    code: Code
+    values: Values
+    entry: Event
+    execution: ExecutionRecord | None
+
+    @property
+    def target(self) -> str | None:
+        return self.execution.details.target if self.execution else None
+
+    @property
+    def background(self) -> bool:
+        return bool(self.execution and self.execution.background)
+
+    @property
+    def result(self) -> Result:
+        return result_of(self.execution, live=self.run.live) if self.execution else "ok"
+
+    @property
+    def outcome(self) -> str:
+        return outcome_of(self.execution, live=self.run.live) if self.execution else "confirmed"
+
+    @property
+    def passed(self) -> bool:
+        """A background block is meant to run until something ends it."""
+        return self.result not in WRONG if self.background else self.result == "ok"
+
+    @property
+    def is_setback(self) -> bool:
+        """It went wrong, or nobody knows that it did not."""
+        return not self.passed and self.result not in ("running", "stopped")
+
+    def has_aim_of(self, other: Attempt) -> bool:
+        """The same target and the same values."""
+        return self.target == other.target and not other.differs_from(self.values)
+
+    def supersedes(self, setback: Attempt) -> bool:
+        """An unknown outcome does not take the place of a failure."""
+        says_as_much = self.passed or (self.result in WRONG) == (setback.result in WRONG)
+        return says_as_much and not self.code.differs(setback.code) and self.has_aim_of(setback)
+
+    def differs_from(self, values: Values) -> list[str]:
+        """The inputs and placeholders on which it depends, and for which it had other values than these."""
+        if self.block.uses is not None or self.values == values:
+            return changed(self.values, values, self.block.uses or ())
+        # The record does not say what the block uses, so only what its code mentions is known.
+        words = set(words_in((self.execution and self.execution.code()) or ""))
+        known = (name for name, value in self.values.items() if value != NOT_RECORDED)
+        return changed(self.values, values, [name for name in known if name in words])
+
+
+@dataclass(eq=False)
+class TrackedBlock:
+    id: str  # As it was last seen.
+    step: TrackedStep
+    code: Code = field(default_factory=Code)
+    kind: str | None = None  # None if it is only shown, or the record does not say.
+    required: bool = False  # Its step is not done without it.
+    uses: Collection[str] | None = None
+    present: bool = True  # In the runbook as it was last read.
+    ran_before: bool = False  # In a resumed run, even if that can no longer be read.
+    attempts: list[Attempt] = field(default_factory=list)
+
+    @property
+    def last(self) -> Attempt | None:
+        return self.attempts[-1] if self.attempts else None
+
+    def latest(self, run: TrackedRun | None = None) -> list[Attempt]:
+        """The last attempt on each target, in one run or in any."""
+        return [*{each.target: each for each in self.attempts if run in (None, each.run)}.values()]
+
+    def setbacks(self) -> Iterator[tuple[Attempt, Attempt | None]]:
+        """The last failure or unknown outcome of each piece of work, with any pass that has cleared it.
+
+        Only a pass on the same target, with the same values, clears one. A stop says nothing. New code can
+        clear a failure of the code that it replaced.
+        """
+        later: list[Attempt] = []
+        for attempt in reversed(self.attempts):
+            if attempt.passed:
+                later.append(attempt)
+            elif attempt.is_setback and not any(each.supersedes(attempt) for each in later):
+                replaced = attempt.code.differs(self.code)
+                passes = (each for each in later if replaced and each.passed and each.has_aim_of(attempt))
+                yield attempt, next(passes, None)
+                later.append(attempt)
+
+    def unresolved(self) -> list[Attempt]:
+        return [attempt for attempt, cleared_by in self.setbacks() if not cleared_by]
+
+
+@dataclass(eq=False)
+class Mark:
+    status: str
+    order: int
+    codes: (
+        list[Code] | None
+    )  # Of the step's blocks. None in the gem's records, which name only those that ran.
+    values: Values
+    entry: Event | None  # None until a resumed run has made again the mark that it inherits.
+
+
+@dataclass(eq=False)
+class TrackedStep:
+    slug: str  # As it was last seen.
+    numbered: bool
+    title: str | None = None  # The gem records none.
+    kind: str | None = None
+    digest: str | None = None
+    uses: Collection[str] | None = None
+    present: bool = True
+    blocks: list[TrackedBlock] = field(default_factory=list)  # In the order in which it last had them.
+    removed: list[TrackedBlock] = field(default_factory=list)
+    mark: Mark | None = None
+    undecided: str | None = None  # Why a resumed run cannot go on with it unasked.
+    mistaken_for: str | None = None  # The slug under which it was marked, if that may have been another step.
+
+    @property
+    def all_blocks(self) -> list[TrackedBlock]:
+        return self.blocks + self.removed
+
+    @property
+    def last(self) -> Attempt | None:
+        """The last attempt at any of its blocks."""
+        attempts = (block.last for block in self.all_blocks if block.last)
+        return max(attempts, key=lambda each: each.order, default=None)

@@ -1,0 +1,132 @@
+"""How a run went, together with the runs that it resumes: the one rule behind every verdict."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple, get_args
+
+from runsheets import humanize
+from runsheets.record.tracked import WRONG, Attempt, TrackedStep, pairs
+from runsheets.record.tracker import ROLLBACK, Tracker
+from runsheets.runbook import LANDING
+
+State = Literal["rolled_back", "failed", "unknown", "incomplete", "succeeded"]  # The first that applies wins.
+
+VERDICTS: tuple[State, ...] = get_args(State)
+_MOST_REASONS = 20
+
+# A reason that does not keep a run from succeeding has that state.
+Finding = tuple[State, str]
+
+
+class Verdict(NamedTuple):
+    state: State
+    reasons: list[str]  # The weightiest first.
+
+    @property
+    def label(self) -> str:
+        return self.state.replace("_", " ")
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, (self.label, "; ".join(self.reasons))))
+
+
+def verdict_of(tracker: Tracker, status: str) -> Verdict:
+    """`status` is from `run.json`. It counts only for the gem, whose records leave out untouched steps."""
+    findings: list[Finding] = [("unknown", gap) for gap in tracker.gaps]
+    findings += _setbacks(tracker)
+    if rollback := _rollback_that_came_last(tracker):
+        findings += _rollback(tracker, rollback)
+    else:
+        findings += _steps(tracker, status)
+    findings.sort(key=lambda finding: VERDICTS.index(finding[0]))
+    reasons = list(dict.fromkeys(reason for _, reason in findings))
+    if (more := len(reasons) - _MOST_REASONS) > 0:
+        reasons[_MOST_REASONS:] = [f"and {more:,} more"]
+    return Verdict(findings[0][0] if findings else "succeeded", reasons)
+
+
+def _setbacks(tracker: Tracker) -> Iterator[Finding]:
+    for block in (block for step in tracker.all_steps for block in step.all_blocks):
+        for attempt, cleared_by in block.setbacks():
+            if cleared_by:
+                yield "succeeded", f"block {block.id} passed after an edit; before it: {attempt.outcome}"
+            else:
+                yield "failed" if attempt.result in WRONG else "unknown", describe(tracker, attempt)
+
+
+def describe(tracker: Tracker, setback: Attempt) -> str:
+    """An unresolved failure or unknown outcome, and why what has happened since does not clear it."""
+    block = setback.block
+    where = "" if setback.run is tracker.run else f" in run {setback.run.id}"
+    text = f"block {block.id}{where}: {setback.outcome}"
+    if not block.present:
+        return f"{text}, and it has since been removed"
+    if (last := block.last) and last.passed and (names := setback.differs_from(last.values)):
+        return (
+            f"{text} with {pairs(setback.values, names)}, and it passed only with {pairs(last.values, names)}"
+        )
+    return text
+
+
+def _rollback_that_came_last(tracker: Tracker) -> TrackedStep | None:
+    """Checks may follow a rollback. Any other work means that the procedure was taken up again."""
+    since = tracker.rolled_back_at
+    for step in (step for step in tracker.all_steps if step.numbered):
+        marked = step.mark and step.mark.status == "done" and step.mark.order > since
+        if marked or (step.kind != "verify" and (last := step.last) and last.order > since):
+            return None
+    return next((step for step in tracker.all_steps if since and step.slug == ROLLBACK), None)
+
+
+def _rollback(tracker: Tracker, step: TrackedStep) -> Iterator[Finding]:
+    blocks = step.all_blocks
+    if any(block.unresolved() or not all(each.passed for each in block.latest()) for block in blocks):
+        yield "incomplete", "the rollback did not get to its end"
+    else:
+        yield "rolled_back", "the rollback was run"
+    for block, doubt in tracker.doubts(step).items():
+        if not block.unresolved():
+            yield "incomplete", f"block {block.id}: {doubt}"
+
+
+def _steps(tracker: Tracker, status: str) -> Iterator[Finding]:
+    steps = [step for step in tracker.steps.values() if step.numbered]
+    if tracker.rolled_back_at:
+        yield "succeeded", "work went on after the rollback"
+    if not any(step.mark or step.last for step in tracker.all_steps):
+        yield "incomplete", "nothing was done"
+        return
+    if unmarked := [step.slug for step in steps if not step.mark]:
+        yield "incomplete", f"{_named(unmarked)} not marked done or skipped"
+    elif status != "completed" and any(step.title is None for step in tracker.all_steps):
+        yield "incomplete", "not every step was marked done or skipped"
+    if skipped := [
+        step.slug for step in tracker.steps.values() if step.mark and step.mark.status == "skipped"
+    ]:
+        nothing_done = steps and all(step.slug in skipped for step in steps)
+        yield "incomplete" if nothing_done else "succeeded", f"{_named(skipped)} skipped"
+    for step in tracker.steps.values():
+        if step.slug != ROLLBACK or step.numbered:
+            yield from _step(tracker, step, alone=not steps)
+
+
+def _named(slugs: list[str]) -> str:
+    return f"steps {humanize.some(slugs, 5)} were" if len(slugs) > 1 else f"step {slugs[0]} was"
+
+
+def _step(tracker: Tracker, step: TrackedStep, *, alone: bool) -> Iterator[Finding]:
+    """Verify and the preamble can have no mark, so their blocks speak for them."""
+    if stale := tracker.stale(step):
+        yield "incomplete", f"step {step.slug} is out of date: {stale}"
+        return
+    if step.mark.status != "done" if step.mark else step.numbered:
+        return
+    doubts = {block: doubt for block, doubt in tracker.doubts(step).items() if not block.unresolved()}
+    for block, doubt in doubts.items():
+        why = block.last and block.last.passed and tracker.out_of_date(block.last)
+        text = f"block {block.id}: {doubt}{f' ({why})' if why else ''}"
+        # A preamble often holds set-up that this machine has had already.
+        spare = step.slug == LANDING and not (step.numbered or alone or block.attempts)
+        yield (
+            "succeeded" if spare else "incomplete",
+            f"{text}, though its step is marked done" if step.mark else text,
+        )
