@@ -35,7 +35,8 @@ NOT_RUN = {"make demo", "make test", "pipx install ."}
 REFUSALS = {
     "runsheets run examples/hello": [
         "block 040-run-it-yourself-1 is for your own terminal: give --skip 040-run-it-yourself",
-        "block 050-delete-something-2 is destructive: give --confirm 050-delete-something-2@71699e336460bc03",
+        "block 050-delete-something-2 is destructive: give --confirm "
+        "050-delete-something-2@71699e336460bc03.96e35decdf77",
         "nothing was run or recorded",
     ],
     "runsheets run --adopt docs/restart-web.md": [
@@ -279,6 +280,10 @@ def documented_options(command):
             return options_table("settings.md", "Options"), set()
         case ["run"]:
             return options_table("terminal.md", "Options"), set()
+        case ["resume" | "rollback"]:
+            return (options_table("terminal.md", "Options") - {"--resume"}) | options_table(
+                "terminal.md", "Resuming"
+            ), set()
         case ["undo"]:
             return options_table("history.md", "`runsheets undo`"), shared
         case ["history"]:

@@ -38,14 +38,17 @@ ATTRIBUTES = {
         warnings""",
     "Library": "entries",
     "Session": "id dir status runs",
-    "Run": "record digest undecided to_repeat",
+    "Run": "record digest undecided to_repeat verdict",
     "Execution": """id block_id step command background state pid started_at finished_at duration exit_status
-        signal error cmd log success failure passed""",
+        signal error cmd log success failure passed result""",
     "RunRecord": "id dir status inputs events executions acks",
     "Undo": "files",
     "ConfirmationRequired": "challenge",
     "input": "name prompt default secret choices pattern",
     "placeholder": "text name",
+    "verdict": "state reasons",
+    "walk_result": "ok outcome detail exit_status steps",
+    "step_result": "slug outcome detail seconds",
     "library_entry": "slug title runbook error",
     "search_result": "runbook",
     "history_answer": "data summary warnings",
@@ -84,12 +87,15 @@ CALLS = {
     "Library.refresh": lambda: ...,
     "Session": lambda *, engineer, why, runs_root=None, runbook=None, library=None, log_level="info": ...,
     "Session.open": lambda runbook, inputs=None: ...,
-    "Session.resume": lambda runbook, inputs=None: ...,
+    "Session.resume": lambda runbook, inputs=None, *, record=None, rollback=False: ...,
+    "Session.finish": lambda run: ...,
     "Session.note": lambda text: ...,
     "Session.stop": lambda execution_id: ...,
     "Session.end": lambda how="finished": ...,
     "Session.close_interrupted": lambda root: ...,
     "Run.execute": lambda id, confirm=None, *, review=None: ...,
+    "Run.walk": lambda *, steps=(), start=None, skip=(), confirm=(), review=None, on_event=None: ...,
+    "Run.note": lambda text: ...,
     "Run.acknowledge": lambda id, note=None: ...,
     "Run.mark_step": lambda slug, status="done", note=None: ...,
     "Run.change_inputs": lambda inputs: ...,
@@ -144,17 +150,17 @@ CLASS_METHODS = "Runbook.load Library.load Session.close_interrupted RunRecord.l
 
 # A command: its arguments, and its flags. Spellings of one flag are joined by commas.
 EVERY_COMMANDS_FLAGS = "--runs-dir -c,--config -h,--help"
+RUN_FLAGS = """-e,--engineer -w,--why -y,--yes --step --from --skip --input --confirm --dry-run --junit --json
+    --adopt --no-review -q,--quiet --log-level --verbose"""
 COMMANDS = {
     "": (
         "[RUNBOOK]",
         """-p,--port -b,--bind -o,--open,--no-open -e,--engineer -w,--why -q,--quiet,--no-quiet --log-level
         --verbose --adopt --check,--no-check --strict --dump,--no-dump --run --new -v,--version""",
     ),
-    "run": (
-        "RUNBOOK",
-        """-e,--engineer -w,--why -y,--yes --step --from --skip --resume --input --confirm --dry-run --junit
-        --adopt --no-review -q,--quiet --log-level --verbose""",
-    ),
+    "run": ("RUNBOOK", f"{RUN_FLAGS} --resume"),
+    "resume": ("RUN", f"{RUN_FLAGS} --runbook"),
+    "rollback": ("RUN", f"{RUN_FLAGS} --runbook"),
     "history": ("COMMAND", ""),
     "history list": ("[RUNBOOK]", "--status -e,--engineer --since --failed -n,--limit --cursor --json"),
     "history show": ("RUN", "--dir --json"),
@@ -266,6 +272,7 @@ def objects(books, root):
         execution = run.execute("010-change-1").wait()
         with pytest.raises(ConfirmationRequired) as asked:
             run.execute("020-finish-2")
+        walked = run.walk(steps=["verify"])
     history, record = History(root), RunRecord.load(run.record.dir)
     plan, undo = Store(root).remove(session.id), Undo(root, "latest")
     return SimpleNamespace(
@@ -281,6 +288,9 @@ def objects(books, root):
         Store=Store(root),
         Undo=undo,
         ConfirmationRequired=asked.value,
+        verdict=run.verdict,
+        walk_result=walked,
+        step_result=walked.steps[0],
         input=runbook.inputs[0],
         placeholder=adopted.steps[0].blocks[0].placeholders[0],
         library_entry=library.entries[0],

@@ -148,9 +148,9 @@ class Session:
         inputs: Mapping[str, object] | None = None,
         *,
         record: RunRecord | None = None,
+        rollback: bool = False,
         seen: str | None = None,
         again: Collection[str] = (),
-        rollback: bool = False,
     ) -> Run:
         """Continue `record`, or else the runbook's last run if that is unfinished, as a new run.
 
