@@ -255,9 +255,7 @@ class RunCommand:
 
     def _ways_on(self, run: Run, result: WalkResult) -> dict[str, str]:
         """The commands that resume and roll back a run that did not end well, by their names."""
-        if (result.ok and run.verdict.state != "failed") or not (
-            run.record.did_anything or run.record.resumes
-        ):
+        if result.ok or not (run.record.did_anything or run.record.resumes):
             return {}
         verbs = [] if self._request.rollback else ["resume"]
         verbs += ["rollback"] if run.runbook.rollback and run.verdict.state != "rolled_back" else []
