@@ -39,6 +39,10 @@ class InputError(RunError):
     """A value is not one that its input, or the action, accepts."""
 
 
+class TargetError(RunError):
+    """A set of targets cannot be turned into a list of them."""
+
+
 class ValuesNeeded(RunError):
     """A block uses inputs or placeholders that are still blank."""
 

@@ -17,6 +17,7 @@ from runsheets.runbook.outline import is_hidden
 from runsheets.runbook.pattern import matches
 from runsheets.runbook.stamps import Stamps
 from runsheets.shell import base_name, program_call
+from runsheets.targets import TargetSet
 
 RUNNABLE = ("run", "destructive", "background")
 DEFAULT_TIMEOUT = 600
@@ -95,6 +96,8 @@ class Block:
     capture_secret: bool = False
     interactive: bool = False
     cwd: str | None = None
+    on: TargetSet | None = None  # It runs once for each of these: its own set, or its step's.
+    local: bool = False  # With `on`: it runs on this machine all the same.
     adoption: Adoption | None = None
 
     @property
@@ -113,6 +116,10 @@ class Block:
     @property
     def runs_in_bash(self) -> bool:
         return any(_BASH.fullmatch(base_name(program)) for program in program_call(self.command)[:1])
+
+    @property
+    def is_remote(self) -> bool:
+        return bool(self.on and self.on.is_remote and not self.local)
 
     @property
     def label(self) -> str:
@@ -136,6 +143,19 @@ class Block:
         return tuple(dict.fromkeys(_VARIABLE.findall(self.code)))
 
 
+class Share(NamedTuple):
+    """A number of targets, or a percentage of them."""
+
+    number: int
+    is_percentage: bool = False
+
+    def of(self, total: int) -> int:
+        return self.number * total // 100 if self.is_percentage else self.number
+
+
+NONE, ONE, ALL = Share(0), Share(1), Share(100, is_percentage=True)
+
+
 @dataclass(frozen=True)
 class Step:
     """A document of a runbook: a numbered step, the preamble, `verify` or `rollback`."""
@@ -153,6 +173,9 @@ class Step:
     cwd: str | None = None
     destructive: bool = False
     backup: tuple[str, ...] = ()
+    on: TargetSet | None = None  # From `on` or `each`.
+    batch: Share = ONE
+    max_failures: Share = NONE
     warnings: tuple[str, ...] = ()
     # Attributes that have no effect, with their lines. They are not among the warnings, which fail
     # `--check`, because many are only notes, such as an owner.
