@@ -63,7 +63,7 @@ class TargetSet:
 
 
 class TargetList(TypedDict):
-    """A set as it was resolved. It goes on record, and holds all that is needed to reach each target again."""
+    """A set as it was resolved. It goes on record, and has all that is needed to reach each target again."""
 
     names: list[str]
     pins: dict[str, str]  # What they all share, such as `context` and `namespace`, or `endpoint`.
