@@ -61,8 +61,8 @@ def absolute(path: str | os.PathLike[str]) -> Path:
 
 
 def _port(text: str) -> int:
-    if not (text.isascii() and text.isdigit() and len(text) <= 5 and 1 <= int(text) <= 65535):
-        raise ValueError("must be a whole number from 1 to 65535")
+    if not (text.isascii() and text.isdigit() and len(text) <= 5 and int(text) <= 65535):
+        raise ValueError("must be a whole number from 0 to 65535")
     return int(text)
 
 

@@ -24,7 +24,7 @@ Examples:
 @click.command(epilog=_EPILOG)
 @click.argument("runbook", required=False, type=click.Path(readable=False))
 @options.config_option
-@click.option("-p", "--port", metavar="PORT", help="The port to serve on [4567].")
+@click.option("-p", "--port", metavar="PORT", help="The port to serve on; 0 picks a free one [4567].")
 @click.option("-b", "--bind", metavar="ADDRESS", help="The address to serve on [127.0.0.1].")
 @options.runs_dir_option
 @click.option("-o", "--open/--no-open", default=None, help="Open the page in a browser.")

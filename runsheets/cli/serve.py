@@ -33,7 +33,7 @@ def serve(path: Path, settings: Settings, *, adopt: bool) -> int:
             try:
                 if settings.engineer and settings.why:
                     workspace.start(settings.engineer, settings.why).log.drain()
-                link = f"{address(settings.bind, settings.port)}/?token={server.token}"
+                link = f"{address(settings.bind, listener.getsockname()[1])}/?token={server.token}"
                 _say([*_banner(workspace), f"Open {link} in your browser", "Ctrl-C ends the session."])
                 if settings.open:  # A browser that lives in the terminal does not return until it quits.
                     threading.Thread(target=_open_browser, args=[link], daemon=True).start()

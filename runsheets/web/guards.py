@@ -41,8 +41,6 @@ def is_local_path(path: str) -> bool:
 class Guards:
     def __init__(self, app: ASGIApp, server: ServerState) -> None:
         self._app, self._server = app, server
-        # A browser shares cookies between ports.
-        self._cookie = f"runsheets_{server.workspace.settings.port}"
         self._names = {*_LOCAL_NAMES, server.workspace.settings.bind.strip("[]").lower()}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -108,14 +106,15 @@ class Guards:
         path = quote(request.scope["path"])
         query = urlencode([pair for pair in request.query_params.multi_items() if pair[0] != "token"])
         response = RedirectResponse((path if is_local_path(path) else "/") + (query and f"?{query}"), 302)
-        response.set_cookie(self._cookie, self._server.token, httponly=True, samesite="lax")
+        response.set_cookie(_cookie_name(request), self._server.token, httponly=True, samesite="lax")
         return response
 
     def _is_token(self, offered: str | None) -> bool:
         return hmac.compare_digest((offered or "").encode(errors="replace"), self._server.token.encode())
 
     def _is_signed_in(self, caller: HTTPConnection) -> bool:
-        return any(map(self._is_token, (caller.cookies.get(self._cookie), caller.headers.get(TOKEN_HEADER))))
+        offers = caller.cookies.get(_cookie_name(caller)), caller.headers.get(TOKEN_HEADER)
+        return any(map(self._is_token, offers))
 
     def _host_is_ours(self, caller: HTTPConnection) -> bool:
         return (
@@ -130,6 +129,11 @@ class Guards:
         our_name, our_port = _host_and_port(caller.headers.get("host", ""))
         same_name = name == our_name or (name in _LOCAL_NAMES and our_name in _LOCAL_NAMES)
         return name is not None and same_name and port == our_port
+
+
+def _cookie_name(caller: HTTPConnection) -> str:
+    """A browser shares cookies between ports. Use the port that it sees, which a tunnel changes."""
+    return f"runsheets_{_host_and_port(caller.headers.get('host', ''))[1] or 80}"
 
 
 def _host_and_port(authority: str) -> tuple[str | None, int | None]:

@@ -91,7 +91,7 @@ def test_a_subcommand_counts_only_as_the_first_argument(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "config", "said"),
     [
-        (["--port", "70000"], "", "--port must be a whole number from 1 to 65535"),
+        (["--port", "70000"], "", "--port must be a whole number from 0 to 65535"),
         (["--log-level", "loud"], "", "--log-level must be one of"),
         (["--nope"], "", "--nope"),
         (["-c", "absent.yml"], "", "absent.yml does not exist"),

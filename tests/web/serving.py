@@ -22,12 +22,12 @@ def free_port():
 
 
 class Server:
-    def __init__(self, process, port, root, output):
-        self.process, self.port, self.root, self._output = process, port, Path(root), output
-        self.url = f"http://127.0.0.1:{port}"
-        until(lambda: "?token=" in self.printed() or process.poll() is not None)
-        found = re.search(r"\?token=([0-9a-f]{32}) ", self.printed())
-        self.token = found and found[1]
+    def __init__(self, process, root, output):
+        self.process, self.root, self._output = process, Path(root), output
+        until(lambda: " in your browser" in self.printed() or process.poll() is not None)
+        found = re.search(r"Open (http://\S+:(\d+))/\?token=([0-9a-f]{32}) ", self.printed())
+        assert found, self.printed()
+        self.url, self.port, self.token = found[1], int(found[2]), found[3]
         self.link = f"{self.url}/?token={self.token}"
 
     def printed(self):
@@ -146,26 +146,21 @@ def serving(path, root, *arguments, started=True, **popen_options):
     """`started=False` leaves the session for the start page to begin."""
     with contextlib.ExitStack() as stack:
         output = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "output"
-        for _ in range(5):  # Another test may take the port between our look and the server's start.
-            port = free_port()
-            command = [
-                *RUNSHEETS,
-                path,
-                "--runs-dir",
-                root,
-                "-p",
-                port,
-                *(WHO_AND_WHY if started else ()),
-                *arguments,
-            ]
-            with output.open("wb") as file:
-                streams = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": file}
-                process = subprocess.Popen([str(word) for word in command], **streams, **popen_options)
-            stack.callback(stop, process)
-            server = Server(process, port, root, output)
-            if "already in use" not in server.printed():
-                break
-        assert server.token, server.printed()
+        command = [
+            *RUNSHEETS,
+            path,
+            "--runs-dir",
+            root,
+            "-p",
+            0,
+            *(WHO_AND_WHY if started else ()),
+            *arguments,
+        ]
+        with output.open("wb") as file:
+            streams = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": file}
+            process = subprocess.Popen([str(word) for word in command], **streams, **popen_options)
+        stack.callback(stop, process)
+        server = Server(process, root, output)
         server.http = stack.enter_context(server.client(headers={"X-Runsheets-Token": server.token}))
         yield server
 
