@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from runsheets import ConfirmationRequired, Library
+from runsheets import ConfirmationRequired, Library, RunError
 from tests.support import EXAMPLES, until
 
 RUNBOOKS = {entry.slug: entry.runbook for entry in Library.load(EXAMPLES).entries}
@@ -53,3 +53,20 @@ def test_the_purge_deletes_rows_and_the_rollback_brings_them_back(session, scrat
     assert rows() in (900, 1000)  # The first, if midnight passed meanwhile.
     work_through(run, [run.runbook.rollback])
     assert rows() == 36500
+
+
+@pytest.mark.parametrize("slug", ["sqlite-maintenance", "disk-space-triage"])
+@pytest.mark.parametrize("days", ["30 days", "30 ", "-1", "99999999"])
+def test_days_must_be_a_number(session, slug, days):
+    with pytest.raises(RunError, match="KEEP_DAYS must match"):
+        session.open(RUNBOOKS[slug], {"KEEP_DAYS": days})
+
+
+def test_a_release_that_was_not_built_is_not_published(session):
+    run = session.open(RUNBOOKS["release"])
+    work_through(run, run.runbook.steps[:1])
+    run.execute("020-build-1").wait()
+    publishing = run.execute("030-publish-1")
+    until(publishing.output)
+    publishing.send("y\n")
+    assert publishing.wait().failure
