@@ -10,7 +10,9 @@ from runsheets.runbook.model import Runbook, Step
 SNIPPETS = 3  # For each runbook.
 _BEFORE, _AFTER = 60, 120  # Characters of context.
 _TITLE, _FRONT_MATTER, _STEP_TITLE, _TEXT = range(4)
-_TERM = re.compile(r'"([^"]*)"|([^\s"]+)')
+_QUOTES = '"\u201c\u201d\u201e\u00ab\u00bb'  # Chat programs and phones turn straight quotes into curly ones.
+_APOSTROPHE = re.compile("['\u2018\u2019]")
+_TERM = re.compile(rf"[{_QUOTES}]([^{_QUOTES}]*)[{_QUOTES}]|([^\s{_QUOTES}]+)")
 
 
 class Part(NamedTuple):
@@ -60,6 +62,7 @@ def search_runbooks(runbooks: Iterable[Runbook], query: str) -> list[Result]:
 def _term_patterns(query: str) -> list[str]:
     """Longest first, so that a highlight covers the longest term that fits."""
     terms = {r"\s+".join(map(re.escape, (phrase or word).split())) for phrase, word in _TERM.findall(query)}
+    terms = {_APOSTROPHE.sub(_APOSTROPHE.pattern, term) for term in terms}
     return sorted(terms - {""}, key=lambda term: (-len(term), term))
 
 

@@ -8,7 +8,7 @@ from tests.support import write
 def library(tmp_path):
     write(tmp_path / "a.md", "---\ntitle: A\n---\n## Go\nDrain the\n  Queue, then <b>wait</b> (1+1).\n")
     write(tmp_path / "b.md", "---\ntitle: B\n---\n## Empty the queue\nÉcrire, then drain.\n")
-    write(tmp_path / "c.md", "---\ntitle: C\ntags: [queue]\n---\n")
+    write(tmp_path / "c.md", "---\ntitle: C\ntags: [queue]\n---\nDon't, as you can\u2019t.\n")
     write(
         tmp_path / "d.md", f"---\ntitle: Queue is full\n---\n## Go\n{'before ' * 99}needle{' after' * 99}\n"
     )
@@ -23,6 +23,9 @@ def library(tmp_path):
         ("drain queue", "ba"),
         ('"drain  the queue"', "a"),
         ('"queue drain"', ""),
+        ("\u201cdrain the queue\u201d", "a"),
+        ("\u201equeue drain\u201c", ""),
+        ("don\u2019t can't", "c"),
         ('"drain queue', "ba"),
         ("éCRIRE", "b"),
         ("(1+1)", "a"),
