@@ -51,7 +51,8 @@ class Actions:
         self._rollback_decided = resumption is not None
         self.digest: str | None = None  # The final digest, once sealed.
         self._reloader = Reloader(runbook)
-        self._stamps = self._reloader.stamps  # Of the last load that was taken up.
+        self._stamps = self._reloader.stamps  # Of the last load that was noticed.
+        self.load_error_is_new = False  # Nobody has been refused yet because of the last broken edit.
         self._codes = consent.Codes()
         self._began = time.monotonic()
         session = context.files.record
@@ -262,21 +263,33 @@ class Actions:
         with self._context.lock:
             return self.state.verdict
 
-    def refresh(self) -> None:
+    def refresh(self, *, take_up: bool = True) -> None:
         """Take up any edit of the runbook. One that does not load leaves the last good version in place."""
         if not self.ending and self._reloader.refresh():  # Not under the lock: loading matches patterns.
             match_ahead(self._reloader.runbook, self.values)
         with self._context.changing():
-            if self.ending or (stamps := self._reloader.stamps) is self._stamps:
+            if self.ending:
                 return
-            self._stamps = stamps
-            if self.load_error:
-                self._context.log.write(
-                    "error", ["session"], f"{self.slug} no longer loads: {self.load_error}"
-                )
-            else:
+            if (stamps := self._reloader.stamps) is not self._stamps:
+                self._stamps, self.load_error_is_new = stamps, bool(self.load_error)
+                if self.load_error:
+                    message = f"{self.slug} no longer loads: {self.load_error}"
+                    self._context.log.write("error", ["session"], message)
+                    self._values_changed()
+            if take_up and not self.load_error and self._reloader.runbook is not self.runbook:
                 self._take_up(self._reloader.runbook)
-            self._values_changed()
+                self._values_changed()
+
+    def refuse_after_broken_edit(self, *, take_up: bool = True) -> None:
+        """Refuse once, so that whoever made the edit does not take the old version for the new one."""
+        self.refresh(take_up=take_up)
+        with self._context.changing():
+            if self.load_error_is_new:
+                self.load_error_is_new = False
+                raise RunError(
+                    f"{self.slug} was edited and no longer loads ({self.load_error}); "
+                    "fix the file, or try again to use the version from before the edit"
+                )
 
     @property
     def load_error(self) -> str | None:
@@ -335,7 +348,7 @@ class Actions:
     def _as_seen(self, digest: str | None) -> Runbook:
         """Without a digest the caller means the runbook that it loaded, not an edit that it has not seen."""
         if digest:
-            self.refresh()
+            self.refuse_after_broken_edit()
         return self.runbook
 
     def _block(self, block_id: str, seen: str | None) -> Block:

@@ -77,6 +77,7 @@ class Policy:
     keep_going: bool = False  # After a failure.
     blocks_finish_manual_steps: bool = False  # As in the gem's `--run`.
     follow_edits: bool = False  # Watch the runbook's files, and stop if they change.
+    notice_broken_edits: bool = False  # Keep to the version that was read, but say if the files stop loading.
 
     def __call__(self, question: Question) -> Answer | None:
         """None means that a person must answer."""

@@ -327,6 +327,8 @@ class Walk(WalkControl):
         before = self._last_work(block)
         yield BlockStarting(block, interactive, flagged)
         self._check(planned)
+        if self._policy.notice_broken_edits:
+            self._run.refuse_after_broken_edit(take_up=False)
         if self._last_work(block) != before:
             raise DoneByHand
         if here and not block.adoption:

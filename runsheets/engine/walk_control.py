@@ -184,7 +184,7 @@ class WalkControl(ABC):
             raise Stopped("the operator stopped it" if self.stopping else "the run ended")
         if self._policy.follow_edits:
             self._run.refresh()
-        if self._run.runbook.version != self.plan.runbook.version or self._run.load_error:
+        if self._run.runbook.version != self.plan.runbook.version or self._run.load_error_is_new:
             raise Stopped("the runbook was edited")
         slug = planned.step.slug
         if self.current and self.current.slug == slug and not planned.inherited:

@@ -50,9 +50,7 @@ class Workspace:
 
     def walk(self, run: Run, selection: Selection, version: str) -> Walk:
         """Start a walk on a thread of its own. `version` is the runbook as the operator saw it."""
-        run.refresh()
-        if run.load_error:
-            raise RunError(f"the runbook no longer loads, so mend it first: {run.load_error}")
+        run.refuse_after_broken_edit()
         plan = run.plan(selection, attended=True)
         if plan.runbook.version != version:
             raise RunError("the runbook changed on disk since this page loaded; reload the page")

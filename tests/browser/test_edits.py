@@ -88,3 +88,14 @@ def test_a_step_is_not_shown_as_done_for_its_namesake(job, visit, tmp_path):
     with page.expect_navigation():
         button(page, "Mark done").click()
     expect(page.get_by_text("Every step is marked")).to_be_visible()
+
+
+def test_run_is_refused_once_after_an_edit_that_does_not_load(job, visit, tmp_path):
+    server = job(step("echo old"))
+    page, file = visit(server), tmp_path / "books" / "job.md"
+    file.write_text(file.read_text().replace("old", "new").replace("title:", "title: ["))
+    button(page, "Run").click()
+    expect(block(page)).to_contain_text("no longer loads")
+    assert server.record("job")["executions"] == []
+    button(page, "Run").click()
+    expect(output(page)).to_have_text("old")

@@ -28,6 +28,23 @@ def test_waits_before_each_step_and_can_skip_or_quit(job):
     assert (job.notes["020-two"], job.endings) == ("done yesterday", [("010-one-1", "ok")])
 
 
+@pytest.mark.parametrize("loads", [False, True])
+def test_an_edit_is_not_taken_up_and_a_broken_one_is_reported(job, loads):
+    job.write(one="touch old", two="touch also")
+    with job.at_terminal() as terminal:
+        terminal.expect(START)
+        edited = job.path.read_text().replace("touch old", "touch new")
+        job.path.write_text(edited if loads else edited.replace("title:", "title: ["))
+        terminal.send("\r")
+        if not loads:
+            terminal.expect("no longer loads(?s:.*)" + WHAT_NOW)
+            assert not job.made("old")
+            terminal.send("r\r")
+        terminal.answer(START)
+        assert terminal.status() == 0
+    assert (job.made("old"), job.made("also"), job.made("new")) == (True, True, False)
+
+
 def test_keys_pressed_while_a_block_runs_answer_nothing(job):
     job.write(one="until [ -e go ]; do sleep 0.01; done", two="touch made")
     with job.at_terminal() as terminal:

@@ -134,6 +134,26 @@ def test_a_changed_interpreter_is_a_changed_block(session, tmp_path):
         run.execute(block(1), digest=seen)
 
 
+def test_each_broken_edit_refuses_one_action_of_a_caller_that_gives_a_digest(session, tmp_path):
+    run = opened(session, tmp_path, "echo old")
+    seen, step = run.runbook.find_block(block(1)).digest, run.runbook.steps[0]
+    actions = [
+        lambda: run.execute(block(1), digest=seen).wait(),
+        lambda: run.mark_step(step.slug, digest=step.digest),
+    ]
+    for number, act in enumerate(actions):
+        run.runbook.path.write_text(f"---\ntitle: [{number}\n---\n")
+        with pytest.raises(RunError, match=r"no longer loads .*job\.md"):
+            act()
+        assert len(run.record.events) == number
+        act()
+    assert run.latest(block(1)).output() == "old\n"
+
+
+def test_an_unattended_job_may_delete_its_own_runbook(session, tmp_path):
+    assert opened(session, tmp_path, "rm job.md", "true").walk().ok
+
+
 def test_a_deleted_runbook_leaves_its_last_good_version(session, tmp_path):
     run = opened(session, tmp_path, "echo still")
     run.runbook.main_path.unlink()

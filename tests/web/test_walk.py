@@ -50,6 +50,13 @@ def test_a_page_from_before_an_edit_starts_nothing(job, tmp_path, loads):
     assert server.post("/run/walk", scope="rest", version=version).status_code == 409
 
 
+def test_the_last_good_version_can_be_walked_once_the_error_has_been_given(job, tmp_path):
+    server = job(steps(("bash run", "true")))
+    write(tmp_path / "books" / "job.md", "---\ntitle: [\n---\n")
+    assert "no longer loads" in server.post("/run/walk", scope="rest", version=server.version()).text
+    server.walk("rest").wait("rest: finished")
+
+
 def test_an_old_tab_cannot_stop_or_answer_a_later_walk(job):
     server = job(steps(("text", "Look.")))
     old = server.walk("rest")

@@ -72,6 +72,7 @@ class RunCommand:
         self._policy = Policy(
             attended=attended,
             terminal=attended,
+            notice_broken_edits=attended,
             wait_before_steps=not request.yes,
             review=not request.no_review,
             preconfirmed=request.preconfirmed,
