@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,7 +26,8 @@ class Preview:
 
     cwd: str
     timeout: int | None
-    values: dict[str, str]  # The inputs, placeholders and remembered values that it uses.
+    values: dict[str, str]  # The inputs, placeholders and remembered values that it mentions.
+    others: dict[str, str]  # The other inputs and captured values, which a program that it starts may read.
     blank: list[str]  # Inputs that have no value.
     unfilled: list[Placeholder]
     awaited: dict[str, str]  # Values that another block must give first, with that block's id.
@@ -83,19 +85,29 @@ def preview(runbook: Runbook, block: Block, values: Mapping[str, str], variables
     givers = {other.capture: other.id for other in reversed(runbook.blocks.values()) if other.capture}
     givers |= variables.lost
     secret = inputs.secret_names(runbook)
+
+    def shown(name: str) -> str:
+        if name in variables.shell.variables or name in variables.captured:
+            value = variables.value(name) or ""  # Blank if a block unset it.
+        else:
+            value = values[name]
+        return inputs.MASK if value and name in secret else value and variables.shown(name, value)
+
     used, blank, awaited = {}, [], {}
     for name in block.referenced_variables:
-        remembered = variables.value(name)
-        if remembered is None and name in variables.shell.variables and values.get(name):
-            used[name] = ""  # An input that a block unset.
-        elif remembered is not None or values.get(name):
-            value = values[name] if remembered is None else remembered
-            used[name] = inputs.MASK if name in secret else variables.shown(name, value)
+        if variables.value(name) is not None or values.get(name):
+            used[name] = shown(name)
         elif name in givers:
             if givers[name] != block.id:
                 awaited[name] = givers[name]
         elif name in values:
             blank.append(name)
+    # Other languages put no `$` before a name. A bare word may be chance, so it never blocks a run.
+    words = set(re.findall(r"\w+", block.code)) - {*block.referenced_variables}
+    exported = [name for name, each in variables.shell.variables.items() if each and "x" in each.attributes]
+    given = [*values, *variables.captured]
+    used |= {name: shown(name) for name in (*given, *exported) if name in words}
+    others = {name: shown(name) for name in given if name not in used and name not in blank}
     unfilled = []
     for placeholder in block.placeholders:
         if value := variables.filled.get(placeholder.name, ""):
@@ -103,7 +115,7 @@ def preview(runbook: Runbook, block: Block, values: Mapping[str, str], variables
         else:
             unfilled.append(placeholder)
     cwd = variables.shown("", str(working_directory(runbook, block, variables)))
-    return Preview(cwd, timeout_of(runbook, block), used, blank, unfilled, awaited)
+    return Preview(cwd, timeout_of(runbook, block), used, others, blank, unfilled, awaited)
 
 
 def prepare(

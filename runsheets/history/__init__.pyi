@@ -1,3 +1,4 @@
+from .diff import line_changes as line_changes
 from .export import FORMATS as FORMATS, render_export as render_export
 from .history import History as History
 from .last_time import Index as Index, LastTime as LastTime, Past as Past

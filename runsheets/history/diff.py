@@ -1,6 +1,8 @@
 """What differed between two runs. Blocks are compared by their latest executions."""
 
 import difflib
+import itertools
+import operator
 from collections import Counter
 from collections.abc import Iterator
 
@@ -29,15 +31,19 @@ def diff(first: StoredRun, second: StoredRun) -> Report:
 
 def line_changes(old: list[str], new: list[str]) -> list[str]:
     """The body of a unified diff, bounded."""
-    same = next(
-        (n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new))
-    )
-    start = max(same - 2, 0)
+    # Leave out the common start and end, except for some context, so that the bound is spent on changes.
+    start = max(_common_length(old, new) - 2, 0)
+    end = max(_common_length(old[start:][::-1], new[start:][::-1]) - 4, 0)
+    old, new = old[: len(old) - end], new[: len(new) - end]
     stop = start + _COMPARED_LINES
     lines = list(difflib.unified_diff(old[start:stop], new[start:stop], n=2, lineterm=""))[2:]
     shown = ["…" if line.startswith("@@") else humanize.clip(line) for line in lines[1 : _SHOWN_LINES + 1]]
     is_cut = len(lines) > _SHOWN_LINES + 1 or old[stop:] != new[stop:]
     return [*shown, "… more differences are left out"] if is_cut else shown
+
+
+def _common_length(old: list[str], new: list[str]) -> int:
+    return sum(1 for _ in itertools.takewhile(bool, map(operator.eq, old, new)))
 
 
 def _changed(kind: str, old: Row, new: Row) -> Iterator[Row]:

@@ -16,7 +16,7 @@ from runsheets.web import live
 from runsheets.web.errors import handle_error
 from runsheets.web.guards import Guards
 from runsheets.web.request import RequestContext
-from runsheets.web.routes import blocks, files, library, pages, runs, runsheet, session, walk
+from runsheets.web.routes import blocks, drafts, files, library, pages, runs, runsheet, session, walk
 from runsheets.web.state import ServerState
 
 ROUTES: tuple[tuple[str, str, Callable[..., Response]], ...] = (
@@ -25,6 +25,8 @@ ROUTES: tuple[tuple[str, str, Callable[..., Response]], ...] = (
     ("GET", "/session", session.show),
     ("POST", "/session/notes", session.add_note),
     ("POST", "/session/end", session.end),
+    ("GET", "/drafts", drafts.show),
+    ("POST", "/drafts", drafts.save),
     ("GET", "/library", library.show),
     ("GET", "/library/{slug:path}", library.show),
     ("GET", "/search", library.find),

@@ -20,6 +20,7 @@ class ServerState:
         self.assets = f"/static/{secrets.token_hex(4)}"  # New at each start, so a browser may cache them.
         self.templates = create_environment()
         self.history = Index(workspace.settings.runs_dir)
+        self.drafts: dict[str, str] = {}  # By a key that the page makes for each field.
         self._tabs, self._tab_left = 0, threading.Condition()
 
     @contextlib.contextmanager

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property, partial
 from urllib.parse import quote, urlencode
@@ -55,6 +56,26 @@ class View:
     def block_url(self, block: Block, runbook: Runbook | None = None) -> str:
         return f"{self.step_url(block.step, runbook)}#rs:{quote(block.id)}"
 
+    def shares_title(self, runbook: Runbook) -> bool:
+        return self._titles[runbook.title.casefold()] > 1
+
+    def name_of(self, runbook: Runbook) -> str:
+        """The runbook's title, with its slug if another in the library has that title too."""
+        return f"{runbook.title} ({runbook.slug})" if self.shares_title(runbook) else runbook.title
+
+    @cached_property
+    def _titles(self) -> Counter[str]:
+        return Counter(each.title.casefold() for each in self.workspace.runbooks())
+
+    def lasting_id(self, subject: Step | Block) -> str:
+        """A name for a step or a block that stays the same when steps are renumbered, if it has one."""
+        slug, id = (subject.step, subject.id) if isinstance(subject, Block) else (subject.slug, subject.slug)
+        return step_name(id) if self._has_own_name(slug) else id
+
+    def _has_own_name(self, slug: str) -> bool:
+        names = [step_name(each) for each in self.runbook.documents] if self.runbook else []
+        return names.count(step_name(slug)) == 1
+
     @property
     def stamp(self) -> str:
         """Changes when a page of this runbook has to be loaded again."""
@@ -96,8 +117,7 @@ class View:
         return block is None or self.runbook.fingerprint(block) != self._shown[block_id]
 
     def last_time(self, block: Block) -> LastTime | None:
-        names = [step_name(slug) for slug in self.runbook.documents] if self.runbook else []
-        return self.past.of_block(block, renumbered=names.count(step_name(block.step)) == 1)
+        return self.past.of_block(block, renumbered=self._has_own_name(block.step))
 
     def macro(self, template: str, name: str, *arguments: object, **options: object) -> Markup:
         macro = getattr(self.server.templates.get_template(template).module, name)

@@ -3,7 +3,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.browser.support import block, button, output, status, step, type_the_code
+from tests.browser.support import WAIT_FOR_GATE, block, button, output, status, step, type_the_code
 from tests.support import write
 
 
@@ -26,7 +26,54 @@ def test_what_happened_last_time(job, visit):
     expect(page.locator(".diff-removed, .diff-added")).to_have_text(["-old", "+new"])
 
 
-def test_history_too_long_for_the_page_arrives_after_it(job, serve, visit, root, tmp_path):
+def test_the_diff_waits_for_the_block_and_follows_each_execution(job, visit, tmp_path):
+    body, books = step(f"cat word; {WAIT_FOR_GATE}; seq 1500"), tmp_path / "books"
+    word, gate = write(books / "word", "old\n"), write(books / "gate", "")
+    first = job(body)
+    first.run("010-go-1")
+    first.end()
+    server = job(body)
+    page = visit(server)
+    button(page, "Diff with today’s").click()
+    expect(block(page)).to_contain_text("has not been run yet")
+    server.run("010-go-1")
+    expect(block(page)).to_contain_text("Today’s output is the same")
+    gate.unlink()
+    word.write_text("new\nand more\n")
+    server.start("010-go-1")
+    expect(block(page)).to_contain_text("The block is still running")
+    gate.touch()
+    expect(page.locator(".diff-removed, .diff-added")).to_have_text(["-old", "+new", "+and more"])
+
+
+def test_output_too_long_to_compare_is_never_called_the_same(job, visit):
+    first = job(step("echo old; seq 200000"), "", "-q")
+    first.run("010-go-1")
+    first.end()
+    server = job(step("echo new; seq 200000"), "", "-q")
+    server.run("010-go-1")
+    page = visit(server)
+    button(page, "Diff with today’s").click()
+    expect(block(page)).to_contain_text("the rest may differ")
+    expect(block(page)).not_to_contain_text("the same")
+
+
+def test_the_dialog_shows_the_values_whatever_reads_them(job, visit):
+    front = (
+        "interpreters: {python: python3}\ninputs:\n  - {name: TABLE, default: orders}\n  - {name: OPTION}\n"
+    )
+    front += "  - {name: PGHOST, default: db-1}\n  - {name: KEY, secret: true, default: hush-hush}"
+    code = 'import os\nprint(os.environ["TABLE"], os.environ["OPTION"], len(os.environ["KEY"]))'
+    page = visit(job(f"## Go\n```python destructive\n{code}\n```", front))
+    expect(block(page).locator(".uses dd")).to_have_text(["orders", "blank", "[secret]"])
+    button(page, "Run…").click()
+    dialog = page.get_by_role("dialog")
+    expect(dialog.locator(".values dd")).to_have_text(["orders", "blank", "[secret]", "db-1"])
+    type_the_code(dialog)
+    expect(output(page)).to_have_text("orders  9")
+
+
+def test_a_success_is_found_behind_many_later_runs(job, serve, visit, root, tmp_path):
     first = job(step("true"))
     first.run("010-go-1")
     first.start("010-go-1")

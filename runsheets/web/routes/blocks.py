@@ -1,6 +1,5 @@
 """Running, confirming, stopping and answering blocks, and reading what they printed."""
 
-import difflib
 import json
 from typing import Any, cast
 
@@ -10,13 +9,13 @@ from starlette.responses import Response
 from runsheets import limits
 from runsheets.ansi import to_text
 from runsheets.engine import DEFAULT_WINDOW, Execution
-from runsheets.errors import RunError
+from runsheets.history import line_changes
 from runsheets.record import ExecutionRecord, Review
 from runsheets.web.live import WINDOW
 from runsheets.web.request import RequestContext
 from runsheets.web.routes.runsheet import stream_output
 
-_COMPARED_BYTES, _COMPARED_LINES = 64 * limits.KIB, 1000
+_SHOWN_BYTES, _COMPARED_BYTES = 64 * limits.KIB, limits.MIB
 
 
 def execute(context: RequestContext, block_id: str) -> Response:
@@ -61,23 +60,22 @@ def earlier(context: RequestContext, block_id: str) -> Response:
     last = view.last_time(block) if block else None
     if last is None or last.execution is None:
         raise HTTPException(404, f"block {block_id} has no earlier output")
+    if not context.field("diff"):
+        data, size = last.execution.tail(_SHOWN_BYTES)
+        text = context.server.redact(data.decode(errors="replace"))
+        return _json({"html": view.macro("block.html", "earlier", last, text, size > len(data))})
     today = view.run.latest(block_id) if view.run else None
-    if context.field("diff") and today is None:
-        raise RunError("run the block first: there is no output of today's to compare")
-    tail = last.execution.tail(_COMPARED_BYTES)
-    text = context.server.redact(tail.data.decode(errors="replace"))
-    cut, lines = tail.size > _COMPARED_BYTES, None
-    if context.field("diff") and today:
-        then, now = _lines(context, last.execution), _lines(context, today)
-        cut |= today.output_size > _COMPARED_BYTES or _COMPARED_LINES in (len(then), len(now))
-        lines = list(difflib.unified_diff(then, now, "last time", "today", lineterm=""))
-    html = view.macro("block.html", "earlier", last, text, lines, cut)
-    return _json({"html": str(html)})
+    if today is None or today.active:
+        return _json({"html": view.macro("block.html", "no_diff_yet", today)})
+    outputs = last.execution, today
+    cut = any(each.details.incomplete or each.tail(0).size > _COMPARED_BYTES for each in outputs)
+    lines = line_changes(*(_lines(context, each) for each in outputs))
+    return _json({"html": view.macro("block.html", "earlier_diff", last, lines, cut)})
 
 
 def _lines(context: RequestContext, execution: ExecutionRecord) -> list[str]:
     text = context.server.redact(to_text(execution.output(_COMPARED_BYTES)))
-    return text.removesuffix("\n").split("\n")[-_COMPARED_LINES:] if text else []
+    return text.removesuffix("\n").split("\n") if text else []
 
 
 def _execution(context: RequestContext, execution_id: str) -> Execution:

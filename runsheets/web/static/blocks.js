@@ -3,6 +3,7 @@
 import { all, on, request, runbook, toast } from "./page.js";
 import { Consent } from "./consent.js";
 import { saveValues } from "./forms.js";
+import { suspendKeys } from "./keys.js";
 import { Prompt } from "./prompt.js";
 import { Terminal } from "./terminal.js";
 
@@ -38,10 +39,13 @@ class Block {
     if (status.execution) this.follow(status.execution);
     this.button.setAttribute("aria-disabled", Boolean(active || this.starting));
     const stop = this.part("[data-stop]");
-    if (!active && document.activeElement === stop) this.button.focus();
+    if (!active && document.activeElement === stop) this.element.focus(); // Not Run: an Enter meant for Stop would press it.
     stop.hidden = !active;
     stop.dataset.stop = status.execution ?? "";
     this.prompt?.sync(status.asking);
+    const stage = `${status.execution} ${active}`;
+    if (stage !== this.stage && this.part('[data-diff][aria-expanded="true"]')) showEarlier(this.part(".last-time"));
+    this.stage = stage;
   }
 
   follow(execution) {
@@ -94,8 +98,11 @@ class Block {
     return false;
   }
 
-  execute(fields) {
-    return request(`/blocks/${encodeURIComponent(this.id)}/execute`, { ...fields, runbook, digest: this.element.dataset.digest });
+  async execute(fields) {
+    const { digest, interactive } = this.element.dataset;
+    const response = await request(`/blocks/${encodeURIComponent(this.id)}/execute`, { ...fields, runbook, digest });
+    if (response.ok && (interactive !== undefined || fields.pty)) suspendKeys();
+    return response;
   }
 }
 
@@ -113,12 +120,22 @@ on("click", "[data-stop]", async (button) => {
   if (!response.ok) toast(response.error);
 });
 
-on("click", "[data-earlier]", async (button) => {
+on("click", "[data-earlier]", (button) => {
   const footer = button.closest(".last-time");
-  const shown = footer.querySelector("[data-earlier-shown]");
   const opening = button.getAttribute("aria-expanded") === "false";
-  const response = opening ? await request(button.dataset.earlier) : { ok: true, html: "" };
-  if (!response.ok) return toast(response.error);
   for (const each of all("[data-earlier]", footer)) each.setAttribute("aria-expanded", opening && each === button);
-  shown.innerHTML = response.html;
+  showEarlier(footer);
 });
+
+/** Show the earlier output or the diff, whichever button is pressed. */
+async function showEarlier(footer) {
+  const button = footer.querySelector('[aria-expanded="true"]');
+  const shown = footer.querySelector("[data-earlier-shown]");
+  const pending = (shown.pending = button ? request(button.dataset.earlier) : { ok: true, html: "" });
+  const response = await pending;
+  if (shown.pending !== pending) return; // A later request has replaced this one.
+  shown.innerHTML = response.html ?? "";
+  if (response.ok) return;
+  button.setAttribute("aria-expanded", false);
+  toast(response.error);
+}

@@ -1,23 +1,38 @@
 // Forms are sent from script, so that a refusal is shown in place and nothing typed is lost.
 
-import { all, on, request, toast } from "./page.js";
+import { dropDrafts } from "./drafts.js";
+import { all, isEdited, on, request, toast } from "./page.js";
 
+const VALUES = '[name^="inputs["], [name^="placeholders["]';
 const sending = new WeakSet();
 
-export const isEdited = (field) =>
-  field.tagName === "SELECT" ? !field.selectedOptions[0]?.defaultSelected : field.value !== field.defaultValue;
+const nameOf = (field) => field.name.slice(field.name.indexOf("[") + 1, -1);
 
 async function send(form, fields) {
+  const values = all(VALUES, form);
+  const drafted = all("[data-draft]", form); // Now: the form's region may be replaced before the response.
   const response = await request(form.getAttribute("action"), fields);
-  const error = form.querySelector(":scope > [data-error]");
-  error.textContent = response.error ?? "";
-  for (const field of all('[name^="inputs["]', form)) {
-    const blamed = (response.error ?? "").split("; ").some((problem) => problem.startsWith(`${field.name.slice(7, -1)} `));
-    field.setAttribute("aria-invalid", blamed);
-  }
+  if (response.ok) await dropDrafts(drafted);
+  // The server's error has a clause for each refused value, which starts with the value's name.
+  const names = values.map(nameOf).join("|");
+  const problems = !response.error ? [] : names ? response.error.split(new RegExp(`; (?=(?:${names}) )`)) : [response.error];
+  const blamed = (field) => problems.find((problem) => problem.startsWith(`${nameOf(field)} `));
+  for (const field of values) mark(field, blamed(field));
+  form.querySelector(":scope > [data-error]").textContent = problems.filter((problem) => !values.map(blamed).includes(problem)).join("; ");
   form.querySelector('[aria-invalid="true"]')?.focus();
   return response;
 }
+
+/** Say under a field why its value was refused, and point out a space that a paste left at either end. */
+function mark(field, problem) {
+  const spaced = field.matches("input") && (/\s$/.test(field.value) ? "ends" : /^\s/.test(field.value) && "starts");
+  const remark = field.closest(".field").querySelector("[data-problem]");
+  remark.textContent = [problem && `${problem}.`, spaced && `This value ${spaced} with a space.`].filter(Boolean).join(" ");
+  remark.className = problem ? "error" : "caution";
+  field.setAttribute("aria-invalid", Boolean(problem));
+}
+
+for (const type of ["input", "restored"]) on(type, VALUES, (field) => mark(field));
 
 /** Send what was typed into a block's own fields, and say whether it was accepted. */
 export async function saveValues(form) {

@@ -1,8 +1,8 @@
 // The tab's one WebSocket: regions and output come down it, and its loss is announced.
 
 import { blocks } from "./blocks.js";
-import { isEdited } from "./forms.js";
-import { all, parse, runbook } from "./page.js";
+import { restoreDrafts } from "./drafts.js";
+import { all, isEdited, parse, runbook } from "./page.js";
 import { syncWalk } from "./walk.js";
 
 const ACTIONS = "form[data-then] button:not([data-close]), [data-consent] button:not([data-close]), [data-answer] button, [data-run], [data-start-walk], [data-stop]";
@@ -24,11 +24,21 @@ function connect() {
     socket.send(JSON.stringify({ runbook, regions, digests, offsets }));
   };
   socket.onmessage = ({ data }) => (typeof data === "string" ? update(JSON.parse(data)) : print(new Uint8Array(data)));
-  socket.onclose = () => {
-    if (over) return;
-    if (failures > 0) setReachable(false); // Say nothing if the first reconnection works.
-    setTimeout(connect, Math.min(50 * 3 ** failures++, 2000));
-  };
+  socket.onclose = reconnect;
+}
+
+function reconnect() {
+  if (over) return;
+  if (failures > 0) setReachable(false); // Say nothing if the first reconnection works.
+  setTimeout(async () => {
+    // The address of this script is new at each start, so only the server that made this page has it.
+    const response = await fetch(import.meta.url, { method: "HEAD", cache: "no-store", redirect: "manual" }).catch(() => null);
+    if (!response || response.status >= 500) return reconnect();
+    if (response.ok) return connect();
+    setDead(true);
+    document.querySelector("[data-gone]").hidden = true;
+    document.querySelector("[data-restarted]").hidden = false;
+  }, Math.min(50 * 3 ** failures++, 2000));
 }
 
 function update({ now, regions, finished, ended }) {
@@ -67,6 +77,7 @@ function redraw(element, html) {
     if (old) control.value = old.value;
     if (identity(control) === focused) control.focus();
   }
+  restoreDrafts(element);
   if (focused && document.activeElement === document.body) element.closest("[data-block]")?.querySelector("[data-run]")?.focus();
 }
 

@@ -47,5 +47,5 @@ for (const screen of all("[data-from-end]")) screen.scrollTop = screen.scrollHei
 const address = new URL(location);
 if (runbook && "library" in document.body.dataset && !address.pathname.startsWith("/library")) {
   address.searchParams.set("runbook", runbook);
-  history.replaceState(null, "", address);
+  history.replaceState(history.state, "", address);
 }

@@ -5,6 +5,9 @@ const token = document.querySelector('meta[name="rs-token"]').content;
 
 export const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 
+export const isEdited = (field) =>
+  field.tagName === "SELECT" ? !field.selectedOptions[0]?.defaultSelected : field.value !== field.defaultValue;
+
 /** Handle an event on whatever matches, now or after a region has been redrawn. */
 export function on(type, selector, handle) {
   document.addEventListener(type, (event) => {
@@ -14,10 +17,10 @@ export function on(type, selector, handle) {
 }
 
 /** GET, or POST if there are fields. It never throws: a failure has `ok` false and an `error` to show. */
-export async function request(url, fields) {
+export async function request(url, fields, options = {}) {
   const headers = { Accept: "application/json", "X-Runsheets-Token": token };
   try {
-    const response = await fetch(url, fields ? { method: "POST", headers, body: new URLSearchParams(fields) } : { headers });
+    const response = await fetch(url, fields ? { method: "POST", headers, body: new URLSearchParams(fields), ...options } : { headers });
     const json = response.headers.get("Content-Type")?.includes("json");
     return { ...(json ? await response.json() : { text: await response.text() }), ok: response.ok, url: response.url };
   } catch {

@@ -1,5 +1,6 @@
 // The line in which the operator answers an interactive block.
 
+import { suspendKeys } from "./keys.js";
 import { all, request } from "./page.js";
 
 const CONTROL_KEYS = { c: "\x03", d: "\x04" };
@@ -27,12 +28,15 @@ export class Prompt {
   sync(asking) {
     const { form, input, block } = this;
     const opening = form.hidden && asking;
-    if (!asking && form.contains(document.activeElement)) block.button.focus();
+    if (!asking && form.contains(document.activeElement)) {
+      suspendKeys();
+      block.element.focus();
+    }
     if (!asking || (input.type === "password" && asking === "shown")) input.value = ""; // Never unmask half a password.
     form.hidden = !asking;
     input.type = asking === "hidden" ? "password" : "text";
     input.placeholder = asking === "hidden" ? "Hidden: it is kept off the record" : "Type an answer, then Enter";
-    if (opening && document.activeElement === block.button) input.focus();
+    if (opening && [block.button, block.element].includes(document.activeElement)) input.focus();
   }
 
   async type(keys, hidden) {

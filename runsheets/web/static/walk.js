@@ -1,7 +1,7 @@
 // Run step, Run the rest and Run all. The server does the walking; the tab that asked follows it from page to page.
 
-import { isEdited, saveValues } from "./forms.js";
-import { all, on, request, runbook, toast } from "./page.js";
+import { saveValues } from "./forms.js";
+import { all, isEdited, on, request, runbook, toast } from "./page.js";
 
 const KEY = "following";
 let asked = null;
