@@ -287,7 +287,7 @@ class Actions:
             if self.load_error_is_new:
                 self.load_error_is_new = False
                 raise RunError(
-                    f"{self.slug} was edited and no longer loads ({self.load_error}); "
+                    f"{self.slug} was edited and no longer loads: {self.load_error}; "
                     "fix the file, or try again to use the version from before the edit"
                 )
 

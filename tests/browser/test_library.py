@@ -78,8 +78,8 @@ def test_the_arrow_keys_move_through_the_tree(serve, visit, library):
 def test_the_filter_still_applies_after_back(serve, visit, library):
     page = visit(serve(library), "/library")
     page.get_by_label("Filter the library").fill("“tidy”")
-    with page.expect_navigation():
-        page.keyboard.press("Enter")
+    page.keyboard.press("Enter")
+    page.wait_for_url("**/library/tidy")
     page.go_back()
     expect(page.get_by_label("Filter the library")).to_have_value("“tidy”")
     expect(tree(page).get_by_role("link")).to_have_text(["Tidy"])

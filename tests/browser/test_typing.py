@@ -85,7 +85,7 @@ def test_a_refused_value_is_marked_with_its_cause(job, visit):
     ticket.get_by_role("textbox").fill("OPS-12 ")
     button(page, "Start run").click()
     expect(ticket.get_by_role("alert")).to_have_text(
-        "TICKET must match the pattern OPS-[0-9]+|a; b. This value ends with a space."
+        "TICKET must match the pattern OPS-[0-9]+|a; b This value ends with a space."
     )
     expect(ticket.get_by_role("textbox")).to_have_css("border-top-color", "rgb(176, 38, 29)")
     expect(host.get_by_role("textbox")).to_have_attribute("aria-invalid", "false")

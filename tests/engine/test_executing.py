@@ -143,7 +143,7 @@ def test_each_broken_edit_refuses_one_action_of_a_caller_that_gives_a_digest(ses
     ]
     for number, act in enumerate(actions):
         run.runbook.path.write_text(f"---\ntitle: [{number}\n---\n")
-        with pytest.raises(RunError, match=r"no longer loads .*job\.md"):
+        with pytest.raises(RunError, match=r"no longer loads: .*job\.md"):
             act()
         assert len(run.record.events) == number
         act()

@@ -168,6 +168,7 @@ def show_script(screen: Screen, block: Block) -> None:
 def show_setting(screen: Screen, preview: Preview) -> None:
     screen.say(f"In: {preview.cwd}")
     show_values(screen, "With", preview.values)
+    show_values(screen, "Also set", preview.others)
 
 
 def show_blast_radius(screen: Screen, runbook: Runbook) -> None:

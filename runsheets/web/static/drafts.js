@@ -16,8 +16,7 @@ function send() {
 }
 
 /** One request at a time, so that they arrive in order. */
-function save(field, text) {
-  const key = keyOf(field);
+function save(key, text) {
   if (text === null) drafts.delete(key);
   else drafts.set(key, text);
   unsent.add(key);
@@ -35,13 +34,15 @@ export function restoreDrafts(within = document) {
   }
 }
 
-/** Call once the server has accepted these fields. Wait for it before leaving the page. */
-export function dropDrafts(fields) {
-  for (const field of fields) if ("draft" in field.dataset && drafts.has(keyOf(field))) save(field, null);
+export const draftKeys = (form) => all("[data-draft]", form).map(keyOf);
+
+/** Call once the server has accepted the form. Wait for it before leaving the page. */
+export function dropDrafts(keys) {
+  for (const key of keys) if (drafts.has(key)) save(key, null);
   return queue;
 }
 
-on("input", "[data-draft]", (field) => save(field, isEdited(field) ? field.value : null));
+on("input", "[data-draft]", (field) => save(keyOf(field), isEdited(field) ? field.value : null));
 addEventListener("pagehide", send);
 
 if (document.querySelector("[data-draft]")) {

@@ -1,6 +1,6 @@
 // Forms are sent from script, so that a refusal is shown in place and nothing typed is lost.
 
-import { dropDrafts } from "./drafts.js";
+import { draftKeys, dropDrafts } from "./drafts.js";
 import { all, isEdited, on, request, toast } from "./page.js";
 
 const VALUES = '[name^="inputs["], [name^="placeholders["]';
@@ -10,7 +10,7 @@ const nameOf = (field) => field.name.slice(field.name.indexOf("[") + 1, -1);
 
 async function send(form, fields) {
   const values = all(VALUES, form);
-  const drafted = all("[data-draft]", form); // Now: the form's region may be replaced before the response.
+  const drafted = draftKeys(form); // Now: the form's region may be replaced before the response.
   const response = await request(form.getAttribute("action"), fields);
   if (response.ok) await dropDrafts(drafted);
   // The server's error has a clause for each refused value, which starts with the value's name.
@@ -27,7 +27,7 @@ async function send(form, fields) {
 function mark(field, problem) {
   const spaced = field.matches("input") && (/\s$/.test(field.value) ? "ends" : /^\s/.test(field.value) && "starts");
   const remark = field.closest(".field").querySelector("[data-problem]");
-  remark.textContent = [problem && `${problem}.`, spaced && `This value ${spaced} with a space.`].filter(Boolean).join(" ");
+  remark.textContent = [problem, spaced && `This value ${spaced} with a space.`].filter(Boolean).join("\n");
   remark.className = problem ? "error" : "caution";
   field.setAttribute("aria-invalid", Boolean(problem));
 }

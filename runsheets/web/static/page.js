@@ -40,5 +40,5 @@ export function toast(text) {
   const element = document.querySelector("[data-toast]");
   element.textContent = text;
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => element.replaceChildren(), 3000);
+  toastTimer = setTimeout(() => element.replaceChildren(), 3000 + 40 * text.length);
 }
