@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.support import button, output, step
+from tests.web.serving import free_port
 
 
 @contextlib.contextmanager
@@ -37,7 +38,7 @@ def test_a_server_behind_a_tunnel_signs_nobody_out_of_a_local_one_on_the_same_po
         socket.create_server(("127.0.0.2", 0)).close()
     except OSError:
         pytest.skip("this system has only one loopback address")
-    local = job(step("echo hi"))
+    local = job(step("echo hi"), "", "--port", free_port())
     remote = job(step("echo hi"), "", "--bind", "127.0.0.2", "--port", local.port)
     with forwarding("127.0.0.2", remote.port) as port:
         remote.url = f"http://127.0.0.1:{port}"
