@@ -19,6 +19,7 @@ _ESCAPE = re.compile(
 )
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
+_EARLIER_FRAMES = re.compile(r"^.*\r(?=[^\r\n])", re.MULTILINE)
 _ACTION = re.compile(r"(\x1b\[[0-9;:]{0,64}[mKG]|[\r\b])")
 _SILENT = str.maketrans("", "", "\0\a\x0e\x0f")
 _SET = {1: "bold", 2: "dim", 3: "italic", 4: "underline", 7: "inverse", 9: "strike"}
@@ -33,6 +34,14 @@ _PLAIN = bytes([*b"\t\n\r", *range(0x20, 0x7F)])
 
 def strip_escapes(text: str) -> str:
     return _ESCAPE.sub("", text)
+
+
+def last_frames(text: str) -> str:
+    """Plain text in which a line that was redrawn, as a progress bar is, has only its last form."""
+    text = strip_escapes(text)
+    if "\r" in text:
+        text = _EARLIER_FRAMES.sub("", text).replace("\r", "")
+    return to_text(text) if "\b" in text else text
 
 
 def visible(text: str) -> str:

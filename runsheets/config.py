@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 import yaml
 
+from runsheets import limits
 from runsheets.errors import ConfigError
 from runsheets.textfile import TextError, read_text
 from runsheets.yaml_text import YamlError, read_mapping
@@ -16,6 +18,8 @@ from runsheets.yaml_text import YamlError, read_mapping
 LEVELS = ("debug", "info", "warn", "error", "fatal")
 PROJECT_FILE = "config/runsheets.yml"
 DEFAULT_RUNS_DIR = "~/.local/share/runsheets/runs"
+
+_SIZE = re.compile(r"([0-9]{1,18}(?:\.[0-9]{1,9})?) ?(?:([kmgt])(ib|b)?|b?)", re.IGNORECASE | re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class Settings:
     engineer: str | None = None
     why: str | None = None
     log_level: str = "info"
+    max_output: int = limits.OUTPUT
     files: tuple[Path, ...] = ()  # The config files that were read.
     warnings: tuple[str, ...] = ()
     bind_from_project: bool = False
@@ -46,6 +51,7 @@ class Settings:
     def as_file(self) -> str:
         values = {name: getattr(self, name) for name in _READERS if name not in ("dump", "check", "why")}
         plain = {name: str(value) if isinstance(value, Path) else value for name, value in values.items()}
+        plain["max_output"] = limits.format_limit(self.max_output).replace(" ", "")
         return yaml.safe_dump(plain, sort_keys=False, allow_unicode=True, width=2**30)
 
 
@@ -76,6 +82,15 @@ def _level(text: str) -> str:
     return text.lower()
 
 
+def _size(text: str) -> int:
+    if found := _SIZE.fullmatch(text):
+        base = 1000 if (found[3] or "").lower() == "b" else 1024
+        size = int(float(found[1]) * base ** " kmgt".index((found[2] or " ").lower()))
+        if size >= limits.KIB:
+            return size
+    raise ValueError("must be a size of at least 1KiB, such as 10MiB or 4GiB")
+
+
 _READERS: Mapping[str, Callable[[str], Any]] = {
     "port": _port,
     "bind": str,
@@ -88,13 +103,19 @@ _READERS: Mapping[str, Callable[[str], Any]] = {
     "engineer": str,
     "why": str,
     "log_level": _level,
+    "max_output": _size,
 }
 
 Layer = dict[str, tuple[str, str]]  # Maps a setting to its text and to where that was set.
 
 
-def load_settings(given: Mapping[str, object] | None = None, config_file: str | None = None) -> Settings:
-    """`given` holds the command line's values by setting; a value of None is not set."""
+def load_settings(
+    given: Mapping[str, object] | None = None, config_file: str | None = None, *, only: str | None = None
+) -> Settings:
+    """`given` holds the command line's values by setting; a value of None is not set.
+
+    With `only`, the other settings are left at their defaults, so that a mistake in one does not matter.
+    """
     chosen = config_file or os.environ.get("RUNSHEETS_CONFIG", "").strip()
     if chosen and not os.path.exists(absolute(chosen)):
         raise ConfigError(f"config file {chosen} does not exist")
@@ -105,10 +126,8 @@ def load_settings(given: Mapping[str, object] | None = None, config_file: str | 
     above = _environment_layer() | _command_layer(given or {})
     values = {"runs_dir": absolute(DEFAULT_RUNS_DIR)}
     for name, (text, where) in (from_user | from_project | above).items():
-        try:
-            values[name] = _READERS[name](text)
-        except ValueError as error:
-            raise ConfigError(f"{where} {error}, not {text!r}") from None
+        if only in (None, name):
+            values[name] = _read(name, text, where)
     project_bind, user_bind = (layer.get("bind", [None])[0] for layer in (from_project, from_user))
     return Settings(
         **values,  # type: ignore[arg-type]
@@ -121,6 +140,20 @@ def load_settings(given: Mapping[str, object] | None = None, config_file: str | 
 def runs_dir() -> Path:
     """Where records go, by the settings in force."""
     return load_settings().runs_dir
+
+
+def max_output(given: int | str | None) -> int:
+    """In bytes: the size that is given, or else the one in the settings."""
+    if given is None:
+        return load_settings(only="max_output").max_output
+    return int(_read("max_output", str(given), "max_output"))
+
+
+def _read(name: str, text: str, where: str) -> Any:
+    try:
+        return _READERS[name](text)
+    except ValueError as error:
+        raise ConfigError(f"{where} {error}, not {text!r}") from None
 
 
 def _command_layer(given: Mapping[str, object]) -> Layer:

@@ -50,6 +50,10 @@ def size(number: int) -> str:
     return f"{number} B"
 
 
+def exact_size(number: int) -> str:
+    return count(number, "byte") + (f" ({size(number)})" if number >= limits.KIB else "")
+
+
 def tone(state: str) -> str:
     """How the state of anything is shown: good, bad, warn, half, busy, skip or plain."""
     return _TONES.get(state.partition(" ")[0].rstrip(",:"), "plain")

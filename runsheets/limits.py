@@ -2,6 +2,7 @@
 
 KIB = 1024
 MIB = 1024 * KIB
+GIB = 1024 * MIB
 
 MARKDOWN_FILE = 8 * MIB
 FRONT_MATTER = 256 * KIB
@@ -10,6 +11,13 @@ VALUE = 64 * KIB
 NOTE = 64 * KIB
 REQUEST_BODY = 1 * MIB
 RECORD_FILE = 64 * MIB
+RECORD_RESERVE = 1 * MIB  # The part of a record's file that only endings and the closing may use.
+OUTPUT = 4 * GIB  # The default of the `max_output` setting.
+OUTPUT_END = 1 * MIB  # What is kept of the end of output that is over the limit.
+LOGGED_OUTPUT = 1 * MIB
+FREE_SPACE = 256 * MIB
+OUTPUT_ON_LOW_DISK = 64 * KIB  # What is kept of each end of the output with less than that free.
+CARRIED_AT_ONCE = 4 * MIB  # Characters, from one block.
 EXPECTED_OUTPUT = 1 * MIB
 BACKUP_FILE = 256 * MIB
 ROWS = 1000
@@ -19,4 +27,7 @@ PATTERN_SECONDS = 1
 
 def format_limit(limit: int) -> str:
     """A limit as a refusal names it."""
-    return f"{limit // MIB} MiB" if limit >= MIB else f"{limit // KIB} KiB"
+    for unit, name in ((GIB, "GiB"), (MIB, "MiB"), (KIB, "KiB")):
+        if limit % unit == 0:
+            return f"{limit // unit} {name}"
+    return f"{limit} B"

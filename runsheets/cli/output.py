@@ -43,10 +43,8 @@ def closing_lines(session: Session) -> list[str]:
     """Return the path and digest of each record of an ended session."""
     lines = []
     for run in session.runs:
-        lines.append(f"Record: {run.record.dir} ({run.record.status})")
-        lines.append(
-            f"Digest: {run.digest or 'none; the record could not be closed, and the next start will try'}"
-        )
+        lines.append(f"Record: {run.record.dir} ({run.record.status if run.digest else 'not sealed'})")
+        lines.append(f"Digest: {run.digest or 'none'}")
     if session.storage_warning:
         lines.append(f"Warning: {session.storage_warning}")
     return [one_line(line) for line in lines]

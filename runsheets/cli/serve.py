@@ -8,6 +8,7 @@ from pathlib import Path
 from runsheets.cli import output
 from runsheets.config import Settings, is_loopback
 from runsheets.engine import STOPPED, Workspace
+from runsheets.errors import RunError
 from runsheets.runbook import load_path
 from runsheets.signals import own_signals
 from runsheets.stream_writer import StreamWriter, fill_closed_streams
@@ -44,6 +45,8 @@ def serve(path: Path, settings: Settings, *, adopt: bool) -> int:
                 server.wait_for_tabs()
         if workspace.session:
             _say(output.closing_lines(workspace.session))
+            if workspace.session.seal_error:
+                raise RunError(workspace.session.seal_error)
     return 0
 
 

@@ -11,7 +11,7 @@ from runsheets import clock, limits
 from runsheets.engine.identity import Operator, Via
 from runsheets.errors import RunError, cause
 from runsheets.process import Supervisor
-from runsheets.record.files import Modes
+from runsheets.record.files import Modes, umask_advice
 from runsheets.record.log import SessionLog
 from runsheets.record.session import SessionWriter
 from runsheets.redact import Secrets
@@ -38,9 +38,10 @@ def recording(what: str, root: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        advice = umask_advice(root, error) or "make room or mend that directory"
         raise RunError(
             f"cannot record {what} in {root} ({cause(error)}), so nothing was done; "
-            "make room or mend that directory, or start again with another --runs-dir"
+            f"{advice}, or start again with another --runs-dir"
         ) from error
 
 
@@ -54,10 +55,17 @@ def clean_text(text: str | None, what: str, secrets: Secrets) -> str:
 
 class Context:
     def __init__(
-        self, files: SessionWriter, modes: Modes, secrets: Secrets, log_level: str, echo: int | None, via: Via
+        self,
+        files: SessionWriter,
+        modes: Modes,
+        secrets: Secrets,
+        log_level: str,
+        echo: int | None,
+        via: Via,
+        max_output: int,
     ) -> None:
         self.files, self.modes, self.secrets = files, modes, secrets
-        self.root = files.record.root
+        self.root, self.max_output = files.record.root, max_output
         self.operator = Operator(files.record.engineer, via)  # Whoever opened the session.
         self.log = SessionLog(files.log_fd, log_level, echo, self.on_write_error)
         self.supervisor = Supervisor()
@@ -65,9 +73,10 @@ class Context:
         self.ending = False
         self.given: dict[str, Given] = {}  # Plain inputs, offered again to later runs.
         self.storage_warning: str | None = None
+        self.seal_error: str | None = None
         self._listeners: tuple[Callable[[Change], None], ...] = ()
         self._write_failed = threading.Lock()
-        self._write_failed_at = ""
+        self._write_failed_at = self._write_problem = ""
 
     @contextlib.contextmanager
     def changing(self) -> Iterator[None]:
@@ -107,14 +116,26 @@ class Context:
 
     def on_write_error(self, error: OSError) -> None:
         """Say that the record is missing something: once, until there has been room again."""
+        self._write_problem = f"cannot write under {self.root} ({cause(error)})"
         if self._write_failed.acquire(blocking=False):
             self._write_failed_at = clock.stamp()
             self.storage_warning = (
-                f"the record is incomplete: cannot write under {self.root} ({cause(error)}); "
-                "what is running carries on, and its outcome is recorded once there is room"
+                f"the record is incomplete: {self._write_problem}; "
+                "what is running carries on, and runsheets will try again to record how it ends"
             )
             self.log.write("warn", ["session"], self.storage_warning)
             self.announce(Change("session"))
+
+    def report_sealing(self) -> None:
+        """Once the session has tried to close its records, nothing more will be written to them."""
+        if self.files.record.status != "ended":
+            self.storage_warning = self.seal_error = (
+                f"the record could not be sealed: {self._write_problem}; it may lack the latest results, "
+                "and the next start of runsheets that has room will close it as interrupted"
+            )
+            self.log.write("error", ["session"], self.seal_error)
+        elif self._write_problem:
+            self.storage_warning = f"the record is incomplete, though sealed: {self._write_problem}"
 
     def note_any_gap(self) -> None:
         """The warning itself may not have reached the log."""

@@ -15,10 +15,11 @@ from runsheets.engine.launch import Launch
 from runsheets.errors import RunError
 from runsheets.process import Child, WindowSize
 from runsheets.record.execution import ExecutionRecord
-from runsheets.record.files import CHUNK, open_stored
+from runsheets.record.files import CHUNK, Tail
+from runsheets.record.output import OutputFile, Piece
 from runsheets.record.state import RunState
 from runsheets.record.tracked import Result
-from runsheets.redact import Secrets
+from runsheets.redact import Secrets, is_secret
 
 
 class Execution(ExecutionRecord):
@@ -28,16 +29,17 @@ class Execution(ExecutionRecord):
         id: str,
         launch: Launch,
         attempt: int,
+        file: OutputFile,
         secrets: Secrets,
         stop: Callable[[Execution, Operator | None], None],
     ) -> None:
         super().__init__(state.dir, state.executions[id].data, state.executions[id].details)
         self._state, self._secrets, self._stop, self._expected = state, secrets, stop, launch.expected
         self.block, self.timeout, self.inputs = launch.block, launch.timeout, launch.inputs
-        self.attempt = attempt
+        self.attempt, self.file = attempt, file
         self.keyboard = Keyboard(secrets) if launch.window else None
         self.child: Child | None = None
-        self.output_size = 0
+        self.output_size = 0  # Of all that it has printed, stored or not.
         self.notices: list[str] = []  # What the operator should be told; the log has them too.
         self.stop_requested = False
         self.retry: threading.Timer | None = None  # Set while the next attempt is awaited.
@@ -82,8 +84,19 @@ class Execution(ExecutionRecord):
         """The verdict, with rows that set the expected text beside the output."""
         if self.matched is None or self._expected is None:
             return None
+        if self.captures_secret:
+            return {"match": self.matched, "rows": [], "note": "the output is a secret, so it is not shown"}
+        if self.details.missing_output and self.output_size <= limits.EXPECTED_OUTPUT:
+            return {"match": self.matched, "rows": [], "note": self.details.missing_output}
+        if self.output_size > limits.EXPECTED_OUTPUT:
+            return expect.too_large() | {"match": self.matched}
         expected = self._secrets.redact(self._expected)
-        return expect.compare(expected, self.tail(limits.EXPECTED_OUTPUT + 1).data) | {"match": self.matched}
+        return expect.compare(expected, self.tail(limits.EXPECTED_OUTPUT).data) | {"match": self.matched}
+
+    @property
+    def captures_secret(self) -> bool:
+        name = self.block.capture
+        return name is not None and (self.block.capture_secret or is_secret(name, "x"))
 
     @property
     def elapsed(self) -> float:
@@ -120,14 +133,15 @@ class Execution(ExecutionRecord):
                 return execution
             execution = execution.successor
 
-    def read(self, offset: int, count: int = CHUNK) -> bytes:
-        """Redacted output from `offset`; nothing if there is no more yet, or its file is gone."""
-        try:
-            with open_stored(self.out_path) as file:
-                file.seek(offset)
-                return file.read(count)
-        except OSError:
-            return b""
+    def read(self, offset: int, count: int = CHUNK) -> Piece:
+        """Redacted output from `offset`, or from later if that part was not kept.
+
+        It has no data if there is no more yet, or its file is gone.
+        """
+        return self.file.read(offset, count)
+
+    def tail(self, count: int | None = None) -> Tail:
+        return self.file.unfinished_tail(count) or super().tail(count)
 
     def send(self, keys: str | bytes, *, hidden: bool = False) -> None:
         """Type to an interactive block. End a line with `\\n`; `\\x03` is Ctrl-C and `\\x04` Ctrl-D.

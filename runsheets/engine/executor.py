@@ -11,8 +11,8 @@ from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
-from runsheets import clock
-from runsheets.engine import expect
+from runsheets import clock, humanize
+from runsheets.engine import hints
 from runsheets.engine.context import Change, Context, recording
 from runsheets.engine.execution import Execution
 from runsheets.engine.identity import Operator
@@ -25,17 +25,10 @@ from runsheets.process import Outcome, Request
 from runsheets.record import backups, files, layout
 from runsheets.record.entries import Consent, Ending, Execute, Finished, VariableChanges
 from runsheets.record.execution import succeeded
+from runsheets.record.output import OutputFile
 from runsheets.record.writer import RunWriter
 
 _LONGEST_FILE_STEM = 200  # A file's name has 255 bytes at most, and a heading can be longer.
-_WANTED_A_TERMINAL = (
-    b"/dev/tty",
-    b"a terminal is required",
-    b"no tty present",
-    b"not a tty",
-    b"not a terminal",
-    b"inappropriate ioctl",
-)
 
 
 class Attempt(NamedTuple):
@@ -60,11 +53,21 @@ class Executor:
         launch, block, context = attempt.launch, attempt.launch.block, self.context
         with recording(f"block {block.id}", context.root):
             id, fd = self._record(attempt)
-        execution = Execution(self.writer.state, id, launch, attempt.number, context.secrets, self.stop)
+        state = self.writer.state
+        file = OutputFile(
+            state.executions[id].out_path,
+            fd,
+            context.max_output,
+            lambda warning: listener.notice(warning),
+            context.on_write_error,
+        )
+        execution = Execution(state, id, launch, attempt.number, file, context.secrets, self.stop)
         self.executions[id] = execution
-        listener = _Listener(self, execution, attempt, fd)
+        listener: _Listener = _Listener(self, execution, attempt)
         self._log_start(execution, attempt)
         listener.warn_of_weak_secrets()
+        for warning in launch.warnings if attempt.number == 1 else ():
+            listener.notice(warning)
         script = Request(
             command=block.command,
             script=execution.cmd_path,
@@ -205,14 +208,16 @@ class Executor:
 class _Listener:
     """Puts one process's output and ending on record."""
 
-    def __init__(self, executor: Executor, execution: Execution, attempt: Attempt, fd: int) -> None:
+    def __init__(self, executor: Executor, execution: Execution, attempt: Attempt) -> None:
         self._executor, self._execution, self._attempt = executor, execution, attempt
         self._launch, self._context, self._writer = attempt.launch, executor.context, executor.writer
         self._tag = f"#{execution.id}"
-        self._output = Output(self._context, fd, self._tag, compared=self._launch.expected is not None)
+        self._output = Output(self._context, execution, compared=self._launch.expected is not None)
         block, secrets = execution.block, self._context.secrets
         self._capture = (
-            Capture(block.capture, block.capture_secret, self._output, secrets) if block.capture else None
+            Capture(block.capture, execution.captures_secret, self._output, secrets)
+            if block.capture
+            else None
         )
 
     def output(self, data: bytes) -> None:
@@ -253,15 +258,15 @@ class _Listener:
         self._finish(ending, outcome)
 
     def could_not_start(self, reason: str) -> None:
-        error = self._context.secrets.redact(reason)
+        error = humanize.clip(self._context.secrets.redact(reason))
         self._finish(
             {"state": "failed", "exit_status": None, "signal": None, "duration": None, "error": error}, None
         )
 
     def _publish_output(self) -> None:
         execution = self._execution
-        if execution.output_size != self._output.size:
-            execution.output_size = self._output.size
+        if execution.output_size != execution.file.printed:
+            execution.output_size = execution.file.printed
             self._context.announce(Change("output", self._executor.slug, execution.id))
 
     def _finish(self, ending: Ending, outcome: Outcome | None) -> None:
@@ -278,8 +283,10 @@ class _Listener:
                 **self._output.close(),
                 "expect": self._matches() if outcome else None,
             }
-            if self._output.incomplete:
+            if execution.file.failed or execution.file.omitted:
                 entry["incomplete"] = True
+            if execution.file.omitted:
+                entry["omitted"] = execution.file.omitted
             if self._capture and self._capture.problem and succeeded(ending):
                 entry["problem"] = self._capture.problem
             if self._launch.backups:
@@ -287,8 +294,15 @@ class _Listener:
             self._publish_output()
             with self._context.lock:
                 try:  # In this order, so that no block is on record as a success without what it left.
-                    if outcome and succeeded(ending):
+                    if (
+                        outcome
+                        and succeeded(ending)
+                        and entry["expect"] is not False
+                        and "problem" not in entry
+                    ):
                         self._remember(value, outcome)
+                    elif self._capture:
+                        self._forget(self._capture.name, entry.get("problem"))
                 finally:
                     self._writer.write_fact(entry | {"at": clock.stamp()})
                 self.warn_of_weak_secrets()
@@ -304,36 +318,48 @@ class _Listener:
     def _matches(self) -> bool | None:
         if (expected := self._launch.expected) is None:
             return None
-        return expect.matches(self._context.secrets.redact(expected), bytes(self._output.head))
+        return (self._capture or self._output).matches(expected)
 
     def _remember(self, value: str | None, outcome: Outcome) -> None:
         variables, block, capture = self._executor.variables, self._launch.block, self._capture
-        changes: list[VariableChanges] = []
         if self._launch.restore is not None and block.kind != "background":
             if outcome.change is None:
                 self.notice("no shell state came back (as after exec), so the carried state is as it was")
             elif outcome.change or block.id in variables.lost.values():
-                changes.append(variables.carry(block.id, outcome.change, self._launch.secret_inputs))
+                self._record_values(variables.carry(block.id, outcome.change, self._launch.secret_inputs))
         if capture and value is not None:
-            changes.append(variables.capture(block.id, capture.name, value, capture.secret))
-        elif capture and capture.problem:
-            self.notice(capture.problem)
-            variables.forget([capture.name])  # An older value would pass for this one.
-            changes.append({"block": block.id, "forgotten": [capture.name]})
-        for fields in changes:
-            # The `finished` entry that follows is synced.
-            self._writer.write_fact(
-                {"at": clock.stamp(), "type": "variables", "execution": self._execution.id, **fields},
-                sync=False,
-            )
+            self._record_values(variables.capture(block.id, capture.name, value, capture.secret))
+
+    def _forget(self, name: str, problem: str | None) -> None:
+        """After a capture block that did not pass, an older value would be taken for this one's."""
+        variables = self._executor.variables
+        had_value = variables.value(name) is not None
+        variables.fail_capture(name)
+        fields: VariableChanges = {"block": self._launch.block.id, "forgotten": [name]}
+        if problem:
+            self.notice(problem)
+            self._record_values(fields)
+        elif had_value:
+            self.notice(f"{name} no longer has a value, because this block did not pass")
+            self._record_values(fields | {"captured": {}})  # Without this key it reads as a `problem`.
+        else:
             self._executor.on_values_changed()
+
+    def _record_values(self, fields: VariableChanges) -> None:
+        # The `finished` entry that follows is synced.
+        self._writer.write_fact(
+            {"at": clock.stamp(), "type": "variables", "execution": self._execution.id, **fields}, sync=False
+        )
+        self._executor.on_values_changed()
 
     def _log_ending(self) -> None:
         execution, log, tags = self._execution, self._context.log, [self._tag]
-        if execution.failure and not execution.interactive:
-            output_tail = execution.tail(2048).data.lower()
-            if any(sign in output_tail for sign in _WANTED_A_TERMINAL):
-                self.notice("the block seems to have wanted a terminal; flag it `interactive` or `terminal`")
+        if hint := not execution.interactive and hints.wanted_a_terminal(execution):
+            self.notice(hint)
+        if hint := self._output.missing_commands.notice():
+            self.notice(hint)
+        if missing := execution.details.missing_output:
+            log.write("info", tags, missing)
         if execution.state == "failed":
             log.write("error", tags, execution.verdict)
         elif execution.state == "timed_out":

@@ -45,11 +45,15 @@ def matches(expected: str, output: bytes) -> bool:
     return len(patterns) == len(lines) and all(map(_fits, patterns, lines))
 
 
+def too_large() -> dict[str, Any]:
+    reason = f"the output is over {limits.format_limit(limits.EXPECTED_OUTPUT)}, too large to compare"
+    return {"match": False, "rows": [], "note": reason}
+
+
 def compare(expected: str, output: bytes) -> dict[str, Any]:
     """The verdict, and rows that set the two side by side."""
     if len(output) > limits.EXPECTED_OUTPUT:
-        reason = f"the output is over {limits.format_limit(limits.EXPECTED_OUTPUT)}, too large to compare"
-        return {"match": False, "rows": [], "note": reason}
+        return too_large()
     pairs = list(_align(_lines(expected), _lines(output.decode(errors="replace"))))
     differing = [pair for pair in pairs if not _same(*pair)]
     if len(pairs) <= MOST_ROWS:

@@ -31,6 +31,7 @@ class Preview:
     blank: list[str]  # Inputs that have no value.
     unfilled: list[Placeholder]
     awaited: dict[str, str]  # Values that another block must give first, with that block's id.
+    warnings: list[str]  # One for each value that an earlier block left blank. They refuse nothing.
 
     @property
     def missing(self) -> list[str]:
@@ -70,6 +71,7 @@ class Launch:
     window: WindowSize | None
     expected: str | None
     backups: list[Path]
+    warnings: list[str]
     fingerprint: str  # Of the code, where and how it runs, and every value that is not a secret.
 
 
@@ -85,6 +87,7 @@ def preview(runbook: Runbook, block: Block, values: Mapping[str, str], variables
     givers = {other.capture: other.id for other in reversed(runbook.blocks.values()) if other.capture}
     givers |= variables.lost
     secret = inputs.secret_names(runbook)
+    values = _without_failed_captures(runbook, block, values, variables)
 
     def shown(name: str) -> str:
         if name in variables.shell.variables or name in variables.captured:
@@ -115,7 +118,27 @@ def preview(runbook: Runbook, block: Block, values: Mapping[str, str], variables
         else:
             unfilled.append(placeholder)
     cwd = variables.shown("", str(working_directory(runbook, block, variables)))
-    return Preview(cwd, timeout_of(runbook, block), used, others, blank, unfilled, awaited)
+    warnings = [warning for name in used if (warning := _blank_warning(name, variables))]
+    return Preview(cwd, timeout_of(runbook, block), used, others, blank, unfilled, awaited, warnings)
+
+
+def _blank_warning(name: str, variables: Variables) -> str | None:
+    value = variables.value(name)
+    if value and value.strip():
+        return None
+    if name in variables.shell.variables:
+        return f"{name} is blank: an earlier block {'unset it' if value is None else 'left it empty'}"
+    return None if value is None else f"{name} is blank: an earlier block captured nothing"
+
+
+def _without_failed_captures(
+    runbook: Runbook, block: Block, values: Mapping[str, str], variables: Variables
+) -> dict[str, str]:
+    """The block that captures a name still sees the input or the inherited variable that it would replace."""
+    failed = variables.failed_captures - {block.capture}
+    if failed:  # An edit may have taken the capture away.
+        failed &= {other.capture for other in runbook.blocks.values()}
+    return {name: value for name, value in values.items() if name not in failed}
 
 
 def prepare(
@@ -129,7 +152,8 @@ def prepare(
 ) -> Launch:
     inherited, secrets, step = dict(os.environ), variables.secrets, runbook.documents[block.step]
     secrets.add_environment(inherited)  # A program that uses the API may have changed it.
-    env = _environment(block, inherited | dict(values) | ids, variables)
+    given = _without_failed_captures(runbook, block, inherited | dict(values), variables)
+    env = _environment(block, given | ids, variables)
     cwd, timeout = working_directory(runbook, block, variables), timeout_of(runbook, block)
     backups = backup_paths(step.backup, cwd, lambda name: env.get(name) or variables.value(name))
     if any(secrets.found_in(str(path)) for path in backups):
@@ -163,6 +187,7 @@ def prepare(
         window=window,
         expected=step.expected_output(block.id),
         backups=backups,
+        warnings=preview(runbook, block, values, variables).warnings,
         fingerprint=hashlib.sha256(json.dumps(seen, sort_keys=True).encode()).hexdigest()[:16],
     )
 

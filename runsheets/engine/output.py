@@ -1,12 +1,13 @@
 """Where a block's output goes: through the redactor, to its `.out` file and the log."""
 
-import hashlib
 import os
 
 from runsheets import limits
+from runsheets.engine import expect
 from runsheets.engine.context import Context
+from runsheets.engine.execution import Execution
+from runsheets.engine.hints import MissingCommands
 from runsheets.record.entries import Measure
-from runsheets.record.files import write_all
 from runsheets.record.log import OutputLog
 from runsheets.redact import Secrets, is_secret
 
@@ -14,15 +15,16 @@ _MOST_HELD_STDERR = limits.MIB
 
 
 class Output:
-    def __init__(self, context: Context, fd: int, tag: str, *, compared: bool) -> None:
-        self._context, self._fd = context, fd
+    """Redaction comes first, so wherever the output is cut afterwards, no part of a secret is left."""
+
+    def __init__(self, context: Context, execution: Execution, *, compared: bool) -> None:
+        self._file, self._secrets = execution.file, context.secrets
         self._redactor = context.secrets.stream()
-        self._log = OutputLog(context.log, tag)
-        self._digest = hashlib.sha256()
+        out_name = str(execution.out_path.relative_to(context.root))
+        self._log = OutputLog(context.log, f"#{execution.id}", out_name, context.secrets.redact)
         self._head_size = limits.EXPECTED_OUTPUT + 1 if compared else 0
-        self.head = bytearray()  # For the expect block, whose verdict must hold even on a full disk.
-        self.size = 0
-        self.incomplete = False
+        self._head = bytearray()  # For the expect block, whose verdict must not depend on what is stored.
+        self.missing_commands = MissingCommands(execution)
 
     def write(self, raw: bytes) -> None:
         self.write_redacted(self._redactor.feed(raw))
@@ -30,44 +32,33 @@ class Output:
     def write_redacted(self, data: bytes) -> None:
         if not data:
             return
-        self.head += data[: self._head_size - len(self.head)]
-        self._store(data)
+        self._head += data[: self._head_size - len(self._head)]
+        self.missing_commands.feed(data)
+        self._file.write(data)
+        if self._file.at_limit:
+            self._log.stop_storing()
         self._log.write(data)
-
-    def _store(self, data: bytes) -> None:
-        if self.incomplete:  # After a loss the file ends there, since a silent gap would mislead.
-            return
-        try:
-            write_all(self._fd, data)
-        except OSError as error:
-            self.incomplete = True
-            data = data[: max(os.fstat(self._fd).st_size - self.size, 0)]
-            self._context.on_write_error(error)
-        self._digest.update(data)
-        self.size += len(data)
 
     def close(self) -> Measure:
         self.write_redacted(self._redactor.finish())
         self._log.close()
-        try:
-            os.close(self._fd)
-        except OSError as error:  # A network file system may report a failed write only now.
-            self.incomplete = True
-            self._context.on_write_error(error)
-        return {"size": self.size, "sha256": self._digest.hexdigest()}
+        return self._file.close()
+
+    def matches(self, expected: str) -> bool:
+        return expect.matches(self._secrets.redact(expected), bytes(self._head))
 
 
 class Capture:
     """A capture block's stdout, held back until it is known whether it is a secret."""
 
     def __init__(self, name: str, secret: bool, output: Output, secrets: Secrets) -> None:
-        self.name = name
-        self.secret = secret or is_secret(name, "x")
+        self.name, self.secret = name, secret
         self.problem: str | None = None  # Why there is no value.
         self._output, self._secrets = output, secrets
         self._redactor = secrets.stream()  # Its own, or stderr could cut a secret on stdout in two.
         self._stdout = bytearray()
         self._stderr = bytearray()
+        self._unredacted: bytes | None = None  # All that the block printed, unless that was too much to hold.
         self._overflowed = False
 
     def stdout(self, data: bytes) -> None:
@@ -79,7 +70,7 @@ class Capture:
     def stderr(self, data: bytes) -> None:
         if not self.secret:
             self._output.write(data)
-        elif len(self._stderr) <= _MOST_HELD_STDERR:
+        if len(self._stderr) <= _MOST_HELD_STDERR:
             self._stderr += data
 
     def _release_stdout(self) -> None:
@@ -101,12 +92,20 @@ class Capture:
             self._secrets.add(self.name, value)
         elif is_secret(self.name, value):
             self._secrets.add_undeclared(self.name, value)
+        if not self._overflowed and len(self._stderr) <= _MOST_HELD_STDERR:
+            self._unredacted = bytes(self._stderr + self._stdout)
         self._release_stdout()
         self._output.write_redacted(self._redactor.finish())
-        if self._stderr and (self._overflowed or len(self._stderr) > _MOST_HELD_STDERR):
+        if self.secret and self._stderr and self._unredacted is None:
             self._output.write(
                 b"[runsheets: stderr left out, as there was too much to redact the secret in it]\n"
             )
-        else:
+        elif self.secret:
             self._output.write(bytes(self._stderr))
         return None if self.problem else value
+
+    def matches(self, expected: str) -> bool:
+        """The value itself is compared, since what is stored may have it redacted or left out."""
+        if self._unredacted is not None and expect.matches(expected, self._unredacted):
+            return True
+        return not self.secret and self._output.matches(expected)

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 from runsheets.engine.execution import Execution
 from runsheets.engine.plan import PlannedStep
 from runsheets.engine.questions import Question
+from runsheets.record.output import gap_line
 from runsheets.runbook import Block
 
 Event = dict[str, Any]
@@ -133,6 +134,7 @@ def _block_ended(execution: Execution) -> Event:
         "exit_status": execution.exit_status,
         "duration": execution.duration,
         "notices": list(execution.notices),
+        "omitted": execution.details.omitted,
     }
 
 
@@ -149,9 +151,10 @@ class _Text:
     def read(self, execution: Execution, *, final: bool = False) -> Iterator[Event]:
         size = execution.output_size  # Fixed now, or a block that never stops printing would keep us here.
         while self._offset < size and self._wanted():
-            data = execution.read(self._offset)
-            self._offset = self._offset + len(data) if data else size  # Its file may have been removed.
-            if text := self._decoder.decode(data):
+            offset, data = execution.read(self._offset)
+            gap = gap_line(offset - self._offset) if offset > self._offset else b""
+            self._offset = offset + len(data) if data else size  # Its file may have been removed.
+            if text := self._decoder.decode(gap + data):
                 yield _about("output", execution) | {"text": text}
         if final and self._wanted() and (text := self._decoder.decode(b"", final=True)):
             yield _about("output", execution) | {"text": text}

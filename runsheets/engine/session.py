@@ -46,6 +46,7 @@ class Session:
         runbook: Runbook | None = None,
         library: Library | None = None,
         log_level: str = "info",
+        max_output: int | str | None = None,
         echo: int | None = None,
         via: Via = "api",
     ) -> None:
@@ -60,6 +61,7 @@ class Session:
             raise RunError("why is the session being started? A note is needed")
         if log_level.lower() not in config.LEVELS:
             raise ConfigError(f"log_level must be one of {', '.join(config.LEVELS)}")
+        max_output = config.max_output(max_output)
         self.root = config.absolute(runs_root or config.runs_dir())
         self._place_for(layout.SESSIONS)
         interrupted = self.close_interrupted(self.root)
@@ -67,7 +69,7 @@ class Session:
         with recording("the session", self.root):
             files = SessionWriter(self.root, modes, engineer, why, library.dir if library else None)
         self.id, self.dir = files.record.id, files.record.dir
-        self._context = Context(files, modes, secrets, log_level.lower(), echo, via)
+        self._context = Context(files, modes, secrets, log_level.lower(), echo, via, max_output)
         self._runs: dict[str, Run] = {}  # Those that are open, by slug.
         self._all_runs: list[Run] = []
         self._began = time.monotonic()
@@ -108,6 +110,11 @@ class Session:
     def storage_warning(self) -> str | None:
         """Why the record is incomplete, if it is."""
         return self._context.storage_warning
+
+    @property
+    def seal_error(self) -> str | None:
+        """Why the records could not be closed, if the session has ended and they could not."""
+        return self._context.seal_error
 
     def redact(self, text: str) -> str:
         return self._context.secrets.redact(text)
@@ -301,6 +308,7 @@ class Session:
                 files.update(status="ended", ended_at=ended_at, runs=self._listed_runs())
             except OSError as error:
                 self._context.on_write_error(error)
+        self._context.report_sealing()
         runs = ", ".join(f"{run.slug} {run.record.status}" for run in self.runs) or "none"
         self._log(
             "info", f"ended ({self.redact(how)}) after {time.monotonic() - self._began:.0f}s; runs: {runs}"
@@ -336,6 +344,7 @@ def start_session(
         runbook=runbook,
         library=library,
         log_level=settings.log_level,
+        max_output=settings.max_output,
         echo=echo,
         via=via,
     )

@@ -27,6 +27,7 @@ class Variables:
         self.shell = ShellState()
         self.withheld: dict[str, str] = {}  # In memory only: the block that gave each, by name.
         self.lost: dict[str, str] = {}  # Withheld by the run that this one resumes, and not yet given again.
+        self.failed_captures: set[str] = set()  # No input or inherited variable may stand in for these.
 
     def _hide(self, name: str, texts: Iterable[str], declared: bool = False) -> bool:
         """Whether a value is a secret. If it is, it is redacted from now on."""
@@ -59,6 +60,8 @@ class Variables:
                 if variable and self._hide(name, _values(variable), name in secret_inputs)
             ]
         hidden += [name for name, text in _texts(change).items() if self._unfit(text)]
+        if sum(map(len, _without(_texts(change), hidden).values())) > limits.CARRIED_AT_ONCE:
+            hidden = list(_texts(change))  # The journal's line could be too long to read.
         self.shell = self.shell.merged(change)
         return self._give(block_id, _texts(change), hidden) | _shell_fields(change, hidden)
 
@@ -78,6 +81,11 @@ class Variables:
         self.captured = _without(self.captured, names)
         self.shell = replace(self.shell, variables=_without(self.shell.variables, names))
         self.withheld, self.lost = _without(self.withheld, names), _without(self.lost, names)
+        self.failed_captures = self.failed_captures.difference(names)
+
+    def fail_capture(self, name: str) -> None:
+        self.forget([name])
+        self.failed_captures = self.failed_captures | {name}
 
     def reset(self) -> None:
         """Drop the carried state. Captured and filled values stay."""

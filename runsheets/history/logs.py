@@ -11,8 +11,10 @@ from runsheets import ansi, humanize, limits
 from runsheets.errors import RecordError, cause
 from runsheets.history.result import Report, Row, require_between, tally
 from runsheets.history.stored import StoredRun
+from runsheets.record import layout
 from runsheets.record.execution import ExecutionRecord
 from runsheets.record.files import read_chunks, read_tail
+from runsheets.record.log import REST_IS_IN, REST_LINE
 
 MATCHES = 50
 
@@ -57,13 +59,28 @@ def grep(logs: Iterable[Path], text: str) -> Report:
         raise RecordError(f"the text to find must be one line, of 1 to {_LONGEST_TEXT:,} characters")
     warnings: list[str] = []
 
+    @contextlib.contextmanager
+    def searching() -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            warnings.append(f"not searched to its end: {cause(error)}")
+
     def matches() -> Iterator[Row]:
         for log in logs:
-            try:
+            session = log.parent.name
+            with searching():
                 for number, line in _search(log, text.casefold()):
-                    yield {"session": log.parent.name, "line": number, "text": _excerpt(line, text)}
-            except OSError as error:
-                warnings.append(f"not searched to its end: {cause(error)}")
+                    yield {"session": session, "line": number, "text": _excerpt(line, text)}
+                for name, path, first in _outputs_cut_short(log):
+                    with searching():
+                        for number, line in _search(path, text.casefold(), first):
+                            yield {
+                                "session": session,
+                                "file": name,
+                                "line": number,
+                                "text": _excerpt(line, text),
+                            }
 
     found = list(itertools.islice(matches(), MATCHES + 1))
     return Report(
@@ -71,8 +88,15 @@ def grep(logs: Iterable[Path], text: str) -> Report:
     )
 
 
-def _search(path: Path, folded: str) -> Iterator[tuple[int, str]]:
-    number, reported, unended = 1, 0, ""
+def _outputs_cut_short(log: Path) -> Iterator[tuple[str, Path, int]]:
+    """Each `.out` file that the log has only the start of: its name, its path, and where to go on."""
+    for _, line in _search(log, REST_IS_IN):
+        if (found := REST_LINE.fullmatch(line)) and (path := layout.runbook_dir(log.parents[2], found[2])):
+            yield found[2], path, int(found[1])
+
+
+def _search(path: Path, folded: str, first_line: int = 1) -> Iterator[tuple[int, str]]:
+    number, reported, unended = 1, first_line - 1, ""
     for text in itertools.chain(codecs.iterdecode(read_chunks(path), "utf-8", "replace"), ["\n"]):
         text = unended + text
         unended = text[text.rfind("\n") + 1 :]

@@ -154,6 +154,7 @@ class Finished(Line, Ending, Measure):
     expect: bool | None
     problem: NotRequired[str]  # Why a block that exited 0 captured no value.
     incomplete: NotRequired[bool]
+    omitted: NotRequired[int]  # How many bytes of the output were not stored.
     after: NotRequired[list[FileState]]
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from runsheets import clock
+from runsheets import clock, humanize
 from runsheets.record import layout
 from runsheets.record.files import Tail, read_tail
 
@@ -31,7 +31,14 @@ class Details:
     matched: bool | None = None  # None while it runs, or without an expect block.
     problem: str | None = None  # Why a block that exited 0 captured no value.
     incomplete: bool = False  # Some of its output could not be stored.
+    omitted: int = 0  # How many bytes of it, if that is known.
     retrying: bool = False  # Another attempt is about to start.
+
+    @property
+    def missing_output(self) -> str | None:
+        if self.omitted:
+            return f"{humanize.exact_size(self.omitted)} of the output could not be stored"
+        return "some of the output could not be stored" if self.incomplete else None
 
 
 class ExecutionRecord:
@@ -89,6 +96,8 @@ class ExecutionRecord:
 
     @property
     def verdict(self) -> str:
+        if self.success and self.details.problem:
+            return "value not captured"
         if self.state == "finished":
             return "ok" if self.success else f"exit {self.exit_status}"
         if self.state == "failed":

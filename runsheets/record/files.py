@@ -13,7 +13,9 @@ import io
 import itertools
 import json
 import os
+import shlex
 import stat
+import sys
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -21,7 +23,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from runsheets import limits
-from runsheets.errors import RecordError, cause
+from runsheets.errors import RecordError, RunError, cause
 from runsheets.record.entries import Measure
 
 COMPACTED = ".gz"
@@ -106,6 +108,19 @@ def read_json(path: str | Path) -> dict[str, Any]:
     return value
 
 
+def fits_in_record(size: int) -> bool:
+    """Whether a JSON file or a journal line of this size can still be finished, and then read."""
+    return size <= limits.RECORD_FILE - limits.RECORD_RESERVE
+
+
+def too_large(name: str, owner: str) -> RunError:
+    limit = limits.format_limit(limits.RECORD_FILE)
+    return RunError(
+        f"that would take {name} over its limit of {limit}, so nothing was done; "
+        f"use less text, or go on in a new {owner}"
+    )
+
+
 @dataclass(frozen=True)
 class Modes:
     file: int = 0o600
@@ -119,6 +134,20 @@ class Modes:
             if root.stat().st_mode & shared == shared:
                 return cls(0o660, 0o2770)
         return cls()
+
+
+def umask_advice(root: Path, error: OSError) -> str | None:
+    """What to do, if the error came of a directory in a team's `root` that the group cannot write to."""
+    if isinstance(error, PermissionError) and error.filename and Modes.under(root) != Modes():
+        for directory in reversed(Path(error.filename).parents):
+            with contextlib.suppress(OSError):
+                if root in directory.parents and not directory.stat().st_mode & stat.S_IWGRP:
+                    return (
+                        f"{directory} is not group-writable, as when the Ruby gem runs with umask 022: "
+                        f"have its owner run `chmod -R g+w {shlex.quote(str(directory))}` "
+                        "and start the gem with umask 002"
+                    )
+    return None
 
 
 def to_json(value: object) -> bytes:
@@ -195,7 +224,7 @@ def write_new(path: Path, chunks: Iterable[bytes], modes: Modes, *, sync: bool =
             write_all(fd, piece)
             size += len(piece)
         if sync:
-            os.fsync(fd)
+            sync_file(fd)
 
 
 def _gathered(chunks: Iterable[bytes]) -> Iterator[bytes]:
@@ -231,10 +260,27 @@ def replace(path: Path, chunks: Iterable[bytes], modes: Modes, *, sync: bool = F
     stage(path, chunks, modes, sync=sync).replace(path)
 
 
+def sync_file(fd: int) -> None:
+    """On macOS, `fsync` leaves the data in the drive's cache, where a power cut loses it."""
+    if hasattr(fcntl, "F_FULLFSYNC"):
+        with contextlib.suppress(OSError):  # SMB and FUSE refuse it, each with an error of its own.
+            fcntl.fcntl(fd, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(fd)
+
+
+def free_space(fd: int) -> int:
+    """The bytes left on a file's disk. Some file systems do not say, and those count as endless."""
+    with contextlib.suppress(OSError):
+        if (disk := os.fstatvfs(fd)).f_blocks:
+            return disk.f_bavail * disk.f_frsize
+    return sys.maxsize
+
+
 def sync_directory(path: Path) -> None:
     # Some network file systems cannot sync a directory, and that is no reason to refuse a run.
     with contextlib.suppress(OSError), closing(os.open(path, os.O_RDONLY)) as fd:
-        os.fsync(fd)
+        sync_file(fd)
 
 
 @contextlib.contextmanager

@@ -12,7 +12,7 @@ from runsheets import limits
 from runsheets.errors import RecordError, cause
 from runsheets.record import layout
 from runsheets.record.entries import Closed, Entry, Open, parse
-from runsheets.record.files import closing, open_stored, write_all
+from runsheets.record.files import closing, fits_in_record, open_stored, sync_file, too_large, write_all
 
 FORMAT = 1
 
@@ -85,6 +85,8 @@ class Journal:
 
     def append(self, entry: Entry) -> None:
         """For what has not happened yet: on an OSError the entry is not there, and the action must not be."""
+        if not fits_in_record(len(json.dumps(entry))):
+            raise too_large(f"a line of {layout.JOURNAL}", "run")
         self._catch_up(sync=False)
         self._write(entry, sync=True)
 
@@ -108,7 +110,7 @@ class Journal:
             try:
                 write_all(fd, line)
                 if sync:
-                    os.fsync(fd)
+                    sync_file(fd)
             except OSError:
                 with contextlib.suppress(OSError):
                     os.ftruncate(fd, self._size)

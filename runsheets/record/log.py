@@ -1,6 +1,8 @@
 """`session.log`: one line for everything, written as it happens."""
 
 import contextlib
+import io
+import itertools
 import json
 import re
 import threading
@@ -8,17 +10,24 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 
 from runsheets import limits
-from runsheets.ansi import strip_escapes, visible
+from runsheets.ansi import last_frames, strip_escapes, visible
 from runsheets.config import LEVELS
 from runsheets.record.files import write_all
 from runsheets.stream_writer import StreamWriter
 
 LONGEST_LINE = 64 * limits.KIB
+REST_IS_IN = "the rest of the output is not in this log"
+# Only runsheets can write such a line: a block's own lines have `> ` or `$ ` after the tag.
+REST_LINE = re.compile(
+    rf"\S+ \S+ INFO  \[#\w+\] {REST_IS_IN}; see line ([0-9]{{1,18}}) of RUNS_DIR/(.+\.out)"
+)
 
 _ECHO_BACKLOG = 4 * limits.MIB
 _ECHO_PATIENCE = 1.0  # Seconds without progress, after which the terminal counts as stalled.
-_SKIPPED = b"[lines left out here because the terminal fell behind; session.log has them]\n"
+_SKIPPED = b"[lines left out here because the terminal fell behind; the record has them]\n"
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+# Up to the last carriage return that is followed by any colours and erasures, and then by text.
+_EARLIER_FRAMES = re.compile(rb"^.*\r(?=(?:\x1b\[[0-?]*[@-~])*[^\r\n\x1b])", re.MULTILINE)
 _LINE_END = re.compile(r"\r\n|[\r\n]")
 
 
@@ -29,6 +38,16 @@ def quoted(text: str) -> str:
 
 def _for_terminal(lines: bytes) -> bytes:
     return visible(strip_escapes(lines.decode(errors="replace"))).encode()
+
+
+def _prefix(level: str, tags: Sequence[str]) -> bytes:
+    time = datetime.now().isoformat(" ", "milliseconds")
+    return f"{time} {level.upper():5} [{_CONTROL.sub('?', ' '.join(tags))}] ".encode(errors="replace")
+
+
+def _prefixed(prefix: bytes, lines: bytes) -> bytes:
+    """Whole lines, all given their prefix in one pass, since there may be millions."""
+    return prefix + lines[:-1].replace(b"\n", b"\n" + prefix) + b"\n"
 
 
 class SessionLog:
@@ -44,42 +63,39 @@ class SessionLog:
         self._torn = False
 
     def takes(self, level: str) -> bool:
-        return level in self._stored or bool(self._echo and level != "debug")
+        return self.stores(level) or (self.echoes and level != "debug")
 
-    def write(self, level: str, tags: Sequence[str], text: str) -> None:
-        lines = _LINE_END.sub("\n", text).removesuffix("\n") + "\n"
-        self.write_lines(level, tags, lines.encode(errors="replace"))
+    def stores(self, level: str) -> bool:
+        return level in self._stored
 
-    def write_lines(self, level: str, tags: Sequence[str], lines: bytes, marker: str = "") -> None:
-        """Whole lines of UTF-8, all given their prefix in one pass, since there may be millions."""
-        if not lines or not self.takes(level):
-            return
-        time = datetime.now().isoformat(" ", "milliseconds")
-        prefix = f"{time} {level.upper():5} [{_CONTROL.sub('?', ' '.join(tags))}] {marker}".encode(
-            errors="replace"
-        )
-        body = memoryview(lines.replace(b"\n", b"\n" + prefix))[: -len(prefix)]
-        if self._echo and self._echoing and level != "debug":
+    @property
+    def echoes(self) -> bool:
+        return bool(self._echo and self._echoing)
+
+    def write(self, level: str, tags: Sequence[str], text: str, *, echo: bool = True) -> None:
+        lines = (_LINE_END.sub("\n", text).removesuffix("\n") + "\n").encode(errors="replace")
+        prefix = _prefix(level, tags)
+        if echo and level != "debug":
+            self.echo(prefix, lines)
+        if self.stores(level):
+            self.store(prefix, lines)
+
+    def echo(self, prefix: bytes, lines: bytes) -> None:
+        if self._echo and self._echoing:
             behind = self._echo.backlog > _ECHO_BACKLOG  # A slow terminal loses lines, and holds up no block.
             if not (behind and self._skipping):
-                self._echo.write(_SKIPPED if behind else prefix + body)
+                self._echo.write(_SKIPPED if behind else _prefixed(prefix, lines))
             self._skipping = behind
-        if level in self._stored and (error := self._store(prefix, body)):
-            self._on_write_error(error)
 
-    def _store(self, prefix: bytes, body: memoryview) -> OSError | None:
-        with self._lock:
-            if self._fd is None:
-                return None
-            try:
-                start = b"\n" + prefix if self._torn else prefix
-                for part in (start + body,) if len(body) < LONGEST_LINE else (start, body):
-                    write_all(self._fd, part)
-            except OSError as error:
-                self._torn = True
-                return error
-            self._torn = False
-            return None
+    def store(self, prefix: bytes, lines: bytes) -> None:
+        try:
+            with self._lock:
+                if self._fd is not None:
+                    start, self._torn = b"\n" if self._torn else b"", True
+                    write_all(self._fd, start + _prefixed(prefix, lines))
+                    self._torn = False
+        except OSError as error:
+            self._on_write_error(error)
 
     def drain(self) -> None:
         """Wait, but not for long, until the terminal has shown every line so far."""
@@ -105,17 +121,27 @@ class SessionLog:
 
 
 class OutputLog:
-    """Turns a block's output, in whatever pieces it comes, into `> ` lines of the log."""
+    """Turns a block's output, in whatever pieces it comes, into `> ` lines of the log.
 
-    def __init__(self, log: SessionLog, tag: str) -> None:
-        self._log, self._tags = log, (tag,)
+    The file gets lines up to its limit, and then one that says where the rest is. The terminal gets them all.
+    """
+
+    def __init__(self, log: SessionLog, tag: str, out_name: str, redact: Callable[[str], str]) -> None:
+        """`out_name` is the path of the `.out` file within the runs directory."""
+        self._log, self._tags, self._out_name, self._redact = log, (tag,), out_name, redact
         self._partial = b""
+        self._storing, self._room = log.stores("info"), limits.LOGGED_OUTPUT
+        self._lines_stored = 0  # As the `.out` file counts them. It errs low, so that a search misses none.
 
     def write(self, data: bytes) -> None:
-        if self._log.takes("info"):
-            data = _split_long_lines(self._partial + data)
-            end = data.rfind(b"\n") + 1
-            self._partial = data[end:]
+        if not (self._storing or self._log.echoes):
+            return
+        whole = _without_earlier_frames(self._partial + data)
+        data = _split_long_lines(whole)
+        self._lines_stored -= len(data) - len(whole)
+        end = data.rfind(b"\n") + 1
+        self._partial = data[end:]
+        if end:
             self._emit(data[:end])
 
     def close(self) -> None:
@@ -123,12 +149,45 @@ class OutputLog:
             self._emit(self._partial + b"\n")
             self._partial = b""
 
+    def stop_storing(self) -> None:
+        if self._storing:
+            self._storing = False
+            place = f"line {max(self._lines_stored, 0) + 1} of RUNS_DIR/{_CONTROL.sub('?', self._out_name)}"
+            self._log.write("info", self._tags, f"{REST_IS_IN}; see {place}", echo=False)
+
     def _emit(self, lines: bytes) -> None:
+        lines, prefix = self._plain(lines), _prefix("info", self._tags) + b"> "
+        self._log.echo(prefix, lines)
+        if not self._storing:
+            return
+        if (size := len(lines) + lines.count(b"\n") * len(prefix)) <= self._room:
+            self._store(prefix, lines)
+            self._room -= size
+            return
+        sizes = itertools.accumulate(len(prefix) + len(line) for line in io.BytesIO(lines))
+        fitting = sum(1 for _ in itertools.takewhile(lambda size: size <= self._room, sizes))
+        if fitting:
+            self._store(prefix, b"".join(itertools.islice(io.BytesIO(lines), fitting)))
+        self.stop_storing()
+
+    def _store(self, prefix: bytes, lines: bytes) -> None:
+        self._log.store(prefix, lines)
+        self._lines_stored += lines.count(b"\n")
+
+    def _plain(self, lines: bytes) -> bytes:
         if b"\r" in lines:
             lines = lines.replace(b"\r\n", b"\n")
-        if not lines.isascii():
-            lines = lines.decode(errors="replace").encode()
-        self._log.write_lines("info", self._tags, lines, "> ")
+        if any(control in lines for control in b"\r\x1b\b"):
+            # Taking out what lay between them may have joined the parts of a secret.
+            return self._redact(last_frames(lines.decode(errors="replace"))).encode(errors="replace")
+        return lines if lines.isascii() else lines.decode(errors="replace").encode()
+
+
+def _without_earlier_frames(data: bytes) -> bytes:
+    """Shorten a progress bar's line, or it would be split for its length before its last frame came."""
+    if len(data) <= LONGEST_LINE or b"\r" not in data:
+        return data
+    return _EARLIER_FRAMES.sub(b"", data)
 
 
 def _split_long_lines(data: bytes) -> bytes:

@@ -212,6 +212,9 @@ class SessionWriter:
     def update(self, **changes: Any) -> None:
         """On an OSError nothing has changed, on disk or here."""
         changed = SessionRecord(self.record.dir, self.record.data | changes)
+        grows = any(len(changed.data[key]) > len(self.record.data[key]) for key in ("notes", "runs"))
+        if grows and not files.fits_in_record(len(files.to_json(changed.data))):
+            raise files.too_large(layout.SESSION_JSON, "session")
         changed.save(self._modes)
         self.record = changed
 

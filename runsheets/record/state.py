@@ -97,6 +97,7 @@ class RunState:
             elif entry["type"] == "finished":
                 details.matched, details.incomplete = entry["expect"], entry.get("incomplete", False)
                 details.problem = entry.get("problem", details.problem)
+                details.omitted = entry.get("omitted", 0)
             elif entry["type"] == "variables" and entry.get("forgotten") and "captured" not in entry:
                 # The only sign of a failed capture in a journal that has no `problem`.
                 details.problem = f"{entry['forgotten'][0]} was not captured"

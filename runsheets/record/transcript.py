@@ -11,7 +11,6 @@ from runsheets.record.state import RunState
 
 OUTPUT_TAIL = 65_536
 MISMATCH = "The output did not match its expect block."
-INCOMPLETE = "This record is incomplete: some of the output could not be stored."
 
 _LINE_END = re.compile(r"\r\n|[\r\n]")
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"} | {mark: f"\\{mark}" for mark in "`*_[]\\"})
@@ -104,6 +103,6 @@ def _execution(event: Mapping[str, Any], execution: ExecutionRecord) -> str:
         parts.append(f"{MISMATCH}\n\n")
     if execution.details.problem:
         parts.append(f"{prose(execution.details.problem)}.\n\n")
-    if execution.details.incomplete:
-        parts.append(f"{INCOMPLETE}\n\n")
+    if missing := execution.details.missing_output:
+        parts.append(f"This record is incomplete: {missing}.\n\n")
     return "".join(parts)

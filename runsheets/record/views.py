@@ -10,11 +10,14 @@ from typing import Any
 
 from runsheets import clock, limits
 from runsheets.record import files, layout, transcript
+from runsheets.record.entries import Entry
 from runsheets.record.execution import UNFINISHED
 from runsheets.record.files import CHUNK
 from runsheets.record.state import RunState
 
 Item = dict[str, Any]
+
+_EVENTS = ("execute", "step", "ack", "inputs")  # The entries that add to `run.json`.
 
 
 class _Pieces:
@@ -70,6 +73,44 @@ def _json_list(key: bytes, chunks: Iterator[bytes]) -> Iterator[bytes]:
     yield b"\n  ]" if first else b"]"
 
 
+def _json_head(run: Item) -> Item:
+    return {key: value for key, value in run.items() if key not in ("events", "executions")}
+
+
+class JsonSize:
+    """Keeps `run.json` small enough to be read again, with room to record the endings and close it."""
+
+    def __init__(self, state: RunState) -> None:
+        self._run = state.data
+        self._settled = 0  # The size of the events, and of the executions that have ended.
+        self._events = self._executions = 0  # How many of each have been seen.
+        self._unfinished: list[Item] = []
+        self._lost_inputs = False
+
+    def require_room(self, entry: Entry) -> None:
+        """Raise RunError unless this action fits."""
+        if entry["type"] in _EVENTS and (self._lost_inputs or not self._fits(entry)):
+            raise files.too_large(layout.RUN_JSON, "run")
+
+    def takes_fact(self, entry: Entry) -> bool:
+        """An edit can change the inputs. If that does not fit, no later action could be truly recorded."""
+        if entry["type"] != "inputs":
+            return True
+        self._lost_inputs = not self._fits(entry)
+        return not self._lost_inputs
+
+    def _fits(self, entry: Entry) -> bool:
+        events, executions = self._run["events"], self._run["executions"]
+        executions = self._unfinished + executions[self._executions :]
+        self._unfinished = [each for each in executions if each["state"] in UNFINISHED]
+        settled = events[self._events :] + [each for each in executions if each["state"] not in UNFINISHED]
+        self._settled += sum(len(_json_item(each)) for each in settled)
+        self._events, self._executions = len(events), len(self._run["executions"])
+        rest = sum(len(_json_item(each)) for each in (_json_head(self._run), *self._unfinished))
+        # An action is there twice at most: as an event, and as an execution or under a key such as `acks`.
+        return files.fits_in_record(self._settled + rest + 2 * len(_json_item(dict(entry))))
+
+
 class Views:
     def __init__(self, state: RunState, modes: files.Modes) -> None:
         self._state, self._modes = state, modes
@@ -109,7 +150,7 @@ class Views:
 
     def _json(self) -> Iterator[bytes]:
         run = self._state.data
-        head = {key: value for key, value in run.items() if key not in ("events", "executions")}
+        head = _json_head(run)
         if run["status"] == "running":
             head["duration"] = clock.seconds_between(clock.parse(run["started_at"]), clock.now())
         yield files.to_json(head).removesuffix(b"\n}")

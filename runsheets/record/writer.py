@@ -14,7 +14,7 @@ from runsheets.record.outline import outline_of
 from runsheets.record.run import RunRecord
 from runsheets.record.state import RunState
 from runsheets.record.tracker import Tracker
-from runsheets.record.views import Views
+from runsheets.record.views import JsonSize, Views
 from runsheets.runbook import Runbook
 
 LAG_AFTER_EXECUTIONS = 1000
@@ -74,16 +74,19 @@ class RunWriter:
         self.state.run.live = True
         self.record = RunRecord.of(self.state)
         self._version = runbook.version
-        self._views = Views(self.state, modes)
+        self._views, self._size = Views(self.state, modes), JsonSize(self.state)
         self._late_save: threading.Timer | None = None
 
     def write(self, entry: Entry) -> None:
         """Record an action before it happens. On an OSError it must not happen."""
+        self._size.require_room(entry)
         self._journal.append(entry)
         self.state.apply(entry)
 
     def write_fact(self, entry: Entry, *, sync: bool = True) -> None:
         """Record what has happened, now or as soon as the disk allows."""
+        if not self._size.takes_fact(entry):
+            return
         try:
             self._journal.append_fact(entry, sync=sync)
         except OSError as error:

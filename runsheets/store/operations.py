@@ -55,7 +55,12 @@ class CleanupPlan:
                 try:
                     freed += self.act(self.root, path) if os.path.lexists(path) else 0
                 except OSError as error:
-                    raise RecordError(f"stopped at {path} ({cause(error)}); {so_far}") from error
+                    said = (
+                        f"stopped at {path} ({cause(error)})",
+                        so_far,
+                        files.umask_advice(self.root, error),
+                    )
+                    raise RecordError("; ".join(filter(None, said))) from error
         return freed
 
 

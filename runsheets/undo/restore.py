@@ -125,7 +125,7 @@ def apply(file: FileUndo) -> None:
             with files.closing(fd):
                 _write_copy(fd, file.copy, file.original)
                 _set_owner_and_mode(fd, file.path, file.original.mode or 0)
-                os.fsync(fd)
+                files.sync_file(fd)
             os.replace(staged, file.path)
     else:
         file.path.unlink()

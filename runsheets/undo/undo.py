@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from runsheets import config, humanize
+from runsheets import config, humanize, limits
 from runsheets.engine import Session
 from runsheets.errors import RecordError, RunError, cause
 from runsheets.history.lookup import Named, locate
@@ -60,7 +60,9 @@ class Undo:
         """Return the result for each file. A file that fails does not stop the others."""
         if not any(file.acts for file in self.files):
             return self.files
-        with Session(engineer=engineer, why=why or f"undo {self.run}", runs_root=self.root) as session:
+        why = why or f"undo {self.run}"
+        # It runs no block, so it has no need to read `max_output` from the settings.
+        with Session(engineer=engineer, why=why, runs_root=self.root, max_output=limits.OUTPUT) as session:
             self.session_id = session.id
             results = []
             for file in self.files:

@@ -67,7 +67,8 @@ class Tab:
             if run and kind == "status" and (execution := run.latest(block_id)):
                 size = execution.output_size
                 offset = max(self.offsets.get(execution.id, 0), size - WINDOW)
-                if offset < size and (data := execution.read(offset, size - offset)):
+                offset, data = execution.read(offset, WINDOW)
+                if data:
                     self.offsets[execution.id] = offset + len(data)
                     head = {"block": block_id, "execution": execution.id, "offset": offset}
                     frames.append(f"{json.dumps(head)}\n".encode() + data)

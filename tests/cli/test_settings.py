@@ -29,7 +29,25 @@ def test_defaults(home):
         "quiet": False,
         "engineer": None,
         "log_level": "info",
+        "max_output": "4GiB",
     }
+
+
+@pytest.mark.parametrize(
+    ("given", "size"), [("10MiB", "10MiB"), ("1.5 g", "1536MiB"), ("2MB", "2000000B"), ("4096", "4KiB")]
+)
+def test_max_output_is_a_size(tmp_path, monkeypatch, given, size):
+    assert dumped("-c", write(tmp_path / "c.yml", f"max_output: {given}"))["max_output"] == size
+    monkeypatch.setenv("RUNSHEETS_MAX_OUTPUT", size)
+    assert dumped()["max_output"] == size
+
+
+@pytest.mark.parametrize("given", ["0", "-1", "10", "lots", "1e9", "10 MiBs", "1\u212a"])
+def test_a_max_output_that_is_no_size(monkeypatch, given):
+    monkeypatch.setenv("RUNSHEETS_MAX_OUTPUT", given)
+    done = runsheets("--dump")
+    assert done.returncode == 1
+    assert "RUNSHEETS_MAX_OUTPUT must be a size of at least 1KiB, such as 10MiB" in done.stderr
 
 
 def test_each_layer_beats_the_one_below(home, tmp_path, monkeypatch):

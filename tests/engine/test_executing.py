@@ -31,7 +31,7 @@ def test_a_block_runs_after_one_that_printed_3_mb(session, tmp_path):
     assert len(said(run, 1)) == 3_000_000
     assert run.execute(block(2)).wait().success
     lines = [line.partition("] > ")[2] for line in log_of(session).split("\n")]
-    assert (max(map(len, lines)), sum(map(len, lines))) == (65536, 3_000_000)
+    assert set(map(len, lines)) == {0, 65536}
 
 
 def test_a_relative_runs_dir_and_another_working_directory(tmp_path, monkeypatch):

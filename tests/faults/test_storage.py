@@ -7,6 +7,7 @@ import pytest
 
 from runsheets import RunError, RunRecord, Session
 from runsheets.history import verify_run
+from runsheets.limits import KIB, MIB
 from runsheets.record.session import SessionRecord
 from tests.engine.support import block, edit_session, log_of, opened, said
 from tests.faults.support import files_limited_to
@@ -16,11 +17,11 @@ WAITS = "until [ -e go ]; do sleep 0.01; done"
 
 
 @pytest.fixture
-def small_disk(tmp_path):
-    """A real file system of 1 MiB, where this user may mount one."""
+def small_disk(request, tmp_path):
+    """A real file system, of 1 MiB unless the test says otherwise, where this user may mount one."""
     disk = tmp_path / "disk"
     disk.mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", disk]
+    mount = ["mount", "-t", "tmpfs", "-o", f"size={getattr(request, 'param', '1m')}", "tmpfs", disk]
     if sys.platform != "linux" or subprocess.run(mount, capture_output=True).returncode:
         pytest.skip("cannot mount a tmpfs; the tests with a file size limit stand in")
     yield disk
@@ -58,7 +59,8 @@ def test_a_running_block_keeps_its_exit_status_and_is_recorded_once_there_is_roo
     session.end()
     record = RunRecord.load(run.record.dir)
     assert ([each["exit_status"] for each in record.executions], record.steps) == ([7, 0], {})
-    assert "This record is incomplete" in (record.dir / "run.md").read_text()
+    assert "This record is incomplete: 588,795 bytes" in (record.dir / "run.md").read_text()
+    assert execution.read(500_000).data.endswith(b"\n100000\n")  # The operator could still follow it.
     assert log_of(session).count("may be missing: they could not be written") == 1
     assert verify_run(record).state == "intact"
 
@@ -69,6 +71,7 @@ def test_a_session_ends_though_nothing_can_be_written(session, tmp_path):
     with files_limited_to(0):
         session.end()
     assert (session.status, execution.state, run.digest) == ("ended", "stopped", None)
+    assert "could not be sealed" in session.seal_error
     edit_session(session.dir, pid=None)  # As if this process had now exited.
     assert Session.close_interrupted(session.root) == [session.id]
     assert RunRecord.load(run.record.dir).status == "interrupted"
@@ -92,6 +95,22 @@ def test_a_disk_that_stays_full_still_gets_the_outcome_and_the_seal(small_disk, 
     assert (record.status, record.executions[0]["exit_status"]) == ("partial", 7)
     assert (verify_run(record).state, SessionRecord.load(session.dir).status) == ("intact", "ended")
     assert (tmp_path / "terminal").read_text().count("the record is incomplete") == 1
+
+
+@pytest.mark.parametrize(
+    ("small_disk", "least"), [("264m", 6 * MIB), ("1m", 128 * KIB)], indirect=["small_disk"]
+)
+def test_a_runaway_block_cannot_fill_the_disk(small_disk, least, tmp_path):
+    with Session(engineer="on-call", why="a test", runs_root=small_disk / "runs") as session:
+        run = opened(session, tmp_path, "echo first; yes | head -c 20000000; echo last", "echo short")
+        execution = run.execute(block(1)).wait()
+        assert said(run, 2) == "short\n"
+    kept = execution.out_path.read_bytes()
+    assert (execution.passed, kept[:6], kept[-5:]) == (True, b"first\n", b"last\n")
+    assert least < len(kept) < least + 2 * MIB
+    assert shutil.disk_usage(small_disk).free > min(255 * MIB, shutil.disk_usage(small_disk).total // 2)
+    assert ["has under 256 MiB free" in notice for notice in execution.notices] == [True]
+    assert (session.storage_warning, verify_run(run.record).state) == (None, "intact")
 
 
 def test_a_read_only_runs_directory(small_disk):
@@ -125,7 +144,7 @@ def test_a_vanished_runs_directory(session, tmp_path):
         with pytest.raises(RunError, match="--runs-dir"):
             action()
     session.end()
-    assert "the record is incomplete" in session.storage_warning
+    assert "the record could not be sealed" in session.storage_warning
     assert not (tmp_path / "ran").exists()
 
 

@@ -15,7 +15,7 @@ def logged(path, write, level="info"):
 
 def output(*pieces):
     def write(log):
-        lines = OutputLog(log, "#1")
+        lines = OutputLog(log, "#1", "job/1/blocks/a.1.out", str)
         for piece in pieces:
             lines.write(piece)
         lines.close()
@@ -32,7 +32,7 @@ def test_a_name_is_quoted_as_the_gem_quotes_it():
     assert quoted('operator-c "é" #{x}') == r'"operator-c \"é\" \#{x}"'
 
 
-@given(st.lists(st.sampled_from([b"a", b"\n", b"\r", b"\xc3", b"\xa9", b""]), max_size=12))
+@given(st.lists(st.sampled_from([b"a", b"\n", b"\r", b"\xc3", b"\xa9", b"\x1b[K", b""]), max_size=12))
 def test_output_is_logged_the_same_however_it_arrives(tmp_path, pieces):
     assert logged(tmp_path / "a", output(*pieces)) == logged(tmp_path / "b", output(b"".join(pieces)))
 
@@ -68,6 +68,6 @@ def test_a_terminal_that_fell_behind_is_told_so():
     for _ in range(100):
         log.write("info", [], "x" * 100_000)
     with open(reading, "rb") as terminal:
-        assert any(b"session.log has them" in line for line in terminal)
+        assert any(b"the record has them" in line for line in terminal)
         log.close()
     os.close(writing)

@@ -198,7 +198,8 @@ def print_page(report: Report) -> None:
 
 def print_matches(report: Report, text: str) -> None:
     for row in report.data:
-        output.say(f"{output.cell(row['session'])}:{row['line']}: {strip_escapes(row['text'])}")
+        place = output.cell(row.get("file", row["session"]), humanize.CELL)
+        output.say(f"{place}:{row['line']}: {strip_escapes(row['text'])}")
     if report.summary["more"]:
         output.notice(f"Stopped after {len(report.data)} matches; give more of the text, or name a run")
     elif not report.data:

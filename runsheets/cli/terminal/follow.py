@@ -9,6 +9,7 @@ from runsheets.cli.terminal import display
 from runsheets.cli.terminal.console import Console, Screen
 from runsheets.cli.terminal.passthrough import Passthrough, passed_through
 from runsheets.engine import Execution, Run, Session
+from runsheets.record import gap_line
 from runsheets.signals import Interrupted
 
 _TICK = 0.5  # Seconds between updates of the progress line.
@@ -38,8 +39,12 @@ class Notices:
         notices = execution.notices[self._notices[execution.id] :]
         self._notices[execution.id] += len(notices)
         lines = [f"{execution.block_id}: {notice}" for notice in notices]
-        if ended_early(execution) and execution.id not in self._reported:
-            self._reported.add(execution.id)
+        if not execution.done or execution.id in self._reported:
+            return lines
+        self._reported.add(execution.id)
+        if missing := execution.details.missing_output:
+            lines.append(f"{execution.block_id}: {missing}")
+        if ended_early(execution):
             lines.append(f"{execution.block_id}: the background block has ended: {execution.ending}")
             lines += display.output_tail(execution)
         return lines
@@ -73,23 +78,30 @@ class Follower:
         screen, shown = self._screen, 0
         try:
             while True:
-                done, data = execution.done, b""
-                if channel and (had_room := screen.has_room) and (data := execution.read(shown)):
-                    screen.write(channel.feed(data))
-                    shown += len(data)
-                elif done and (not channel or had_room or screen.stalled):
+                done, before = execution.done, shown
+                if channel and (had_room := screen.has_room):
+                    shown = self._show(execution, channel, shown)
+                if shown == before and done and (not channel or had_room or screen.stalled):
                     return
-                wait(0 if data else _TICK)
+                wait(0 if shown > before else _TICK)
         except Interrupted:
             execution.stop()
             execution.wait()
             if channel and execution.output_size - shown <= _MOST_AFTER_STOP:
-                screen.write(channel.feed(data := execution.read(shown)))
-                shown += len(data)
+                shown = self._show(execution, channel, shown)
             raise
         finally:
             if channel:
                 self._close(execution, channel, shown)
+
+    def _show(self, execution: Execution, channel: EscapeFilter | Passthrough, shown: int) -> int:
+        """Show the next piece, and return the offset after it."""
+        offset, data = execution.read(shown)
+        if offset > shown:
+            self._screen.write(channel.feed(gap_line(offset - shown)))
+        if data:
+            self._screen.write(channel.feed(data))
+        return offset + len(data)
 
     def _close(self, execution: Execution, channel: EscapeFilter | Passthrough, shown: int) -> None:
         screen = self._screen

@@ -65,7 +65,7 @@ def show_ending(console: Console, session: Session, result: WalkResult, ways_on:
         "outcome": result.outcome,
         "detail": result.detail,
         "exit_status": result.exit_status,
-        "status": run.record.status,
+        "status": run.record.status if run.digest else "running",
         "dir": str(run.record.dir),
         "digest": run.digest,
         "warning": session.storage_warning,

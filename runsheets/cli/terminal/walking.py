@@ -155,12 +155,14 @@ def in_session(console: Console, session: Session, work: Callable[[], WalkResult
     try:
         result = work()
         how = "quit" if result.outcome == "stopped" else result.outcome
-        return result
     except Interrupted:
         how = STOPPED
         raise
     finally:
         session.end(how)
+    if session.seal_error and result.ok:
+        return WalkResult("error", result.steps, session.seal_error, 1)
+    return result
 
 
 def show_closing_lines(console: Console, session: Session, *, aside: bool = False) -> None:
