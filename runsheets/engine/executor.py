@@ -25,6 +25,7 @@ from runsheets.process import Outcome, Request
 from runsheets.record import backups, files, layout
 from runsheets.record.entries import Consent, Ending, Execute, Finished, VariableChanges
 from runsheets.record.execution import succeeded
+from runsheets.record.log import quoted
 from runsheets.record.output import OutputFile
 from runsheets.record.writer import RunWriter
 
@@ -124,6 +125,8 @@ class Executor:
             entry["target"] = launch.target.name
         if block.adoption:
             entry["fence"] = block.fence
+        if launch.filled:
+            entry["filled"] = launch.filled
         if block.attempts > 1:
             entry["attempt"] = attempt.number
         if launch.window:
@@ -148,6 +151,8 @@ class Executor:
         how = " (confirmed)" if "confirmed" in attempt.consent else how
         log.write("info", tags, f"execute {block.lang} via {shlex.join(block.command)}{how}")
         log.write("info", tags[-1:], "\n".join(f"$ {line}" for line in block.code.split("\n")[:-1]))
+        for text, value in launch.filled.items():
+            log.write("info", tags, f"with {text} = {quoted(value)}")
         if log.takes("debug"):
             shown = launch.inputs | dict.fromkeys(launch.secret_inputs, MASK) | launch.ids
             pairs = "".join(f" {name}={value}" for name, value in shown.items())

@@ -72,6 +72,7 @@ class Launch:
     expected: str | None
     backups: list[Path]
     warnings: list[str]
+    filled: dict[str, str]  # The values of its placeholders, as a record may have them.
     fingerprint: str  # Of the code, where and how it runs, and every value that is not a secret.
 
 
@@ -188,8 +189,19 @@ def prepare(
         expected=step.expected_output(block.id),
         backups=backups,
         warnings=preview(runbook, block, values, variables).warnings,
+        filled=_filled(block, variables),
         fingerprint=hashlib.sha256(json.dumps(seen, sort_keys=True).encode()).hexdigest()[:16],
     )
+
+
+def _filled(block: Block, variables: Variables) -> dict[str, str]:
+    """By each placeholder's text, and also by its name where two read alike."""
+    texts = [each.text for each in block.placeholders]
+    filled = {}
+    for each in block.placeholders:
+        label = each.text if texts.count(each.text) == 1 else f"{each.text} ({each.name})"
+        filled[label] = variables.shown(each.name, variables.filled[each.name])
+    return filled
 
 
 def _carried_state(runbook: Runbook, block: Block, variables: Variables) -> ShellState | None:

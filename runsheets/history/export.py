@@ -62,7 +62,8 @@ def _markdown(run: StoredRun) -> str:
     lines = [f"- {name}: {transcript.prose(value)}\n" for name, value in facts.items() if value]
     lines += [f"- Warning: {transcript.prose(warning)}\n" for warning in run.warnings]
     notice = f"> **Unfinished ({run.status}).** This is the record so far.\n\n" if run.unfinished else ""
-    return f"{notice}{run.record.transcript()}## Summary\n\n{''.join(lines)}"
+    sections = "".join(transcript.section(run.state, event, plain=True) for event in list(run.record.events))
+    return f"{notice}{transcript.header(run.record.data)}{sections}## Summary\n\n{''.join(lines)}"
 
 
 def _html(run: StoredRun) -> str:

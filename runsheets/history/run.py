@@ -106,6 +106,8 @@ def execution_rows(run: StoredRun) -> list[Row]:
                 "result": run.state.result(execution),
                 "outcome": run.state.outcome(execution),
                 "expect": execution.details.matched,
+                "filled": _inputs(execution.details.filled),
+                "omitted": execution.details.omitted,
                 "confirmed": execution.id in confirmed,
                 "background": bool(execution.background),
             }

@@ -14,6 +14,7 @@ from runsheets.record.run import RunRecord
 from runsheets.record.session import SessionRecord
 
 _LONGEST_DURATION = 1e10
+_MOST_WARNINGS = 5
 
 
 def session_of(record: RunRecord) -> SessionRecord | None:
@@ -116,8 +117,12 @@ class StoredRun:
             found.append(f"the last line of {layout.JOURNAL} is torn, and is left out")
         if self.journal and self.journal.broken_at:
             found.append(f"the chain of {layout.JOURNAL} breaks at line {self.journal.broken_at}")
-        if lost := sum(each.details.incomplete for each in self.state.executions.values()):
-            found.append(f"some output of {humanize.count(lost, 'execution')} could not be stored")
+        if lost := [each for each in self.state.executions.values() if each.details.incomplete]:
+            found += [f"{each.block_id}: {each.details.missing_output}" for each in lost[-_MOST_WARNINGS:]]
+            if (more := len(lost) - _MOST_WARNINGS) > 0:
+                found.append(
+                    f"some output of {humanize.count(more, 'earlier execution')} could not be stored"
+                )
         if self.status == "crashed":
             found.append("the run's process is gone; the next session to start closes it as interrupted")
         return found

@@ -57,6 +57,8 @@ class Tracer:
             "outcome": self._text(execution.verdict) if execution.ended else "unfinished",
             "expect": execution.details.matched,
             **({"problem": execution.details.problem} if execution.details.problem else {}),
+            **({"filled": self.inputs(execution.details.filled)} if execution.details.filled else {}),
+            **({"not_stored_bytes": execution.details.omitted} if execution.details.omitted else {}),
             "output": output,
         }
 

@@ -118,6 +118,7 @@ class Execute(Line, Consent):
     fingerprint: NotRequired[str]
     target: NotRequired[str]
     fence: NotRequired[str]
+    filled: NotRequired[dict[str, str]]
     attempt: NotRequired[int]
     interactive: NotRequired[bool]
     before: NotRequired[list[FileState]]

@@ -1,7 +1,7 @@
 """One execution as a run's record holds it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -28,6 +28,7 @@ class Details:
 
     target: str | None = None  # None is this machine.
     fence: str | None = None  # What an adopted script was made from.
+    filled: dict[str, str] = field(default_factory=dict)  # The values of its placeholders.
     matched: bool | None = None  # None while it runs, or without an expect block.
     problem: str | None = None  # Why a block that exited 0 captured no value.
     incomplete: bool = False  # Some of its output could not be stored.

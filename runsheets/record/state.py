@@ -94,6 +94,7 @@ class RunState:
             details = execution.details
             if entry["type"] == "execute":
                 details.fence, details.target = entry.get("fence"), entry.get("target")
+                details.filled = entry.get("filled", {})
             elif entry["type"] == "finished":
                 details.matched, details.incomplete = entry["expect"], entry.get("incomplete", False)
                 details.problem = entry.get("problem", details.problem)

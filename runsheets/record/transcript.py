@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from runsheets import clock
+from runsheets.ansi import last_frames, visible
 from runsheets.record.execution import ExecutionRecord
 from runsheets.record.state import RunState
 
@@ -61,10 +62,13 @@ def header(run: Mapping[str, Any]) -> str:
     return "\n".join([*lines, "", "## Timeline", "", ""])
 
 
-def section(state: RunState, event: Mapping[str, Any]) -> str:
-    """One event of the timeline; nothing for a type that we do not know."""
+def section(state: RunState, event: Mapping[str, Any], *, plain: bool = False) -> str:
+    """One event of the timeline; nothing for a type that we do not know.
+
+    `plain` gives output with no escapes and no earlier frames, which `run.md` keeps as the gem does.
+    """
     if event["type"] == "execute" and (execution := state.executions.get(event["execution"])):
-        return _execution(event, execution)
+        return _execution(event, execution, plain)
     if event["type"] == "step":
         text = f"step {code_span(event['step'])} marked {event['status']}"
     elif event["type"] == "ack":
@@ -85,7 +89,7 @@ def _place(event: Mapping[str, Any]) -> str:
     return f"{code_span(event['block'])} ({_one_line(event['step'])})"
 
 
-def _execution(event: Mapping[str, Any], execution: ExecutionRecord) -> str:
+def _execution(event: Mapping[str, Any], execution: ExecutionRecord, plain: bool) -> str:
     heading = f"### {event['at']} {_place(event)} — {_one_line(execution.verdict)}"
     if execution.duration is not None:
         heading += f" in {execution.duration}s"
@@ -95,10 +99,13 @@ def _execution(event: Mapping[str, Any], execution: ExecutionRecord) -> str:
         heading += " [confirmed]"
     language = os.path.basename(execution.command[0]) if execution.command else ""
     parts = [f"{heading}\n\n", fence(execution.code() or "", language)]
+    if execution.details.filled:
+        parts.append(f"With {', '.join(_pairs(execution.details.filled))}\n\n")
     data, size = execution.tail(OUTPUT_TAIL)
     if data:
         omitted = f"[… {size - len(data)} earlier bytes omitted]\n" if size > len(data) else ""
-        parts += ["Output:\n\n", fence(omitted + data.decode(errors="replace"), "text")]
+        text = data.decode(errors="replace")
+        parts += ["Output:\n\n", fence(omitted + (visible(last_frames(text)) if plain else text), "text")]
     if execution.details.matched is False:
         parts.append(f"{MISMATCH}\n\n")
     if execution.details.problem:

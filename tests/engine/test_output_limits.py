@@ -179,3 +179,12 @@ def test_taking_out_escapes_does_not_put_a_secret_together_in_the_log(session, t
     code, front = r"printf 'sword\033]0;title\007fish\nswordx\bfish\n'", "inputs: [{name: KEY, secret: true}]"
     said(opened(session, tmp_path, code, front=front, inputs={"KEY": "swordfish"}), 1)
     assert log_of(session).count("> [redacted KEY]\n") == 2
+
+
+def test_the_markdown_export_has_the_last_frame_and_run_md_has_the_bytes(session, tmp_path):
+    run = opened(session, tmp_path, FRAMES)
+    said(run, 1)
+    export = History(session.root).export("latest")
+    assert "bytes omitted]\ncopied 9000 of 9000\nend\n```" in export
+    assert ("\x1b" in export, "\r" in export) == (False, False)
+    assert b"\r\x1b[K\x1b[32mcopied 8999 of" in (run.record.dir / "run.md").read_bytes()

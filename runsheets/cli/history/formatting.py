@@ -142,7 +142,8 @@ def _evidence(step: Row) -> Iterator[str]:
 
 def _remarks(execution: Row) -> str:
     remarks = {"expect": "expect matched", "confirmed": "confirmed", "background": "background"}
-    return ", ".join(remark for key, remark in remarks.items() if execution[key])
+    filled = [f"{text} = {value}" for text, value in execution["filled"].items()]
+    return ", ".join([*filled, *(remark for key, remark in remarks.items() if execution[key])])
 
 
 def print_request(report: Report) -> None:
