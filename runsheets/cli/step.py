@@ -72,7 +72,9 @@ class _GemWalk(TerminalWalk):
             display.show_script(self.screen, execution.block)
 
     def report(self, execution: Execution) -> None:
-        """The log has said how it went."""
+        """The log has said how it went, unless it was kept off the terminal."""
+        for notice in execution.notices if execution.interactive and self.session.log.echoes else ():
+            self.screen.say(f"{execution.block_id}: {notice}", fg="yellow")
 
 
 def run_step(step: str | None, runbook: str | None, settings: Settings, *, adopt: bool) -> int:

@@ -15,6 +15,7 @@ Kind = Literal[
     "decide",  # Before a step that a resumed run cannot vouch for.
     "again",  # Before a block that has passed already in this run.
     "values",  # Before a block that uses a blank input or placeholder.
+    "blank",  # Before a block that uses a value which an earlier block left blank.
     "by_hand",  # For a terminal block.
     "review",  # Before an adopted block.
     "interactive",  # Before a block that asks questions of its own.
@@ -89,6 +90,8 @@ class Policy:
                 return None if self.attended and (self.wait_before_steps or unseen) else Answer("start")
             case "again" if not self.attended or self.terminal:  # A terminal has said so above the step.
                 return Answer("run")
+            case "blank" if not self.attended:
+                return Answer("yes")
             case "review" if not self.review:
                 return Answer("waived")
             case "interactive" if self.attended and self.terminal:
@@ -152,6 +155,7 @@ def before_block(
         yield Question("by_hand", planned, ("yes", "no", *(("run",) if can_run else ()), *leave_out), block)
         return
     yield Question("values", planned, ("continue", *leave_out), block)  # Asked only if some are missing.
+    yield Question("blank", planned, ("yes", "no"), block)  # Asked only if there is one.
     if block.adoption:
         pty_is_a_choice = not (here or block.interactive or block.kind == "background")
         yield Question("review", planned, ("yes", *(("terminal",) if pty_is_a_choice else ()), "skip"), block)

@@ -267,6 +267,10 @@ class Walk(WalkControl):
                 question = replace(question, names=self._run.preview(block).missing)
                 if not (question.names and self._policy.attended):
                     continue
+            elif question.kind == "blank":
+                question = replace(question, reason="; ".join(self._run.preview(block).warnings))
+                if not question.reason:
+                    continue
             elif question.kind == "confirm":
                 self._run.preview(block).refuse_if_unready()
                 digest = values_digest(self.plan.runbook, self._run.values, self._run.variables.filled)

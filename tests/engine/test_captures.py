@@ -3,8 +3,10 @@
 import pytest
 
 from runsheets import History, RunError, Session
+from tests.cli.terminal import WHO, Job, fence
 from tests.engine.support import block, log_of, opened, said, stored
-from tests.support import until
+from tests.support import runsheets, until
+from tests.web.serving import serving
 
 ANSWER = "bash answer"
 
@@ -120,3 +122,41 @@ def test_a_blank_value_is_warned_of_and_refuses_nothing(session, tmp_path, giver
     assert run.walk().ok
     assert run.latest(block(2)).notices == [warning]
     assert log_of(session).index(warning) < log_of(session).index("> /srv/")
+
+
+@pytest.fixture
+def job(tmp_path, root):
+    job = Job(tmp_path / "book", root)
+    job.write(Tidy=fence("true", "bash run capture=POD") + fence('touch "ran$POD"'))
+    return job
+
+
+@pytest.mark.parametrize(("answer", "ran"), [("yes", True), ("no", False)])
+def test_the_terminal_asks_before_a_blank_value_is_used(job, answer, ran):
+    with job.at_terminal("--yes") as terminal:
+        terminal.expect("POD is blank: an earlier block captured nothing")
+        terminal.expect("Run it anyway")
+        assert not job.made("ran")
+        terminal.send(f"{answer}\n")
+        terminal.expect("== summary" if ran else "not confirmed")
+    assert job.made("ran") == ran
+
+
+def test_with_nobody_there_it_says_so_and_goes_on(job):
+    step = ("--run", "tidy", job.path, "--runs-dir", job.root, *WHO)
+    for done in (job.run(), job.run("--json"), runsheets(*step)):
+        assert (done.returncode, done.stdout.count("POD is blank")) == (0, 1)
+
+
+def test_the_page_says_so_at_the_block_and_asks_in_a_walk(job):
+    with serving(job.path, job.root) as server:
+        server.open()
+        walk = server.walk("rest")
+        assert "POD is blank" in walk.wait("Run it anyway")
+        assert (server.get("/steps/010-tidy").text.count("POD is blank") > 1, job.made("ran")) == (
+            True,
+            False,
+        )
+        walk.answer("yes")
+        walk.wait("rest: finished")
+    assert job.made("ran")

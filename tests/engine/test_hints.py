@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from tests.cli.terminal import WHO, Job
+from tests.cli.terminal import WHO, Job, Terminal, fence
 from tests.engine.support import block, log_of, opened, said
 from tests.support import runsheets, until
 from tests.web.serving import serving
@@ -62,3 +62,10 @@ def test_every_front_end_shows_the_hint(tmp_path, root):
         server.open()
         server.start("010-dump-1")
         until(lambda: hint in server.get("/steps/010-dump").text)
+
+
+def test_one_interactive_step_shows_the_hint_too(tmp_path, root):
+    job = Job(tmp_path / "book", root)
+    job.write(Dump=fence("pg_dumpx db\necho done", "bash run interactive"))
+    with Terminal("--run", "dump", job.path, "--runs-dir", root, *WHO) as terminal:
+        terminal.expect("command not found: pg_dumpx, and the block went on")

@@ -17,7 +17,7 @@ HOSTILE = "<script>alert(1)</script>"
 
 def test_markdown_is_the_transcript_and_then_the_verdict(run):
     text = cli("history", "export", "latest").out
-    assert text.startswith((run.record.dir / "run.md").read_text())
+    assert text.startswith(re.sub(r"\x1b\[\d+m", "", (run.record.dir / "run.md").read_text()))
     assert "completed, with 1 unresolved failure, 1 expect mismatch" in text
     assert run.digest in text
 

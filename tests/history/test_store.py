@@ -147,11 +147,11 @@ def test_a_crashed_session_is_compacted_only_once_it_is_closed(root):
 @pytest.mark.parametrize("moment", [1, 2, 3, 4])
 def test_a_kill_during_compaction_loses_nothing(root, moment):
     run = make_run(root, LOUD)
-    log = History(root).log("latest", page=51)
+    log = History(root).log("latest", page=19)
     assert subprocess.run([sys.executable, "-c", DIES_AT, "compact", str(moment)]).returncode == -9
     for _ in range(2):
         assert History(root).verify("latest", run.digest).state == "intact"
-        assert History(root).log("latest", page=51) == log
+        assert History(root).log("latest", page=19) == log
         Store(root).compact().apply()
     assert list(root.rglob("*.tmp")) == list(root.rglob("*.out")) == []
 

@@ -89,6 +89,11 @@ class Prompter:
                 return self.by_hand(block, question)
             case "values":
                 return self._values(block)
+            case "blank" if self.console.attended:
+                self.screen.say(f"{block.id}: {question.reason}.", fg="yellow")
+                return Answer(self.console.choose("Run it anyway?", {"yes": "", "no": ""}))
+            case "blank":  # The next piped line answers another question.
+                return Answer("yes")
             case "review":
                 return self._review(block, question)
             case "confirm":
@@ -128,6 +133,8 @@ class Prompter:
             self.screen.say(f"  {line}")
         if self.console.at_terminal:
             display.show_values(self.screen, "With", self.run.preview(block).values)
+        for warning in self.run.preview(block).warnings:
+            self.screen.say(f"{warning}.", fg="yellow")
         choice = self.ran_it(block, question)
         return Answer(choice, (self.console.ask("Note (optional): ") or "") if choice == "yes" else "")
 
