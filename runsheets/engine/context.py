@@ -129,11 +129,12 @@ class Context:
     def report_sealing(self) -> None:
         """Once the session has tried to close its records, nothing more will be written to them."""
         if self.files.record.status != "ended":
-            self.storage_warning = self.seal_error = (
-                f"the record could not be sealed: {self._write_problem}; it may lack the latest results, "
+            self.seal_error = f"the record could not be sealed: {self._write_problem}"
+            self.storage_warning = (
+                f"{self.seal_error}; it may lack the latest results, "
                 "and the next start of runsheets that has room will close it as interrupted"
             )
-            self.log.write("error", ["session"], self.seal_error)
+            self.log.write("error", ["session"], self.storage_warning)
         elif self._write_problem:
             self.storage_warning = f"the record is incomplete, though sealed: {self._write_problem}"
 

@@ -182,4 +182,4 @@ def preflight(plan: Plan, missing: MissingValues, policy: Policy) -> list[Questi
                 else:
                     questions += [replace(question, names=[name]) for name in missing.names.get(block.id, ())]
         questions += after_step(planned)
-    return [question for question in questions if policy(question) is None]
+    return [question for question in questions if question.kind != "blank" and policy(question) is None]

@@ -23,8 +23,9 @@ REST_LINE = re.compile(
 )
 
 _ECHO_BACKLOG = 4 * limits.MIB
+_LATE_MESSAGES = 1 * limits.MIB
 _ECHO_PATIENCE = 1.0  # Seconds without progress, after which the terminal counts as stalled.
-_SKIPPED = b"[lines left out here because the terminal fell behind; the record has them]\n"
+_SKIPPED = b"[lines left out here because the terminal fell behind; see the record]\n"
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 # Up to the last carriage return that is followed by any colours and erasures, and then by text.
 _EARLIER_FRAMES = re.compile(rb"^.*\r(?=(?:\x1b\[[0-?]*[@-~])*[^\r\n\x1b])", re.MULTILINE)
@@ -59,6 +60,7 @@ class SessionLog:
         self._echo = None if echo is None else StreamWriter(echo, prepare=_for_terminal)
         self._on_write_error = on_write_error
         self._echoing, self._skipping = True, False
+        self._late_messages = 0  # Their bytes, since the terminal fell behind.
         self._lock = threading.Lock()
         self._torn = False
 
@@ -76,16 +78,20 @@ class SessionLog:
         lines = (_LINE_END.sub("\n", text).removesuffix("\n") + "\n").encode(errors="replace")
         prefix = _prefix(level, tags)
         if echo and level != "debug":
-            self.echo(prefix, lines)
+            self.echo(prefix, lines, message=True)
         if self.stores(level):
             self.store(prefix, lines)
 
-    def echo(self, prefix: bytes, lines: bytes) -> None:
-        if self._echo and self._echoing:
-            behind = self._echo.backlog > _ECHO_BACKLOG  # A slow terminal loses lines, and holds up no block.
-            if not (behind and self._skipping):
-                self._echo.write(_SKIPPED if behind else _prefixed(prefix, lines))
-            self._skipping = behind
+    def echo(self, prefix: bytes, lines: bytes, *, message: bool = False) -> None:
+        """A slow terminal loses output, so that it holds up no block, and in the end loses messages too."""
+        if not (self._echo and self._echoing):
+            return
+        behind = self._echo.backlog > _ECHO_BACKLOG
+        self._late_messages = self._late_messages + (len(prefix) + len(lines)) * message if behind else 0
+        skip = behind and not (message and self._late_messages <= _LATE_MESSAGES)
+        if not (skip and self._skipping):
+            self._echo.write(_SKIPPED if skip else _prefixed(prefix, lines))
+        self._skipping = skip
 
     def store(self, prefix: bytes, lines: bytes) -> None:
         try:

@@ -68,6 +68,18 @@ def test_a_terminal_that_fell_behind_is_told_so():
     for _ in range(100):
         log.write("info", [], "x" * 100_000)
     with open(reading, "rb") as terminal:
-        assert any(b"the record has them" in line for line in terminal)
+        assert any(b"the terminal fell behind" in line for line in terminal)
+        log.close()
+    os.close(writing)
+
+
+def test_a_terminal_that_fell_behind_the_output_still_gets_the_warnings():
+    reading, writing = os.pipe()
+    log = SessionLog(writing, "error", writing, pytest.fail)
+    output(*[b"y\n" * 100_000] * 3)(log)
+    log.write("warn", [], "finished exit 7")
+    with open(reading, "rb") as terminal:
+        assert any(b"the terminal fell behind" in line for line in terminal)
+        assert b"finished exit 7" in next(terminal)
         log.close()
     os.close(writing)
