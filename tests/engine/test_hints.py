@@ -35,7 +35,7 @@ def test_an_alias_or_function_of_the_operators_shell(session, tmp_path, home, sh
 
 @pytest.mark.parametrize("info", ["bash run capture=V", "bash run capture-secret=V", "bash run interactive"])
 def test_it_is_seen_however_the_output_is_taken(session, tmp_path, info):
-    assert "not found: pg_dumpx" in notices(session, tmp_path, "pg_dumpx | cat; echo value", info)[0]
+    assert "not found: pg_dumpx" in notices(session, tmp_path, "pg_dumpx | cat; echo value", info)[-1]
 
 
 def test_it_is_seen_in_a_carried_function(session, tmp_path):
