@@ -58,9 +58,7 @@ class Walk(WalkControl):
         self._repeat = set() if plan.selection.rest else {planned.step.slug for planned in plan.steps}
         self._checks = plan.runbook.runnable_checks  # It does no harm to repeat these.
         self._inputs = self._state.tracker.inputs
-        self._outdated: dict[
-            str, str
-        ] = {}  # Steps that a change of inputs has sent the walk back to, and why.
+        self._outdated: dict[str, str] = {}  # Steps to go back to after a change of inputs, and why.
 
     def _walk(self) -> Updates[WalkResult]:
         try:
@@ -317,9 +315,7 @@ class Walk(WalkControl):
             choices = ("run",) if reason else ("keep", "run")
             if (yield from self._ask(Question("again", planned, choices, block, reason))).choice == "run":
                 return False
-            if not self._state.tracker.out_of_date(
-                last, placeholders=True
-            ):  # It may have become so meanwhile.
+            if not self._state.tracker.out_of_date(last, placeholders=True):  # It may be so by now.
                 return True
 
     def _start(self, planned: PlannedStep, block: Block, answers: dict[str, Answer]) -> Updates[Execution]:

@@ -170,9 +170,7 @@ class TrackedBlock:
 class Mark:
     status: str
     order: int
-    codes: (
-        list[Code] | None
-    )  # Of the step's blocks. None in the gem's records, which name only those that ran.
+    codes: list[Code] | None  # Of the step's blocks. The gem's records name only those that ran.
     values: Values
     entry: Event | None  # None until a resumed run has made again the mark that it inherits.
 

@@ -1,0 +1,215 @@
+"""An open run: its record, its values, and its runbook as that is edited."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+
+from runsheets import clock
+from runsheets.engine import consent, identity, inputs, launch
+from runsheets.engine.context import Change, Context, recording
+from runsheets.engine.execution import Execution
+from runsheets.engine.executor import Executor
+from runsheets.engine.identity import Operator
+from runsheets.engine.inputs import match_ahead
+from runsheets.engine.resume import Resumption
+from runsheets.engine.variables import Variables
+from runsheets.errors import RunError
+from runsheets.record.entries import Entry, Line, Opening, Origin
+from runsheets.record.outline import outline_of
+from runsheets.record.tracked import TrackedBlock
+from runsheets.record.tracker import Tracker
+from runsheets.record.verdict import Verdict
+from runsheets.record.writer import RunWriter
+from runsheets.runbook import Block, Reloader, Runbook, Step
+from runsheets.version import VERSION
+
+
+class OpenRun:
+    def __init__(
+        self,
+        context: Context,
+        runbook: Runbook,
+        directory: Path,
+        values: dict[str, str],
+        given: Collection[str],
+        resumption: Resumption | None,
+    ) -> None:
+        self._context, self.runbook, self.slug = context, runbook, runbook.slug
+        self.values = values  # Secrets included; `record.inputs` is what may be shown.
+        self.variables = Variables(context.secrets)
+        self.ending = False  # It is being finished, or has been.
+        self._given = set(given)  # The inputs that did not come from a default.
+        self._to_repeat: list[TrackedBlock] = []
+        self._rollback_decided = resumption is not None
+        self.digest: str | None = None  # The final digest, once sealed.
+        self._reloader = Reloader(runbook)
+        self._stamps = self._reloader.stamps  # Of the last load that was noticed.
+        self.load_error_is_new = False  # Nobody has been refused yet because of the last broken edit.
+        self._codes = consent.Codes()
+        self._began = time.monotonic()
+        session = context.files.record
+        fields = inputs.for_journal(runbook, values, context.secrets)  # First: the reason may hold a secret.
+        opening: Opening = {
+            "session": session.id,
+            "engineer": session.engineer,
+            "why": context.secrets.redact(session.why),
+            "host": session.host,
+            "runsheets": VERSION,
+            "path": str(runbook.path),
+            "commit": identity.commit_of(runbook.dir),
+            **fields,
+            **(resumption.origin(runbook.slug, context.secrets) if resumption else Origin()),
+        }
+        if runbook.adopting:
+            opening["adopt"] = True
+        earlier = resumption.record.read_state().tracker if resumption else Tracker()
+        self._writer = RunWriter(
+            directory, runbook, opening, context.modes, context.lock, context.on_write_error, earlier
+        )
+        self.record, self.state = self._writer.record, self._writer.state
+        self._executor = Executor(context, self._writer, self.variables, self._values_changed)
+        self._writer.save_views()
+        self._log("info", "run opened" + inputs.for_log(runbook, values, context.secrets))
+        for warning in (*runbook.warnings, *runbook.ignored):
+            self._log("warn", f"authoring warning: {warning}")
+        self._warn_of_exposed_secrets()
+
+    @property
+    def verdict(self) -> Verdict:
+        """As the run now stands."""
+        with self._context.lock:
+            return self.state.verdict
+
+    def refresh(self, *, take_up: bool = True) -> None:
+        """Take up any edit of the runbook. One that does not load leaves the last good version in place."""
+        if not self.ending and self._reloader.refresh():  # Not under the lock: loading matches patterns.
+            match_ahead(self._reloader.runbook, self.values)
+        with self._context.changing():
+            if self.ending:
+                return
+            if (stamps := self._reloader.stamps) is not self._stamps:
+                self._stamps, self.load_error_is_new = stamps, bool(self.load_error)
+                if self.load_error:
+                    message = f"{self.slug} no longer loads: {self.load_error}"
+                    self._context.log.write("error", ["session"], message)
+                    self._values_changed()
+            if take_up and not self.load_error and self._reloader.runbook is not self.runbook:
+                self._take_up(self._reloader.runbook)
+                self._values_changed()
+
+    def refuse_after_broken_edit(self, *, take_up: bool = True) -> None:
+        """Refuse once, so that whoever made the edit does not take the old version for the new one."""
+        self.refresh(take_up=take_up)
+        with self._context.changing():
+            if self.load_error_is_new:
+                self.load_error_is_new = False
+                raise RunError(
+                    f"{self.slug} was edited and no longer loads: {self.load_error}; "
+                    "fix the file, or try again to use the version from before the edit"
+                )
+
+    @property
+    def load_error(self) -> str | None:
+        """Why the runbook's files did not load when they were last read."""
+        return self._reloader.error
+
+    @property
+    def shown_inputs(self) -> dict[str, str]:
+        return inputs.shown(self.runbook, self.values, self._context.secrets)
+
+    @property
+    def executions(self) -> Mapping[str, Execution]:
+        """By id. Other threads add to it, so copy it before looping."""
+        return self._executor.executions
+
+    def active_executions(self) -> list[Execution]:
+        return [each for each in list(self.executions.values()) if each.active]
+
+    def preview(self, block: Block) -> launch.Preview:
+        return launch.preview(self.runbook, block, self.values, self.variables)
+
+    def latest(self, block_id: str) -> Execution | None:
+        """The block's last execution on this machine."""
+        latest = self.state.latest(block_id).get(None)
+        return self.executions.get(latest.id) if latest else None
+
+    def step_state(self, step: Step) -> str:
+        return self.state.step_state(step.slug)
+
+    @property
+    def closing_status(self) -> str:
+        """The status that the run would close with now."""
+        if self.runbook.steps and all(self.state.mark(step.slug) for step in self.runbook.steps):
+            return "completed"
+        return "partial" if self.record.did_anything else "opened"
+
+    def halt(self) -> list[Execution]:
+        """As the run ends: stop all that is running, and return it to be waited for."""
+        self.ending = True
+        running = [each for each in self.active_executions() if each.child or each.retry]
+        for execution in running:
+            self._executor.halt(execution)
+        return running
+
+    def close(self) -> None:
+        self.digest = self._writer.close(self.runbook, self.closing_status, time.monotonic() - self._began)
+
+    @contextlib.contextmanager
+    def _acting(self, digest: str | None = None) -> Iterator[None]:
+        self._as_seen(digest)  # Ahead of the lock, so that an edit seldom has to be loaded under it.
+        with self._context.changing():
+            if self.ending:
+                raise RunError(f"the run for {self.slug} has ended")
+            yield
+
+    def _as_seen(self, digest: str | None) -> Runbook:
+        """Without a digest the caller means the runbook that it loaded, not an edit that it has not seen."""
+        if digest:
+            self.refuse_after_broken_edit()
+        return self.runbook
+
+    def _take_up(self, runbook: Runbook) -> None:
+        self.runbook = runbook
+        tracker = self.state.tracker
+        before = tracker.blocks
+        try:
+            self._writer.keep(runbook)
+        except OSError:  # The next action tries again, and is refused if it cannot.
+            tracker.follow(outline_of(runbook), runbook.version)
+        lost = self.variables.lost.items()
+        self.variables.lost = {
+            name: before[id].id for name, id in lost if id in before and before[id].present
+        }
+        self._context.log.write("debug", ["session"], f"reloaded {self.slug}: its files changed")
+        self.values = inputs.resolve_inputs(runbook, self.values)
+        fields = inputs.for_journal(runbook, self.values, self._context.secrets)
+        if fields["inputs"] != self.record.inputs:
+            self._writer.write_fact({"at": clock.stamp(), "type": "inputs", **fields})
+            self._writer.save_views()
+        self._warn_of_exposed_secrets()
+
+    def _warn_of_exposed_secrets(self) -> None:
+        for warning in inputs.exposures(self.runbook, self.values, self._context.secrets):
+            self._log("warn", warning)
+
+    def _values_changed(self) -> None:
+        self._codes.void()
+        self._context.announce(Change("run", self.slug))
+
+    def _line(self, by: Operator | None) -> Line:
+        """The start of an action's entry, once the version of the runbook that it acts on is on record."""
+        with recording("that", self._context.root):
+            self._writer.keep(self.runbook)
+        return {"at": clock.stamp(), "by": (by or self._context.operator).to_dict()}
+
+    def _write(self, entry: Entry) -> None:
+        with recording("that", self._context.root):
+            self._writer.write(entry)
+        self._writer.save_views()
+        self._context.announce(Change("run", self.slug))
+
+    def _log(self, level: str, text: str, *tags: str) -> None:
+        self._context.log.write(level, [self.slug, *tags], text)
