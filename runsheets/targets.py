@@ -49,13 +49,21 @@ class TargetSet:
         """Whether its names are known without asking a program."""
         return not (self.inventory or self.selector)
 
+    @property
+    def is_single(self) -> bool:
+        """Whether it is one target, whatever the inputs are."""
+        return len(self.names) == 1 and bool(_NAME.fullmatch(self.names[0]))
+
+    @property
+    def settings(self) -> tuple[str, ...]:
+        """Its texts other than the names and the command."""
+        single = (self.inventory, self.limit, self.selector, self.container, self.sudo)
+        return (*self.options, *filter(None, single))
+
     @cached_property
     def variables(self) -> tuple[str, ...]:
         """The inputs and captured values that it needs."""
-        single = (self.inventory, self.limit, self.selector, self.container, self.sudo)
-        texts = (*self.names, *self.options, *self.command, *filter(None, single))
-        found = (braced or bare for text in texts for braced, bare in _VARIABLE.findall(text))
-        return tuple(name for name in dict.fromkeys(found) if name != TARGET)
+        return tuple(name for name in mentioned(*self.names, *self.settings, *self.command) if name != TARGET)
 
     def listed_names(self, values: Mapping[str, str]) -> list[str]:
         text = " ".join(substitute(each, values) for each in self.names)
@@ -68,6 +76,11 @@ class TargetList(TypedDict):
     names: list[str]
     pins: dict[str, str]  # What they all share, such as `context` and `namespace`, or `endpoint`.
     hosts: dict[str, dict[str, str]]  # What an inventory says of each, such as `address`, `user` and `port`.
+
+
+def mentioned(*texts: str) -> list[str]:
+    """The name of each `$NAME`, once."""
+    return list(dict.fromkeys(braced or bare for text in texts for braced, bare in _VARIABLE.findall(text)))
 
 
 def substitute(text: str, values: Mapping[str, str]) -> str:
@@ -90,6 +103,16 @@ def split_names(text: str, *, items: bool = False) -> list[str]:
     for name in names:
         check_name(name, item=items)
     return names
+
+
+def check_written_names(text: str, *, items: bool = False) -> None:
+    """Refuse what `split_names` would, as far as that is known before each `$NAME` has a value."""
+    if not (words := _WORD.findall(text)):
+        raise TargetError("it names nothing")
+    if "$" in _VARIABLE.sub("", text):
+        raise TargetError("no shell reads it, so a $ can only start $NAME or ${NAME}")
+    known = (word for word in words if not ("[" in word and "$" in word))
+    split_names(_VARIABLE.sub(lambda found: found[1] or found[2], " ".join(known)), items=items)
 
 
 def check_name(name: str, *, item: bool = False) -> None:

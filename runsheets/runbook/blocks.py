@@ -11,7 +11,7 @@ from runsheets.runbook.outline import Fence
 Interpreters = Mapping[str, tuple[str, ...]]
 
 KINDS = (*RUNNABLE, "terminal", "expect")
-OPTIONS = ("retry", "delay", "capture", "capture-secret")  # Each is written NAME=VALUE.
+OPTIONS = ("retry", "delay", "capture", "capture-secret", "on")  # Each is written NAME=VALUE.
 VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 DEFAULT_DELAY = 1.0
 
@@ -116,7 +116,8 @@ def _choose_kind(kinds: list[str]) -> str:
 
 def _read_extensions(parsed: _Flags, flags: list[str]) -> None:
     if parsed.kind not in RUNNABLE:
-        parsed.warnings.append(f"{', '.join(flags)} has no effect on a block that is not run")
+        if unused := [flag for flag in flags if not (parsed.kind == "terminal" and flag.startswith("on="))]:
+            parsed.warnings.append(f"{', '.join(unused)} has no effect on a block that is not run")
         return
     options = {name: value for name, _, value in (flag.partition("=") for flag in flags)}
     if "interactive" in options and parsed.kind == "background":

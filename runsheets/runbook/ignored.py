@@ -69,6 +69,10 @@ def unused_shebang(block: Block) -> str | None:
     )
 
 
+def is_set_for_a_block(name: str) -> bool:
+    return bool(_SET_FOR_A_BLOCK.fullmatch(name)) or name in ("HOME", "PATH")
+
+
 def name_problem(name: str, *, is_input: bool) -> str | None:
     """Why a variable of this name would not hold the value that its author expects."""
     if _SET_FOR_A_BLOCK.fullmatch(name):

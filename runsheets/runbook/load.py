@@ -13,11 +13,11 @@ from runsheets.runbook.model import Runbook
 from runsheets.runbook.outline import Outline
 from runsheets.runbook.source import Source, check_name, read_source
 from runsheets.runbook.stamps import Stamps
+from runsheets.runbook.step_targets import build_steps
 from runsheets.runbook.steps import (
     LANDING,
     ROLES,
     Draft,
-    build_step,
     leading_digits,
     read_switch,
     title_from_slug,
@@ -67,7 +67,8 @@ def _read_runbook(origin: Origin, stamps: Stamps) -> Runbook:
     warnings: list[str] = []
     inputs, interpreters = read_inputs(main, warnings), read_interpreters(main)
     carry = read_switch(main.fields, "carry", warnings, safe=False)
-    steps = [build_step(draft, build_blocks(draft.slug, draft.fences, interpreters)) for draft in drafts]
+    blocks = [build_blocks(draft.slug, draft.fences, interpreters) for draft in drafts]
+    steps = build_steps(main, drafts, blocks, inputs, warnings)
     return assemble(origin, Header(title, inputs, interpreters, carry, warnings), [main, *others], steps)
 
 

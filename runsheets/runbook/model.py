@@ -270,6 +270,11 @@ class Runbook:
         return bool(self.blast_radius) or any(step.destructive for step in self.steps)
 
     @cached_property
+    def has_targets(self) -> bool:
+        """Whether any step or block is repeated for targets or items."""
+        return any(step.on or any(block.on for block in step.blocks) for step in self.documents.values())
+
+    @cached_property
     def version(self) -> str:
         """A digest of all the markdown."""
         return short_hash(
@@ -336,10 +341,18 @@ class Runbook:
         )
 
     def own_directory(self, block: Block) -> Path | None:
-        """The working directory that the author gave a block or its step, if any."""
-        cwd = block.cwd or self.documents[block.step].cwd
+        """The working directory on this machine that the author gave a block or its step, if any."""
+        if block.is_remote:
+            return None
+        step = self.documents[block.step]
+        cwd = block.cwd or (None if step.on and step.on.is_remote else step.cwd)
         return Path(os.path.normpath(self.dir / os.path.expanduser(cwd))) if cwd else None
 
     def fingerprint(self, block: Block) -> str:
-        """Like the digest, but it also changes with the interpreter and the working directory."""
-        return short_hash(block.digest, block.kind, str(self.own_directory(block)), *block.command)
+        """Like the digest, but it also changes with the interpreter, the directory and the targets."""
+        parts = [block.digest, block.kind, str(self.own_directory(block)), *block.command]
+        if block.on:
+            step = self.documents[block.step]
+            there = step.cwd if block.is_remote else None
+            parts.append(repr((block.on, block.local, step.batch, step.max_failures, there)))
+        return short_hash(*parts)

@@ -7,11 +7,11 @@ from bisect import bisect_left
 from runsheets.runbook import front_matter
 from runsheets.runbook.outline import NEVER_CLOSED, Fence, Heading, Outline
 from runsheets.runbook.source import Source
-from runsheets.runbook.steps import ATTRIBUTES, LANDING, ROLES, Draft, title_from_slug, title_in
+from runsheets.runbook.steps import ATTRIBUTES, GUARDS, LANDING, ROLES, Draft, title_from_slug, title_in
 from runsheets.yaml_text import Fields, YamlError, as_text
 
 _COMMENT = re.compile(
-    r"\s*(?P<whole><!--[ \t]*(?P<yaml>[A-Za-z_][\w-]*[ \t]*:(?>(?:(?!-->).)*))-->)[ \t]*(?:\n|\Z)"
+    r"\s*(?P<whole><!--\s*(?P<yaml>[A-Za-z_][\w-]*[ \t]*:(?>(?:(?!-->).)*))-->)[ \t]*(?:\n|\Z)", re.DOTALL
 )
 _ATTRIBUTE = re.compile(rf"^(?:{'|'.join(ATTRIBUTES)}):", re.MULTILINE)
 _NOT_IN_SLUG = re.compile(r"[^a-z0-9]+")
@@ -70,7 +70,9 @@ def _cut(source: Source, fences: list[Fence], cuts: list[int]) -> list[tuple[str
 
 
 def _section(source: Source, heading: Heading, body: str, fences: list[Fence]) -> Draft:
-    draft = Draft("", heading.text, source.path, body, heading.line + 1, fences, Fields())
+    draft = Draft(
+        "", heading.text, source.path, body, heading.line + 1, fences, Fields(), heading=heading.text
+    )
     if comment := _COMMENT.match(body):
         _take_comment(source, heading, draft, comment)
     elif body.lstrip().startswith("---"):
@@ -84,14 +86,27 @@ def _section(source: Source, heading: Heading, body: str, fences: list[Fence]) -
 
 
 def _take_comment(source: Source, heading: Heading, draft: Draft, comment: re.Match[str]) -> None:
+    is_one_line = "\n" not in comment["whole"]
     try:
-        draft.attributes = front_matter.parse(f"{{{comment['yaml']}}}")
+        fields = front_matter.parse(f"{{{comment['yaml']}}}")
     except YamlError as error:
-        _warn(source, heading, f"attribute comment could not be parsed (it {error}): {comment['whole']}")
+        if is_one_line:
+            _warn(source, heading, f"attribute comment could not be parsed (it {error}): {comment['whole']}")
         return
+    if not (is_one_line or _are_attributes(fields)):
+        return
+    draft.attributes, draft.comment = fields, comment["yaml"]
     draft.title = title_in(draft.attributes) or draft.title
     draft.attributes_line = draft.body_line + draft.body.count("\n", 0, comment.start("yaml"))
     _drop_start(draft, comment.end())
+
+
+def _are_attributes(fields: Fields) -> bool:
+    """A comment of several lines is often a note that happens to be YAML, such as `role: the DBA on call`."""
+    if fields.keys() & GUARDS:
+        return True
+    has_known_role = as_text(fields.get("role")).lower() in ("", *ROLES)
+    return bool(fields.keys() & ATTRIBUTES) and None not in fields.values() and has_known_role
 
 
 def _take_front_matter(source: Source, heading: Heading, draft: Draft) -> None:

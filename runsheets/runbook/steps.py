@@ -14,6 +14,9 @@ LANDING = "runbook"
 ROLES = ("verify", "rollback")
 KINDS = ("automated", "manual", "verify")
 ATTRIBUTES = ("title", "kind", "timeout", "cwd", "destructive", "backup", "role")
+TARGET_ATTRIBUTES = ("on", "each", "batch", "max_failures")
+RESERVED = ("when", "ask", "always", "include", "with", "approval")  # A step that has one never runs.
+GUARDS = (*TARGET_ATTRIBUTES, *RESERVED)  # They say where or whether a step runs, so none is ever ignored.
 
 _LEADING_DIGITS = re.compile(r"[0-9]+")
 _TIMEOUT = re.compile(r"\s*\+?0*([1-9][0-9]{0,8})\s*")
@@ -35,6 +38,8 @@ class Draft:
     attributes: Fields
     position: int | None = None
     attributes_line: int = 1  # Where its attributes begin in the file.
+    heading: str = ""  # Of a section, as written.
+    comment: str | None = None  # The text that the attributes were read from, if that was a comment.
 
 
 def leading_digits(slug: str) -> str | None:
@@ -89,8 +94,8 @@ def build_step(draft: Draft, blocks: tuple[Block, ...]) -> Step:
 def _ignored_attributes(draft: Draft) -> Iterator[tuple[int, str]]:
     """Any of these may be a guard, such as `only_if`, that its author relies on."""
     for key in draft.attributes:
-        if key not in ATTRIBUTES:
-            meant = suggestion(key, ATTRIBUTES)
+        if key not in ATTRIBUTES and key not in GUARDS:
+            meant = suggestion(key, (*ATTRIBUTES, *TARGET_ATTRIBUTES))
             advice = (
                 f"did you mean '{meant}'?" if meant else "it has no effect on whether or how the step runs"
             )
@@ -105,9 +110,7 @@ def _ignored_attributes(draft: Draft) -> Iterator[tuple[int, str]]:
     leading = next(_LEADING_COMMENTS.finditer(draft.body)).end()
     for line, found in outside_fences(_KEYED_COMMENT, draft.body, draft.body_line, draft.fences):
         if found[1] in ATTRIBUTES or found.start() < leading:
-            where = (
-                "attributes go in a step file's front matter, or in one comment line right under a ## heading"
-            )
+            where = "attributes go in a step file's front matter, or in one comment right under a ## heading"
             yield line, f"the comment that sets '{found[1]}' is ignored; {where}"
 
 

@@ -15,9 +15,9 @@ WHO = ("-e", "on-call", "-w", "a test")
     ("text", "line", "said"),
     [
         ('<!-- only_if: "$STAGE == production" -->', 7, "unknown key 'only_if' is ignored"),
-        ("---\nkind: automated\nwhen: never\n---", 9, "unknown key 'when' is ignored"),
+        ("---\nkind: automated\nunless: never\n---", 9, "unknown key 'unless' is ignored"),
         ("<!-- timeout: 5 -->\n<!-- only_if: x -->", 8, "comment that sets 'only_if' is ignored"),
-        ("<!--\ndestructive: true\n-->", 7, "comment that sets 'destructive' is ignored"),
+        ("<!--\ndestructive: true\ncwd: x\n-->", 7, "comment that sets 'destructive' is ignored"),
         ("Take care.\n\n<!-- cwd: /srv -->", 9, "comment that sets 'cwd' is ignored"),
     ],
 )

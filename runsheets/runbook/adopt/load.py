@@ -14,7 +14,8 @@ from runsheets.runbook.header import BUILT_IN, Header, read_inputs, read_interpr
 from runsheets.runbook.model import Block, Input, Runbook
 from runsheets.runbook.outline import Outline
 from runsheets.runbook.source import Source
-from runsheets.runbook.steps import Draft, build_step, title_in
+from runsheets.runbook.step_targets import build_steps
+from runsheets.runbook.steps import Draft, title_in
 from runsheets.yaml_text import as_boolean
 
 T = TypeVar("T")
@@ -42,8 +43,12 @@ def adopt_file(origin: Origin, title: str, source: Source, outline: Outline) -> 
     for block in adopt_fences(fences, shell=shell, cwd=cwd, interpreters=interpreters):
         blocks[block.step].append(block)
     carry = as_boolean(source.fields.get("carry", "true")) is not False
-    header = Header(title, inputs, interpreters, carry, warnings, adopted=True)
-    return assemble(origin, header, [source], [build_step(each, tuple(blocks[each.slug])) for each in drafts])
+    steps = build_steps(
+        source, drafts, [tuple(blocks[each.slug]) for each in drafts], inputs, warnings, adopted=True
+    )
+    return assemble(
+        origin, Header(title, inputs, interpreters, carry, warnings, adopted=True), [source], steps
+    )
 
 
 def _read_or_warn(read: Callable[[], T], default: T, warnings: list[str]) -> T:

@@ -1,0 +1,243 @@
+"""Give each step and block the targets that it runs on.
+
+A mistake disables every block of its step, since part of a rolling step can do harm, and leaves the other
+steps and the rollback usable.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+from runsheets.errors import TargetError
+from runsheets.runbook import misread
+from runsheets.runbook.blocks import KINDS, is_extension
+from runsheets.runbook.model import ALL, NONE, ONE, RUNNABLE, Block, Input, Share, Step
+from runsheets.runbook.outline import is_hidden
+from runsheets.runbook.source import Source
+from runsheets.runbook.steps import GUARDS, LANDING, RESERVED, Draft, build_step
+from runsheets.runbook.target_sets import LOCAL, Sets, read_each
+from runsheets.targets import TARGET, TargetSet, mentioned
+from runsheets.yaml_text import Fields, as_text
+
+_SHARE = re.compile(r"([0-9]{1,9}) ?(%?)")
+_ADOPTED = "an adopted block can only run on this machine; flag the file's blocks with run to use targets"
+
+
+def build_steps(
+    main: Source,
+    drafts: Sequence[Draft],
+    blocks: Sequence[tuple[Block, ...]],
+    inputs: Sequence[Input],
+    warnings: list[str],
+    *,
+    adopted: bool = False,
+) -> list[Step]:
+    """`blocks` has the blocks of each draft. Warnings about the front matter are added to `warnings`."""
+    reader = _Reader(main, blocks, inputs, adopted)
+    steps = []
+    for draft, own, problem in zip(drafts, blocks, _misread(main, drafts, reader.known), strict=True):
+        try:
+            if problem:
+                raise TargetError(problem)
+            steps.append(reader.step(draft, own))
+        except TargetError as error:
+            steps.append(_disabled(draft, own, str(error)))
+    if reader.sets.used - {LOCAL}:
+        warnings += reader.unused_set_problems()
+    return steps
+
+
+def _misread(main: Source, drafts: Sequence[Draft], sets: Sequence[str]) -> Iterator[str | None]:
+    """For each draft, why its attributes cannot be trusted. One that is out of place may be another's."""
+    for_all = for_next = None
+    if "on" in main.fields and misread.names_a_set(as_text(main.fields["on"]), sets):
+        for_all = "the runbook's front matter cannot set on; give it to each step, as in <!-- on: web -->"
+    for draft in drafts:
+        problem, for_next = for_all or for_next, None
+        if draft.attributes:
+            problem = misread.in_attributes(draft, sets) or problem
+        if "--" in draft.body or "<!--" in draft.heading:
+            for found in misread.in_text(draft, sets, is_section=bool(draft.heading)):
+                problem = problem or found.problem
+                if draft.slug == LANDING and found.name == "on":
+                    for_all = found.problem
+                elif found.is_last and drafts[-1].path == main.path:
+                    for_next = found.problem
+        yield problem
+
+
+def _is_action(block: Block) -> bool:
+    return (block.kind in RUNNABLE or block.kind == "terminal") and not is_hidden(block.disabled)
+
+
+def _disabled(draft: Draft, blocks: Sequence[Block], problem: str) -> Step:
+    blocks = [
+        replace(each, disabled=problem) if _is_action(each) else replace(each, expect_for=None)
+        for each in blocks
+    ]
+    step = build_step(draft, tuple(blocks))
+    return replace(step, warnings=(f"this step never runs: {problem}", *step.warnings), ignored_lines=())
+
+
+class _Reader:
+    def __init__(
+        self, main: Source, blocks: Sequence[Sequence[Block]], inputs: Sequence[Input], adopted: bool
+    ) -> None:
+        self.sets, self._adopted = Sets(main.fields), adopted
+        self.known = self.sets.recognised
+        capturing = [each for own in blocks for each in own if each.capture and not is_hidden(each.disabled)]
+        self._values = {each.name for each in inputs} | {each.capture for each in capturing}
+        self._secrets = {each.name for each in inputs if each.secret}
+        self._secrets |= {each.capture for each in capturing if each.capture and each.capture_secret}
+
+    def step(self, draft: Draft, blocks: tuple[Block, ...]) -> Step:
+        fields = draft.attributes
+        flags = self._on_flags(draft, blocks)
+        if not flags and fields.keys().isdisjoint(GUARDS):
+            return build_step(draft, blocks)
+        if reserved := next((key for key in fields if key in RESERVED), None):
+            raise TargetError(
+                f"this version of runsheets does not have '{reserved}', and to ignore it could be unsafe; "
+                "take it out, or reword it if it is only a note"
+            )
+        on = self._step_set(fields)
+        blocks = tuple(self._block(each, on, flags.get(each.id)) for each in blocks)
+        if fields.get("backup") and (remote := next((each for each in blocks if each.is_remote), None)):
+            raise TargetError(
+                f"backup saves files on this machine, and block {remote.id} runs on a target; "
+                "copy the files in a block there, or give the backup a step of its own"
+            )
+        step = replace(build_step(draft, blocks), on=on, batch=_batch(fields), max_failures=_allowed(fields))
+        return replace(step, warnings=(*step.warnings, *_rolling_warnings(step, fields)))
+
+    def _on_flags(self, draft: Draft, blocks: Sequence[Block]) -> dict[str, str]:
+        """What `on=` says, by block."""
+        found = {}
+        for block in blocks:
+            if block.adoption and not is_hidden(block.disabled):
+                info = next(fence.info for fence in draft.fences if fence.line == block.line)
+                if name := misread.in_flags(info.replace("{", " {").split(), self.known):
+                    raise TargetError(f"block {block.id} has '{name}', and {_ADOPTED}")
+            elif len(block.flags) > 1 and _is_action(block) and (text := self._on_flag(block)):
+                found[block.id] = text
+        return found
+
+    def _on_flag(self, block: Block) -> str | None:
+        own = [flag for flag in block.flags if flag.startswith("on=")]
+        others = [flag for flag in block.flags if flag not in own]
+        name = misread.in_flags(others, self.known)
+        if name and name != "on":
+            raise TargetError(f"block {block.id} has '{name}', which is not a flag; put it under the heading")
+        # An unknown word may be the rest of a list, as in `on=ssh:db1, db2`.
+        strays = own and not all(flag in KINDS or is_extension(flag) for flag in others)
+        if name or strays or len(own) > 1 or own == ["on="]:
+            raise TargetError(
+                f"the flags of block {block.id} do not say clearly where it runs; write one on= in lower "
+                "case, with no blanks and beside no unknown flag, as in on=web or on=ssh:db1,db2"
+            )
+        return own[0].removeprefix("on=") if own else None
+
+    def _step_set(self, fields: Fields) -> TargetSet | None:
+        if "on" in fields and "each" in fields:
+            raise TargetError("it has both on and each; keep on, and write a loop in the block")
+        if "each" in fields:
+            return self._usable(read_each(fields["each"]))
+        return self._usable(self.sets.on(fields["on"])) if "on" in fields else None
+
+    def _block(self, block: Block, of_step: TargetSet | None, flag: str | None) -> Block:
+        if not _is_action(block):
+            return block
+        if flag is None:
+            return replace(block, on=of_step)
+        try:
+            own = self._usable(self.sets.on(flag))
+        except TargetError as error:
+            raise TargetError(f"block {block.id}: {error}") from None
+        if own is None:
+            return replace(block, on=of_step, local=bool(of_step and of_step.is_remote))
+        if of_step and not of_step.is_remote:
+            raise TargetError(
+                f"each repeats a step on this machine, and block {block.id} has on={flag}; "
+                f"give that block a step of its own, with <!-- on: {flag} -->"
+            )
+        return replace(block, on=own)
+
+    def _usable(self, found: TargetSet | None) -> TargetSet | None:
+        if found is None:
+            return None
+        if self._adopted:
+            raise TargetError(f"it is to run for '{found.text}', and {_ADOPTED}")
+        for name in (TARGET, found.variable):
+            if name in self._values:
+                raise TargetError(
+                    f"a block reads its own target as ${name}, which is also an input or a capture; "
+                    f"rename that, as in {name}_NAME"
+                )
+        declare = "is neither an input nor captured; declare it under inputs, as in - name:"
+        for name in found.variables:
+            if name in self._secrets:
+                raise TargetError(
+                    f"'{found.text}' uses the secret ${name}, which would be recorded and seen in "
+                    "a program's arguments; use a value that is not secret"
+                )
+            if name not in self._values:
+                raise TargetError(f"'{found.text}' uses ${name}, which {declare} {name}")
+        for name in found.send:
+            if mentioned(name):
+                raise TargetError(f"send in '{found.text}' takes names with no $, as in send: [API_TOKEN]")
+            if name not in self._values:
+                raise TargetError(f"'{found.text}' sends {name}, which {declare} {name}")
+        return found
+
+    def unused_set_problems(self) -> Iterator[str]:
+        for name in self.sets.names:
+            try:
+                if name not in self.sets.used:
+                    self._usable(self.sets.named(name))
+            except TargetError as error:
+                yield f"targets: {error}"
+
+
+def _share(text: str, least: int) -> Share | None:
+    found = _SHARE.fullmatch(text.strip())
+    if not found or int(found[1]) < least or (found[2] and int(found[1]) > 100):
+        return None
+    return Share(int(found[1]), bool(found[2]))
+
+
+def _batch(fields: Fields) -> Share:
+    if "batch" not in fields:
+        return ONE
+    text = as_text(fields["batch"])
+    if share := ALL if text == "all" else _share(text, 1):
+        return share
+    raise TargetError("batch must be a number from 1, a percentage or all, as in batch: 2 or batch: 25%")
+
+
+def _allowed(fields: Fields) -> Share:
+    if "max_failures" not in fields:
+        return NONE
+    if share := _share(as_text(fields["max_failures"]), 0):
+        return share
+    raise TargetError(
+        "max_failures must be a number or a percentage, as in max_failures: 1 or max_failures: 10%"
+    )
+
+
+def _rolling_warnings(step: Step, fields: Fields) -> Iterator[str]:
+    if not (step.on or any(block.on for block in step.blocks)):
+        for key in ("batch", "max_failures"):
+            if key in fields:
+                yield f"{key} has no effect without targets; add on or each, as in on: web, {key}: 2"
+        return
+    groups = [next(group) for _, group in groupby(step.actions, lambda block: block.on)]
+    last = {block.on: at for at, block in enumerate(groups)}
+    for at, block in enumerate(groups if step.batch != ALL else ()):
+        if block.on and last[block.on] > at and not block.on.is_single:
+            yield (
+                f"block {groups[at + 1].id} is not repeated for '{block.on.text}', so every target goes "
+                "through the blocks above it before any goes on; give the step that set and the block "
+                "on=local, or split the step, or write batch: all"
+            )
+            return
