@@ -223,6 +223,7 @@ ROUTES = [
     ("GET", "/runs/{run}/download?format=md", {}, 200),
     ("GET", "/docs/notes.md", {}, 200),
     ("GET", "/files/notes.md", {}, 200),
+    ("POST", "/run/finish", {}, 303),
     ("POST", "/session/end", {}, 200),
 ]
 

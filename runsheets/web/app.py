@@ -35,6 +35,7 @@ ROUTES: tuple[tuple[str, str, Callable[..., Response]], ...] = (
     ("GET", "/verify", pages.checks),
     ("POST", "/runs", runs.start),
     ("POST", "/run/resume", runs.resume),
+    ("POST", "/run/finish", runs.finish),
     ("POST", "/run/inputs", runs.change_inputs),
     ("POST", "/run/values", runs.give_values),
     ("POST", "/run/reset", runs.reset_carried),

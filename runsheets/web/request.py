@@ -51,9 +51,16 @@ class RequestContext:
 
     def run(self, doing: str) -> Run:
         runbook = self.runbook()
-        if run := self.workspace.run_for(runbook.slug):
+        if run := self.open_run(runbook.slug):
             return run
         raise RunError(f"start the run for {runbook.title} before {doing}")
+
+    def open_run(self, slug: str | None) -> Run | None:
+        """A request that names its run is refused once that is finished, so it never acts on the next."""
+        run, named = self.workspace.run_for(slug), self.field("run")
+        if named and not (run and run.record.id == named):
+            raise RunError(f"run {named} is not open any more, so nothing was done; reload the page")
+        return run
 
     def view(self, runbook: Runbook | None = None) -> View:
         return View(self.server, runbook)

@@ -21,7 +21,7 @@ from runsheets.web.state import ServerState
 _EXECUTION_REGIONS = ("status", "result")
 BLOCK_REGIONS = (*_EXECUTION_REGIONS, "outdated", "needs", "facts", "copies")
 _STEP_REGIONS = ("step_state", "doubts", "decision")
-_RUNBOOK_REGIONS = ("steps", "progress", "inputs", "input_fields", "remembered", "checked")
+_RUNBOOK_REGIONS = ("steps", "progress", "inputs", "input_fields", "remembered", "checked", "unfinished")
 _SESSION_REGIONS = ("alerts", "running", "notes", "runs")
 
 

@@ -1,16 +1,18 @@
-"""Opening and resuming a run, changing its values, and marking its steps."""
+"""Opening, resuming and finishing a run, changing its values, and marking its steps."""
 
 from starlette.exceptions import HTTPException
-from starlette.responses import Response
+from starlette.responses import RedirectResponse, Response
 
 from runsheets.engine import plan_resumption, require_markable
 from runsheets.runbook import Runbook
+from runsheets.web.guards import is_local_path
 from runsheets.web.request import RequestContext
 from runsheets.web.view import step_path
 
 
 def start(context: RequestContext) -> Response:
     runbook, session = _runbook_to_open(context), context.session
+    context.open_run(runbook.slug)  # "Return to the run" must not start another.
     session.open(runbook, _inputs(context, session.starting_values(runbook)))
     context.server.on_screen = runbook.slug
     return context.redirect("/")
@@ -23,6 +25,14 @@ def resume(context: RequestContext) -> Response:
     session.resume(runbook, _inputs(context, offered), seen=context.field("run"))
     context.server.on_screen = runbook.slug
     return context.redirect("/")
+
+
+def finish(context: RequestContext) -> Response:
+    run, back = context.run("finishing it"), context.field("back")
+    context.session.finish(run)
+    if is_local_path(back):
+        return RedirectResponse(back, 303)
+    return context.redirect(f"/runs/{run.record.id}", run.slug)
 
 
 def change_inputs(context: RequestContext) -> Response:
