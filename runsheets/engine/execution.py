@@ -13,7 +13,7 @@ from runsheets.engine.identity import Operator
 from runsheets.engine.keyboard import Keyboard
 from runsheets.engine.launch import Launch
 from runsheets.errors import RunError
-from runsheets.process import Child, WindowSize
+from runsheets.process import Running, WindowSize
 from runsheets.record.execution import ExecutionRecord
 from runsheets.record.files import CHUNK, Tail
 from runsheets.record.output import OutputFile, Piece
@@ -38,7 +38,7 @@ class Execution(ExecutionRecord):
         self.block, self.timeout, self.inputs = launch.block, launch.timeout, launch.inputs
         self.attempt, self.file = attempt, file
         self.keyboard = Keyboard(secrets) if launch.window else None
-        self.child: Child | None = None
+        self.child: Running | None = None
         self.output_size = 0  # Of all that it has printed, stored or not.
         self.notices: list[str] = []  # What the operator should be told; the log has them too.
         self.stop_requested = False

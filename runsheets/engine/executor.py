@@ -82,8 +82,7 @@ class Executor:
         )
         began = clock.stamp()  # Now, because a quick block can have ended by the time that its pid is known.
         try:
-            request = launch.target.transport.request(script, launch.target.name)
-            execution.child = child = context.supervisor.start(request, listener)
+            execution.child = child = context.supervisor.start(script, listener, launch.target)
         except (OSError, ValueError) as error:
             listener.could_not_start(cause(error) if isinstance(error, OSError) else str(error))
         else:
@@ -121,7 +120,7 @@ class Executor:
             "log": out.name,
             **attempt.consent,
         }
-        if launch.target.name:
+        if launch.target:
             entry["target"] = launch.target.name
         if block.adoption:
             entry["fence"] = block.fence

@@ -4,7 +4,7 @@ import os
 import re
 import threading
 
-from runsheets.process import Child
+from runsheets.process import Running
 from runsheets.redact import Secrets
 
 SECRET_NAME = "TYPED"
@@ -31,7 +31,7 @@ class Keyboard:
                 self._printed = (self._printed + output)[-4 * len(self._line) - 4096 :]
                 self._heard.notify_all()
 
-    def type(self, child: Child, keys: bytes) -> None:
+    def type(self, child: Running, keys: bytes) -> None:
         with self._typing:
             for piece in _PIECES.findall(keys):
                 echo, canonical = child.echo, child.canonical

@@ -13,7 +13,7 @@ from pathlib import Path
 from runsheets.engine import inputs
 from runsheets.engine.variables import Variables
 from runsheets.errors import RunError, ValuesNeeded
-from runsheets.process import HERE, ShellState, Target, WindowSize as WindowSize
+from runsheets.process import ShellState, Target, WindowSize as WindowSize
 from runsheets.record.backups import backup_paths
 from runsheets.runbook import Block, Placeholder, Runbook
 
@@ -59,7 +59,7 @@ class Launch:
     """All that an execution needs. It is fixed when the block is chosen, so a retry runs what was seen."""
 
     block: Block
-    target: Target
+    target: Target | None
     version: str  # Of the runbook.
     cwd: Path
     timeout: int | None
@@ -149,7 +149,7 @@ def prepare(
     variables: Variables,
     window: WindowSize | None,
     ids: dict[str, str],
-    target: Target = HERE,
+    target: Target | None = None,
 ) -> Launch:
     inherited, secrets, step = dict(os.environ), variables.secrets, runbook.documents[block.step]
     secrets.add_environment(inherited)  # A program that uses the API may have changed it.
@@ -160,15 +160,15 @@ def prepare(
     if any(secrets.found_in(str(path)) for path in backups):
         raise RunError(f"a backup path of {block.step} holds a secret, so it cannot go on record")
     restore = _carried_state(runbook, block, variables)
-    for feature, used in (("pty", window), ("carry", restore), ("backup", backups)):
-        if used and feature not in target.transport.supports:
+    for feature, used in (("carry", restore), ("backup", backups)):
+        if used and target:
             raise RunError(f"block {block.id} needs {feature}, which does not reach {target.name}")
     plain = inputs.storable(runbook, values, secrets)
     # No secret goes in, or it could be guessed from the record.
     seen = [
         block.digest,
         block.command,
-        target.name,
+        target.name if target else None,
         secrets.redact(str(cwd)),
         timeout,
         plain,

@@ -89,7 +89,7 @@ class Carry:
             "BASH_ENV": f"${{__runsheets_opening[PPID != {os.getpid()}]-/dev/null}}",
             "__runsheets_opening": f"/dev/fd/{opening}",
             # A directory that was reached through a symbolic link keeps the name it was given.
-            "PWD": os.path.abspath(request.cwd),
+            "PWD": os.path.abspath(request.cwd or "."),
         }
         self.descriptors = (opening, prelude) if report is None else (opening, prelude, report)
 

@@ -7,10 +7,8 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from functools import partial
 from typing import Literal
 
 import psutil
@@ -19,6 +17,7 @@ from runsheets.process.carry import Carry
 from runsheets.process.guard import Guard
 from runsheets.process.pty import Terminal
 from runsheets.process.request import Listener, Outcome, Request, WindowSize
+from runsheets.process.safe_listener import SafeListener
 from runsheets.process.spawn import spawn
 from runsheets.process.streams import Streams, Waker, pipe
 from runsheets.process.sweep import MARK, ProcessTree, describe, start_time, untraceable_daemons
@@ -34,7 +33,7 @@ class Child:
     """One thread waits for the end and one calls the listener, so a stuck listener cannot delay a stop."""
 
     def __init__(self, request: Request, listener: Listener, guard: Guard) -> None:
-        self._listener = listener
+        self._listener = SafeListener(listener)
         self._guard = guard
         self._mark = os.urandom(12).hex()
         self._owned = ExitStack()
@@ -43,7 +42,6 @@ class Child:
         self._outcome: Outcome | None = None
         self._echo_reported = True
         self._released = False
-        self._notices_sent: set[str] = set()
         self._waiter = threading.Thread(target=self._wait_for_end, name="wait-block", daemon=True)
         self._watcher = threading.Thread(target=self._watch, name="watch-block", daemon=True)
         with ExitStack() as on_failure:
@@ -124,7 +122,7 @@ class Child:
         stdout = stderr
         if request.split_stdout:
             reader, stdout = pipe(self._owned, child_ends)
-            self._streams.read(reader, partial(self._notify, self._listener.stdout))
+            self._streams.read(reader, self._listener.stdout)
         return stdin, stdout, stderr
 
     def _abandon(self) -> None:
@@ -149,8 +147,8 @@ class Child:
                 self._terminal.close_slave()
             self._streams.drain()
             for notice in self._lifetime.notices:
-                self._notice(notice)
-            self._notify(self._listener.ended, self._with_change(outcome))
+                self._listener.notice(notice)
+            self._listener.ended(self._with_change(outcome))
             self._waiter.join()
             # A daemon may have kept the output open. Keep reading, so that it gets no SIGPIPE.
             self._streams.redirect(self._drop)
@@ -161,8 +159,10 @@ class Child:
         if self._carry is None or outcome.state != "finished":
             return outcome
         if self._carry.was_ignored():
-            self._notice("the block ran without the carried state, because its shell did not read BASH_ENV")
-        return replace(outcome, change=self._carry.change(self._notice))
+            self._listener.notice(
+                "the block ran without the carried state, because its shell did not read BASH_ENV"
+            )
+        return replace(outcome, change=self._carry.change(self._listener.notice))
 
     def _poll_terminal(self) -> float | None:
         """Check echo and send pending input. Returns the seconds until the next call is due."""
@@ -174,27 +174,16 @@ class Child:
     def _check_echo(self) -> None:
         if self._outcome is None and self.echo != self._echo_reported:
             self._echo_reported = not self._echo_reported
-            self._notify(self._listener.echo_changed)
+            self._listener.echo_changed()
 
     def _pass_output(self, data: bytes) -> None:
         self._check_echo()  # First, so that input is masked by the time that a password prompt shows.
-        self._notify(self._listener.output, data)
+        self._listener.output(data)
 
     def _drop(self, data: bytes) -> None:
-        self._notice("a process that outlived the block is still printing; that output is not recorded")
-
-    def _notify(self, callback: Callable[..., None], *arguments: object) -> None:
-        try:
-            callback(*arguments)
-        except Exception as error:
-            # The error's message is left out because it may quote output that has not been redacted.
-            self._notice(f"runsheets failed while recording this block ({type(error).__name__})")
-
-    def _notice(self, notice: str) -> None:
-        if notice not in self._notices_sent:
-            self._notices_sent.add(notice)
-            with suppress(Exception):
-                self._listener.notice(notice)
+        self._listener.notice(
+            "a process that outlived the block is still printing; that output is not recorded"
+        )
 
 
 class _Lifetime:

@@ -25,6 +25,9 @@ class Guard:
     def watch(self, mark: str, pid: int) -> None:
         self._set_state(mark, str(pid))
 
+    def watch_connections(self, directory: Path) -> None:
+        self._set_state("connections", str(directory))
+
     def forget(self, mark: str) -> None:
         with self._lock:
             self._running.pop(mark, None)

@@ -1,7 +1,7 @@
 """The guard process: when runsheets dies, however it dies, end the blocks that were running.
 
-Run as a script. Each line of stdin is `MARK starting`, `MARK PID` or `MARK ended`, and the arguments are
-the import path. It imports almost nothing until there is something to end.
+Run as a script. Each line of stdin is `MARK starting`, `MARK PID`, `MARK ended` or `connections DIRECTORY`,
+and the arguments are the import path. It imports almost nothing until there is something to end.
 """
 
 import sys
@@ -24,8 +24,15 @@ def main() -> None:
     sys.path[:0] = sys.argv[1:]
     from runsheets.process.sweep import ProcessTree
 
+    sockets = running.pop("connections", None)
     tree = ProcessTree((int(state) for state in running.values() if state.isdigit()), running)
     tree.end(tree.members)
+    if sockets:
+        from pathlib import Path
+
+        from runsheets.process.connections import close_all
+
+        close_all(Path(sockets))
 
 
 if __name__ == "__main__":

@@ -7,6 +7,9 @@ from typing import Literal, NamedTuple, Protocol
 
 from runsheets.process.shell_state import ShellChange, ShellState
 
+# The last three are for targets: it could not start there, it never got there, and its outcome is unknown.
+State = Literal["finished", "timed_out", "stopped", "failed", "unreachable", "lost"]
+
 
 class WindowSize(NamedTuple):
     rows: int
@@ -17,8 +20,8 @@ class WindowSize(NamedTuple):
 class Request:
     command: Sequence[str]
     script: Path
-    cwd: Path
-    env: Mapping[str, str] = field(repr=False)
+    cwd: Path | str | None  # On a target it is as written, and None is the login directory.
+    env: Mapping[str, str] = field(repr=False)  # On a target, these are added to what a login gives.
     timeout: float | None = None
     window: WindowSize | None = None  # Run on a PTY of this size.
     split_stdout: bool = False  # Give stdout a pipe of its own.
@@ -29,11 +32,30 @@ class Request:
 
 @dataclass(frozen=True)
 class Outcome:
-    state: Literal["finished", "timed_out", "stopped"]
-    exit_status: int | None  # None only when the process could not be ended.
+    state: State
+    exit_status: int | None  # None when the process did not start, or was not seen to end.
     signal: int | None
     duration: float  # By the monotonic clock.
     change: ShellChange | None = field(default=None, repr=False)  # None when no state came back.
+    error: str | None = None  # Why it is failed, unreachable or lost. It has not been redacted.
+
+
+class Running(Protocol):
+    """A block that has been started, here or on a target."""
+
+    pid: int  # For a target, the client's.
+
+    def stop(self) -> None: ...
+
+    def send(self, data: bytes) -> None: ...
+
+    def resize(self, window: WindowSize) -> None: ...
+
+    @property
+    def echo(self) -> bool: ...
+
+    @property
+    def canonical(self) -> bool: ...
 
 
 class Listener(Protocol):

@@ -37,7 +37,7 @@ def spawn(
             stdin=stdin,
             stdout=stdout,
             stderr=stderr,
-            cwd=os.fspath(request.cwd),
+            cwd=request.cwd and os.fspath(request.cwd),
             start_new_session=True,
         )
 

@@ -75,6 +75,9 @@ class Streams:
         """Whether any process could still write to us."""
         return bool(self._sinks)
 
+    def reads(self, descriptor: int) -> bool:
+        return descriptor in self._sinks
+
     def read(self, descriptor: int, sink: Sink) -> None:
         os.set_blocking(descriptor, False)
         self._selector.register(descriptor, selectors.EVENT_READ)

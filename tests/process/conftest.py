@@ -6,8 +6,10 @@ from itertools import count
 import psutil
 import pytest
 
+from runsheets.process import Target, resolve
 from runsheets.process.request import Request
 from runsheets.process.supervisor import Supervisor
+from runsheets.targets import TargetSet
 from tests.support import until
 
 
@@ -76,6 +78,23 @@ def start(supervisor, tmp_path):
         return block
 
     return start
+
+
+@pytest.fixture
+def reach(supervisor, tmp_path):
+    """Starts a block on a target. It is an ssh host unless the set's fields say otherwise."""
+    numbers = count(1)
+
+    def reach(code, name="web1", block=None, *, on=(), command=("sh",), cwd=None, env=(), **options):
+        targets = TargetSet(**{"text": "set", "kind": "ssh", "names": (name,), **dict(on)})
+        target = Target(name, targets, resolve(targets, {}, tmp_path), {}, tmp_path)
+        block = block or Block()
+        script = tmp_path / f"remote-{next(numbers)}.cmd"
+        script.write_bytes(os.fsencode(code))
+        block.child = supervisor.start(Request(command, script, cwd, dict(env), **options), block, target)
+        return block
+
+    return reach
 
 
 @pytest.fixture
