@@ -124,7 +124,7 @@ class Reader:
 
     def replay(self, command, shown):
         if questions := QUESTION.findall(shown):
-            with Terminal(*shlex.split(command)[1:]) as terminal:
+            with Terminal(*shlex.split(self.with_real_values(command))[1:]) as terminal:
                 for question, answer in questions:
                     terminal.answer(re.escape(f"{question} "), answer)
                 terminal.status()

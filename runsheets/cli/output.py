@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _CELL_WIDTH = 120
 _COLOURS = {"good": "green", "bad": "red", "warn": "yellow", "skip": "yellow", "busy": "cyan"}
-_STATUS_COLUMNS = ("STATUS", "STATE", "RESULT")
+_STATUS_COLUMNS = ("VERDICT", "STATUS", "STATE", "RESULT")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 
@@ -80,8 +80,13 @@ def _width(text: str) -> int:
     return len(text) + wide - sum(map(bool, map(unicodedata.combining, text)))
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, fit: bool = False) -> None:
-    """The first column has room for a whole name, to copy. `fit` clips the last one to the terminal."""
+def table(
+    headings: Sequence[str], rows: Iterable[Sequence[object]], *, fit: bool = False, under: Sequence[str] = ()
+) -> None:
+    """The first column has room for a whole name, to copy. `fit` clips the last one to the terminal.
+
+    `under` has a remark for each row, which goes on a line of its own unless it is blank.
+    """
     most = [humanize.CELL, *[_CELL_WIDTH] * (len(headings) - 2), humanize.CELL]
     lines = [list(headings), *([*map(cell, row, most)] for row in rows)]
     widths = [max(map(_width, column)) + 2 for column in zip(*lines, strict=True)][:-1]
@@ -95,6 +100,8 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, fit: boo
         ]
         joined = "".join(text + gap for text, gap in zip(texts, [*gaps, ""], strict=True)).rstrip()
         click.echo(joined if number else click.style(joined, bold=True))
+        if number and under and under[number - 1]:
+            click.echo(click.style(f"  {cell(under[number - 1], 2 * _CELL_WIDTH)}", dim=True))
 
 
 def fields(values: Mapping[str, object]) -> None:
@@ -103,7 +110,7 @@ def fields(values: Mapping[str, object]) -> None:
     for name, text in shown.items():
         click.echo(
             click.style(f"{name}:".ljust(width), bold=True)
-            + (colour_status(text) if name == "Status" else text)
+            + (colour_status(text) if name == "Verdict" else text)
         )
 
 

@@ -56,7 +56,7 @@ def sweep(date: str, yes: bool) -> int:
     """Remove the sessions begun before DATE.
 
     DATE is 2026-01-31, 2026-01-31T09:00, or an age such as 90d. A runbook's latest run is kept, with its
-    session, if it was interrupted and could be resumed.
+    session, if it was interrupted and could be resumed. So is a run that a resume joins to one that stays.
     """
     return _remove(Store(options.runs_dir()).sweep(date), yes)
 
@@ -94,6 +94,8 @@ def _preview(plan: CleanupPlan, verb: str) -> bool:
         )
     for session, reason in plan.kept.items():
         output.say(output.cell(f"Keeping session {session}: {reason}", humanize.CELL))
+    for warning in plan.warnings:
+        output.warn(warning)
     if not plan.items:
         output.say(f"Nothing to {verb}.")
     return bool(plan.items)

@@ -45,6 +45,7 @@ from .resume import (
     command_for as command_for,
     fresh_progress as fresh_progress,
     plan_resumption as plan_resumption,
+    require_resumable as require_resumable,
 )
 from .run import Run as Run
 from .session import STOPPED as STOPPED, Session as Session, start_session as start_session

@@ -5,6 +5,7 @@ from .last_time import Index as Index, LastTime as LastTime, Past as Past
 from .listing import STATUSES as STATUSES
 from .lookup import Named as Named, locate as locate
 from .result import Report as Report, Row as Row
-from .stored import StoredRun as StoredRun, seconds as seconds
+from .stored import StoredRun as StoredRun, headline as headline, seconds as seconds
 from .timeline import render_timeline as render_timeline
+from .transcript import parts_of as parts_of
 from .verify import verify_run as verify_run

@@ -10,6 +10,7 @@ from runsheets import ansi, humanize, limits
 from runsheets.history.result import Report, Row, clipped, tally
 from runsheets.history.stored import StoredRun
 from runsheets.history.trace import Tracer
+from runsheets.record import finding
 from runsheets.record.tracked import WORDS
 
 _COMPARED_LINES = 1000  # difflib is quadratic at worst.
@@ -17,16 +18,27 @@ _SHOWN_LINES = 100
 
 
 def diff(first: StoredRun, second: StoredRun) -> Report:
+    """Steps and blocks go by the names that they had at the end of the second run."""
     rows, counted, room = [], 0, limits.ROWS
+    if first.journal and not second.journal:  # The gem's record has no names to go by.
+        second.follow(first)
+    else:
+        first.follow(second)
     for row in _differences(first, second):
         counted += 1
         if room > 0:
             rows.append(clipped(row))
             room -= len(row.get("lines", ())) + 1
     warnings = [f"{run.name}: {warning}" for run in (first, second) for warning in run.warnings]
-    if first.record.runbook != second.record.runbook:
+    openings = (finding.read_opening(run.record.dir, run.record.runbook) for run in (first, second))
+    if len(finding.by_file(filter(None, openings))) > 1:
         warnings.append("these are runs of different runbooks")
-    return Report(rows, tally(counted, len(rows), first=first.name, second=second.name), warnings)
+    verdicts = {
+        side: {"verdict": run.verdict.state, "reasons": run.verdict.reasons, "status": run.status}
+        for side, run in (("first", first), ("second", second))
+    }
+    summary = tally(counted, len(rows), first=first.name, second=second.name, verdicts=verdicts)
+    return Report(rows, summary, warnings)
 
 
 def line_changes(old: list[str], new: list[str]) -> list[str]:
@@ -54,12 +66,12 @@ def _changed(kind: str, old: Row, new: Row) -> Iterator[Row]:
 
 def _differences(*runs: StoredRun) -> Iterator[Row]:
     tracers = [Tracer(run) for run in runs]
-    yield from _changed("run", *({"status": run.status} for run in runs))
+    yield from _changed("run", *({"verdict": run.verdict.state, "status": run.status} for run in runs))
     yield from _changed("input", *(t.inputs(run.record.inputs) for t, run in zip(tracers, runs, strict=True)))
-    yield from _changed("mark", *(run.record.steps for run in runs))
-    yield from _changed("confirmation", *(dict.fromkeys(run.record.acks, "run by hand") for run in runs))
-    latest = [{each.block_id: each for each in run.state.latest_executions()} for run in runs]
-    attempts = [Counter(each["block_id"] for each in run.record.executions) for run in runs]
+    yield from _changed("mark", *({s.slug: s.mark["status"] for s in run.steps if s.mark} for run in runs))
+    yield from _changed("confirmation", *map(_confirmations, runs))
+    latest = [{run.block_of(each): each for each in run.state.latest_executions()} for run in runs]
+    attempts = [Counter(map(run.block_of, run.record.execution_records())) for run in runs]
     for block in latest[0] | latest[1]:
         old, new = (
             tracer.execution(ran[block]) if block in ran else {}
@@ -73,6 +85,10 @@ def _differences(*runs: StoredRun) -> Iterator[Row]:
                 yield {"kind": "code", "name": block, "lines": line_changes(old["code"], new["code"])}
             if old["output"] != new["output"]:
                 yield {"kind": "output", "name": block, "lines": _output_changes(old, new)}
+
+
+def _confirmations(run: StoredRun) -> Row:
+    return {run.block_ids[ack.block]: "run by hand" for step in run.steps for ack in step.acks}
 
 
 def _outcome(traced: Row) -> str:

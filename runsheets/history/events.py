@@ -23,7 +23,8 @@ _PLAIN = {
 
 
 def event_rows(run: StoredRun) -> list[Row]:
-    entries: Iterable[Event] = heapq.merge(run.entries or as_entries(run.record.data), run.notes, key=time_of)
+    own: Iterable[Event] = run.entries or as_entries(run.record.data)
+    entries = heapq.merge(own, run.session_notes, key=time_of)
     return [clipped({"number": number, **_row(run, entry)}) for number, entry in enumerate(entries, 1)]
 
 
@@ -66,6 +67,8 @@ def _row(run: StoredRun, entry: Event) -> Row:
         "block": execution.block_id if execution else text("block"),
         "execution": text("execution"),
     }
+    if entry["type"] == "note":
+        row |= {"by": run.author(entry), "scope": text("scope") or "run"}
     if entry["type"] in ("step", "closed", "interrupted"):
         row["status"] = text("status")
     if entry["type"] == "finished" and execution:

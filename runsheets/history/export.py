@@ -1,11 +1,11 @@
 """A run as one file, to hand to someone who has no runsheets. Backups are never read here."""
 
-import heapq
+import functools
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from runsheets import ansi, clock, humanize
 from runsheets.ansi import visible
@@ -13,12 +13,15 @@ from runsheets.errors import RecordError, cause
 from runsheets.history import timeline
 from runsheets.history.stored import StoredRun, seconds
 from runsheets.history.trace import Tracer
-from runsheets.history.verify import verify_run
+from runsheets.history.transcript import Item, Part, parts_of
 from runsheets.record import files, transcript
 from runsheets.record.execution import ExecutionRecord
 from runsheets.record.files import read_tail
 from runsheets.record.run import RunRecord
 from runsheets.record.transcript import OUTPUT_TAIL
+
+if TYPE_CHECKING:
+    import jinja2
 
 FORMATS = ("md", "html", "trace")
 
@@ -50,23 +53,72 @@ def save(text: str, path: Path) -> None:
 
 
 def _markdown(run: StoredRun) -> str:
-    checked = verify_run(run.record)
+    parts, prose = parts_of(run), transcript.prose
+    text = [f"**Verdict: {run.headline}**\n\n", _bullets(map(prose, run.verdict.reasons))]
+    for part in (part for part in parts if part.verification.state == "altered"):
+        text.append(f"> **The record of run {transcript.code_span(part.run.name)} has been altered.**\n\n")
+    if run.unfinished:
+        text.append(f"> **Unfinished ({run.status}).** This is the record so far.\n\n")
+    for later in run.later:
+        by = f" by {prose(later.engineer)}" if later.engineer else ""
+        name = transcript.code_span(later.found.name)
+        text.append(f"> **{later.verb} later**{by}, in run {name}: {later.headline}.\n\n")
+    if run.missing:
+        name = transcript.code_span(run.missing)
+        text.append(f"> **Run {name} came before, and is missing or cannot be read.**\n\n")
+    if len(parts) > 1:
+        text.append(f"This covers {len(parts)} runs, each of which resumes the one before:\n\n")
+        for number, each in enumerate(run.chain, 1):
+            by = f", by {prose(each.engineer)}" if each.engineer else ""
+            text.append(f"{number}. {transcript.code_span(each.name)}{by}: {each.headline}\n")
+        text.append("\n")
+    return "".join([*text, *map(_markdown_part, parts)]).removesuffix("\n")
+
+
+def _bullets(lines: Iterable[str]) -> str:
+    text = "".join(f"- {line}\n" for line in lines)
+    return text and f"{text}\n"
+
+
+def _markdown_part(part: Part) -> str:
+    run, checked = part.run, part.verification
     facts = {
-        "Verdict": run.verdict,
+        "At the end of this run" if not run.unfinished else "So far": run.verdict.label,
         "Engineer": run.engineer,
         "Why": run.why,
         "Host": run.host,
         "Record": f"{checked.state}: {checked.message}",
         "Digest": checked.digest,
     }
-    lines = [f"- {name}: {transcript.prose(value)}\n" for name, value in facts.items() if value]
-    lines += [f"- Warning: {transcript.prose(warning)}\n" for warning in run.warnings]
-    notice = f"> **Unfinished ({run.status}).** This is the record so far.\n\n" if run.unfinished else ""
-    sections = "".join(transcript.section(run.state, event, plain=True) for event in list(run.record.events))
-    return f"{notice}{transcript.header(run.record.data)}{sections}## Summary\n\n{''.join(lines)}"
+    lines = [f"{name}: {transcript.prose(value)}" for name, value in facts.items() if value]
+    lines += [f"Warning: {transcript.prose(warning)}" for warning in run.warnings]
+    still_open = {"status": "running", "finished_at": None} if run.unfinished else {}
+    sections = "".join(_markdown_item(run, item) for item in part.items)
+    return f"{transcript.header(run.record.data | still_open)}{sections}## Summary\n\n{_bullets(lines)}"
 
 
-def _html(run: StoredRun) -> str:
+def _markdown_item(run: StoredRun, item: Item) -> str:
+    event = item.event
+    if event["type"] == "note":
+        by = f" by {item.by}" if item.by else ""
+        text = f"{'session note' if 'scope' in event else 'note'}{by}: {event['note']}"
+    elif event["type"] == "carried":
+        steps = ", ".join(f"{title} ({mark})" for title, mark in event["steps"])
+        text = f"carried over, and not done in this run: {steps}"
+    elif event["type"] == "version":
+        text = "the runbook was edited"
+    else:
+        text = transcript.section(run.state, event, plain=True)
+        if item.execution and run.state.result(item.execution) == "unknown":
+            text += "Its outcome is unknown: the process died while it ran.\n\n"
+        return text + (
+            f"This block is now {transcript.code_span(item.moved_to)}.\n\n" if item.moved_to else ""
+        )
+    return f"- {event['at']} {transcript.prose(text)}\n\n"
+
+
+@functools.cache
+def _template() -> "jinja2.Template":
     import jinja2  # Slow to import, and only this format needs it.
 
     environment = jinja2.Environment(
@@ -76,28 +128,26 @@ def _html(run: StoredRun) -> str:
         lstrip_blocks=True,
         finalize=lambda value: visible(value) if type(value) is str else value,
     )
-    environment.filters.update(span=lambda duration: humanize.span(seconds(duration)), size=humanize.size)
-    return environment.get_template("export.html").render(
-        run=run,
-        record=run.record,
-        tone="bad" if run.state.troubled else "good" if run.status == "completed" else "open",
-        checked=verify_run(run.record),
-        timeline=timeline.render_timeline(run),
-        items=_items(run),
-        titles={step.slug: step.title for step in run.steps},
-        anchors={execution["id"]: number for number, execution in enumerate(run.record.executions, 1)},
+    environment.filters.update(
+        span=lambda duration: humanize.span(seconds(duration)),
+        size=humanize.size,
+        time=clock.parse,
+        tone=humanize.tone,
     )
+    return environment.get_template("export.html")
 
 
-def _items(run: StoredRun) -> Iterator[dict[str, Any]]:
-    events = [
-        event for event in list(run.record.events) if event["type"] in ("execute", "step", "ack", "inputs")
-    ]
-    for event in heapq.merge(events, run.notes, key=lambda each: clock.parse(each["at"])):
-        item = {"event": event, "at": clock.parse(event["at"]), "execution": None}
-        if event["type"] == "execute" and (execution := run.record.execution(event["execution"])):
-            item |= {"execution": execution, **_output(execution)}
-        yield item
+def _html(run: StoredRun) -> str:
+    parts = parts_of(run)
+    executions = (item.execution for part in parts for item in part.items if item.execution)
+    return _template().render(
+        run=run,
+        parts=parts,
+        engineers={each.record.id: each.engineer for each in run.chain},
+        timeline=timeline.render_timeline(run),
+        output_of=_output,
+        anchors={execution.id: number for number, execution in enumerate(executions, 1)},
+    )
 
 
 def _output(execution: ExecutionRecord) -> dict[str, Any]:

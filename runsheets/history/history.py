@@ -16,6 +16,7 @@ from runsheets.history.verify import Verification, verify_run
 from runsheets.record import layout
 from runsheets.record.files import read_tail
 from runsheets.record.run import RunRecord
+from runsheets.record.verdict import VERDICTS
 
 
 class History:
@@ -31,6 +32,7 @@ class History:
         self,
         runbook: str | None = None,
         *,
+        verdict: str | None = None,
         status: str | None = None,
         engineer: str | None = None,
         since: When | None = None,
@@ -41,7 +43,10 @@ class History:
         require_between("the limit", limit, 1, limits.ROWS)
         if status is not None and status not in listing.STATUSES:
             raise RecordError(f"there is no status {status!r}; choose from {', '.join(listing.STATUSES)}")
-        wanted = listing.RunFilter(status, engineer, None if since is None else moment(since), failed)
+        if verdict is not None and verdict not in VERDICTS:
+            raise RecordError(f"there is no verdict {verdict!r}; choose from {', '.join(VERDICTS)}")
+        began = None if since is None else moment(since)
+        wanted = listing.RunFilter(status, engineer, began, failed, verdict)
         return listing.list_runs(self.root, runbook, wanted, limit, cursor)
 
     def show(self, run: Named) -> Report:

@@ -1,65 +1,114 @@
-"""A runbook's earlier runs, cached, and when each of its blocks last succeeded."""
+"""A runbook file's earlier runs, cached, and when each of its blocks last succeeded."""
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 import statistics
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
-from runsheets import clock
 from runsheets.errors import RecordError
-from runsheets.history.stored import StoredRun, live_status, seconds
-from runsheets.record import layout
-from runsheets.record.execution import ExecutionRecord, succeeded
+from runsheets.history.stored import OPEN, UNAVAILABLE, StoredRun, headline, live_status, seconds
+from runsheets.record import finding, layout
+from runsheets.record.entries import StepOutline
+from runsheets.record.execution import ExecutionRecord
+from runsheets.record.gem import time_of
+from runsheets.record.outline import outline_of
 from runsheets.record.run import RunRecord
-from runsheets.record.session import SessionRecord
-from runsheets.runbook import Block, step_name
+from runsheets.record.tracked import Attempt, Code
+from runsheets.record.verdict import Verdict
+from runsheets.runbook import Block, Runbook, step_name
 
 USUAL_OF = 20  # A block's usual time is the median of its latest successes, this many at most.
+SEARCHED = 50  # See `Past._searched`.
+
+
+class Sketch(NamedTuple):
+    """What `run.json` says, which is much quicker to read than the journal."""
+
+    worked: bool
+    completed: bool = False
+    blocks: frozenset[str] = frozenset()  # The ids of those that were tried, less their steps' numbers.
+
+
+class Summary(NamedTuple):
+    verdict: Verdict
+    status: str
+    engineer: str | None
+    end: datetime
+
+    @property
+    def headline(self) -> str:
+        return headline(self.verdict.state, self.status)
 
 
 class PastRun:
-    """A summary of one run, small enough to keep in memory."""
+    """One run, read no further than it has to be, and small enough to keep in memory."""
 
-    def __init__(self, root: Path, record: RunRecord) -> None:
-        self._root, self._session = root, record.session
-        self.dir, self.name, self.status = record.dir, record.dir.name, live_status(record)
-        self.order = record.started_at.timestamp(), record.id
-        self.started_at, self.finished_at = record.started_at, record.finished_at
-        self.closed, self.did_anything = record.status != "running", record.did_anything
-        self.steps_done = [*record.steps.values()].count("done")
-        self.confirmations = {block: ack.get("at") for block, ack in record.acks.items()}
-        # By block id, for every block that was tried: each success's execution id and duration.
-        self.successes: dict[str, list[tuple[str, float]]] = {block: [] for block in record.acks}
-        for execution in record.executions:
-            successes = self.successes.setdefault(execution["block_id"], [])
-            if succeeded(execution) or (execution.get("background") and execution["state"] == "stopped"):
-                successes.append((execution["id"], seconds(execution.get("duration")) or 0.0))
+    def __init__(self, found: finding.Found) -> None:
+        self.found, self.dir, self.name, self.started_at = found, found.dir, found.dir.name, found.began
+        self.settled = found.readable  # Nothing that has been read of it can change.
+        self._tries: tuple[str, dict[str, list[LastTime]]] = "", {}
 
     def load(self) -> RunRecord | None:
         """Return None for a damaged record, so that an earlier run cannot keep a page from loading."""
-        with contextlib.suppress(RecordError):
-            return StoredRun(RunRecord.load(self.dir)).record
-        return None
+        return stored.record if (stored := self._stored()) else None
+
+    def _stored(self) -> StoredRun | None:
+        try:
+            stored = StoredRun(RunRecord.load(self.dir))
+        except RecordError:
+            stored = None
+        if stored is None or stored.unfinished:
+            self.settled = False
+        return stored
 
     @cached_property
+    def sketch(self) -> Sketch:
+        try:
+            status = live_status(record := RunRecord.load(self.dir))
+        except RecordError:
+            self.settled = False
+            return Sketch(worked=True)
+        if status in OPEN:
+            self.settled = False
+        blocks = frozenset(map(step_name, [*record.acks, *(each["block_id"] for each in record.executions)]))
+        return Sketch(record.did_anything or bool(self.found.resumes), record.status == "completed", blocks)
+
+    @cached_property
+    def summary(self) -> Summary:
+        if stored := self._stored():
+            return Summary(stored.verdict, stored.status, stored.engineer, stored.end)
+        return Summary(Verdict("unknown", ["the record cannot be read"]), UNAVAILABLE, None, self.started_at)
+
+    @property
     def engineer(self) -> str | None:
-        session = SessionRecord.find(self._root, self._session)
-        return session.engineer if session else None
+        return self.summary.engineer
 
-    @cached_property
-    def concerns(self) -> list[str]:
-        record = self.load()
-        return record.state.concerns() if record else ["a damaged record"]
+    def tries(self, version: str, outline: Callable[[], list[StepOutline]]) -> dict[str, list[LastTime]]:
+        """What it did with each block, newest first, by the block's id in that version of the runbook."""
+        known, tries = self._tries
+        if known != version:
+            tries = {}
+            if stored := self._stored():
+                (tracker := stored.state.tracker).follow(outline(), version)
+                for id, block in tracker.blocks.items():
+                    own = (each for each in reversed(block.attempts) if each.run is tracker.run)
+                    tries[id] = [*map(self._try, own)]
+            self._tries = version, tries
+        return tries
 
-    @cached_property
-    def ids_by_name(self) -> dict[str, str]:
-        return {step_name(block_id): block_id for block_id in self.successes}
+    def _try(self, attempt: Attempt) -> LastTime:
+        execution, at = attempt.execution, time_of(attempt.entry)
+        if not attempt.passed or (execution and not execution.ended):
+            return LastTime(self, at, "tried", attempt.code)
+        outcome, ended = ("succeeded", execution.finished_at or at) if execution else ("confirmed", at)
+        changed = attempt.code.differs(attempt.block.code)
+        return LastTime(self, ended, outcome, attempt.code, execution, changed=changed)
 
 
 @dataclass(frozen=True)
@@ -69,6 +118,7 @@ class LastTime:
     run: PastRun
     at: datetime
     outcome: str  # succeeded, confirmed or tried
+    code: Code
     execution: ExecutionRecord | None = None
     usual_seconds: float | None = None
     changed: bool = False  # Whether its code has changed since.
@@ -76,58 +126,57 @@ class LastTime:
 
 @dataclass(frozen=True)
 class Past:
+    runbook: Runbook
     runs: list[PastRun]  # Newest first.
-    _loaded: dict[PastRun, RunRecord | None] = field(default_factory=dict, init=False)
 
-    @property
-    def last_completed(self) -> PastRun | None:
-        return next((run for run in self.runs if run.status == "completed"), None)
+    @cached_property
+    def resumed(self) -> set[PastRun]:
+        """Those that a later run goes on from."""
+        names = {run.found.resumes for run in self.runs}
+        return {run for run in self.runs if (run.found.slug, run.name) in names}
 
     @property
     def last_worked(self) -> PastRun | None:
-        return next((run for run in self.runs if run.did_anything), None)
+        return next((run for run in self.runs if run.sketch.worked), None)
 
-    def without(self, name: str) -> Past:
-        return Past([run for run in self.runs if run.name != name])
-
-    def of_block(self, block: Block, *, renumbered: bool = True) -> LastTime | None:
-        """With `renumbered`, match by the step's name too, so that inserting a step loses no history."""
-        newest = None
-        for run, block_id in self._tried(block.id, renumbered):
-            newest = newest or LastTime(run, run.started_at, "tried")
-            if at := run.confirmations.get(block_id):
-                return LastTime(run, clock.parse(at), "confirmed")
-            if execution := self._last_success(run, block_id):
-                ended = execution.finished_at or run.started_at
-                changed = execution.source() not in (block.fence, None)
-                return LastTime(
-                    run, ended, "succeeded", execution, self._usual(block.id, renumbered), changed
-                )
-        return newest
-
-    def _usual(self, block_id: str, renumbered: bool) -> float:
-        tried = self._tried(block_id, renumbered)
-        durations = (took for run, each in tried for _, took in reversed(run.successes[each]))
-        return statistics.median(itertools.islice(durations, USUAL_OF))
-
-    def _last_success(self, run: PastRun, block_id: str) -> ExecutionRecord | None:
-        """Only the journal knows of a mismatch, so this reads the run again."""
-        for execution_id, _ in reversed(run.successes[block_id]):
-            if run not in self._loaded:
-                self._loaded[run] = run.load()
-            record = self._loaded[run]
-            execution = record.execution(execution_id) if record else None
-            if record and execution and not record.state.went_wrong(execution):
-                return execution
+    @property
+    def last_succeeded(self) -> PastRun | None:
+        """Not one that is still open, or that was rolled back later."""
+        for run in self._searched(lambda sketch: sketch.completed):
+            if run not in self.resumed and run.summary.headline == "succeeded":
+                return run
         return None
 
-    def _tried(self, block_id: str, renumbered: bool) -> Iterator[tuple[PastRun, str]]:
-        name = step_name(block_id)
-        for run in self.runs:
-            if block_id in run.successes:
-                yield run, block_id
-            elif renumbered and name in run.ids_by_name:
-                yield run, run.ids_by_name[name]
+    def without(self, directory: Path) -> Past:
+        return Past(self.runbook, [run for run in self.runs if run.dir != directory])
+
+    def of_block(self, block: Block) -> LastTime | None:
+        tries, newest = self._tries(block), None
+        for last in tries:
+            if last.outcome == "confirmed":
+                return last
+            if last.execution:
+                alike = (each.execution for each in tries if not each.code.differs(last.code))
+                latest = [last.execution, *itertools.islice(filter(None, alike), USUAL_OF - 1)]
+                usual = statistics.median(seconds(each.duration) or 0.0 for each in latest)
+                return replace(last, usual_seconds=usual)
+            newest = newest or last
+        return newest
+
+    def _tries(self, block: Block) -> Iterator[LastTime]:
+        name = step_name(block.id)
+        for run in self._searched(lambda sketch: name in sketch.blocks):
+            yield from run.tries(self.runbook.version, lambda: self._outline).get(block.id, ())
+
+    @cached_property
+    def _outline(self) -> list[StepOutline]:
+        return outline_of(self.runbook)
+
+    def _searched(self, likely: Callable[[Sketch], bool]) -> Iterator[PastRun]:
+        """The newest runs that did anything, then as many likely ones: a page cannot read every journal."""
+        worked = (run for run in self.runs if run.sketch.worked)
+        yield from itertools.islice(worked, SEARCHED)
+        yield from itertools.islice((run for run in worked if likely(run.sketch)), SEARCHED)
 
 
 class Index:
@@ -135,14 +184,21 @@ class Index:
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._closed: dict[str, dict[str, PastRun]] = {}  # By slug and name. A closed run never changes.
+        self._known: dict[str, dict[str, PastRun]] = {}  # By slug and name.
 
-    def past(self, slug: str) -> Past:
-        known, runs = self._closed.setdefault(slug, {}), []
+    def past(self, runbook: Runbook) -> Past:
+        runs = [run for slug in finding.slugs_of(runbook) for run in self._runs(slug)]
+        places = {(run.found.slug, run.found.path): run.found for run in runs}
+        own = {place for place, found in places.items() if found.is_of(runbook)}
+        runs = [run for run in runs if (run.found.slug, run.found.path) in own]
+        return Past(runbook, sorted(runs, key=lambda run: (run.started_at, run.name), reverse=True))
+
+    def _runs(self, slug: str) -> list[PastRun]:
+        known, runs = self._known.get(slug, {}), []
         for directory in layout.subdirectories(layout.runbook_dir(self._root, slug)):
-            with contextlib.suppress(RecordError):
-                run = known.get(directory.name) or PastRun(self._root, RunRecord.load(directory))
+            if (run := known.get(directory.name)) and run.settled:
                 runs.append(run)
-                if run.closed:
-                    known[run.name] = run
-        return Past(sorted(runs, key=lambda run: run.order, reverse=True))
+            elif found := finding.read_opening(directory, slug):
+                runs.append(PastRun(found))
+        self._known[slug] = {run.name: run for run in runs}
+        return runs

@@ -1,20 +1,20 @@
 """The newest runs, filtered, a page at a time."""
 
 import heapq
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from runsheets import clock
+from runsheets import clock, humanize
 from runsheets.errors import RecordError
 from runsheets.history.result import Report, Row, clipped, tally
-from runsheets.history.stored import StoredRun, live_status
-from runsheets.record import layout
+from runsheets.history.stored import UNAVAILABLE, StoredRun, live_status
+from runsheets.record import finding, layout
 from runsheets.record.layout import RunLocation
 from runsheets.record.run import RunRecord
 
-UNAVAILABLE = "unavailable"
 STATUSES = ("completed", "partial", "opened", "interrupted", "abandoned", "running", "crashed", UNAVAILABLE)
 
 _Key = tuple[int, str, str]  # When it began, in milliseconds; its id; its slug.
@@ -26,6 +26,7 @@ class RunFilter:
     engineer: str | None
     since: datetime | None
     failed: bool
+    verdict: str | None
 
     def matches(self, record: RunRecord) -> bool:
         if self.since and record.started_at < self.since:
@@ -34,17 +35,29 @@ class RunFilter:
             return False
         if self.engineer and self.engineer.casefold() != (StoredRun(record).engineer or "").casefold():
             return False
-        return not self.failed or any(map(record.state.went_wrong, record.execution_records()))
+        if self.verdict and StoredRun(record).verdict.state != self.verdict:
+            return False
+        return not self.failed or _has_failure(StoredRun(record))
 
     def matches_unreadable(self, began: datetime) -> bool:
         in_time = self.since is None or began >= self.since
-        return in_time and self.status in (None, UNAVAILABLE) and not (self.engineer or self.failed)
+        wanted = self.status in (None, UNAVAILABLE) and self.verdict in (None, "unknown")
+        return in_time and wanted and not (self.engineer or self.failed)
+
+
+def _has_failure(run: StoredRun) -> bool:
+    """One that was cleared counts, and so does one that is left from a run which this one resumes."""
+    return any(map(run.state.went_wrong, run.record.execution_records())) or run.verdict.state == "failed"
 
 
 def list_runs(root: Path, runbook: str | None, wanted: RunFilter, limit: int, cursor: str | None) -> Report:
     known, unreadable = layout.runs_of(root, runbook), list[str]()
     before = None if cursor is None else _read_cursor(cursor)
-    found = [each for each in _matches(known, wanted, unreadable) if before is None or each[0] < before]
+    ordered, found = [], []
+    for key, location, matched in _matches(known, wanted, unreadable):
+        ordered.append((key, location))
+        if matched and (before is None or key < before):
+            found.append((key, location))
     page = heapq.nlargest(limit, found)
     next_cursor = "{}:{}:{}".format(*page[-1][0]) if len(found) > len(page) else None
     warnings = (
@@ -53,12 +66,18 @@ def list_runs(root: Path, runbook: str | None, wanted: RunFilter, limit: int, cu
         else []
     )
     summary = tally(len(found), len(page), cursor=next_cursor, stored=len(known))
-    return Report([clipped(_row(location)) for _, location in page], summary, warnings)
+    # Only a run that began later can resume one of these.
+    oldest = page[-1][0] if page else None
+    newer = (each for key, each in ordered if oldest and key >= oldest)
+    openings = filter(None, (finding.read_opening(each.dir, each.slug) for each in newer))
+    resumed_by = {"/".join(each.resumes): each.name for each in openings if each.resumes}
+    rows = [_row(location) | {"resumed_by": resumed_by.get(location.name)} for _, location in page]
+    return Report([*map(clipped, rows)], summary, warnings)
 
 
 def _matches(
     known: list[RunLocation], wanted: RunFilter, unreadable: list[str]
-) -> Iterator[tuple[_Key, RunLocation]]:
+) -> Iterator[tuple[_Key, RunLocation, bool]]:
     """Keep no record in memory, however many runs there are. Those on the page are read again."""
     for location in known:
         try:
@@ -68,8 +87,7 @@ def _matches(
             began = layout.began(location.dir)[0]
             if not (matched := wanted.matches_unreadable(began)) and began >= (wanted.since or began):
                 unreadable.append(location.name)
-        if matched:
-            yield (round(began.timestamp() * 1000), location.id, location.slug), location
+        yield (round(began.timestamp() * 1000), location.id, location.slug), location, matched
 
 
 def _read_cursor(cursor: str) -> _Key:
@@ -85,25 +103,35 @@ def _row(location: RunLocation) -> Row:
     try:
         return overview(StoredRun(RunRecord.load(location.dir))) | where
     except RecordError as error:
-        return where | {"status": UNAVAILABLE, "error": str(error)}
+        return where | {
+            "verdict": "unknown",
+            "reasons": [humanize.clip(str(error))],
+            "status": UNAVAILABLE,
+            "error": str(error),
+        }
 
 
 def overview(run: StoredRun) -> Row:
     record, summary = run.record, run.record.summary()
+    unresolved = Counter(map(run.state.result, run.state.failures()))
     return {
         "run": run.name,
         "runbook": record.runbook,
         "id": record.id,
         "title": record.title,
         "session": record.session,
+        "verdict": run.verdict.state,
+        "reasons": [humanize.clip(reason) for reason in run.verdict.reasons],
         "status": run.status,
-        "concerns": run.concerns,
+        "concerns": run.state.concerns(),
+        "resumes": record.resumes and "/".join(record.resumes),
         "engineer": run.engineer,
         "why": run.why,
         "started_at": clock.stamp(record.started_at),
-        "finished_at": record.finished_at and clock.stamp(record.finished_at),
+        "finished_at": run.finished_at and clock.stamp(run.finished_at),
         "duration": run.duration,
-        **{key: summary[key] for key in ("executions", "failures", "unresolved", "steps_done", "last_step")},
-        "mismatches": run.state.results()["mismatch"],
-        "not_captured": run.state.results()["not_captured"],
+        **{key: summary[key] for key in ("executions", "failures", "steps_done", "last_step")},
+        "unresolved": unresolved["failed"],
+        "mismatches": unresolved["mismatch"],
+        "not_captured": unresolved["not_captured"],
     }

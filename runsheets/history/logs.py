@@ -124,9 +124,11 @@ _SHOWN_BYTES = 256 * limits.KIB
 def find_execution(run: StoredRun, block: str | None, attempt: int | None) -> ExecutionRecord:
     if not (executions := run.record.execution_records()):
         raise RecordError(f"no block was executed in {run.name}")
-    block = executions[-1].block_id if block is None else block
-    if not (attempts := [each for each in executions if each.block_id == block]):
-        ran = humanize.some(list(dict.fromkeys(each.block_id for each in executions)))
+    block = run.block_of(executions[-1]) if block is None else block
+    if block not in run.block_ids.values():  # It may be the id that a block had before an edit.
+        block = next((run.block_of(each) for each in reversed(executions) if each.block_id == block), block)
+    if not (attempts := [each for each in executions if run.block_of(each) == block]):
+        ran = humanize.some(list(dict.fromkeys(map(run.block_of, executions))))
         raise RecordError(f"no such block ran in {run.name}: {block}; these did: {ran}")
     if attempt is not None and not 1 <= attempt <= len(attempts):
         raise RecordError(f"no attempt {attempt} of {block}: it ran {humanize.count(len(attempts), 'time')}")
@@ -149,7 +151,7 @@ def output_report(run: StoredRun, execution: ExecutionRecord) -> Report:
         )
     data = {
         "execution": execution.id,
-        "block": execution.block_id,
+        "block": run.block_of(execution),
         "outcome": run.state.outcome(execution),
         "text": ansi.to_text(tail.decode(errors="replace")),
     }

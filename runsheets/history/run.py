@@ -12,7 +12,10 @@ from runsheets.history.stored import StoredRun, StoredStep, seconds
 
 def show(run: StoredRun) -> Report:
     steps, executions = [_step(run, step) for step in run.steps], execution_rows(run)
+    later = [{"run": each.found.name, "verdict": each.verdict, "status": each.status} for each in run.later]
     data: Row = clipped(overview(run)) | {
+        "resumed_by": later[0]["run"] if later else None,
+        "later": bounded(later),
         "host": run.host,
         "dir": str(run.record.dir),
         "inputs": _inputs(run.record.inputs),
@@ -31,7 +34,10 @@ def checklist(run: StoredRun) -> Report:
     room, counted, shown = limits.ROWS, len(run.steps), 0
     for step in run.steps:
         executions = evidence[step.slug]
-        acks = [{"block": ack["block"], "at": ack["at"], "note": ack.get("note")} for ack in step.acks]
+        acks = [
+            {"block": run.block_ids[ack.block], "at": ack.entry["at"], "note": ack.entry.get("note")}
+            for ack in step.acks
+        ]
         counted += len(executions) + len(acks)
         if len(rows) < limits.ROWS:
             # Each step has its share of the rows, so that one that was retried for hours hides no other.
@@ -78,8 +84,11 @@ def _step(run: StoredRun, step: StoredStep) -> Row:
         "step": step.slug,
         "title": step.title,
         "position": step.position,
-        "state": run.state.step_state(step.slug),
-        "went_wrong": bool(run.state.failures(step.slug)),
+        "state": run.state.state_of(step.tracked),
+        "went_wrong": bool(step.tracked.failures()),
+        "out_of_date": run.state.tracker.stale(step.tracked) if step.mark else None,
+        "removed": not step.tracked.present,
+        "carried": step.carried,
         "mark": mark.get("status"),
         "marked_at": mark.get("at"),
         "note": mark.get("note"),
@@ -91,14 +100,16 @@ def execution_rows(run: StoredRun) -> list[Row]:
     confirmed = {
         each["execution"] for each in record.events if each["type"] == "execute" and each.get("confirmed")
     }
+    slugs = {execution.id: step.slug for step in run.steps for execution in step.executions}
     for execution in record.execution_records():
-        attempts[execution.block_id] += 1
+        attempts[block := run.block_of(execution)] += 1
         rows.append(
             {
                 "id": execution.id,
-                "step": execution.step,
-                "block": execution.block_id,
-                "attempt": attempts[execution.block_id],
+                "step": slugs[execution.id],
+                "block": block,
+                "ran_as": None if block == execution.block_id else execution.block_id,
+                "attempt": attempts[block],
                 "started_at": execution.started_at and clock.stamp(execution.started_at),
                 "duration": seconds(execution.duration),
                 "state": execution.state,
@@ -116,7 +127,7 @@ def execution_rows(run: StoredRun) -> list[Row]:
 
 
 _METADATA = (
-    *("runbook", "id", "session", "status", "started_at", "finished_at", "duration"),
+    *("runbook", "id", "session", "verdict", "status", "started_at", "finished_at", "duration"),
     *("executions", "failures", "unresolved", "mismatches", "not_captured", "steps_done"),
 )
 _EVENT = (
@@ -132,7 +143,7 @@ _EVENT = (
     "duration",
     "expect",
 )
-_WITHHELD = ["code", "output", "notes", "input values", "error text"]
+_WITHHELD = ["code", "output", "notes", "input values", "error text", "the verdict's reasons"]
 _FIRST, _LAST, _MATCHES, _KINDS, _LONGEST_QUERY = 8, 16, 20, 32, 256
 
 

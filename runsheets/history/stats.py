@@ -1,7 +1,8 @@
-"""Which steps fail or take long, and which runbooks have not been completed lately."""
+"""Which steps fail or take long, and which runbooks have not succeeded lately."""
 
+import contextlib
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -10,8 +11,11 @@ from runsheets import clock, humanize
 from runsheets.errors import RecordError
 from runsheets.history.result import Report, Row, bounded, tally
 from runsheets.history.stored import StoredRun, StoredStep, seconds
-from runsheets.record import layout
+from runsheets.record import finding, layout
+from runsheets.record.finding import Found
+from runsheets.record.gem import time_of
 from runsheets.record.run import RunRecord
+from runsheets.record.verdict import VERDICTS
 
 
 @dataclass
@@ -21,22 +25,21 @@ class _Step:
     times: list[float] = field(default_factory=list)
     successes: list[datetime] = field(default_factory=list)
 
-    def add(self, run: StoredRun, step: StoredStep) -> None:
-        done = step.mark and step.mark["status"] == "done"
-        carried = step.slug in (run.opening.get("carried") or ())
-        if not (step.executions or step.acks or (done and not carried)):
+    def add(self, step: StoredStep) -> None:
+        latest, failed = step.latest, bool(step.tracked.failures())
+        done = [step.origin[1]] if step.origin and step.origin[1]["status"] == "done" else []
+        if not (latest or done):
             return
         self.runs += 1
-        latest, failed = run.state.latest_executions(step.slug), bool(run.state.failures(step.slug))
         self.failures += failed
-        waited_for = [each for each in latest if not each.background]
-        timed = [seconds(each.duration) for each in waited_for]
+        timed = [
+            seconds(each.execution.duration) for each in latest if each.execution and not each.background
+        ]
         if timed and None not in timed:
             self.times.append(sum(filter(None, timed)))
-        if not failed and all(each.success for each in waited_for):
-            times = [clock.parse(event["at"]) for event in (step.mark, *step.acks) if event]
-            times += [each.finished_at for each in latest if each.finished_at]
-            self.successes.append(max(times, default=run.record.started_at))
+        if not failed and all(each.passed for each in latest):
+            ends = [(each.execution and each.execution.finished_at) or time_of(each.entry) for each in latest]
+            self.successes.append(max([*ends, *map(time_of, done)]))
 
     def row(self) -> Row:
         return {
@@ -48,35 +51,69 @@ class _Step:
         }
 
 
-def stats(root: Path, runbook: str | None) -> Report:
-    steps: dict[tuple[str, str], _Step] = defaultdict(_Step)
-    began: dict[str, list[datetime]] = defaultdict(list)
-    completed: dict[str, list[datetime]] = defaultdict(list)
-    unreadable = []
-    for location in layout.runs_of(root, runbook):
-        try:
-            run = StoredRun(RunRecord.load(location.dir))
-            for step in run.steps:
-                steps[location.slug, step.slug].add(run, step)
-        except RecordError:
-            unreadable.append(location.name)
-            continue
-        began[location.slug].append(run.record.started_at)
-        if run.status == "completed":
-            completed[location.slug].append(run.end)
-    runbooks = [
-        {
-            "runbook": slug,
-            "runs": len(began[slug]),
-            "completed": len(completed[slug]),
-            "last_run": clock.stamp(max(began[slug])),
-            "last_completed": clock.stamp(max(completed[slug])) if completed[slug] else None,
+class _Runbook:
+    """The runs of one file. A run counts as one with those that it resumes."""
+
+    def __init__(self, runs: list[Found]) -> None:
+        self.slug = max((each.slug for each in runs), key=len)  # A library's, if it has one.
+        self.path = next((each.path for each in runs if each.path), None)
+        self.steps: dict[str, _Step] = defaultdict(_Step)
+        self.verdicts: Counter[str] = Counter()
+        self.began: list[datetime] = []
+        self.succeeded: list[datetime] = []
+        self._newest = None  # Steps go by the slugs that they had in this run.
+        for each in (each for each in runs if each.path):
+            with contextlib.suppress(RecordError):
+                self._newest = StoredRun(RunRecord.load(each.dir))
+                break
+
+    def add(self, run: StoredRun) -> None:
+        verdict = "running" if run.status == "running" else run.verdict.state
+        self.verdicts[verdict] += 1
+        self.began.append(run.record.started_at)
+        if verdict == "succeeded":
+            self.succeeded.append(run.end)
+        if self._newest:
+            run.follow(self._newest)
+        for step in run.steps:
+            self.steps[step.slug].add(step)
+
+    def row(self) -> Row:
+        return {
+            "runbook": self.slug,
+            "path": self.path,
+            "runs": len(self.began),
+            "verdicts": {verdict: self.verdicts[verdict] for verdict in VERDICTS},
+            "running": self.verdicts["running"],
+            "completed": len(self.succeeded),
+            "last_run": clock.stamp(max(self.began)),
+            "last_completed": clock.stamp(max(self.succeeded)) if self.succeeded else None,
         }
-        for slug in sorted(
-            began, key=lambda slug: (bool(completed[slug]), max(completed[slug] or [min(began[slug])]))
-        )
+
+
+def stats(root: Path, runbook: str | None) -> Report:
+    named = {each.dir: each.name for each in layout.runs_of(root, runbook)}
+    found = [*filter(None, (finding.read_opening(each.dir, each.slug) for each in layout.all_runs(root)))]
+    files = [runs for runs in finding.by_file(found) if any(each.dir in named for each in runs)]
+    books = [_Runbook(runs) for runs in files]
+    resumed, counted = {each.resumes for each in found}, set[Path]()
+    unreadable = {named[directory] for directory in named.keys() - {each.dir for each in found}}
+    runs = [(each, book) for runs, book in zip(files, books, strict=True) for each in runs]
+    # The last of each chain comes first, and counts for the rest.
+    for each, book in sorted(runs, key=lambda pair: (pair[0].slug, pair[0].dir.name) in resumed):
+        if each.dir not in counted:
+            try:
+                book.add(run := StoredRun(RunRecord.load(each.dir)))
+                counted.update(earlier.dir for earlier in run.record.earlier)
+            except RecordError:
+                unreadable.add(each.name)
+    books = [book for book in books if book.began]
+    books.sort(key=lambda book: (bool(book.succeeded), max(book.succeeded or [min(book.began)])))
+    rows = [
+        {"runbook": book.slug, "path": book.path, "step": slug, **book.steps[slug].row()}
+        for book in sorted(books, key=lambda book: (book.slug, book.path or ""))
+        for slug in sorted(book.steps)
     ]
-    rows = [{"runbook": slug, "step": name, **steps[slug, name].row()} for slug, name in sorted(steps)]
-    data = {"steps": bounded(rows), "runbooks": bounded(runbooks)}
+    data = {"steps": bounded(rows), "runbooks": bounded([book.row() for book in books])}
     warnings = [f"left out, as unavailable: {humanize.some(sorted(unreadable))}"] if unreadable else []
-    return Report(data, tally(len(rows) + len(runbooks), sum(map(len, data.values()))), warnings)
+    return Report(data, tally(len(rows) + len(books), sum(map(len, data.values()))), warnings)

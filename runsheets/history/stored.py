@@ -1,17 +1,31 @@
 """A stored run with its journal and its session. Every report on a run starts from this."""
 
-from collections.abc import Mapping
+from __future__ import annotations
+
+import contextlib
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from runsheets import clock, humanize
-from runsheets.record import layout
+from runsheets.errors import RecordError
+from runsheets.record import finding, layout
 from runsheets.record.entries import Entry, Open, Version
 from runsheets.record.execution import ExecutionRecord
+from runsheets.record.gem import Event
 from runsheets.record.run import RunRecord
-from runsheets.record.session import SessionRecord
+from runsheets.record.session import SessionRecord, run_is_live
+from runsheets.record.tracked import Attempt, TrackedBlock, TrackedRun, TrackedStep
+from runsheets.record.verdict import Verdict
+
+T = TypeVar("T")
+
+UNAVAILABLE = "unavailable"
+OPEN = ("running", "crashed", "unfinished")
 
 _LONGEST_DURATION = 1e10
 _MOST_WARNINGS = 5
@@ -24,13 +38,23 @@ def session_of(record: RunRecord) -> SessionRecord | None:
 
 
 def live_status(record: RunRecord) -> str:
-    """The stored status, except that a `running` run whose session has died is `crashed`."""
-    if record.status != "running":
+    """The stored status, unless the run's process is gone (`crashed`), or the gem took it to be gone."""
+    if record.status not in ("running", "interrupted"):
         return record.status
-    if session := session_of(record):
-        return "running" if session.is_live() else "crashed"
+    if (session := session_of(record)) and session.is_live() and run_is_live(session.root, record):
+        return "running"
+    if record.status == "interrupted":
+        return record.status
     # For a run that was copied elsewhere, there is no way to know whether its session is live.
-    return "crashed" if str(record.dir).endswith(f"/{record.runbook}/{record.id}") else "unfinished"
+    return (
+        "crashed" if session or str(record.dir).endswith(f"/{record.runbook}/{record.id}") else "unfinished"
+    )
+
+
+def headline(verdict: str, status: str) -> str:
+    """A verdict in words. That of a live run may yet change."""
+    label = verdict.replace("_", " ")
+    return f"in progress, {label} so far" if status == "running" else label
 
 
 def seconds(duration: float | None) -> float | None:
@@ -43,18 +67,69 @@ def versions(entries: list[Entry]) -> list[Open | Version]:
     return [entry for entry in entries if entry["type"] == "open" or entry["type"] == "version"]
 
 
+def _distinct(names: Iterable[tuple[T, str]]) -> dict[T, str]:
+    """Give those that are present first. What an edit removed may have left its name to something else."""
+    named: dict[str, T] = {}
+    for each, name in names:
+        free = itertools.chain([name, f"{name}-removed"], (f"{name}-removed-{n}" for n in itertools.count(2)))
+        named[next(one for one in free if one not in named)] = each
+    return {each: name for name, each in named.items()}
+
+
 @dataclass
 class StoredStep:
+    """A step as the run last read it, with what was done with it under any slug."""
+
+    tracked: TrackedStep
     slug: str
-    title: str
     position: int | None = None
-    mark: dict[str, Any] | None = None  # The last `step` event.
-    executions: list[ExecutionRecord] = field(default_factory=list)
-    acks: list[dict[str, Any]] = field(default_factory=list)
+    executions: list[ExecutionRecord] = field(default_factory=list)  # These two are of this run alone.
+    acks: list[Attempt] = field(default_factory=list)
+    carried: bool = False  # Its mark was made in a run that this one resumes.
+
+    @property
+    def title(self) -> str:
+        return self.tracked.title or self.slug
+
+    @property
+    def mark(self) -> Event | None:
+        return self.tracked.mark.entry if self.tracked.numbered and self.tracked.mark else None
+
+    @property
+    def origin(self) -> tuple[TrackedRun, Event] | None:
+        """Where its mark was first made."""
+        return self.tracked.mark.origin if self.tracked.numbered and self.tracked.mark else None
+
+    @property
+    def attempts(self) -> list[Attempt]:
+        """In this run and in those that it resumes."""
+        attempts = (each for block in self.tracked.all_blocks for each in block.attempts)
+        return sorted(attempts, key=lambda each: each.order)
+
+    @property
+    def latest(self) -> list[Attempt]:
+        return [each for block in self.tracked.all_blocks for each in block.latest()]
 
     @property
     def touched(self) -> bool:
-        return bool(self.mark or self.executions or self.acks)
+        return bool(self.mark or self.executions or self.tracked.last)
+
+
+class Later(NamedTuple):
+    """A run that goes on from another."""
+
+    found: finding.Found
+    engineer: str | None
+    verdict: str
+    status: str
+
+    @property
+    def headline(self) -> str:
+        return headline(self.verdict, self.status)
+
+    @property
+    def verb(self) -> str:
+        return "Rolled back" if self.verdict == "rolled_back" else "Resumed"
 
 
 class StoredRun:
@@ -87,20 +162,37 @@ class StoredRun:
         return self.opening.get("host") or (self.session.host if self.session else None)
 
     @property
-    def notes(self) -> list[dict[str, Any]]:
-        """What the operator wrote in the session after giving the reason, as events."""
-        notes = self.session.notes[1:] if self.session else []
-        return [{"type": "note", "at": note["at"], "note": note["text"]} for note in notes]
+    def notes(self) -> list[Event]:
+        return [entry for entry in self.entries if entry["type"] == "note"]
+
+    @cached_property
+    def session_notes(self) -> list[Event]:
+        """As events. `session.json` also has a copy of each run's notes, and first of all the reason."""
+        if self.session is None:
+            return []
+        notes = Counter((note["at"], note["text"]) for note in self.session.notes[1:])
+        for record in self.session.all_runs() if notes else ():
+            with contextlib.suppress(RecordError):
+                entries = record.journal.entries if record.journal else ()
+                notes -= Counter((each["at"], each["note"]) for each in entries if each["type"] == "note")
+        return [{"type": "note", "at": at, "note": text, "scope": "session"} for at, text in notes.elements()]
+
+    def author(self, event: Event) -> str | None:
+        by = event.get("by")
+        return str(by["name"]) if isinstance(by, dict) and "name" in by else self.engineer
 
     @property
     def unfinished(self) -> bool:
-        return self.record.status == "running"
+        return self.status in OPEN
+
+    @property
+    def finished_at(self) -> datetime | None:
+        return None if self.unfinished else self.record.finished_at
 
     @cached_property
     def end(self) -> datetime:
         """When the run finished, or else the last time that it is known to have been open."""
-        known = clock.now() if self.status == "running" else self.record.last_activity()
-        return self.record.finished_at or known
+        return self.finished_at or (clock.now() if self.status == "running" else self.record.last_activity())
 
     @property
     def duration(self) -> float:
@@ -128,32 +220,74 @@ class StoredRun:
         return found
 
     @cached_property
-    def concerns(self) -> list[str]:
-        return self.state.concerns()
+    def verdict(self) -> Verdict:
+        return self.state.verdict
 
     @property
-    def verdict(self) -> str:
-        return f"{self.status}, with {', '.join(self.concerns)}" if self.concerns else self.status
+    def headline(self) -> str:
+        return headline(self.verdict.state, self.status)
+
+    @cached_property
+    def chain(self) -> list[StoredRun]:
+        """The runs that it resumes, oldest first, and then itself."""
+        earlier = self.record.earlier
+        for number, record in enumerate(earlier):
+            record.earlier = earlier[:number]  # Or each would read all those before it again.
+        return [*map(StoredRun, earlier), self]
+
+    @property
+    def missing(self) -> str | None:
+        """The run before the first of `chain`, if there was one."""
+        resumes = (self.record.earlier or [self.record])[0].resumes
+        return "/".join(resumes) if resumes else None
+
+    @cached_property
+    def later(self) -> list[Later]:
+        """The runs that go on from it, oldest first."""
+        later = []
+        for found in finding.resumed_by(self.record):
+            try:
+                run = StoredRun(RunRecord.load(found.dir))
+                later.append(Later(found, run.engineer, run.verdict.state, run.status))
+            except RecordError:
+                later.append(Later(found, None, "unknown", UNAVAILABLE))
+        return later
 
     @cached_property
     def steps(self) -> list[StoredStep]:
         """Every numbered step, and each other document that was used. The gem records only those used."""
-        titles = {step["slug"]: step["title"] for each in versions(self.entries) for step in each["outline"]}
+        tracker, positions = (
+            self.state.tracker,
+            {each["slug"]: each["position"] for each in self.state.outline},
+        )
         steps = {
-            step["slug"]: StoredStep(step["slug"], step["title"], step.get("position"))
-            for step in self.state.outline
+            step: StoredStep(step, slug, positions.get(step.slug) if step.present else None)
+            for step, slug in _distinct((step, step.slug) for step in tracker.all_steps).items()
         }
-
-        def step(slug: str) -> StoredStep:
-            return steps.setdefault(slug, StoredStep(slug, titles.get(slug, slug)))
-
-        for event in list(self.record.events):
-            if event["type"] == "step" and self.state.mark(event["step"]):
-                step(event["step"]).mark = event
-            elif event["type"] == "ack":
-                step(event["step"]).acks.append(event)
-            elif event["type"] == "execute":
-                step(event["step"])
+        for step in steps.values():
+            step.acks = [each for each in step.attempts if each.run is self.state.run and not each.execution]
+            step.carried = bool(step.mark) and not (step.origin and step.origin[0] is self.state.run)
+        unlisted = dict(tracker.steps)
         for execution in self.record.execution_records():
-            step(execution.step).executions.append(execution)
+            if attempt := tracker.attempts.get(execution.id):
+                tracked = attempt.block.step
+            else:  # Its event has been lost.
+                tracked = unlisted.setdefault(execution.step, TrackedStep(execution.step, numbered=False))
+            steps.setdefault(tracked, StoredStep(tracked, tracked.slug)).executions.append(execution)
         return [each for each in steps.values() if each.position or each.touched]
+
+    @cached_property
+    def block_ids(self) -> dict[TrackedBlock, str]:
+        """Each block's id as the run last read it."""
+        blocks = (block for step in self.state.tracker.all_steps for block in step.all_blocks)
+        return _distinct((block, block.id) for block in sorted(blocks, key=lambda each: not each.present))
+
+    def block_of(self, execution: ExecutionRecord) -> str:
+        attempt = self.state.tracker.attempts.get(execution.id)
+        return self.block_ids[attempt.block] if attempt else execution.block_id
+
+    def follow(self, other: StoredRun) -> None:
+        """Go by the slugs and ids that another run ended with. Call this before reading any."""
+        self.verdict  # noqa: B018 (It is of the runbook as this run had it.)
+        if (known := versions(other.entries)) and known[-1]["outline"] != self.state.outline:
+            self.state.tracker.follow(known[-1]["outline"], known[-1]["version"])

@@ -4,11 +4,13 @@ import html
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
+from typing import NamedTuple
 
 from runsheets import clock, humanize
 from runsheets.ansi import visible
 from runsheets.history.stored import StoredRun, StoredStep
 from runsheets.record.execution import ExecutionRecord
+from runsheets.record.gem import time_of
 from runsheets.record.tracked import Result
 
 _LANE = 50
@@ -16,6 +18,7 @@ _LANES = 40
 _LABEL = 54  # Characters that fit in 380 px.
 _SLOTS = 120  # Executions with one result that begin in the same slot share a bar.
 _LEAST_WIDTH = 0.8
+_DIVIDED = 16  # With more runs than this, there is no room to tell them apart.
 # In the order of drawing, so that failures are on top.
 _SIGNS: dict[Result, str] = {
     "ok": "",
@@ -31,23 +34,26 @@ _SIGNS: dict[Result, str] = {
 def render_timeline(run: StoredRun) -> str:
     """Inline SVG as wide as its container, whose text keeps its size. Empty if nothing was done.
 
+    It has the runs that this one resumes too, each in an equal part of the width.
+
     It is drawn in `currentColor`; a stylesheet may set `fill` on these classes, under `svg.timeline`:
     `tl-label`, `tl-note` and `tl-tick` (text); `tl-grid` (the axis); `tl-step` (a step, from its first action
     to its last); `tl-mark` (a mark or confirmation); and on each execution's bar and sign one of `tl-ok`,
     `tl-failed`, `tl-mismatch`, `tl-not_captured`, `tl-stopped`, `tl-running` and `tl-unknown`.
     """
-    steps = [step for step in run.steps if step.touched]
+    steps = [_lane_of(run, step) for step in run.steps if step.touched]
     if not steps:
         return ""
     if len(steps) > _LANES:
         rest = steps[_LANES - 1 :]
-        merged = [execution for step in rest for execution in step.executions]
-        steps = [*steps[: _LANES - 1], StoredStep("", f"{len(rest):,} more steps", executions=merged)]
+        merged = [bar for step in rest for bar in step.bars]
+        steps = [*steps[: _LANES - 1], _Lane(f"{len(rest):,} more steps", None, merged, [], 0)]
     axis = _Axis(run)
     height = len(steps) * _LANE
-    lanes = (part for index, step in enumerate(steps) for part in _lane(run, axis, step, index * _LANE))
-    message = "; ".join(f"{humanize.clip(step.title, 60)}: {_summary(run, step)}" for step in steps)
-    name = _escaped(f"Timeline over {humanize.span(axis.length)}. {message}")
+    lanes = (part for index, step in enumerate(steps) for part in _lane(axis, step, index * _LANE))
+    message = "; ".join(f"{humanize.clip(step.title, 60)}: {_summary(step)}" for step in steps)
+    runs = f" of {len(axis.spans)} runs" if len(axis.spans) > 1 else ""
+    name = _escaped(f"Timeline{runs} over {humanize.span(sum(s.length for s in axis.spans))}. {message}")
     return (
         f'<svg class="timeline" xmlns="http://www.w3.org/2000/svg" role="img" aria-label="{name}" '
         f'width="100%" height="{height + 24}" font-size="12" fill="currentColor">'
@@ -55,37 +61,82 @@ def render_timeline(run: StoredRun) -> str:
     )
 
 
-class _Axis:
-    """From the opening to the last action: a session left open overnight would squash every bar."""
+class _Bar(NamedTuple):
+    run: str
+    execution: ExecutionRecord
+    block: str
+    result: Result
+    outcome: str
+    asked_at: datetime | None
+
+
+class _Lane(NamedTuple):
+    title: str
+    mark: str | None
+    bars: list[_Bar]
+    marks: list[tuple[str, datetime]]  # The run and time of its mark, and of each confirmation.
+    by_hand: int
+
+
+def _lane_of(run: StoredRun, step: StoredStep) -> _Lane:
+    bars, marks = [], []
+    for each in step.attempts:
+        if each.execution:
+            block, asked_at = run.block_ids[each.block], time_of(each.entry)
+            bars.append(_Bar(each.run.id, each.execution, block, each.result, each.outcome, asked_at))
+        else:
+            marks.append((each.run.id, time_of(each.entry)))
+    bars += [
+        _Bar(run.record.id, each, each.block_id, run.state.result(each), run.state.outcome(each), None)
+        for each in step.executions
+        if each.id not in run.state.tracker.attempts
+    ]
+    marked = [(step.origin[0].id, time_of(step.origin[1]))] if step.origin else []
+    return _Lane(step.title, step.mark["status"] if step.mark else None, bars, marks + marked, len(marks))
+
+
+class _Span:
+    """From a run's opening to its last action: a session left open overnight would squash every bar."""
 
     def __init__(self, run: StoredRun) -> None:
         record = run.record
         still_open = any(not execution.ended for execution in record.execution_records())
-        self._start, self.end = record.started_at, run.end if still_open else record.last_activity()
-        self.length = max(clock.seconds_between(self._start, self.end), 0.04)
-        self._asked = {
-            event["execution"]: event["at"] for event in record.events if event["type"] == "execute"
-        }
+        self.id, self.start = record.id, record.started_at
+        self.end = run.end if still_open else record.last_activity()
+        self.length = max(clock.seconds_between(self.start, self.end), 0.04)
 
-    def at(self, time: datetime) -> float:
-        return min(clock.seconds_between(self._start, time) / self.length, 1) * (100 - _LEAST_WIDTH)
 
-    def extent(self, execution: ExecutionRecord) -> tuple[float, float]:
-        start = execution.started_at or clock.parse_optional(self._asked.get(execution.id)) or self._start
-        return self.at(start), self.at(execution.finished_at or (start if execution.ended else self.end))
+class _Axis:
+    """Runs stand side by side, as days may have passed between them."""
+
+    def __init__(self, run: StoredRun) -> None:
+        self.spans = [_Span(each) for each in run.chain]
+        self.width = 100 / len(self.spans)
+        self._places = {span.id: (number * self.width, span) for number, span in enumerate(self.spans)}
+
+    def at(self, run: str, time: datetime) -> float:
+        left, span = self._places[run]
+        room = max(self.width - _LEAST_WIDTH * (1 if len(self.spans) == 1 else 3), 0)
+        return left + min(clock.seconds_between(span.start, time) / span.length, 1) * room
+
+    def extent(self, bar: _Bar) -> tuple[float, float]:
+        execution, span = bar.execution, self._places[bar.run][1]
+        start = execution.started_at or bar.asked_at or span.start
+        end = execution.finished_at or (start if execution.ended else span.end)
+        return self.at(bar.run, start), self.at(bar.run, end)
 
 
 def _escaped(text: str) -> str:
     return html.escape(visible(text))
 
 
-def _summary(run: StoredRun, step: StoredStep) -> str:
-    results = Counter(map(run.state.result, step.executions))
-    parts = [humanize.clip(step.mark["status"], 12)] if step.mark else []
+def _summary(step: _Lane) -> str:
+    results = Counter(bar.result for bar in step.bars)
+    parts = [humanize.clip(step.mark, 12)] if step.mark else []
     parts += [
         f"{results[result]:,} {result.replace('_', ' ')}" for result in reversed(_SIGNS) if results[result]
     ]
-    return ", ".join(parts + ([f"{len(step.acks):,} by hand"] if step.acks else []))
+    return ", ".join(parts + ([f"{step.by_hand:,} by hand"] if step.by_hand else []))
 
 
 def _rect(kind: str, start: float, end: float, top: int, height: int, more: str = "", tip: str = "") -> str:
@@ -101,34 +152,39 @@ def _sign(kind: str, x: float, y: int, sign: str) -> str:
     )
 
 
-def _lane(run: StoredRun, axis: _Axis, step: StoredStep, top: int) -> Iterator[str]:
-    summary = _summary(run, step)
+def _lane(axis: _Axis, step: _Lane, top: int) -> Iterator[str]:
+    summary = _summary(step)
     title = _escaped(humanize.clip(step.title, max(_LABEL - len(summary), 16)))
     yield (
         f'<text y="{top + 13}"><tspan class="tl-label" font-weight="600">{title}</tspan>'
         f'<tspan class="tl-note" dx="8">{_escaped(summary)}</tspan></text>'
     )
     yield _rect("grid", 0, 100, top + 25, 1, ' fill-opacity="0.2"')
-    marks = {round(axis.at(clock.parse(event["at"]))) for event in (step.mark, *step.acks) if event}
-    points = [*marks, *(x for execution in step.executions for x in axis.extent(execution))]
+    for number in range(1, len(axis.spans)) if len(axis.spans) <= _DIVIDED else ():
+        yield _divider(number * axis.width, top + 17, 17)
+    marks = {round(axis.at(*mark)) for mark in step.marks}
+    points = [*marks, *(x for bar in step.bars for x in axis.extent(bar))]
     if points:
         yield _rect("step", min(points), min(max(points), 100), top + 19, 13, ' fill-opacity="0.14"')
     yield from (_sign("mark", x + _LEAST_WIDTH / 2, top + 29, "◆") for x in sorted(marks))
-    yield from _bars(run, axis, step, top)
+    yield from _bars(axis, step, top)
 
 
-def _bars(run: StoredRun, axis: _Axis, step: StoredStep, top: int) -> Iterator[str]:
-    slots: dict[str, dict[int, list[ExecutionRecord]]] = {result: {} for result in _SIGNS}
-    for execution in step.executions:
-        slot = int(axis.extent(execution)[0] * _SLOTS / 100)
-        slots[run.state.result(execution)].setdefault(slot, []).append(execution)
+def _divider(x: float, top: int, height: int) -> str:
+    box = f'x="{x - _LEAST_WIDTH:.2f}%" y="{top}" width="1" height="{height}"'
+    return f'<rect class="tl-grid" {box} fill-opacity="0.5"/>'
+
+
+def _bars(axis: _Axis, step: _Lane, top: int) -> Iterator[str]:
+    slots: dict[str, dict[int, list[_Bar]]] = {result: {} for result in _SIGNS}
+    for bar in step.bars:
+        slots[bar.result].setdefault(int(axis.extent(bar)[0] * _SLOTS / 100), []).append(bar)
     for result, sign in _SIGNS.items():
         signed = -100.0
         for _, shared in sorted(slots[result].items()):
             starts, ends = zip(*map(axis.extent, shared), strict=True)
             more = f" (and {len(shared) - 1:,} more)" if len(shared) > 1 else ""
-            outcome = humanize.clip(run.state.outcome(shared[0]), 80)
-            tip = f"{humanize.clip(shared[0].block_id, 80)}: {outcome}{more}"
+            tip = f"{humanize.clip(shared[0].block, 80)}: {humanize.clip(shared[0].outcome, 80)}{more}"
             y, height = (top + 18, 15) if sign else (top + 21, 9)
             yield _rect(result, min(starts), max(ends), y, height, tip=tip)
             if sign and min(starts) - signed >= 3:  # Any closer, and signs would blot each other out.
@@ -138,7 +194,15 @@ def _bars(run: StoredRun, axis: _Axis, step: StoredStep, top: int) -> Iterator[s
 
 def _ticks(axis: _Axis, top: int) -> Iterator[str]:
     yield _rect("grid", 0, 100, top + 2, 1, ' fill-opacity="0.5"')
-    for quarter, anchor in enumerate(("start", "middle", "middle", "middle", "end")):
-        label = humanize.span(axis.length * quarter / 4) if quarter else "0"
-        place = f'x="{quarter * 25}%" y="{top + 18}" text-anchor="{anchor}"'
-        yield f'<text class="tl-tick" {place}>{label}</text>'
+    for x, anchor, label in _labels(axis):
+        yield f'<text class="tl-tick" x="{x:.4g}%" y="{top + 18}" text-anchor="{anchor}">{label}</text>'
+
+
+def _labels(axis: _Axis) -> Iterator[tuple[float, str, str]]:
+    if len(axis.spans) == 1:
+        for quarter, anchor in enumerate(("start", "middle", "middle", "middle", "end")):
+            yield quarter * 25, anchor, humanize.span(axis.spans[0].length * quarter / 4) if quarter else "0"
+    elif len(axis.spans) <= _DIVIDED:
+        for number, span in enumerate(axis.spans, 1):
+            label = f"run {number}: {humanize.span(span.length)}" if len(axis.spans) <= 4 else str(number)
+            yield (number - 0.5) * axis.width, "middle", label

@@ -6,4 +6,4 @@ from .output import gap_line as gap_line
 from .run import RunRecord as RunRecord
 from .session import SessionRecord as SessionRecord
 from .state import RunState as RunState
-from .verdict import Verdict as Verdict
+from .verdict import VERDICTS as VERDICTS, Verdict as Verdict

@@ -3,7 +3,8 @@
 import contextlib
 import json
 import os
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -29,6 +30,10 @@ class Found(NamedTuple):
     resumes: tuple[str, str] | None = None
     readable: bool = True
 
+    @property
+    def name(self) -> str:
+        return f"{self.slug}/{self.dir.name}"
+
     def is_of(self, runbook: Runbook) -> bool:
         """A runbook that has moved is known by its slug, if nothing is left at its old path."""
         with contextlib.suppress(OSError, ValueError):
@@ -38,11 +43,15 @@ class Found(NamedTuple):
 
 
 def slugs_of(runbook: Runbook) -> list[str]:
-    """Its own slug, and the one that it would have in a library at each folder above it."""
-    slugs = [runbook.slug]
-    for path in (runbook.path, Path(os.path.realpath(runbook.path))):
+    return _slugs(runbook.slug, runbook.path, single_file=runbook.single_file)
+
+
+def _slugs(own: str, where: Path, *, single_file: bool) -> list[str]:
+    """A runbook's own slug, and the one that it would have in a library at each folder above it."""
+    slugs = [own]
+    for path in (where, Path(os.path.realpath(where))):
         *folders, name = path.parts[1:] or ("",)
-        name = name.removesuffix(".erb").removesuffix(".md") if runbook.single_file else name
+        name = name.removesuffix(".erb").removesuffix(".md") if single_file else name
         slugs += ["/".join([*folders[start:], name]) for start in range(len(folders) + 1)]
     return [slug for slug in dict.fromkeys(slugs) if slug.partition("/")[0] != layout.SESSIONS]
 
@@ -51,7 +60,8 @@ def read_opening(directory: Path, slug: str) -> Found | None:
     """None for a directory that holds no run, or none as yet."""
     with contextlib.suppress(*_DAMAGE), open_stored(directory / layout.JOURNAL) as file:
         entry = json.loads(file.readline(limits.RECORD_FILE))
-        resumes = (entry.get("resumes_runbook", slug), entry["resumes"]) if "resumes" in entry else None
+        resumed = str(entry.get("resumes_runbook", slug)), str(entry.get("resumes"))
+        resumes = resumed if "resumes" in entry else None
         return Found(clock.parse(entry["at"]), directory, slug, str(entry["path"]), resumes)
     with contextlib.suppress(*_DAMAGE):
         began = clock.parse(read_json(directory / layout.RUN_JSON)["started_at"])
@@ -68,14 +78,14 @@ def read_opening(directory: Path, slug: str) -> Found | None:
     return None
 
 
-def _directories(root: Path, runbook: Runbook) -> Iterator[tuple[Path, str]]:
-    for slug in slugs_of(runbook):
+def _directories(root: Path, slugs: Iterable[str]) -> Iterator[tuple[Path, str]]:
+    for slug in slugs:
         yield from ((each, slug) for each in layout.subdirectories(layout.runbook_dir(root, slug)))
 
 
 def runs_under_its_slugs(root: Path, runbook: Runbook) -> list[Found]:
     """Newest first. Some may be of another file with the same name."""
-    found = (read_opening(directory, slug) for directory, slug in _directories(root, runbook))
+    found = (read_opening(directory, slug) for directory, slug in _directories(root, slugs_of(runbook)))
     return sorted(filter(None, found), key=lambda each: (each.began, each.dir.name), reverse=True)
 
 
@@ -94,16 +104,53 @@ def last_worked(root: Path, runbook: Runbook, but: Path | None = None) -> RunRec
 
 def last_to_resume(root: Path, runbook: Runbook, record: RunRecord) -> Found | None:
     """The newest run that goes on from this one. Raise RecordError if a damaged one may have."""
-    since, later = record.started_at.timestamp() - _CLOCK_SKEW, []
-    for directory, slug in _directories(root, runbook):
-        with contextlib.suppress(OSError):
-            if directory.stat().st_mtime >= since and (found := read_opening(directory, slug)):
-                later.append(found)
+    later = _active_since(root, slugs_of(runbook), record.started_at)
     for found in later:
         if not found.readable and found.began > record.started_at and found.is_of(runbook):
             raise RecordError(f"what run {found.dir.name} did is unknown: its journal cannot be read")
-    successors, last = {found.resumes: found for found in later}, None
+    successors = _successors(later, record)
+    return successors[-1] if successors else None
+
+
+def resumed_by(record: RunRecord) -> list[Found]:
+    """The runs that go on from this one, each from the one before. Its runbook need not be there."""
+    slugs = [record.runbook]
+    if record.opening:
+        with contextlib.suppress(ValueError):  # A forged path may hold a NUL.
+            path = Path(record.opening["path"])
+            slugs = _slugs(record.runbook, path, single_file=not os.path.isdir(path))
+    return _successors(_active_since(record.root, slugs, record.started_at), record)
+
+
+def _active_since(root: Path, slugs: Iterable[str], time: datetime) -> list[Found]:
+    since, later = time.timestamp() - _CLOCK_SKEW, []
+    for directory, slug in _directories(root, slugs):
+        with contextlib.suppress(OSError):
+            if directory.stat().st_mtime >= since and (found := read_opening(directory, slug)):
+                later.append(found)
+    return later
+
+
+def _successors(runs: Iterable[Found], record: RunRecord) -> list[Found]:
+    by_resumed, chain = {found.resumes: found for found in runs}, []
     name = record.runbook, record.id
-    while found := successors.pop(name, None):
-        last, name = found, (found.slug, found.dir.name)
-    return last
+    while found := by_resumed.pop(name, None):
+        chain.append(found)
+        name = found.slug, found.dir.name
+    return chain
+
+
+def by_file(runs: Iterable[Found]) -> list[list[Found]]:
+    """The runs of each runbook file, newest first. As in `Found.is_of`, a slug stands for a lost file."""
+    runs = sorted(runs, key=lambda each: (each.began, each.dir.name), reverse=True)
+    paths = {each.path for each in runs if each.path}
+    real = {path: Path(os.path.realpath(path)) for path in paths if os.path.exists(path)}
+    newest = {each.slug: real[each.path] for each in reversed(runs) if each.path in real}
+    lost: dict[str, Path | str] = {}
+    groups = defaultdict(list)
+    for each in runs:
+        key: Path | str = newest.get(each.slug, each.slug)
+        if each.path:
+            key = real.get(each.path) or lost.setdefault(each.path, key)
+        groups[key].append(each)
+    return [*groups.values()]

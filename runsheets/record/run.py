@@ -133,14 +133,15 @@ class RunRecord:
             return None
         return self.opening.get("resumes_runbook", self.runbook), self.opening["resumes"]
 
+    @property
+    def root(self) -> Path:
+        """The runs directory, unless the run has been copied out of it."""
+        return Path(os.path.abspath(self.dir / ("../" * (self.runbook.count("/") + 2))))
+
     @cached_property
     def earlier(self) -> builtins.list[RunRecord]:
         """The runs that this one goes on from, oldest first, as far back as they can be read."""
-        chain, root = (
-            {self.dir: self},
-            Path(os.path.abspath(self.dir / ("../" * (self.runbook.count("/") + 2)))),
-        )
-        record = self
+        chain, root, record = {self.dir: self}, self.root, self
         with contextlib.suppress(RecordError):
             while record.resumes:
                 slug, id = record.resumes
@@ -297,10 +298,6 @@ def is_cut_short(directory: Path) -> bool:
         for events in (view.get("events") or (), journal.entries)
     )
     return known > kept or view["status"] not in ("running", "interrupted")  # The gem may have closed it so.
-
-
-def newest_worked_run(root: Path, slug: str) -> RunRecord | None:
-    return next((record for record in RunRecord.list(root, slug) if record.did_anything), None)
 
 
 def _lines(code: str) -> list[str]:

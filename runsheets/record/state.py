@@ -9,7 +9,16 @@ from runsheets import humanize
 from runsheets.record import gem
 from runsheets.record.entries import Entry, Execute, Open, StepOutline
 from runsheets.record.execution import ExecutionRecord
-from runsheets.record.tracked import WRONG, Attempt, Result, TrackedBlock, TrackedRun, outcome_of, result_of
+from runsheets.record.tracked import (
+    WRONG,
+    Attempt,
+    Result,
+    TrackedBlock,
+    TrackedRun,
+    TrackedStep,
+    outcome_of,
+    result_of,
+)
 from runsheets.record.tracker import Tracker
 from runsheets.record.verdict import Verdict, verdict_of
 from runsheets.runbook import LANDING
@@ -144,8 +153,7 @@ class RunState:
 
     def unresolved(self, slug: str | None = None) -> list[Attempt]:
         """The failures that no later pass has cleared, also those of the runs that this one resumes."""
-        attempts = (each for block in self._blocks(slug) for each in block.unresolved())
-        return [each for each in attempts if each.result in WRONG]
+        return [each for block in self._blocks(slug) for each in block.failures()]
 
     def failures(self, slug: str | None = None) -> list[ExecutionRecord]:
         """This run's own unresolved failures, in the whole run or in one step."""
@@ -177,12 +185,15 @@ class RunState:
         }
 
     def step_state(self, slug: str) -> str:
+        return self.state_of(step) if (step := self.tracker.steps.get(slug)) else "untouched"
+
+    def state_of(self, step: TrackedStep) -> str:
         """The step's mark if it has one; else failed, ran or untouched."""
-        if mark := self.mark(slug):
-            return mark
-        if any(each.execution and not each.execution.details.retrying for each in self.unresolved(slug)):
+        if step.numbered and step.mark:
+            return step.mark.status
+        if any(each.execution and not each.execution.details.retrying for each in step.failures()):
             return "failed"
-        return "ran" if any(block.attempts for block in self._blocks(slug)) else "untouched"
+        return "ran" if step.last else "untouched"
 
     @property
     def verdict(self) -> Verdict:
@@ -192,14 +203,10 @@ class RunState:
         """How many blocks last ended in each way."""
         return Counter(map(self.result, self.latest_executions()))
 
-    @property
-    def troubled(self) -> bool:
-        """Whether any block last went wrong, or ended unseen."""
-        return not _CONCERNS.keys().isdisjoint(self.results())
-
     def concerns(self) -> list[str]:
-        """What the status `completed` alone would hide."""
-        results = self.results()
+        """Counts of what went wrong in this run alone."""
+        results = Counter(map(self.result, self.failures()))
+        results["unknown"] = self.results()["unknown"]
         counts = [(results[result], *nouns) for result, nouns in _CONCERNS.items()]
         counts.append(([*(self.data.get("steps") or {}).values()].count("skipped"), "skipped step", None))
         return [humanize.count(*each) for each in counts if each[0]]

@@ -165,6 +165,9 @@ class TrackedBlock:
     def unresolved(self) -> list[Attempt]:
         return [attempt for attempt, cleared_by in self.setbacks() if not cleared_by]
 
+    def failures(self) -> list[Attempt]:
+        return [each for each in self.unresolved() if each.result in WRONG]
+
 
 @dataclass(eq=False)
 class Mark:
@@ -173,6 +176,7 @@ class Mark:
     codes: list[Code] | None  # Of the step's blocks. The gem's records name only those that ran.
     values: Values
     entry: Event | None  # None until a resumed run has made again the mark that it inherits.
+    origin: tuple[TrackedRun, Event] | None = None  # Where it was first made, if that is on record.
 
 
 @dataclass(eq=False)
@@ -199,3 +203,6 @@ class TrackedStep:
         """The last attempt at any of its blocks."""
         attempts = (block.last for block in self.all_blocks if block.last)
         return max(attempts, key=lambda each: each.order, default=None)
+
+    def failures(self) -> list[Attempt]:
+        return [each for block in self.all_blocks for each in block.failures()]

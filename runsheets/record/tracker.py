@@ -147,6 +147,7 @@ class Tracker:
             return
         codes = None if step.title is None else [block.code for block in step.blocks]
         step.mark = Mark(status, next(self._order), codes, self.inputs, entry)
+        step.mark.origin = (self.run, entry) if entry else None
         step.undecided = step.mistaken_for = None
         if step.slug == ROLLBACK and not step.numbered and status == "done":
             self.rolled_back_at = step.mark.order

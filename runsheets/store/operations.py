@@ -36,6 +36,7 @@ class CleanupPlan:
     act: Callable[[Path, Path], int]  # Takes the root and an item's path; returns the bytes freed.
     items: list[Item] = field(default_factory=list)
     kept: dict[str, str] = field(default_factory=dict)  # Sessions that are left alone, and why.
+    warnings: list[str] = field(default_factory=list)
 
     def apply(self) -> int:
         """Act on exactly the paths in `items`, and return the bytes freed."""

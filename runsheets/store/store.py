@@ -1,14 +1,18 @@
 """`Store`: reports a runs directory's disk usage, and plans cleanups."""
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from runsheets import clock, config, humanize
 from runsheets.errors import RecordError
 from runsheets.history.lookup import When, moment
 from runsheets.history.result import Report, Row, bounded, tally
-from runsheets.record.run import newest_worked_run
+from runsheets.record import finding
+from runsheets.record.finding import Found
+from runsheets.record.run import RunRecord
 from runsheets.store import operations
 from runsheets.store.operations import CleanupPlan, Item
 from runsheets.store.usage import SessionFiles, find_sessions, size_of
@@ -56,19 +60,27 @@ class Store:
             raise RecordError(f"no such session in {self.root}: {session}; {hint}")
         if reason := _reason_to_refuse(found, _nested_runs(sessions)):
             raise RecordError(f"session {session} cannot be removed: {reason}")
-        return CleanupPlan(self.root, operations.remove, _items(found) + self._leftovers())
+        links = _links(sessions, _openings(sessions))[found.id]
+        warnings = [f"{link.text}; {link.loss}" for link in links]
+        return CleanupPlan(self.root, operations.remove, _items(found) + self._leftovers(), warnings=warnings)
 
     def sweep(self, before: When) -> CleanupPlan:
         """Plan to remove the sessions that started before `before`."""
         cutoff, sessions = moment(before), find_sessions(self.root)
         old, nested = [each for each in sessions if each.started_at < cutoff], _nested_runs(sessions)
-        resumable = self._resumable({run.slug for session in old for run in session.runs})
+        openings = _openings(sessions)
+        resumable, links = _resumable(openings), _links(sessions, openings)
         plan = CleanupPlan(self.root, operations.remove)
         for session in old:
             if reason := _reason_to_refuse(session, nested) or _reason_to_keep(session, resumable):
                 plan.kept[session.id] = reason
-            else:
-                plan.items.extend(_items(session))
+        going = {each.id: each for each in old if each.id not in plan.kept}
+        # A chain of resumes stays or goes as a whole, and keeping a session may keep another chain.
+        while needed := {id: link for id in going for link in links[id] if link.session not in going}:
+            for id, link in needed.items():
+                plan.kept[id] = f"{link.text}, which stays"
+                del going[id]
+        plan.items.extend(item for session in going.values() for item in _items(session))
         plan.items.extend(self._leftovers())
         return plan
 
@@ -89,9 +101,47 @@ class Store:
         """Leftovers go last in a plan, so that one that cannot be deleted blocks nothing else."""
         return [Item(directory, size_of(directory)) for directory in operations.leftovers(self.root)]
 
-    def _resumable(self, slugs: set[str]) -> set[Path]:
-        newest = (newest_worked_run(self.root, slug) for slug in slugs)
-        return {run.dir for run in newest if run and run.status in ("interrupted", "running")}
+
+class _Link(NamedTuple):
+    """A resume that joins a session's run to that of another session."""
+
+    session: str
+    text: str
+    loss: str  # What removing this end does to the other.
+
+
+def _openings(sessions: list[SessionFiles]) -> list[Found]:
+    return [
+        *filter(None, (finding.read_opening(run.dir, run.slug) for each in sessions for run in each.runs))
+    ]
+
+
+def _links(sessions: list[SessionFiles], openings: list[Found]) -> dict[str, list[_Link]]:
+    owners = {run.name: session.id for session in sessions for run in session.runs}
+    links = defaultdict(list)
+    for later, earlier in ((each.name, "/".join(each.resumes)) for each in openings if each.resumes):
+        if earlier in owners and owners[earlier] != owners[later]:
+            loss = "that run will lose its start, and its verdict may become unknown"
+            links[owners[earlier]].append(_Link(owners[later], f"{earlier} is resumed by {later}", loss))
+            loss = "that run will look as if nobody had resumed it"
+            links[owners[later]].append(_Link(owners[earlier], f"{later} resumes {earlier}", loss))
+    return links
+
+
+def _resumable(openings: list[Found]) -> set[Path]:
+    """The last run of each runbook file to have done anything, if it was interrupted."""
+    newest = (next(_worked(runs), None) for runs in finding.by_file(openings))
+    return {run.dir for run in newest if run and run.status in ("interrupted", "running")}
+
+
+def _worked(runs: list[Found]) -> Iterator[RunRecord]:
+    for found in runs:
+        try:
+            record = RunRecord.load(found.dir)
+        except RecordError:
+            continue
+        if record.did_anything or found.resumes:
+            yield record
 
 
 def _items(session: SessionFiles) -> list[Item]:

@@ -25,17 +25,17 @@ class FileSnapshot(NamedTuple):
     running: frozenset[str]  # The steps using the file from this snapshot until the next.
 
 
-def snapshots_by_path(entries: list[Entry]) -> dict[str, list[FileSnapshot]]:
-    """An execution that was running when the process died has a snapshot at its start only."""
+def snapshots_by_path(entries: list[Entry], steps: Mapping[str, str]) -> dict[str, list[FileSnapshot]]:
+    """`steps` has each execution's step. One that the process died in has a snapshot at its start only."""
     by_path: dict[str, list[FileSnapshot]] = defaultdict(list)
     running: dict[str, dict[str, str]] = defaultdict(dict)
     for entry in entries:
         if entry["type"] == "execute":
             for file in entry.get("before") or ():
                 active = running[file["path"]]
-                active[entry["execution"]] = entry["step"]
+                active[entry["execution"]] = slug = steps.get(entry["execution"], entry["step"])
                 by_path[file["path"]].append(
-                    FileSnapshot(FileState.of(file), entry["step"], frozenset(active.values()))
+                    FileSnapshot(FileState.of(file), slug, frozenset(active.values()))
                 )
         elif entry["type"] == "finished":
             for file in entry.get("after") or ():

@@ -34,10 +34,11 @@ class Undo:
         self.session_id: str | None = None  # The session that `apply` logged in.
         stored = StoredRun(RunRecord.load(locate(self.root, run)))
         self.run = stored.name
-        resumes = stored.opening.get("resumes")
-        self.resumed = resumes and f"{stored.record.runbook}/{resumes}"  # That run has its own backups.
+        resumes = stored.record.resumes
+        self.resumed = resumes and "/".join(resumes)  # That run has its own backups.
         _require_undoable(stored)
-        snapshots = snapshots_by_path(stored.entries)
+        steps = {execution.id: each.slug for each in stored.steps for execution in each.executions}
+        snapshots = snapshots_by_path(stored.entries, steps)
         slug = None if step is None else _find_step(stored, step)
         histories = {name: history for name in snapshots if (history := history_of(snapshots[name], slug))}
         if path is not None:
@@ -101,6 +102,8 @@ def _require_undoable(run: StoredRun) -> None:
 def _find_step(run: StoredRun, wanted: str) -> str:
     slugs = [step.slug for step in run.steps]
     found = slugs_named(wanted, slugs)
+    if not found:  # It may be what the step was called when it ran.
+        found = [s.slug for s in run.steps if slugs_named(wanted, {each.step for each in s.executions})]
     if len(found) != 1:
         problem = "more than one step is" if found else "no step is"
         raise RecordError(

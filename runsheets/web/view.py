@@ -94,15 +94,15 @@ class View:
         return [latest for block in blocks if self.run and (latest := self.run.latest(block.id))]
 
     @cached_property
-    def past(self) -> Past:
-        """The runbook's runs, except the one that is open."""
-        past = self.server.history.past(self.runbook.slug) if self.runbook else Past([])
-        return past.without(self.run.record.dir.name) if self.run else past
+    def past(self) -> Past | None:
+        """The runs of the runbook's file, except the one that is open."""
+        past = self.server.history.past(self.runbook) if self.runbook else None
+        return past.without(self.run.record.dir) if past and self.run else past
 
     @property
     def resumption(self) -> Resumption | None:
-        last = self.past.last_worked
-        if not (self.runbook and last) or last.status == "completed" or (record := last.load()) is None:
+        last = self.past and self.past.last_worked
+        if not (self.runbook and last) or last.sketch.completed or (record := last.load()) is None:
             return None
         try:
             return plan_resumption(self.workspace.settings.runs_dir, self.runbook, record)
@@ -117,7 +117,7 @@ class View:
         return block is None or self.runbook.fingerprint(block) != self._shown[block_id]
 
     def last_time(self, block: Block) -> LastTime | None:
-        return self.past.of_block(block, renumbered=self._has_own_name(block.step))
+        return self.past.of_block(block) if self.past else None
 
     def macro(self, template: str, name: str, *arguments: object, **options: object) -> Markup:
         macro = getattr(self.server.templates.get_template(template).module, name)

@@ -83,7 +83,7 @@ def test_a_success_is_found_behind_many_later_runs(job, serve, visit, root, tmp_
     for number in range(2000):
         write(root / "job" / f"30000101T{number:06}" / "run.json", json.dumps(idle | {"id": str(number)}))
     server = serve(tmp_path / "books")
-    expect(visit(server, "/library").get_by_text("Last completed just now")).to_be_visible()
+    expect(visit(server, "/library").get_by_text("Last succeeded just now")).to_be_visible()
     expect(block(visit(serve(tmp_path / "books" / "job.md")))).to_contain_text("Last succeeded")
 
 

@@ -1,6 +1,7 @@
 """`runsheets run --junit`."""
 
 import os
+import re
 from xml.etree import ElementTree
 
 from runsheets.cli.terminal.junit import MOST_TEXT
@@ -50,3 +51,30 @@ def test_a_refusal_replaces_an_earlier_success(job):
     assert report(job)[0].get("errors") == "0"
     job.write(one="By hand.\n")
     assert "010-one is manual" in report(job)[0].find("testcase/error").get("message")
+
+
+# What junit-10.xsd, of Jenkins' xUnit plugin, asks of the elements that we write: the attributes that each
+# must have, others that it may have, and its children. Nothing that is not listed is valid.
+RULES = {
+    "testsuites": ("", "name time tests failures errors", "testsuite"),
+    "testsuite": ("name tests failures errors", "time skipped", "properties testcase"),
+    "properties": ("", "", "property"),
+    "property": ("name value", "", ""),
+    "testcase": ("name", "classname time", "failure error skipped system-out"),
+    **dict.fromkeys(("failure", "error", "skipped"), ("", "message type", "")),
+    "system-out": ("", "", ""),
+}
+
+
+def test_keeps_to_the_schema_that_jenkins_checks(job):
+    job.write(one="echo hi", two="true", three="false", four="true")
+    texts = [report(job, "--skip", "two")[1], report(job, "--resume", "--skip", "three")[1]]
+    job.write(one="By hand.\n")
+    elements = [each for text in (*texts, report(job)[1]) for each in ElementTree.fromstring(text).iter()]
+    assert {each.tag for each in elements} == set(RULES)
+    for element in elements:
+        required, optional, children = (set(names.split()) for names in RULES[element.tag])
+        assert required <= set(element.attrib) <= required | optional
+        assert {child.tag for child in element} <= children
+        assert not (children and (element.text or "").strip())
+        assert re.fullmatch(r"\d+(\.\d{1,3})?", element.get("time", "0"))

@@ -1,6 +1,7 @@
 """Whatever is done, in whatever order, the verdict agrees with a simple model and with the record."""
 
 import itertools
+import re
 import shutil
 import tempfile
 from dataclasses import dataclass, field
@@ -8,8 +9,10 @@ from pathlib import Path
 
 from hypothesis import settings, strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+from markupsafe import escape
 
 from runsheets import History, Session
+from runsheets.record.transcript import prose
 from tests.engine.support import killed, verdict_of
 from tests.faults.support import scaled
 from tests.support import runbook_from
@@ -44,7 +47,7 @@ class Operations(RuleBasedStateMachine):
         super().__init__()
         self.dir, self.numbers = Path(tempfile.mkdtemp()), itertools.count()
         self.works, self.stage, self.rollbacks = [], "staging", 0
-        self.steps = [self.new_step(), self.new_step()]
+        self.steps, self.compared = [self.new_step(), self.new_step()], None
         self.start_session(self.dir / "runs")
         self.run = self.session.open(self.write())
 
@@ -208,7 +211,19 @@ class Operations(RuleBasedStateMachine):
 
     @invariant()
     def the_record_agrees(self):
-        verdict_of(self.run)
+        verdict, history = verdict_of(self.run), History(self.session.root)
+        if (now := (self.run.record.dir, self.run.digest, verdict)) == self.compared:
+            return  # The exports are slow, and most actions leave the verdict as it was.
+        self.compared = now
+        for row in (history.show(self.run.record.dir).data, history.list(limit=1).data[0]):
+            assert (row["id"], row["verdict"], row["reasons"]) == (self.run.record.id, *verdict)
+        words = verdict.label if self.run.digest else f"in progress, {verdict.label} so far"
+        markdown, page = (history.export(self.run.record.dir, format=each) for each in ("md", "html"))
+        assert markdown.startswith(f"**Verdict: {words}**\n")
+        assert re.search(r'class="verdict .*\s*<strong>(.*)</strong>', page)[1] == words.capitalize()
+        for reason in verdict.reasons:
+            assert f"- {prose(reason)}\n" in markdown
+            assert f"<li>{escape(reason)}</li>" in page
 
 
 TestOperations = Operations.TestCase

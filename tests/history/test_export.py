@@ -15,10 +15,10 @@ from tests.history.support import JOB, cli, killed_run, make_run, one_block, ref
 HOSTILE = "<script>alert(1)</script>"
 
 
-def test_markdown_is_the_transcript_and_then_the_verdict(run):
+def test_markdown_is_the_verdict_and_then_the_transcript(run):
     text = cli("history", "export", "latest").out
-    assert text.startswith(re.sub(r"\x1b\[\d+m", "", (run.record.dir / "run.md").read_text()))
-    assert "completed, with 1 unresolved failure, 1 expect mismatch" in text
+    assert text.startswith("**Verdict: failed**\n\n- block 020-break-1: exit 127\n")
+    assert re.sub(r"\x1b\[\d+m", "", (run.record.dir / "run.md").read_text()) in text
     assert run.digest in text
 
 
@@ -29,7 +29,7 @@ def test_html_stands_alone_and_keeps_text_as_text(root, tmp_path):
     page = (tmp_path / "out.html").read_text()
     assert not re.search(r'<script|<link|<b>|src=|url\(|href="[^#]', page)
     assert html.escape(HOSTILE) in page
-    assert page.index("1 unresolved failure") < page.index("<svg") < page.index('<span class="t-fg-2">hello')
+    assert page.index("020-break-1: exit 127") < page.index("<svg") < page.index('<span class="t-fg-2">hello')
 
 
 def test_an_existing_file_or_link_is_refused(run, tmp_path):
@@ -113,3 +113,11 @@ def test_the_screen_lets_no_markup_or_escape_through(text):
     bare = re.sub(r'<span class="[a-z0-9 -]+">|</span>', "", to_html(text))
     assert not re.search('[<>"\x1b\r\b\x9b]', bare)
     assert html.unescape(bare) == to_text(text)
+
+
+@pytest.mark.parametrize("format", ["md", "html"])
+def test_an_unknown_outcome_and_an_altered_record_are_said(root, format):
+    next((killed_run(root) / "blocks").glob("*.cmd")).write_text("true")
+    text = History(root).export("latest", format=format)
+    assert text.index("has been altered") < text.index("Engineer")
+    assert re.search("outcome is unknown|outcome unknown</span>", text)

@@ -37,7 +37,7 @@ def test_filters(root):
     assert listed("--failed") == listed("job") == [bad]
     assert listed("--engineer", "second") == [good]
     assert cli("history", "list", "--since", "2999-01-01").out == "No match among 2 runs.\n"
-    assert "completed, 2 unresolved" in cli("history", "list").out
+    assert "020-break-1: exit 127; block 030-check-1" in cli("history", "list").out
 
 
 def test_a_folder_lists_its_runbooks(gem):
@@ -131,7 +131,8 @@ def test_current_and_previous_inside_a_block(root, monkeypatch):
     history = f"{shlex.join(RUNSHEETS)} history"
     second = make_run(root, one_block(f"{history} output previous; {history} show current"))
     output = second.latest("010-only-1").output()
-    assert output.startswith(f"the first time\nRun:      job/{second.record.id}\n")
+    assert output.startswith("the first time\nVerdict: in progress")
+    assert f"Run:      job/{second.record.id}\n" in output
     assert "running" in output
     monkeypatch.setenv("RUNSHEETS_RUN_DIR", str(first.record.dir))
     refused(cli("history", "show", "previous"), "no runs of this runbook before")

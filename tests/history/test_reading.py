@@ -19,7 +19,14 @@ def test_show(run):
     answer = cli("history", "show", "latest", "--json").json
     assert answer["summary"] == {"counted": 7, "omitted": 0}
     assert [each["result"] for each in answer["data"]["executions"]] == ["ok", "failed", "mismatch"]
-    assert "completed, with 1 unresolved failure, 1 expect mismatch" in cli("history", "show", "latest").out
+    assert [answer["data"][key] for key in ("verdict", "status", "concerns")] == [
+        "failed",
+        "completed",
+        ["1 unresolved failure", "1 expect mismatch"],
+    ]
+    assert cli("history", "show", "latest").out.startswith(
+        "Verdict: failed\n  - block 020-break-1: exit 127\n"
+    )
 
 
 def test_checklist(run):
@@ -200,7 +207,7 @@ def test_stats(root, session, tmp_path):
     ]
     assert [bool(row["last_success"]) for row in steps.values()] == [True, True, False, True]
     assert steps["010-greet"]["median_duration"] > 0
-    assert [(row["runbook"], row["completed"]) for row in data["runbooks"]] == [("untried", 0), ("job", 2)]
+    assert [(row["runbook"], row["completed"]) for row in data["runbooks"]] == [("job", 0), ("untried", 0)]
 
 
 def test_a_copied_run_is_read_with_no_runs_directory(run, root, tmp_path):

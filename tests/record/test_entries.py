@@ -52,5 +52,6 @@ def test_history_agrees_that_a_mark_did_not_pass_to_another_step(session, root, 
     runbook_from(tmp_path, west)
     run.refresh()
     session.end()
-    (step,) = History(root).show("latest").data["steps"]
+    step, removed = History(root).show("latest").data["steps"]
+    assert (removed["step"], removed["mark"], removed["removed"]) == ("010-s1-removed", "done", True)
     assert (step["state"], step["mark"], run.record.status) == ("untouched", None, "partial")

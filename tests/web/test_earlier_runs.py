@@ -27,7 +27,7 @@ def test_the_runsheet_shows_the_first_inputs_and_no_mark_of_the_open_run(earlier
     server.open()
     server.post("/steps/010-go/mark", status="skipped")
     page = server.get(f"/runs/{earlier.record.id}").text
-    assert "skipped" not in page
+    assert ">skipped<" not in page
     assert 'data-live="steps:' not in page
     assert 'data-live="steps:' in server.get("/run").text
     assert page.index("Opened with") < page.index("<dd>first-host") < page.index("Inputs changed")

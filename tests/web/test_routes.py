@@ -225,14 +225,16 @@ def test_ending_shows_the_digest_and_what_is_unresolved(ended):
 
 def test_the_runsheet_shows_how_the_run_went(later):
     page = later.get("/run").text
-    for words in ("Completed, with 1 unresolved failure", "exit 7", '<svg class="timeline'):
+    for words in ("Failed</h2>", "block 010-go-1: exit 7", '<svg class="timeline'):
         assert words in page
 
 
-def test_the_runsheet_shows_drift(later):
+def test_the_runsheet_shows_drift(later, tmp_path):
+    assert "-echo gone" in later.get("/run").text
+    with (tmp_path / "books" / "job.md").open("a") as file:
+        file.write("\n```bash run\necho gone\n```")
     page = later.get("/run").text
-    assert "+echo new" in page
-    assert "-echo gone" in page
+    assert ("+echo new" in page, "-echo gone" in page) == (True, False)
 
 
 def test_the_runsheet_shows_whether_the_record_was_altered(ended, later):
@@ -245,7 +247,7 @@ def test_the_runsheet_shows_whether_the_record_was_altered(ended, later):
 
 
 def test_the_overview_shows_an_earlier_runs_failure(later):
-    assert "1 unresolved failure" in later.get("/").text
+    assert "block 010-go-1: exit 7" in later.get("/").text
 
 
 def test_an_earlier_runs_output_is_served(ended, later):

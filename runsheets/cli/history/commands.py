@@ -13,6 +13,7 @@ from runsheets.cli import options, output
 from runsheets.cli.history import formatting
 from runsheets.cli.options import F, example
 from runsheets.history import FORMATS, STATUSES, History, Named, locate
+from runsheets.record import VERDICTS
 
 _EPILOG = example(
     "history list --failed --since 7d",
@@ -79,12 +80,13 @@ def command() -> None:
 
 @command.command("list", epilog=example("history list", "history list db/failover --failed --since 30d"))
 @click.argument("runbook", required=False)
+@click.option("--verdict", metavar="VERDICT", help=f"One of {', '.join(VERDICTS)}.")
 @click.option("--status", metavar="STATUS", help=f"One of {', '.join(STATUSES)}.")
 @click.option("-e", "--engineer", metavar="NAME", help="Only this engineer's runs.")
 @click.option(
     "--since", metavar="DATE", help="Only runs begun since 2026-01-31, 2026-01-31T09:00, 12h or 7d."
 )
-@click.option("--failed", is_flag=True, help="Only runs in which a block failed or did not match its expect.")
+@click.option("--failed", is_flag=True, help="Only runs that failed, or in which any block did.")
 @click.option("-n", "--limit", type=int, default=20, metavar="N", help="How many to show, up to 1,000 [20].")
 @click.option("--cursor", metavar="CURSOR", help="Go on from where an earlier listing stopped.")
 @output.json_option
@@ -101,7 +103,7 @@ def list_runs(runbook: str | None, as_json: bool, **filters: Any) -> None:
 @output.json_option
 @options.records_options
 def stats(runbook: str | None, as_json: bool) -> None:
-    """Failure rates and times by step, and stale runbooks."""
+    """Verdicts by runbook, and failure rates and times by step."""
     history = _history()
     if output.as_text(report := history.stats(runbook), as_json):
         formatting.print_stats(report, history.root)
@@ -113,7 +115,8 @@ def stats(runbook: str | None, as_json: bool) -> None:
 def diff(args: tuple[str, ...], dirs: tuple[Path, ...], as_json: bool) -> None:
     """What differed between two runs.
 
-    Inputs, marks, and the code, outcome and output of each block's latest execution. A --dir comes first.
+    Verdicts, inputs, marks, and the code, outcome and output of each block's latest execution.
+    A --dir comes first.
     """
     if len(dirs) + len(args) != 2:
         raise click.UsageError("diff takes two runs")
@@ -125,7 +128,7 @@ def diff(args: tuple[str, ...], dirs: tuple[Path, ...], as_json: bool) -> None:
 @_run_arguments()
 @output.json_option
 def show(args: tuple[str, ...], dirs: tuple[Path, ...], as_json: bool) -> None:
-    """A run's facts, steps and executions."""
+    """A run's verdict, facts, steps and executions."""
     if output.as_text(report := _history().show(_one_run(args, dirs)), as_json):
         formatting.print_run(report)
 

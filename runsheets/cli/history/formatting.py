@@ -1,6 +1,7 @@
 """The text form of each `runsheets history` report."""
 
 import shlex
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,15 +11,19 @@ from runsheets import humanize
 from runsheets.ansi import strip_escapes
 from runsheets.cli import output
 from runsheets.engine import MASK
-from runsheets.history import Report, Row
+from runsheets.history import Report, Row, headline
 
+_LISTED_REASONS = 2
 _BOXES = {"done": "[x]", "skipped": "[-]", "failed": "[!]"}
 
 
 def print_list(report: Report, root: Path) -> None:
     if report.data:
         output.table(
-            ("RUN", "STARTED", "STATUS", "TOOK", "ENGINEER", "WHY"), map(_run_row, report.data), fit=True
+            ("RUN", "VERDICT", "STARTED", "TOOK", "ENGINEER", "WHY"),
+            map(_run_row, report.data),
+            fit=True,
+            under=[*map(_run_remarks, report.data)],
         )
         output.note_omitted(
             report, "older run", f"add --cursor {shlex.quote(report.summary['cursor'] or '')}"
@@ -31,24 +36,39 @@ def print_list(report: Report, root: Path) -> None:
 
 def _run_row(row: Row) -> tuple[object, ...]:
     if "error" in row:
-        return row["run"], "", row["status"], "", "", row["error"]
-    wrong = row["unresolved"] + row["mismatches"] + row["not_captured"]
-    status = f"{row['status']}, {wrong} unresolved" if wrong else row["status"]
-    started = output.local_time(row["started_at"])[:-3]
-    return row["run"], started, status, humanize.span(row["duration"]), row["engineer"], row["why"]
+        return row["run"], row["verdict"], "", "", "", ""
+    started, took = output.local_time(row["started_at"])[:-3], humanize.span(row["duration"])
+    return row["run"], _headline(row), started, took, row["engineer"], row["why"]
+
+
+def _headline(row: Row) -> str:
+    return headline(row["verdict"], row["status"])
+
+
+def _run_remarks(row: Row) -> str:
+    remarks = [f"resumed by {row['resumed_by']}"] if row["resumed_by"] else []
+    remarks += [row["status"]] if row["status"] in ("crashed", "interrupted", "unavailable") else []
+    more = len(row["reasons"]) - _LISTED_REASONS
+    return "; ".join([*remarks, *row["reasons"][:_LISTED_REASONS], *(["and more"] if more > 0 else [])])
 
 
 def print_stats(report: Report, root: Path) -> None:
-    if not report.data["runbooks"]:
+    if not (runbooks := report.data["runbooks"]):
         output.say(f"No runs in {root}")
         return
+    slugs = Counter(row["runbook"] for row in runbooks)
+
+    def name(row: Row) -> str:
+        return f"{row['runbook']} ({row['path']})" if slugs[row["runbook"]] > 1 else str(row["runbook"])
+
     output.table(
-        ("RUNBOOK", "STEP", "RUNS", "FAILED", "MEDIAN", "LAST SUCCESS"), map(_step_row, report.data["steps"])
+        ("RUNBOOK", "RUNS", "VERDICTS", "LAST SUCCEEDED", "LAST RUN"),
+        ((name(row), *_runbook_row(row)) for row in runbooks),
     )
-    output.say("\nLongest without completing, first:")
+    output.say()
     output.table(
-        ("RUNBOOK", "RUNS", "COMPLETED", "LAST COMPLETED", "LAST RUN"),
-        map(_runbook_row, report.data["runbooks"]),
+        ("RUNBOOK", "STEP", "RUNS", "FAILED", "MEDIAN", "LAST SUCCESS"),
+        ((name(row), *_step_row(row)) for row in report.data["steps"]),
     )
     output.note_omitted(report, "row", "name a runbook to see its own")
 
@@ -56,16 +76,21 @@ def print_stats(report: Report, root: Path) -> None:
 def _step_row(row: Row) -> tuple[object, ...]:
     rate = f"{row['failure_rate']:.0%}" if row["runs"] else ""
     success = output.local_time(row["last_success"]) or "never"
-    return row["runbook"], row["step"], row["runs"], rate, humanize.span(row["median_duration"]), success
+    return row["step"], row["runs"], rate, humanize.span(row["median_duration"]), success
 
 
 def _runbook_row(row: Row) -> tuple[object, ...]:
-    completed = output.local_time(row["last_completed"]) or "never"
-    return row["runbook"], row["runs"], row["completed"], completed, output.local_time(row["last_run"])
+    counts = [*reversed(row["verdicts"].items()), ("in progress", row["running"])]
+    verdicts = ", ".join(f"{count:,} {verdict.replace('_', ' ')}" for verdict, count in counts if count)
+    succeeded = output.local_time(row["last_completed"]) or "never"
+    return row["runs"], verdicts, succeeded, output.local_time(row["last_run"])
 
 
 def print_diff(report: Report) -> None:
-    output.say(f"--- {report.summary['first']}\n+++ {report.summary['second']}")
+    for sign, side in (("---", "first"), ("+++", "second")):
+        run = report.summary["verdicts"][side]
+        output.say(f"{sign} {report.summary[side]}: {_headline(run)}")
+        _print_reasons(run)
     for row in report.data:
         click.echo(
             click.style(output.cell(f"{row['kind']} {row['name']}:", humanize.CELL), bold=True),
@@ -83,13 +108,23 @@ def print_diff(report: Report) -> None:
     output.note_omitted(report, "more difference")
 
 
+def _print_reasons(run: Row) -> None:
+    for reason in run["reasons"]:
+        output.say(f"  - {output.cell(reason, humanize.CELL)}")
+
+
 def print_run(report: Report) -> None:
     run = report.data
+    output.fields({"Verdict": _headline(run)})
+    _print_reasons(run)
+    output.say()
     output.fields(
         {
             "Run": run["run"],
             "Title": run["title"],
-            "Status": ", with ".join(filter(None, (run["status"], ", ".join(run["concerns"])))),
+            "Status": run["status"],
+            "Resumes": run["resumes"],
+            "Later": ", then ".join(f"{each['run']} ({_headline(each)})" for each in run["later"]),
             "Engineer": run["engineer"],
             "Why": run["why"],
             "Started": output.local_time(run["started_at"]),
@@ -108,15 +143,22 @@ def print_run(report: Report) -> None:
 
 def _show_rows(run: Row) -> Iterator[tuple[object, ...]]:
     for step in run["steps"]:
-        yield step["step"], step["state"], output.local_time(step["marked_at"])[11:], "", step["note"]
+        at = "" if step["carried"] else output.local_time(step["marked_at"])[11:]
+        yield step["step"], step["state"], at, "", "; ".join(_step_remarks(step, step["note"]))
         for each in (each for each in run["executions"] if each["step"] == step["step"]):
             at, took = output.local_time(each["started_at"])[11:], humanize.span(each["duration"])
             yield f"· {each['block']} #{each['attempt']}", each["outcome"], at, took, _remarks(each)
 
 
+def _step_remarks(step: Row, note: str | None) -> list[str]:
+    stale = step["out_of_date"] and f"out of date: {step['out_of_date']}"
+    return [*filter(None, ("since removed" if step["removed"] else None, stale, note))]
+
+
 def print_checklist(report: Report) -> None:
     for step in report.data:
         marked = f" at {output.local_time(step['marked_at'])}" if step["mark"] else ""
+        marked = " in an earlier run" if step["carried"] else marked
         despite = ", though a block went wrong" if step["mark"] and step["went_wrong"] else ""
         state = output.colour_status(output.cell(step["state"]))
         click.echo(
@@ -130,8 +172,7 @@ def print_checklist(report: Report) -> None:
 
 
 def _evidence(step: Row) -> Iterator[str]:
-    if step["note"]:
-        yield f"note: {step['note']}"
+    yield from _step_remarks(step, step["note"] and f"note: {step['note']}")
     for each in step["executions"]:
         yield ", ".join(
             filter(None, (f"{each['block']} #{each['attempt']}: {each['outcome']}", _remarks(each)))
@@ -142,6 +183,7 @@ def _evidence(step: Row) -> Iterator[str]:
 
 def _remarks(execution: Row) -> str:
     remarks = {"expect": "expect matched", "confirmed": "confirmed", "background": "background"}
+    remarks["ran_as"] = f"ran as {execution['ran_as']}"
     filled = [f"{text} = {value}" for text, value in execution["filled"].items()]
     return ", ".join([*filled, *(remark for key, remark in remarks.items() if execution[key])])
 
@@ -176,7 +218,10 @@ def print_events(report: Report) -> None:
 
 
 def format_event(row: Row) -> str:
-    summary = ": ".join(filter(None, (row["block"] or row["step"], row["text"])))
+    about = row["block"] or row["step"]
+    if row["type"] == "note":
+        about = ", ".join(filter(None, (row["by"], "on the session" if row["scope"] == "session" else None)))
+    summary = ": ".join(filter(None, (about, row["text"])))
     text = output.cell(summary, humanize.CELL)
     return f"{output.local_time(row['at'])}  {output.cell(row['type']):11}  {text}".rstrip()
 

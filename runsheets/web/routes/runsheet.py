@@ -9,10 +9,12 @@ from markupsafe import Markup
 from starlette.exceptions import HTTPException
 from starlette.responses import Response, StreamingResponse
 
-from runsheets import clock, limits
-from runsheets.errors import RecordError
-from runsheets.history import StoredRun, render_export, render_timeline, verify_run
+from runsheets import limits
+from runsheets.engine import require_resumable
+from runsheets.errors import Error, RecordError
+from runsheets.history import StoredRun, parts_of, render_export, render_timeline
 from runsheets.record import ExecutionRecord, RunRecord, read_chunks, runbook_dir
+from runsheets.runbook import Runbook
 from runsheets.web.request import RequestContext
 from runsheets.web.routes.files import SANDBOX
 from runsheets.web.view import View
@@ -26,26 +28,45 @@ def show(context: RequestContext, run_id: str | None = None) -> Response:
     runbook = context.runbook()
     view = context.view(runbook)
     stored = _stored(view, runbook.slug, run_id)
-    record = stored.record
-    events = sorted(
-        [*record.events, *stored.notes],
-        key=lambda event: clock.parse_optional(event.get("at")) or record.started_at,
-    )
-    pages = max(math.ceil(len(events) / EVENTS_A_PAGE), 1)
+    record, stamp = stored.record, _stamp(stored)
+    if context.field("since") == stamp:
+        return Response(status_code=204)
+    parts = parts_of(stored)
+    # Each run's heading is a row too, so that one in which nothing was done is still shown.
+    rows = [(number, item) for number, part in enumerate(parts) for item in (None, *part.items)]
+    pages = math.ceil(len(rows) / EVENTS_A_PAGE)
     page = next((number for number in range(1, pages + 1) if str(number) == context.field("page")), 1)
     return context.page(
         "runsheet",
         view,
         record=record,
         stored=stored,
-        titles={step.slug: step.title for step in stored.steps},
-        verification=verify_run(record),
+        stamp=stamp,
+        parts=parts,
         timeline=Markup(render_timeline(stored)),
         drift=[] if stored.unfinished or stored.damaged else record.drift(runbook),
-        events=events[(page - 1) * EVENTS_A_PAGE : page * EVENTS_A_PAGE],
+        can_resume=_can_go_on(view, runbook, stored, rollback=False),
+        can_roll_back=_can_go_on(view, runbook, stored, rollback=True),
+        rows=rows[(page - 1) * EVENTS_A_PAGE : page * EVENTS_A_PAGE],
         page=page,
         pages=pages,
     )
+
+
+def _stamp(run: StoredRun) -> str:
+    """Changes when an open run's runsheet would."""
+    printed = sum(each.tail(0).size for each in run.record.execution_records() if not each.ended)
+    notes = len(run.session.notes) if run.session else 0
+    ended = sum(each.ended for each in run.record.execution_records())
+    return f"{run.status}.{len(run.entries or run.record.events)}.{ended}.{notes}.{printed}"
+
+
+def _can_go_on(view: View, runbook: Runbook, run: StoredRun, *, rollback: bool) -> bool:
+    try:
+        require_resumable(view.workspace.settings.runs_dir, runbook, run.record, rollback=rollback)
+    except Error:
+        return False
+    return True
 
 
 def download(context: RequestContext, run_id: str) -> Response:
@@ -87,12 +108,13 @@ def _stored(view: View, slug: str, run_id: str | None) -> StoredRun:
 
 def _record(view: View, slug: str, run_id: str | None) -> RunRecord:
     """Always read from disk, so that an open run does not change while it is rendered."""
-    if run_id is None:
-        latest = view.run.record if view.run else next(iter(view.past.runs), None)
-        if latest is None:
-            raise HTTPException(404, f"{slug} has not been run yet")
-        run_id = latest.dir.name
-    directory = runbook_dir(view.workspace.settings.runs_dir, f"{slug}/{run_id}")
+    runs = {view.run.record.dir.name: view.run.record.dir} if view.run else {}
+    if run_id not in runs and view.past:
+        runs |= {run.name: run.dir for run in view.past.runs if run.name not in runs}
+    if run_id is None and (run_id := next(iter(runs), None)) is None:
+        raise HTTPException(404, f"{slug} has not been run yet")
+    # The file's runs may be stored under other slugs too.
+    directory = runs.get(run_id) or runbook_dir(view.workspace.settings.runs_dir, f"{slug}/{run_id}")
     if directory is None or not os.path.isdir(directory):
         raise HTTPException(404, f"{slug} has no run {run_id}")
     try:

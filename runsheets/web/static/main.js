@@ -2,6 +2,7 @@
 
 import "./keys.js";
 import "./live.js";
+import "./runsheet.js";
 import { all, on, request, runbook, toast } from "./page.js";
 
 // The second half of a double click, or a key held down, never acts: it may land on the next page's button.
