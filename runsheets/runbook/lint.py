@@ -13,10 +13,12 @@ from urllib.parse import unquote, urlsplit
 from runsheets.runbook import sections
 from runsheets.runbook.blocks import KINDS, OPTIONS, is_extension
 from runsheets.runbook.ignored import suggestion
+from runsheets.runbook.lint_targets import is_installed, missing_for, unused_set_problems
 from runsheets.runbook.markdown import new_parser
 from runsheets.runbook.model import Block, Runbook, Step
 from runsheets.runbook.source import read_source
 from runsheets.runbook.stamps import Stamps
+from runsheets.runbook.target_sets import LOCAL
 from runsheets.shell import base_name, program_call
 from runsheets.yaml_text import Fields, as_boolean, as_text
 
@@ -37,7 +39,7 @@ _SHELL_ERROR = re.compile(r"[^:]*: ?(?:line )?([0-9]+): (.*)")
 _KEYS = {
     "runbook": (
         *("title", "when_to_use", "blast_radius", "escalation", "prerequisites", "tags"),
-        *("inputs", "interpreters", "carry", "gem"),
+        *("inputs", "interpreters", "carry", "gem", "targets"),
     ),
     "input": ("name", "prompt", "default", "secret", "choices", "pattern"),
     "step": (),  # Every unknown one is in `Step.ignored`.
@@ -80,6 +82,7 @@ class _Mapping:
     fields: Fields
     path: Path
     first_line: int
+    spans_lines: bool = False  # It is a comment of several lines.
 
     def finding(self, key: str, text: str) -> Finding:
         return Finding(self.path, self.first_line + self.fields.line(key) - 1, text)
@@ -95,7 +98,8 @@ def _mappings(runbook: Runbook) -> Iterator[_Mapping]:
             yield _Mapping("input", fields, main.path, main.fields_line)
     if runbook.single_file:
         for draft in sections.split(main, main.outline(main.body, main.body_line)):
-            yield _Mapping("step", draft.attributes, main.path, draft.attributes_line)
+            spans_lines = "\n" in (draft.comment or "")
+            yield _Mapping("step", draft.attributes, main.path, draft.attributes_line, spans_lines)
         return
     for step in runbook.documents.values():
         if step is not runbook.landing:
@@ -119,6 +123,8 @@ def _authoring(runbook: Runbook, mappings: list[_Mapping]) -> Iterator[Finding]:
     yield from _misspelt_flags(runbook)
     yield from _extension_flags(runbook) if for_gem else ()
     words = _words_used(runbook)
+    if "targets" in front.fields and not runbook.has_targets and not runbook.warnings:
+        yield from (front.finding("targets", text) for text in unused_set_problems(front.fields))
     for mapping in mappings:
         yield from _misspelt_keys(mapping)
         yield from _cut_values(mapping) if mapping.of != "input" else ()  # Inputs are in the front matter.
@@ -135,6 +141,8 @@ def _words_used(runbook: Runbook) -> set[str]:
     texts = [block.code for block in runbook.blocks.values() if block.kind not in ("display", "expect")]
     texts += [path for step in runbook.documents.values() for path in step.backup]
     texts += [word for command in runbook.interpreters.values() for word in command]
+    sets = {step.on for step in runbook.documents.values()} | {block.on for block in runbook.blocks.values()}
+    texts += [name for each in sets if each for name in (*each.variables, *each.send)]
     return set(re.findall(r"\w+", "\n".join(texts)))
 
 
@@ -159,12 +167,15 @@ def _cannot_run(runbook: Runbook) -> Iterator[Finding]:
 
 
 def _missing(runbook: Runbook, block: Block) -> Iterator[str]:
+    if block.on and block.is_remote:
+        yield from missing_for(block.on, runbook.dir)
+        return
     directory, program = runbook.own_directory(block), block.command[0]
     if directory and not os.path.isdir(directory):
         yield f"the working directory {directory} does not exist"
         if not os.path.isabs(program) and "/" in program:
             return  # The interpreter would be in the missing directory.
-    if not shutil.which(os.path.join(directory or runbook.dir, program) if "/" in program else program):
+    if not is_installed(program, directory or runbook.dir):
         yield f"the interpreter {program} for {block.lang} blocks is not installed"
 
 
@@ -228,9 +239,15 @@ def _misspelt_flags(runbook: Runbook) -> Iterator[Finding]:
 
 def _differing_values(mapping: _Mapping) -> Iterator[Finding]:
     """The values that the Ruby gem would read differently."""
+    if mapping.spans_lines:
+        text = f"the gem ignores a comment of several lines; {_GEM_ADVICE}"
+        yield Finding(mapping.path, mapping.first_line, text)
     for key, value in mapping.fields.items():
         typed = mapping.fields.typed(key)
-        if key in _EXTENSION_KEYS[mapping.of]:
+        if mapping.of == "step" and key in ("on", "each") and value != LOCAL:
+            text = f"the gem ignores '{key}', and would run this step once, locally; {_GEM_ADVICE}"
+            yield mapping.finding(key, text)
+        elif key in _EXTENSION_KEYS[mapping.of]:
             yield mapping.finding(key, f"the gem ignores '{key}'; {_GEM_ADVICE}")
         elif key in _SWITCHES and typed.startswith(("'", '"')) and as_boolean(value):
             yield mapping.finding(key, f"the gem ignores {key}: {typed}; take off the quotes")
@@ -252,5 +269,6 @@ def _differing_values(mapping: _Mapping) -> Iterator[Finding]:
 def _extension_flags(runbook: Runbook) -> Iterator[Finding]:
     for block in runbook.blocks.values():
         if used := ", ".join(filter(is_extension, block.flags)):
-            text = f"the gem would run this block without {used}; {_GEM_ADVICE}"
+            where = "locally, " if block.is_remote else ""
+            text = f"the gem would run this block {where}without {used}; {_GEM_ADVICE}"
             yield Finding(runbook.documents[block.step].path, block.line, text)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from runsheets.humanize import clip
 from runsheets.runbook import front_matter
 from runsheets.runbook.ignored import outside_fences
-from runsheets.runbook.steps import ATTRIBUTES, GUARDS, LANDING, Draft
+from runsheets.runbook.steps import ATTRIBUTES, GUARDS, Draft
 from runsheets.runbook.target_sets import IN_PLACE
 from runsheets.yaml_text import YamlError
 
@@ -22,29 +22,37 @@ _FORMS = {
     "batch": "on: web, batch: 2",
     "max_failures": "on: web, max_failures: 1",
 }
-_END = r"""["']?[ \t]*(?:[,;}\n]|\Z|\w+:)"""
+_END = r"""["']?(?:[ \t]*+(?:[,;}\n]|\Z)|[ \t]++\w++:)"""  # The last is a key after a forgotten comma.
+_VARIABLE = r"\$?[A-Z][A-Z0-9_]++"
 _VALUES = {
-    "each": r"\$?\w+ in \S",
-    "batch": rf"(?:[0-9]+%?|all){_END}",
-    "max_failures": "",
-    "when": rf"[^\n]{{0,200}}?(?:[=!]=|\| ?int\b)|(?:not )?\$?[A-Z][A-Z0-9_]+(?:{_END}| ?[<>]| (?:not )?in )",
-    "ask": rf"[A-Z][A-Z0-9_]+{_END}",
+    "each": r"\$?\w++ in \S",
+    "batch": rf"(?:[0-9]++%?|all){_END}",
+    "max_failures": "[0-9]",
+    "when": rf"[^\n]{{0,200}}?(?:[=!]=|\| ?int\b)|(?:not )?{_VARIABLE}(?:{_END}| ?[<>]| (?:not )?in )"
+    rf"|(?:true|false|never){_END}",
+    "ask": _VARIABLE + _END,
     "always": rf"(?i:true|yes){_END}",
     "include": r"\S{1,200}\.md\b",
     "with": r"\{",
     "approval": rf"(?i:true|yes){_END}|\[",
 }
-_ONE_WORD = re.compile(rf"""["']?[A-Za-z_$][\w.$-]*{_END}""")
+_ONE_WORD = re.compile(rf"(?![0-9]+[-/][0-9]+[-/][0-9])\S{{1,300}}{_END}")  # But not a date.
+# A value that is all there is, up to the next key. It tells `on web` from `on web, the port differs`.
+_BARE_VALUE = re.compile(r"(?:\w++ in \$)?\S{1,300}\s*+(?:\Z|,?\s*+\w++:)")
+_ENDS_A_VALUE = re.compile(r"(?:,|: ?(?:[0-9]+|true|false))\s*\Z")
 _NAMES = "|".join(GUARDS)
+_LIKE_ON = "no|onn|om|hosts?|targets?|runs?[-_]?on"  # Taken for `on` only where a set follows.
 _WORD = re.compile(
-    rf"""(?<![^\s,;{{"'])({_NAMES}|max[- ]?failures)(?![\w-])["']?[ \t]*([:=]?)\s*""", re.IGNORECASE
+    rf"""(?<![^\s,;{{"'-])(?<!\w-)({_NAMES}|max[- ]?failures|for[-_]?each|{_LIKE_ON})(?![\w-])"""
+    r"""["']?[ \t]*+([:=]?)\s*+""",
+    re.IGNORECASE | re.ASCII,
 )
-_FIRST_KEY = re.compile(r"""[\s{"'-]*([A-Za-z_][\w-]*)["']?[ \t]*:""")
-_QUOTED_VALUE = re.compile(r"""[:=][ \t]*+(?:"[^"]*+"|'[^']*+')""")
+_FIRST_KEY = re.compile(r"""[\s{"'-]*+([A-Za-z_][\w-]*+)["']?[ \t]*+:""")
+_QUOTED_VALUE = re.compile(r"""([:=][ \t]*+)("[^"]*+"|'[^']*+')""")
 _RUN_ON_KEY = re.compile(rf"\s(?:{'|'.join((*ATTRIBUTES, *GUARDS))})[:=]")
-_COMMENT = re.compile(r"<!--(.*?)(?:-?-->|\Z)", re.DOTALL)
+_OPENING = re.compile("<!--")
+_COMMENT = re.compile(r"<!--(.*?)(?:-?-->|(?=<!--)|\Z)", re.DOTALL)
 _COMMENTED_OUT = re.compile(r"^[ \t>]*(?:```|~~~|## )", re.MULTILINE)
-_FLAG = re.compile(rf"""(?<![^\s,;{{"'])-*+({_NAMES})["']?(?: ?([:=])|(?= ))""", re.IGNORECASE)
 
 
 class Misread(NamedTuple):
@@ -56,7 +64,7 @@ class Misread(NamedTuple):
 @lru_cache(maxsize=64)
 def _value_pattern(name: str, sets: tuple[str, ...]) -> re.Pattern[str]:
     known = "".join(rf"|{re.escape(each)}{_END}" for each in sets)
-    value = rf"(?:{'|'.join(IN_PLACE)}):{known}" if name == "on" else _VALUES[name]
+    value = rf"(?:{'|'.join(IN_PLACE)}):[\w$]{known}" if name == "on" else _VALUES[name]
     return re.compile(rf"""["']?(?:{value})""")
 
 
@@ -67,31 +75,39 @@ def names_a_set(text: str, sets: Sequence[str]) -> bool:
 def guards_in(text: str, sets: Sequence[str]) -> Iterator[str]:
     """The guards that a comment's text sets, or tries to, as they are spelt there."""
     first = _FIRST_KEY.match(text)
-    is_attributes = bool(first and (first[1] in ATTRIBUTES or first[1] in GUARDS))
-    quoted = {at for found in _QUOTED_VALUE.finditer(text) for at in range(found.start() + 1, found.end())}
-    for found in _WORD.finditer(text):
-        word, mark = found.groups()
-        if found.start() in quoted:
-            continue
-        name = _name(word)
-        before = text[max(found.start() - 80, 0) : found.start()].rstrip(" \t{\"'-")
-        is_first, after_comma = not before.strip(), before.rstrip().endswith(",")
-        has_value = bool(_value_pattern(name, tuple(sets)).match(text, found.end()))
-        if not mark:  # `on web`
-            counts = has_value and name in _FORMS and word == name and (is_first or is_attributes)
-        elif is_attributes or has_value:
-            counts = True
-        elif name == "on" and is_first:  # `On: web`, whether or not there is such a set.
-            counts = bool(_ONE_WORD.match(text, found.end()))
-        else:  # `owner: ops, on: web`
-            is_key = after_comma or (name == "on" and before.endswith("\n"))
-            counts = bool(first and is_key and word == name)
-        if counts:
-            yield word
+    first_key = first[1] if first else None
+    return (found[1] for found in _words(text) if _is_guard(found, text, first_key, sets))
+
+
+def _is_guard(found: re.Match[str], text: str, first_key: str | None, sets: Sequence[str]) -> bool:
+    word, mark = found.groups()
+    name, is_attributes = _name(word), first_key in (*ATTRIBUTES, *GUARDS)
+    before = text[max(found.start() - 80, 0) : found.start()].rstrip(" \t{\"'-")
+    is_first = not before.strip()
+    has_value = bool(_value_pattern(name, tuple(sets)).match(text, found.end()))
+    if not mark:  # `on web`
+        is_key = is_first or (is_attributes and bool(_ENDS_A_VALUE.search(before)))
+        return is_key and has_value and word in _FORMS and bool(_BARE_VALUE.match(text, found.end()))
+    if has_value or word.lower() not in GUARDS:
+        return has_value
+    if is_attributes:
+        return True
+    if name == "on" and is_first:  # `On: web`, whether or not there is such a set.
+        return bool(_ONE_WORD.match(text, found.end()))
+    is_key = before.rstrip().endswith(",") or (name == "on" and before.endswith("\n"))
+    return bool(first_key) and is_key and word == name  # `owner: ops, on: web`
+
+
+def _words(text: str) -> Iterator[re.Match[str]]:
+    """Each word that may be a guard, but for those inside a quoted value."""
+    return _WORD.finditer(_QUOTED_VALUE.sub(lambda found: found[1] + "." * len(found[2]), text))
 
 
 def _name(word: str) -> str:
-    return word.casefold() if word.casefold() in GUARDS else "max_failures"
+    """The guard that a word stands for."""
+    if (word := word.lower()) in GUARDS:
+        return word
+    return "max_failures" if word.startswith("max") else "each" if word.startswith("for") else "on"
 
 
 def _advice(word: str) -> str:
@@ -103,10 +119,12 @@ def _advice(word: str) -> str:
 def in_attributes(draft: Draft, sets: Sequence[str]) -> str | None:
     """What is wrong with attributes that did parse."""
     fields, text = draft.attributes, draft.comment
+    if text and fields.keys().isdisjoint(GUARDS) and not _WORD.search(text):  # The usual case.
+        return None
     if text is None:  # Front matter has a key on each line, so other keys there are only notes.
-        lines = (f"{key}: {fields.typed(key)}" for key in fields if key.lower() in (*GUARDS, "max-failures"))
+        lines = (f"{key}: {fields.typed(key)}" for key in fields if _WORD.fullmatch(key))
         words = [word for line in lines for word in guards_in(line, sets)]
-        if word := next((each for each in words if each not in GUARDS), None):
+        if word := next((each for each in words if each in fields and each not in GUARDS), None):
             return f"'{word}' is not an attribute; write {_name(word)}"
     else:
         words = [*(key for key in fields if key in GUARDS), *guards_in(text, sets)]
@@ -122,10 +140,10 @@ def in_attributes(draft: Draft, sets: Sequence[str]) -> str | None:
     return next((f"it sets {key} twice; keep one" for key in fields if keys.count(key) > 1), None)
 
 
-def in_text(draft: Draft, sets: Sequence[str], *, is_section: bool) -> Iterator[Misread]:
+def in_text(draft: Draft, sets: Sequence[str], *, is_preamble: bool) -> Iterator[Misread]:
     """Guards in the comments and front matter that were not taken for attributes."""
-    body = draft.body
-    if draft.slug == LANDING:
+    body, is_section = draft.body, bool(draft.heading)
+    if is_preamble:
         place = "the preamble takes no attributes, which go right under a step's heading"
     elif is_section:
         place = "attributes go in one comment, on lines of its own, right under the ## heading"
@@ -143,20 +161,22 @@ def in_text(draft: Draft, sets: Sequence[str], *, is_section: bool) -> Iterator[
             yield Misread(_name(word), f"{problem}; {_advice(word)}")
     if "<!--" not in body:
         return
-    start, end, passed = len(body) - len(body.lstrip()), len(body.rstrip()), 0
-    for line, opening in outside_fences(re.compile("<!--"), body, draft.body_line, draft.fences):
+    start, end = len(body) - len(body.lstrip()), len(body.rstrip())
+    for line, opening in outside_fences(_OPENING, body, draft.body_line, draft.fences):
         at = opening.start()
-        if at < passed or _is_code(body, at) or not (comment := _COMMENT.match(body, at)):
+        if _is_code(body, at) or not (comment := _COMMENT.match(body, at)):
             continue
-        passed, text = comment.end(), _COMMENTED_OUT.split(comment[1], 1)[0]
+        text = _COMMENTED_OUT.split(comment[1], maxsplit=1)[0]
         if not (first := next(guards_in(text, sets), None)):
             continue
         is_placed = is_section and at == start and not draft.attributes
         reason = _yaml_problem(text) or place if is_placed else place
         problem = f"the comment on line {line} of the file has '{first}', but {reason}"
-        if is_section or draft.slug == LANDING or _name(first) not in _FORMS:
+        if is_section or is_preamble or _name(first) not in _FORMS:
             problem += f"; {_advice(first)}"
-        yield Misread(_name(first), problem, is_last=passed >= end and not is_placed)
+        else:
+            problem += ", one to a line, as in on: web"
+        yield Misread(_name(first), problem, is_last=comment.end() >= end and not is_placed)
 
 
 def _is_code(body: str, at: int) -> bool:
@@ -175,9 +195,10 @@ def _yaml_problem(text: str) -> str | None:
 
 def in_flags(words: Sequence[str], sets: Sequence[str]) -> str | None:
     """A guard among a fence's words, in any form. The caller leaves out an `on=` that it reads."""
-    text = _QUOTED_VALUE.sub("=", " ".join(words))
-    for found in _FLAG.finditer(text):
-        following = text[found.end() :].split()[:1]
-        if found[2] or (found[1].lower() == "on" and following and names_a_set(following[0], sets)):
-            return _name(found[1])
+    text = " ".join(words)
+    for found in _words(text):
+        word, mark = found.groups()
+        value = text[found.end() : found.end() + 300].partition(" ")[0]
+        if (mark and word.lower() in GUARDS) or (_name(word) == "on" and names_a_set(value, sets)):
+            return _name(word)
     return None

@@ -95,7 +95,7 @@ def _take_comment(source: Source, heading: Heading, draft: Draft, comment: re.Ma
         return
     if not (is_one_line or _are_attributes(fields)):
         return
-    draft.attributes, draft.comment = fields, comment["yaml"]
+    draft.attributes, draft.comment = fields, comment["whole"].removeprefix("<!--").removesuffix("-->")
     draft.title = title_in(draft.attributes) or draft.title
     draft.attributes_line = draft.body_line + draft.body.count("\n", 0, comment.start("yaml"))
     _drop_start(draft, comment.end())

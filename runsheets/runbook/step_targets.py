@@ -15,7 +15,7 @@ from runsheets.runbook.blocks import KINDS, is_extension
 from runsheets.runbook.model import ALL, NONE, ONE, RUNNABLE, Block, Input, Share, Step
 from runsheets.runbook.outline import is_hidden
 from runsheets.runbook.source import Source
-from runsheets.runbook.steps import GUARDS, LANDING, RESERVED, Draft, build_step
+from runsheets.runbook.steps import GUARDS, RESERVED, Draft, build_step
 from runsheets.runbook.target_sets import LOCAL, Sets, read_each
 from runsheets.targets import TARGET, TargetSet, mentioned
 from runsheets.yaml_text import Fields, as_text
@@ -57,10 +57,11 @@ def _misread(main: Source, drafts: Sequence[Draft], sets: Sequence[str]) -> Iter
         problem, for_next = for_all or for_next, None
         if draft.attributes:
             problem = misread.in_attributes(draft, sets) or problem
-        if "--" in draft.body or "<!--" in draft.heading:
-            for found in misread.in_text(draft, sets, is_section=bool(draft.heading)):
+        if "<!--" in draft.body or "<!--" in draft.heading or draft.body.lstrip().startswith("---"):
+            is_preamble = (draft.path, draft.body_line) == (main.path, main.body_line)
+            for found in misread.in_text(draft, sets, is_preamble=is_preamble):
                 problem = problem or found.problem
-                if draft.slug == LANDING and found.name == "on":
+                if is_preamble and found.name == "on":
                     for_all = found.problem
                 elif found.is_last and drafts[-1].path == main.path:
                     for_next = found.problem
@@ -94,7 +95,7 @@ class _Reader:
     def step(self, draft: Draft, blocks: tuple[Block, ...]) -> Step:
         fields = draft.attributes
         flags = self._on_flags(draft, blocks)
-        if not flags and fields.keys().isdisjoint(GUARDS):
+        if not flags and (not fields or fields.keys().isdisjoint(GUARDS)):
             return build_step(draft, blocks)
         if reserved := next((key for key in fields if key in RESERVED), None):
             raise TargetError(
