@@ -119,8 +119,10 @@ def a_numeric_title_is_text(gem):
     document(gem, "50-number-title")["title"] = "404"
 
 
-def quoted_true_counts_and_010_is_ten(gem):
+def more_attributes_are_read_as_meant(gem):
     document(gem, "060-string-true").update(destructive=True, timeout=10)
+    document(gem, "080-comment-on-two-lines").update(kind="verify", timeout=5)
+    gem["verify_documents"] = ["080-comment-on-two-lines"]
 
 
 def latin_1_is_read_as_windows_1252(gem):
@@ -145,7 +147,7 @@ def yaml_problems_are_in_our_words(gem):
 DIFFERENCES = {
     "clean/encodings/latin1": latin_1_is_read_as_windows_1252,
     "clean/syntax/fences": hidden_and_cut_short_blocks_never_run,
-    "clean/syntax/flags": quoted_true_counts_and_010_is_ten,
+    "clean/syntax/flags": more_attributes_are_read_as_meant,
     "clean/syntax/ordering": a_numeric_title_is_text,
     "clean/syntax/yaml-values": values_stay_as_typed,
     "warns/dir-attributes": unclosed_block_never_runs("020-left-open", 1, place=4),
