@@ -36,6 +36,7 @@ class Settings:
     why: str | None = None
     log_level: str = "info"
     max_output: int = limits.OUTPUT
+    fanout: int = 64
     files: tuple[Path, ...] = ()  # The config files that were read.
     warnings: tuple[str, ...] = ()
     bind_from_project: bool = False
@@ -91,6 +92,12 @@ def _size(text: str) -> int:
     raise ValueError("must be a size of at least 1KiB, such as 10MiB or 4GiB")
 
 
+def _fanout(text: str) -> int:
+    if not (re.fullmatch("[0-9]{1,5}", text) and 1 <= int(text) <= limits.TARGETS):
+        raise ValueError(f"must be a whole number from 1 to {limits.TARGETS}")
+    return int(text)
+
+
 _READERS: Mapping[str, Callable[[str], Any]] = {
     "port": _port,
     "bind": str,
@@ -104,6 +111,7 @@ _READERS: Mapping[str, Callable[[str], Any]] = {
     "why": str,
     "log_level": _level,
     "max_output": _size,
+    "fanout": _fanout,
 }
 
 Layer = dict[str, tuple[str, str]]  # Maps a setting to its text and to where that was set.
@@ -142,11 +150,9 @@ def runs_dir() -> Path:
     return load_settings().runs_dir
 
 
-def max_output(given: int | str | None) -> int:
-    """In bytes: the size that is given, or else the one in the settings."""
-    if given is None:
-        return load_settings(only="max_output").max_output
-    return int(_read("max_output", str(given), "max_output"))
+def number(name: str, given: int | str | None) -> int:
+    """`max_output` or `fanout`: the value that is given, or else the one in the settings."""
+    return int(getattr(load_settings(only=name), name) if given is None else _read(name, str(given), name))
 
 
 def _read(name: str, text: str, where: str) -> Any:

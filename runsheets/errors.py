@@ -43,6 +43,10 @@ class TargetError(RunError):
     """A set of targets cannot be turned into a list of them."""
 
 
+class TargetsChanged(RunError):
+    """A set of targets is not what it was in the run that is resumed, so someone must choose a list."""
+
+
 class ValuesNeeded(RunError):
     """A block uses inputs or placeholders that are still blank."""
 

@@ -7,9 +7,11 @@ CELL = 800  # The most characters of one value in a report.
 # By a state's first word.
 _TONES = {
     **dict.fromkeys(("ok", "done", "carried", "completed", "succeeded", "intact"), "good"),
-    **dict.fromkeys(("exit", "failed", "timed", "output", "value", "unavailable", "altered"), "bad"),
+    **dict.fromkeys(
+        ("exit", "failed", "timed", "output", "value", "unavailable", "altered", "unreachable"), "bad"
+    ),
     **dict.fromkeys(("outcome", "interrupted", "crashed", "abandoned", "unfinished", "unsealed"), "warn"),
-    **dict.fromkeys(("unknown", "rolled", "rolled_back"), "warn"),
+    **dict.fromkeys(("unknown", "rolled", "rolled_back", "lost", "partway", "out"), "warn"),
     **dict.fromkeys(("partial", "incomplete", "ran"), "half"),
     **dict.fromkeys(("skipped", "stopped"), "skip"),
     "running": "busy",

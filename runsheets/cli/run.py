@@ -65,6 +65,15 @@ _OPTIONS = (
         metavar="BLOCK-ID@DIGEST",
         help="Run one destructive block without typing its code; --dry-run prints the value. Repeatable.",
     ),
+    click.option(
+        "--limit", multiple=True, metavar="NAMES", help="Take only these targets, such as web[01-02]."
+    ),
+    click.option(
+        "--targets",
+        "changed_targets",
+        type=click.Choice(["recorded", "current"]),
+        help="On a resume or rollback: which list to go by, if a set of targets has changed.",
+    ),
     click.option("--dry-run", is_flag=True, help="Print the plan. Run nothing and record nothing."),
     click.option(
         "--junit", type=click.Path(readable=False), metavar="FILE", help="Write a JUnit XML report."

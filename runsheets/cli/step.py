@@ -27,6 +27,7 @@ from runsheets.engine import (
     start_session,
 )
 from runsheets.errors import RunbookError, RunError
+from runsheets.record import Grid
 from runsheets.runbook import Block, Runbook, Step
 from runsheets.signals import Interrupted
 
@@ -66,6 +67,10 @@ class _GemWalk(TerminalWalk):
         self.while_running.callback(self.session.log.drain)
         if interactive:
             self.while_running.enter_context(self.session.log.unechoed())
+
+    def show_recap(self, grid: Grid) -> None:
+        self.session.log.drain()
+        super().show_recap(grid)
 
     def announce(self, execution: Execution) -> None:
         if execution.interactive:  # Its lines of the log are not shown.
@@ -124,6 +129,8 @@ def _refuse_what_cannot_work(console: Console, plan: Plan, step: Step) -> None:
             "start it from the page"
         )
     missing = missing_before_a_run(plan, resolve_inputs(plan.runbook))
+    if missing.targets.problems:
+        raise RunError("; ".join(missing.targets.problems))
     if missing.uncaptured:
         raise RunError(f"{'; '.join(missing.uncaptured)}; use `runsheets run` with a --step for each")
     for question in () if console.attended else preflight(plan, missing, Policy()):

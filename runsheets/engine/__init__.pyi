@@ -18,16 +18,20 @@ from .plan import (
     make_plan as make_plan,
     missing_before_a_run as missing_before_a_run,
 )
+from .planned_targets import listed_targets as listed_targets
 from .progress import (
     BlockEnded as BlockEnded,
     BlockFailed as BlockFailed,
     BlockStarted as BlockStarted,
     BlockStarting as BlockStarting,
     Event as Event,
+    RollEnded as RollEnded,
+    RollStarted as RollStarted,
     Running as Running,
     StepEnded as StepEnded,
     StepResult as StepResult,
     StepStarted as StepStarted,
+    TargetsResolved as TargetsResolved,
     Update as Update,
     WalkResult as WalkResult,
     events as events,
@@ -49,5 +53,6 @@ from .resume import (
 )
 from .run import Run as Run
 from .session import STOPPED as STOPPED, Session as Session, start_session as start_session
+from .target_lists import read_limit as read_limit
 from .walk import Walk as Walk
 from .workspace import Workspace as Workspace

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from runsheets.engine import consent, inputs, launch
@@ -12,17 +12,17 @@ from runsheets.engine.execution import Execution
 from runsheets.engine.executor import Attempt
 from runsheets.engine.identity import Operator
 from runsheets.engine.inputs import match_ahead
-from runsheets.engine.open_run import OpenRun
 from runsheets.engine.resume import last_failed, rollback_doubt
+from runsheets.engine.target_lists import TargetLists
 from runsheets.errors import ConfirmationRequired, InputError, RunError
-from runsheets.process import WindowSize
+from runsheets.process import Target, WindowSize
 from runsheets.record.entries import Ack, Consent, Marked, Note, Review
 from runsheets.record.run import RunRecord
 from runsheets.record.tracker import ROLLBACK
 from runsheets.runbook import Block
 
 
-class Actions(OpenRun):
+class Actions(TargetLists):
     """An action's `by` is who takes it. None means whoever opened the session."""
 
     def execute(
@@ -33,6 +33,7 @@ class Actions(OpenRun):
         digest: str | None = None,
         preconfirmed: str | None = None,
         review: Review | None = None,
+        target: str | None = None,
         window: WindowSize | None = None,
         by: Operator | None = None,
     ) -> Execution:
@@ -41,44 +42,66 @@ class Actions(OpenRun):
         `digest` is the block as the caller showed it; `preconfirmed` is its digest, in place of the code.
         `window` sizes an interactive block's PTY, and gives an adopted block one.
         """
+        self._resolve_for(id)
         with self._acting(digest):
             block, by = self._block(id, digest), by or self._context.operator
             consent.require_executable(block, review)
-            self._require_ready(block)
+            target = self._target_for(block, target)
+            self._require_ready(block, target)
             consent.require_review(block, review, by)
             given: Consent = {"review": review} if review and block.adoption else {}
             if block.destructive:
-                try:
-                    given["confirmed"] = self._codes.confirm(block, confirm, preconfirmed, by)
-                except ConfirmationRequired:
-                    problem = "wrong" if confirm and confirm.strip() else "needs"
-                    self._log(
-                        "warn", f"destructive block {id} refused: {problem} confirmation code", block.step
-                    )
-                    raise
+                granted = self._codes.take_grant(block, target)
+                given["confirmed"] = granted or self._confirm(
+                    block, confirm, preconfirmed, by, [target] if target else []
+                )
             if block.interactive:
                 window = window or launch.DEFAULT_WINDOW
-            return self._start(block, window if block.interactive or block.adoption else None, given, by)
+            return self._start(
+                block, window if block.interactive or block.adoption else None, given, by, target
+            )
 
-    def challenge(self, id: str) -> str:
+    def challenge(self, id: str, targets: Sequence[str] = ()) -> str:
         """A destructive block's code, to ask for before the block is tried."""
         with self._acting():
-            return self._codes.challenge(self._block(id, None).id)
+            return self._codes.challenge(self._block(id, None).id, targets)
+
+    def confirm_for(
+        self, id: str, targets: Sequence[str], typed: str, *, preconfirmed: str | None, by: Operator | None
+    ) -> None:
+        """Let a destructive block run once on each of these targets, in the roll that is about to start."""
+        with self._acting():
+            block = self._block(id, None)
+            self._codes.grant(
+                block,
+                targets,
+                self._confirm(block, typed, preconfirmed, by or self._context.operator, targets),
+            )
+
+    def revoke_confirmations(self) -> None:
+        self._codes.revoke_grants()
 
     def execute_at_terminal(self, id: str, window: WindowSize, *, by: Operator | None = None) -> Execution:
         """Run an author's `terminal` block for an operator whose own terminal is passed through to it."""
         with self._acting():
             block = self._block(id, None)
             consent.require_terminal(block)
-            if block.adoption or not block.command:
+            if block.adoption or block.on or not block.command:
                 raise RunError(f"block {id} cannot be run on the spot")
             self._require_ready(block)
             return self._start(block, window, {"review": "here"}, by or self._context.operator)
 
     def acknowledge(
-        self, id: str, note: str | None = None, *, digest: str | None = None, by: Operator | None = None
+        self,
+        id: str,
+        note: str | None = None,
+        *,
+        digest: str | None = None,
+        target: str | None = None,
+        by: Operator | None = None,
     ) -> dict[str, str]:
         """Record that the operator ran a terminal block by hand."""
+        self._resolve_for(id)
         with self._acting(digest):
             block = self._block(id, digest)
             consent.require_terminal(block)
@@ -91,8 +114,11 @@ class Actions(OpenRun):
                 "digest": block.digest,
                 "version": self.runbook.version,
             }
-            self._write_with_note(entry, note, f"confirmed terminal block {id} run by hand")
-            return self.record.acks[id] | {"block_id": id}
+            if target := self._target_for(block, target):
+                entry["target"] = target
+            where = f" for {target}" if target else ""
+            self._write_with_note(entry, note, f"confirmed terminal block {id} run by hand{where}")
+            return self.record.acks[self.record.events[-1]["block"]] | {"block_id": id}
 
     def mark_step(
         self,
@@ -203,13 +229,32 @@ class Actions(OpenRun):
     def _block(self, block_id: str, seen: str | None) -> Block:
         return consent.find_block(self._as_seen(seen), block_id, seen)
 
-    def _require_ready(self, block: Block) -> None:
+    def _resolve_for(self, block_id: str) -> None:
+        """Ahead of the lock, as it may run a program."""
+        if (block := self.runbook.find_block(block_id)) and block.on and not block.disabled:
+            self.resolve(block.on)
+
+    def _confirm(
+        self, block: Block, typed: str | None, digest: str | None, by: Operator, targets: Sequence[str]
+    ) -> consent.Confirmed:
+        try:
+            return self._codes.confirm(block, typed, digest, by, targets)
+        except ConfirmationRequired:
+            problem = "wrong" if typed and typed.strip() else "needs"
+            self._log(
+                "warn", f"destructive block {block.id} refused: {problem} confirmation code", block.step
+            )
+            raise
+
+    def _require_ready(self, block: Block, target: str | None = None) -> None:
         if reason := self.blocked_by_decision(block.step):
             raise RunError(f"step {block.step} needs a decision first: {reason}")
-        self.preview(block).refuse_if_unready()
+        self.preview(block, target).refuse_if_unready()
         inputs.check_inputs(self.runbook, self.values)  # An edit may have narrowed what is accepted.
 
-    def _start(self, block: Block, window: WindowSize | None, given: Consent, by: Operator) -> Execution:
+    def _start(
+        self, block: Block, window: WindowSize | None, given: Consent, by: Operator, name: str | None = None
+    ) -> Execution:
         ids = {
             "RUNSHEETS_SESSION_ID": self._context.files.record.id,
             "RUNSHEETS_RUN_ID": self.record.id,
@@ -218,12 +263,20 @@ class Actions(OpenRun):
             "RUNSHEETS_STEP": block.step,
             "RUNSHEETS_BLOCK": block.id,
         }
-        prepared = launch.prepare(self.runbook, block, self.values, self.variables, window, ids)
+        found = block.on and self.resolved(block.on)
+        target = (
+            Target(name, block.on, found, self.set_values(block.on), self.runbook.dir)
+            if name and block.on and found
+            else None
+        )
+        prepared = launch.prepare(self.runbook, block, self.values, self.variables, window, ids, target)
         with recording(f"block {block.id}", self._context.root):
             self._writer.keep(self.runbook)
         return self._executor.start(Attempt(prepared, given, by))
 
     def _change_inputs(self, given: Mapping[str, object], by: Operator | None) -> None:
+        if self._holding_still:
+            raise RunError("targets are under way; pause or stop the step before you change the inputs")
         kept = {name: self.values.get(name) for name in inputs.secret_names(self.runbook)}
         values, secrets = inputs.resolve_inputs(self.runbook, given, kept), self._context.secrets
         inputs.check_inputs(self.runbook, values)
@@ -238,12 +291,6 @@ class Actions(OpenRun):
         self._values_changed()
         self._log("info", "inputs changed" + inputs.for_log(self.runbook, values, secrets))
         self._warn_of_exposed_secrets()
-
-    def _write_with_note(self, entry: Marked | Ack, note: str | None, message: str) -> None:
-        if note := clean_text(note, "the note", self._context.secrets):
-            entry["note"] = note
-        self._write(entry)
-        self._log("info", f"{message}: {note}" if note else message, entry["step"])
 
     def _write_note(self, entry: Note) -> None:
         if not (text := clean_text(entry["note"], "the note", self._context.secrets)):

@@ -1,12 +1,15 @@
 """Which blocks may be run or confirmed and which steps marked, and on whose word."""
 
 import os
+from collections.abc import Sequence
 from typing import Literal
 
 from runsheets.engine.identity import Operator
 from runsheets.errors import ConfirmationRequired, InputError, NotFound, ReviewRequired, RunError
 from runsheets.record.entries import Review
 from runsheets.runbook import Block, Runbook
+
+Confirmed = Literal["code", "flag"]
 
 _STALE = "changed on disk since this page loaded; reload the page"
 
@@ -68,24 +71,34 @@ class Codes:
     """The codes that an operator types to run destructive blocks."""
 
     def __init__(self) -> None:
-        self._pending: dict[str, str] = {}
+        self._pending: dict[tuple[str, ...], str] = {}  # By the block's id and the targets that it is for.
+        self._granted: dict[tuple[str, str], Confirmed] = {}  # By block and target, until it is used.
 
-    def challenge(self, block_id: str) -> str:
+    def challenge(self, block_id: str, targets: Sequence[str] = ()) -> str:
         """The same code until it is used."""
-        return self._pending.setdefault(block_id, os.urandom(2).hex())
+        return self._pending.setdefault((block_id, *targets), os.urandom(2).hex())
 
     def confirm(
-        self, block: Block, typed: str | None, digest: str | None, by: Operator
-    ) -> Literal["code", "flag"]:
+        self, block: Block, typed: str | None, digest: str | None, by: Operator, targets: Sequence[str] = ()
+    ) -> Confirmed:
         """Return how it was confirmed: by its code, which is good once, or ahead of time by its digest."""
         if digest is not None and _may_waive(by):
             if digest != block.digest:
                 raise RunError(f"block {block.id} is not the one confirmed: it now reads as {block.digest}")
             return "flag"
-        if typed is None or typed.strip() != self._pending.get(block.id):
-            raise ConfirmationRequired(block.id, self.challenge(block.id))
-        del self._pending[block.id]
+        if typed is None or typed.strip() != self._pending.get((block.id, *targets)):
+            raise ConfirmationRequired(block.id, self.challenge(block.id, targets))
+        del self._pending[block.id, *targets]
         return "code"
+
+    def grant(self, block: Block, targets: Sequence[str], how: Confirmed) -> None:
+        self._granted |= {(block.id, name): how for name in targets}
+
+    def take_grant(self, block: Block, target: str | None) -> Confirmed | None:
+        return self._granted.pop((block.id, target or ""), None)
+
+    def revoke_grants(self) -> None:
+        self._granted.clear()
 
     def void(self) -> None:
         """What the operator was shown beside these codes is no longer what would run."""

@@ -63,9 +63,10 @@ class Context:
         echo: int | None,
         via: Via,
         max_output: int,
+        fanout: int,
     ) -> None:
         self.files, self.modes, self.secrets = files, modes, secrets
-        self.root, self.max_output = files.record.root, max_output
+        self.root, self.max_output, self.fanout = files.record.root, max_output, fanout
         self.operator = Operator(files.record.engineer, via)  # Whoever opened the session.
         self.log = SessionLog(files.log_fd, log_level, echo, self.on_write_error)
         self.supervisor = Supervisor()

@@ -10,6 +10,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
+from urllib.parse import quote
 
 from runsheets import clock, humanize
 from runsheets.engine import hints
@@ -78,11 +79,12 @@ class Executor:
             window=launch.window,
             split_stdout=block.capture is not None,
             restore=launch.restore,
-            report_state=launch.restore is not None and block.kind != "background",
+            report_state=launch.carries_out,
         )
         began = clock.stamp()  # Now, because a quick block can have ended by the time that its pid is known.
         try:
-            execution.child = child = context.supervisor.start(script, listener, launch.target)
+            target = launch.target if block.is_remote else None
+            execution.child = child = context.supervisor.start(script, listener, target)
         except (OSError, ValueError) as error:
             listener.could_not_start(cause(error) if isinstance(error, OSError) else str(error))
         else:
@@ -97,8 +99,9 @@ class Executor:
     def _record(self, attempt: Attempt) -> tuple[str, int]:
         """Return the execution's id, and a descriptor for its output."""
         launch, block, modes = attempt.launch, attempt.launch.block, self.context.modes
-        name = block.id.encode(errors="surrogateescape")[-_LONGEST_FILE_STEM:].decode(errors="ignore")
-        stem = f"{name}.{self._counts[name] + 1}"
+        name = f"{block.id}@{quote(launch.target.name, safe='@:+=')}" if launch.target else block.id
+        name = name.encode(errors="surrogateescape")[-_LONGEST_FILE_STEM:].decode(errors="ignore")
+        stem = f"{name}.{self._counts[name.casefold()] + 1}"  # A file system may ignore case.
         cmd, out = (self.writer.dir / layout.BLOCKS / f"{stem}.{suffix}" for suffix in ("cmd", "out"))
         code = block.code.encode(errors="surrogateescape")
         before = [backups.save(path, self.writer.dir, modes) for path in launch.backups]
@@ -113,7 +116,7 @@ class Executor:
             "fingerprint": launch.fingerprint,
             "version": launch.version,
             "command": list(block.command),
-            "cwd": self.context.secrets.redact(str(launch.cwd)),
+            "cwd": self.context.secrets.redact(str(launch.cwd or "~")),
             "background": block.kind == "background",
             "cmd": cmd.name,
             "cmd_sha256": hashlib.sha256(code).hexdigest(),
@@ -137,7 +140,7 @@ class Executor:
             fd = unless_recorded.enter_context(files.closing(files.create(out, modes)))
             self.writer.write(entry)
             unless_recorded.pop_all()
-        self._counts[name] += 1
+        self._counts[name.casefold()] += 1
         self.context.clear_write_error()
         return entry["execution"], fd
 
@@ -148,7 +151,8 @@ class Executor:
         launch, log, block, tags = attempt.launch, self.context.log, execution.block, self._tags(execution)
         how = " (background)" if execution.background else ""
         how = " (confirmed)" if "confirmed" in attempt.consent else how
-        log.write("info", tags, f"execute {block.lang} via {shlex.join(block.command)}{how}")
+        where = f" {'on' if block.is_remote else 'for'} {launch.target.name}" if launch.target else ""
+        log.write("info", tags, f"execute {block.lang} via {shlex.join(block.command)}{where}{how}")
         log.write("info", tags[-1:], "\n".join(f"$ {line}" for line in block.code.split("\n")[:-1]))
         for text, value in launch.filled.items():
             log.write("info", tags, f"with {text} = {quoted(value)}")
@@ -253,11 +257,11 @@ class _Listener:
 
     def ended(self, outcome: Outcome) -> None:
         ending: Ending = {
-            "state": outcome.state,
+            "state": "failed" if outcome.state in ("unreachable", "lost") else outcome.state,
             "exit_status": outcome.exit_status,
             "signal": outcome.signal,
             "duration": round(outcome.duration, 3),
-            "error": None,
+            "error": outcome.error and humanize.clip(self._context.secrets.redact(outcome.error)),
         }
         self._finish(ending, outcome)
 
@@ -285,8 +289,10 @@ class _Listener:
                 **ending,
                 "finished_at": now,
                 **self._output.close(),
-                "expect": self._matches() if outcome else None,
+                "expect": None if ending["state"] == "failed" else self._matches(),
             }
+            if outcome and (outcome.state == "unreachable" or outcome.state == "lost"):
+                entry["reach"] = outcome.state
             if execution.file.failed or execution.file.omitted:
                 entry["incomplete"] = True
             if execution.file.omitted:
@@ -326,19 +332,30 @@ class _Listener:
 
     def _remember(self, value: str | None, outcome: Outcome) -> None:
         variables, block, capture = self._executor.variables, self._launch.block, self._capture
-        if self._launch.restore is not None and block.kind != "background":
+        if self._launch.carries_out:
             if outcome.change is None:
                 self.notice("no shell state came back (as after exec), so the carried state is as it was")
             elif outcome.change or block.id in variables.lost.values():
                 self._record_values(variables.carry(block.id, outcome.change, self._launch.secret_inputs))
-        if capture and value is not None:
+        if capture and (target := self._one_of_several()):
+            self._record_values(variables.capture_on(block, target, value, capture.secret))
+        elif capture and value is not None:
             self._record_values(variables.capture(block.id, capture.name, value, capture.secret))
+
+    def _one_of_several(self) -> str | None:
+        """The target's name, if the run has others in its set. What it captures is then its own."""
+        target = self._launch.target
+        names = filter(self._writer.state.tracker.is_within_limit, target.list["names"] if target else ())
+        return target.name if target and any(name != target.name for name in names) else None
 
     def _forget(self, name: str, problem: str | None) -> None:
         """After a capture block that did not pass, an older value would be taken for this one's."""
         variables = self._executor.variables
+        if target := self._one_of_several():
+            variables.capture_on(self._launch.block, target, None, False)
         had_value = variables.value(name) is not None
-        variables.fail_capture(name)
+        if not target:
+            variables.fail_capture(name)
         fields: VariableChanges = {"block": self._launch.block.id, "forgotten": [name]}
         if problem:
             self.notice(problem)

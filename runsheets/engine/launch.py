@@ -7,7 +7,7 @@ import json
 import os
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from runsheets.engine import inputs
@@ -15,7 +15,10 @@ from runsheets.engine.variables import Variables
 from runsheets.errors import RunError, ValuesNeeded
 from runsheets.process import ShellState, Target, WindowSize as WindowSize
 from runsheets.record.backups import backup_paths
+from runsheets.record.outline import words_in
+from runsheets.redact import is_secret
 from runsheets.runbook import Block, Placeholder, Runbook
+from runsheets.targets import TARGET
 
 DEFAULT_WINDOW = WindowSize(24, 100)
 
@@ -32,6 +35,7 @@ class Preview:
     unfilled: list[Placeholder]
     awaited: dict[str, str]  # Values that another block must give first, with that block's id.
     warnings: list[str]  # One for each value that an earlier block left blank. They refuse nothing.
+    several: Collection[str]  # Values that were captured on several targets.
 
     @property
     def missing(self) -> list[str]:
@@ -49,7 +53,10 @@ class Preview:
             raise ValuesNeeded(f"the block needs a value for {texts}", [each.name for each in self.unfilled])
         if self.awaited:
             needs = (
-                f"{name} has no value yet: run block {giver} first" for name, giver in self.awaited.items()
+                f"{name} was captured on several targets, so it has a value only there, in that step"
+                if name in self.several
+                else f"{name} has no value yet: run block {giver} first"
+                for name, giver in self.awaited.items()
             )
             raise RunError("; ".join(needs))
 
@@ -59,9 +66,9 @@ class Launch:
     """All that an execution needs. It is fixed when the block is chosen, so a retry runs what was seen."""
 
     block: Block
-    target: Target | None
+    target: Target | None  # The one that it is for, even if it runs on this machine.
     version: str  # Of the runbook.
-    cwd: Path
+    cwd: Path | str | None  # On a target, as written; None is the login directory.
     timeout: int | None
     env: Mapping[str, str] = field(repr=False)
     inputs: dict[str, str]  # As a record may have them.
@@ -75,8 +82,15 @@ class Launch:
     filled: dict[str, str]  # The values of its placeholders, as a record may have them.
     fingerprint: str  # Of the code, where and how it runs, and every value that is not a secret.
 
+    @property
+    def carries_out(self) -> bool:
+        """Whether it passes its shell state on. Among targets, nobody could say whose that should be."""
+        return self.restore is not None and self.block.kind != "background" and not self.target
 
-def working_directory(runbook: Runbook, block: Block, variables: Variables) -> Path:
+
+def working_directory(runbook: Runbook, block: Block, variables: Variables) -> Path | str | None:
+    if block.is_remote:
+        return runbook.documents[block.step].cwd
     return runbook.own_directory(block) or Path(variables.shell.cwd or runbook.dir)
 
 
@@ -84,7 +98,10 @@ def timeout_of(runbook: Runbook, block: Block) -> int | None:
     return None if block.kind == "background" else runbook.documents[block.step].timeout
 
 
-def preview(runbook: Runbook, block: Block, values: Mapping[str, str], variables: Variables) -> Preview:
+def preview(
+    runbook: Runbook, block: Block, values: Mapping[str, str], variables: Variables, target: str | None = None
+) -> Preview:
+    variables = variables.seen_on(block, target)
     givers = {other.capture: other.id for other in reversed(runbook.blocks.values()) if other.capture}
     givers |= variables.lost
     secret = inputs.secret_names(runbook)
@@ -98,16 +115,16 @@ def preview(runbook: Runbook, block: Block, values: Mapping[str, str], variables
         return inputs.MASK if value and name in secret else value and variables.shown(name, value)
 
     used, blank, awaited = {}, [], {}
-    for name in block.referenced_variables:
+    for name in dict.fromkeys((*block.referenced_variables, *(block.on.variables if block.on else ()))):
         if variables.value(name) is not None or values.get(name):
             used[name] = shown(name)
         elif name in givers:
-            if givers[name] != block.id:
+            if givers[name] != block.id and (target or not _is_given_on_the_way(runbook, block, name)):
                 awaited[name] = givers[name]
         elif name in values:
             blank.append(name)
     # Other languages put no `$` before a name. A bare word may be chance, so it never blocks a run.
-    words = set(re.findall(r"\w+", block.code)) - {*block.referenced_variables}
+    words = set(words_in(block.code)) - {*block.referenced_variables}
     exported = [name for name, each in variables.shell.variables.items() if each and "x" in each.attributes]
     given = [*values, *variables.captured]
     used |= {name: shown(name) for name in (*given, *exported) if name in words}
@@ -118,9 +135,18 @@ def preview(runbook: Runbook, block: Block, values: Mapping[str, str], variables
             used[placeholder.text] = variables.shown(placeholder.name, value)
         else:
             unfilled.append(placeholder)
-    cwd = variables.shown("", str(working_directory(runbook, block, variables)))
+    cwd = variables.shown("", str(working_directory(runbook, block, variables) or "the login directory"))
     warnings = [warning for name in used if (warning := _blank_warning(name, variables))]
-    return Preview(cwd, timeout_of(runbook, block), used, others, blank, unfilled, awaited, warnings)
+    return Preview(
+        cwd, timeout_of(runbook, block), used, others, blank, unfilled, awaited, warnings, variables.several
+    )
+
+
+def _is_given_on_the_way(runbook: Runbook, block: Block, name: str) -> bool:
+    """Whether each of a block's targets captures this value for itself, before it gets to the block."""
+    actions = runbook.documents[block.step].actions
+    above = actions[: actions.index(block)] if block.on and block in actions else ()
+    return any(other.capture == name and other.on == block.on for other in above)
 
 
 def _blank_warning(name: str, variables: Variables) -> str | None:
@@ -153,22 +179,32 @@ def prepare(
 ) -> Launch:
     inherited, secrets, step = dict(os.environ), variables.secrets, runbook.documents[block.step]
     secrets.add_environment(inherited)  # A program that uses the API may have changed it.
-    given = _without_failed_captures(runbook, block, inherited | dict(values), variables)
-    env = _environment(block, given | ids, variables)
+    name = target.name if target else None
+    variables = variables.seen_on(block, name)
+    own = dict.fromkeys((TARGET, target.set.variable), target.name) if target else {}
     cwd, timeout = working_directory(runbook, block, variables), timeout_of(runbook, block)
-    backups = backup_paths(step.backup, cwd, lambda name: env.get(name) or variables.value(name))
+    if block.is_remote:
+        _refuse_what_stays_here(block, step.backup, variables)
+        given = _without_failed_captures(runbook, block, values, variables)
+        env, backups, restore = _sent(runbook, block, given, variables) | ids | own, [], None
+        del env["RUNSHEETS_RUN_DIR"]  # It is a path on this machine.
+    else:
+        given = _without_failed_captures(runbook, block, inherited | dict(values), variables)
+        env, restore = (
+            _environment(block, given | ids, variables) | own,
+            _carried_state(runbook, block, variables, own),
+        )
+        backups = backup_paths(
+            step.backup, Path(cwd or ""), lambda name: env.get(name) or variables.value(name)
+        )
     if any(secrets.found_in(str(path)) for path in backups):
         raise RunError(f"a backup path of {block.step} holds a secret, so it cannot go on record")
-    restore = _carried_state(runbook, block, variables)
-    for feature, used in (("carry", restore), ("backup", backups)):
-        if used and target:
-            raise RunError(f"block {block.id} needs {feature}, which does not reach {target.name}")
     plain = inputs.storable(runbook, values, secrets)
     # No secret goes in, or it could be guessed from the record.
     seen = [
         block.digest,
         block.command,
-        target.name if target else None,
+        target and [target.name, target.list["pins"], target.list["hosts"].get(target.name)],
         secrets.redact(str(cwd)),
         timeout,
         plain,
@@ -188,7 +224,7 @@ def prepare(
         window=window,
         expected=step.expected_output(block.id),
         backups=backups,
-        warnings=preview(runbook, block, values, variables).warnings,
+        warnings=preview(runbook, block, values, variables, name).warnings,
         filled=_filled(block, variables),
         fingerprint=hashlib.sha256(json.dumps(seen, sort_keys=True).encode()).hexdigest()[:16],
     )
@@ -204,10 +240,42 @@ def _filled(block: Block, variables: Variables) -> dict[str, str]:
     return filled
 
 
-def _carried_state(runbook: Runbook, block: Block, variables: Variables) -> ShellState | None:
+def _refuse_what_stays_here(block: Block, backup: Collection[str], variables: Variables) -> None:
+    if backup:
+        raise RunError(f"block {block.id} runs on a target, and `backup` saves only files of this machine")
+    shell, words = variables.shell, set(words_in(block.code))
+    carried = [name for name in block.referenced_variables if shell.variables.get(name)]
+    carried += [name for name, text in shell.functions.items() if text and name in words]
+    # Unless the block sets it for itself.
+    for name, word in zip(carried, map(re.escape, carried), strict=True):
+        if not re.search(rf"\b{word}(=|\s*\(\))|\b(for|read|function)\b[^$\n]*\b{word}\b", block.code):
+            why = "carried state does not reach a target; capture the value instead"
+            raise RunError(f"block {block.id} needs {name}, and {why}")
+
+
+def _sent(runbook: Runbook, block: Block, values: Mapping[str, str], variables: Variables) -> dict[str, str]:
+    """Inputs and captured values, but a secret only if the block mentions it or its set says to send it."""
+    wanted = {*words_in(block.code), *(block.on.send if block.on else ())}
+    secret = inputs.secret_names(runbook) | set(variables.withheld)
+    return {
+        name: value
+        for name, value in (dict(values) | variables.captured).items()
+        if name.isidentifier()
+        and name.isascii()
+        and (
+            name in wanted
+            or not (name in secret or is_secret(name, value) or variables.secrets.found_in(value))
+        )
+    }
+
+
+def _carried_state(
+    runbook: Runbook, block: Block, variables: Variables, own: Collection[str]
+) -> ShellState | None:
     if not runbook.carry or not block.runs_in_bash:
         return None
-    return variables.shell
+    kept = {name: each for name, each in variables.shell.variables.items() if name not in own}
+    return replace(variables.shell, variables=kept)
 
 
 def _environment(block: Block, given: dict[str, str], variables: Variables) -> dict[str, str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from runsheets import clock
 from runsheets.engine import consent, identity, inputs, launch
-from runsheets.engine.context import Change, Context, recording
+from runsheets.engine.context import Change, Context, clean_text, recording
 from runsheets.engine.execution import Execution
 from runsheets.engine.executor import Executor
 from runsheets.engine.identity import Operator
@@ -17,13 +17,14 @@ from runsheets.engine.inputs import match_ahead
 from runsheets.engine.resume import Resumption
 from runsheets.engine.variables import Variables
 from runsheets.errors import RunError
-from runsheets.record.entries import Entry, Line, Opening, Origin
+from runsheets.record.entries import Ack, Entry, Line, Marked, Opening, Origin, Skip, Targets
 from runsheets.record.outline import outline_of
 from runsheets.record.tracked import TrackedBlock
 from runsheets.record.tracker import Tracker
 from runsheets.record.verdict import Verdict
 from runsheets.record.writer import RunWriter
 from runsheets.runbook import Block, Reloader, Runbook, Step
+from runsheets.targets import TargetList, TargetSet
 from runsheets.version import VERSION
 
 
@@ -49,6 +50,9 @@ class OpenRun:
         self._stamps = self._reloader.stamps  # Of the last load that was noticed.
         self.load_error_is_new = False  # Nobody has been refused yet because of the last broken edit.
         self._codes = consent.Codes()
+        self._lists: dict[TargetSet, Targets] = {}  # The entry that resolved each, in this run.
+        self._offered_lists: dict[tuple[object, ...], TargetList] = {}  # Those that wait for a choice.
+        self._holding_still = False
         self._began = time.monotonic()
         session = context.files.record
         fields = inputs.for_journal(runbook, values, context.secrets)  # First: the reason may hold a secret.
@@ -96,7 +100,11 @@ class OpenRun:
                     message = f"{self.slug} no longer loads: {self.load_error}"
                     self._context.log.write("error", ["session"], message)
                     self._values_changed()
-            if take_up and not self.load_error and self._reloader.runbook is not self.runbook:
+            if (
+                take_up
+                and not (self.load_error or self._holding_still)
+                and self._reloader.runbook is not self.runbook
+            ):
                 self._take_up(self._reloader.runbook)
                 self._values_changed()
 
@@ -128,13 +136,24 @@ class OpenRun:
     def active_executions(self) -> list[Execution]:
         return [each for each in list(self.executions.values()) if each.active]
 
-    def preview(self, block: Block) -> launch.Preview:
-        return launch.preview(self.runbook, block, self.values, self.variables)
+    def preview(self, block: Block, target: str | None = None) -> launch.Preview:
+        return launch.preview(self.runbook, block, self.values, self.variables, target)
 
-    def latest(self, block_id: str) -> Execution | None:
-        """The block's last execution on this machine."""
-        latest = self.state.latest(block_id).get(None)
+    def latest(self, block_id: str, target: str | None = None) -> Execution | None:
+        """The block's last execution in this run, on a target or else on this machine."""
+        block = self.state.tracker.blocks.get(block_id)
+        attempts = reversed(block.by_target.get(target, [])) if block else ()
+        latest = next((each.execution for each in attempts if each.execution), None)
         return self.executions.get(latest.id) if latest else None
+
+    @contextlib.contextmanager
+    def holding_still(self) -> Iterator[None]:
+        """While targets are under way, no edit is taken up and no input changes: they end as they began."""
+        self._holding_still = True
+        try:
+            yield
+        finally:
+            self._holding_still = False
 
     def step_state(self, step: Step) -> str:
         return self.state.step_state(step.slug)
@@ -204,6 +223,12 @@ class OpenRun:
         with recording("that", self._context.root):
             self._writer.keep(self.runbook)
         return {"at": clock.stamp(), "by": (by or self._context.operator).to_dict()}
+
+    def _write_with_note(self, entry: Marked | Ack | Skip, note: str | None, message: str) -> None:
+        if note := clean_text(note, "the note", self._context.secrets):
+            entry["note"] = note
+        self._write(entry)
+        self._log("info", f"{message}: {note}" if note else message, entry["step"])
 
     def _write(self, entry: Entry) -> None:
         with recording("that", self._context.root):

@@ -2,12 +2,13 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from runsheets.engine.inputs import storable_before_a_run
 from runsheets.engine.launch import preview
+from runsheets.engine.planned_targets import PlannedTargets
 from runsheets.engine.variables import Variables
 from runsheets.errors import RunbookError, RunError
 from runsheets.record.entries import VariableChanges
@@ -25,10 +26,15 @@ class Selection:
     skips: Sequence[str] = ()
     rest: bool = False  # Go on with a run that is under way, and repeat nothing of it unasked.
     checks: bool = False  # Only the plain `run` blocks of the checks. Nothing is marked.
+    blocks: Sequence[str] = ()  # With `steps`: only the blocks with these ids. Nothing is marked.
+    targets: Sequence[str] = ()  # With `steps`: only these targets, and only the blocks that have targets.
 
     @property
     def named(self) -> Sequence[str]:
         return [self.start] if self.start else self.steps
+
+    def takes(self, block: Block) -> bool:
+        return (not self.blocks or block.id in self.blocks) and bool(block.on or not self.targets)
 
 
 class Progress(NamedTuple):
@@ -95,6 +101,7 @@ def make_plan(
         elif slug in chosen:
             # To name a step is to decide, but to name the rollback does not say what it is to undo.
             decided = named and not selection.rest and step is not runbook.rollback
+            planned = replace(planned, blocks=[block for block in planned.blocks if selection.takes(block)])
             steps.append(replace(planned, decision_reason=None if decided else undecided.get(slug)))
         elif slug in undecided and selection.start and selection.rest:  # Later steps may rely on it.
             steps.append(replace(planned, decision_reason=undecided[slug]))
@@ -122,12 +129,16 @@ def plan_step(runbook: Runbook, step: Step, *, alone: bool, attended: bool) -> P
 
 
 def _plan_checks(runbook: Runbook, undecided: Mapping[str, str]) -> list[PlannedStep]:
-    checks = runbook.runnable_checks
-    return [
-        PlannedStep(step, _label(runbook, step), blocks, decision_reason=undecided.get(step.slug))
-        for step in runbook.verify_documents
-        if (blocks := [block for block in checks if block.step == step.slug])
-    ]
+    """A check that cannot run stays in the plan, so that the others are not taken for all of them."""
+    checks, planned = runbook.runnable_checks, []
+    for step in runbook.verify_documents:
+        blocks, blocked = [block for block in checks if block.step == step.slug], bool(step.blocked)
+        if blocks or blocked:
+            reason = undecided.get(step.slug)
+            planned.append(
+                PlannedStep(step, _label(runbook, step), blocks, sign_off=blocked, decision_reason=reason)
+            )
+    return planned
 
 
 def _label(runbook: Runbook, step: Step) -> str:
@@ -142,11 +153,18 @@ def _find(runbook: Runbook, name: str) -> str:
     return runbook.choose_step(name).slug
 
 
-def values_digest(runbook: Runbook, values: Mapping[str, str], filled: Mapping[str, str]) -> str:
-    """A hash of the plain values, or nothing if there are none. A secret could be guessed from its hash."""
+def values_digest(
+    runbook: Runbook, values: Mapping[str, str], filled: Mapping[str, str], limit: Collection[str] | None
+) -> str:
+    """A hash of the plain values and the targets as written, if any. A secret's would let it be guessed."""
     plain = storable_before_a_run(runbook, values)
     plain |= {
         placeholder_key(name): value for name, value in filled.items() if value and not is_secret(name, value)
+    }
+    plain |= {
+        block.id: repr((block.on, block.local, sorted(limit or ())))
+        for block in runbook.blocks.values()
+        if block.on and block.destructive
     }
     return short_hash(json.dumps(plain, sort_keys=True))[:12] if plain else ""
 
@@ -154,13 +172,20 @@ def values_digest(runbook: Runbook, values: Mapping[str, str], filled: Mapping[s
 class MissingValues:
     """The values that a plan's blocks would lack, if they ran in order."""
 
-    def __init__(self, plan: Plan, values: Mapping[str, str], variables: Variables) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        values: Mapping[str, str],
+        variables: Variables,
+        limit: Collection[str] | None = None,
+    ) -> None:
         self.names: dict[str, list[str]] = {}  # Inputs and placeholders, by the first block to use each.
         self.uncaptured: list[str] = []  # A message for each value whose block would not have run.
-        self.digest = values_digest(plan.runbook, values, variables.filled)
+        self.digest = values_digest(plan.runbook, values, variables.filled, limit)
         earlier: set[str] = set()
         given: set[str | None] = set()
         asked: set[str] = set()
+        self.targets = PlannedTargets(plan.runbook, plan.blocks, values, limit)
         for block in (block for block in plan.blocks if block.executable):
             seen = preview(plan.runbook, block, values, variables)
             lacking = [name for name in seen.missing if name not in given or name not in seen.blank]
@@ -183,9 +208,10 @@ def missing_before_a_run(
     values: Mapping[str, str],
     remembered: VariableChanges | None = None,
     fills: Mapping[str, str] | None = None,
+    limit: Collection[str] | None = None,
 ) -> MissingValues:
     """`remembered` is what a resumed run would inherit, and `fills` has values for placeholders."""
     variables = Variables(Secrets())
     variables.restore(remembered or {})
     variables.filled |= fills or {}
-    return MissingValues(plan, values, variables)
+    return MissingValues(plan, values, variables, limit)

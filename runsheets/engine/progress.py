@@ -1,15 +1,17 @@
 """What a walk reports as it goes, and the same as plain events for a program."""
 
 import codecs
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from runsheets.engine.execution import Execution
 from runsheets.engine.plan import PlannedStep
 from runsheets.engine.questions import Question
+from runsheets.record.grid import Grid
 from runsheets.record.output import gap_line
 from runsheets.runbook import Block
+from runsheets.targets import TargetList, TargetSet
 
 Event = dict[str, Any]
 
@@ -17,7 +19,7 @@ Event = dict[str, Any]
 @dataclass
 class StepResult:
     planned: PlannedStep = field(repr=False)
-    outcome: str = "not run"  # Or done, carried, skipped, failed or stopped.
+    outcome: str = "not run"  # Or done, carried, skipped, failed, stopped, or partial if targets are left.
     detail: str = ""
     seconds: float = 0
 
@@ -28,6 +30,25 @@ class StepResult:
 
 class StepStarted(NamedTuple):
     planned: PlannedStep
+
+
+class TargetsResolved(NamedTuple):
+    planned: PlannedStep
+    on: TargetSet
+    found: TargetList
+    names: list[str]  # Those within the run's limit.
+
+
+class RollStarted(NamedTuple):
+    planned: PlannedStep
+    blocks: Sequence[Block]
+    targets: int  # How many have work left.
+    batch: int
+
+
+class RollEnded(NamedTuple):
+    planned: PlannedStep
+    grid: Grid
 
 
 class BlockStarting(NamedTuple):
@@ -41,9 +62,9 @@ class BlockStarted(NamedTuple):
 
 
 class Running(NamedTuple):
-    """There is nothing to do until the execution changes, or for `timeout` seconds at most."""
+    """There is nothing to do until something changes, or for `timeout` seconds at most."""
 
-    execution: Execution
+    execution: Execution | None  # None if it is not one execution that is awaited.
     timeout: float | None = None
 
 
@@ -76,6 +97,9 @@ class WalkResult:
 Update = (
     StepStarted
     | Question
+    | TargetsResolved
+    | RollStarted
+    | RollEnded
     | BlockStarting
     | BlockStarted
     | Running
@@ -91,7 +115,7 @@ def events(
 ) -> Iterator[Event]:
     """Take an unattended walk to its end. Output is read from its file, so a slow reader slows no block."""
     background: list[Execution] = []
-    text = _Text(wants_output)
+    texts: dict[Execution, _Text] = {}
     while True:
         for execution in [each for each in background if each.done]:
             background.remove(execution)
@@ -100,17 +124,38 @@ def events(
             case StepStarted(planned) if not planned.only_text:
                 yield {"event": "step_started", "step": planned.step.slug, "title": planned.step.title}
             case BlockStarted(execution):
-                text = _Text(wants_output)
+                texts[execution] = _Text(wants_output)
                 yield _about("block_started", execution) | {"background": execution.background}
-            case Running(execution) if not execution.background and text.is_behind(execution):
-                yield from text.read(execution)  # No wait follows: the reader may have used up the wake-up.
             case Running(_, timeout):
-                wait(timeout)
+                behind = [each for each in texts if not each.background and texts[each].is_behind(each)]
+                for execution in behind:
+                    yield from texts[execution].read(execution)
+                if not behind:  # Otherwise the reader may have used up the wake-up.
+                    wait(timeout)
             case BlockEnded(execution) if not execution.done:
                 background.append(execution)
+                del texts[execution]
             case BlockEnded(execution):
-                yield from text.read(execution, final=True)
+                yield from texts.pop(execution).read(execution, final=True)
                 yield _block_ended(execution)
+            case TargetsResolved(planned, on, found, names):
+                yield {
+                    "event": "targets",
+                    "step": planned.step.slug,
+                    "set": on.text,
+                    "targets": names,
+                    "pins": found["pins"],
+                }
+            case RollEnded(planned, grid):
+                states = {state: [row.target for row in rows] for state, rows in grid.by_state().items()}
+                partway = [row.target for row in grid.rows if row.is_partway]
+                yield {
+                    "event": "recap",
+                    "step": planned.step.slug,
+                    "set": grid.on,
+                    "states": states,
+                    "partway": partway,
+                }
             case StepEnded(result) if not result.planned.only_text:
                 ended = {
                     "outcome": result.outcome,
@@ -123,7 +168,7 @@ def events(
 
 
 def _about(event: str, execution: Execution) -> Event:
-    place = {"step": execution.step, "block": execution.block_id}
+    place = {"step": execution.step, "block": execution.block_id, "target": execution.target}
     return {"event": event, **place, "execution": execution.id, "attempt": execution.attempt}
 
 

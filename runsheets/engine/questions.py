@@ -14,6 +14,8 @@ Kind = Literal[
     "start",  # Before a step.
     "decide",  # Before a step that a resumed run cannot vouch for.
     "again",  # Before a block that has passed already in this run.
+    "targets",  # Before a list of targets that the operator has not seen.
+    "targets_changed",  # In a resumed run, when a list is not the one on record.
     "values",  # Before a block that uses a blank input or placeholder.
     "blank",  # Before a block that uses a value which an earlier block left blank.
     "by_hand",  # For a terminal block.
@@ -33,7 +35,7 @@ class Question:
     choices: Sequence[str]  # `quit` is always a choice too.
     block: Block | None = None
     reason: str = ""
-    names: Sequence[str] = ()  # The missing values; at sign-off, the blocks that were left out.
+    names: Sequence[str] = ()  # The missing values, the blocks that were left out, or the targets.
     challenge: str = field(default="", repr=False)
     values_digest: str = ""  # Of the values that a destructive block would get.
     repeated: bool = False  # The block has been tried before in this walk.
@@ -48,6 +50,8 @@ class Question:
         """Why a walk cannot get past this with nobody there."""
         if self.kind == "decide":
             return f"step {self.step.slug} needs a decision, as {self.reason}"
+        if self.kind == "targets_changed":
+            return f"{self.reason}; say whether to use the recorded list or the current one (--targets)"
         if self.block is None:
             blocked = (f"block {each.id} cannot run ({each.blocked_reason})" for each in self.step.blocked)
             return "; ".join(blocked) or f"step {self.step.slug} is manual"
@@ -75,6 +79,7 @@ class Policy:
     wait_before_steps: bool = False
     review: bool = True
     preconfirmed: Collection[str] = ()  # Each as `confirmation_of` returns it.
+    changed_targets: Literal["recorded", "current"] | None = None  # Which list to go by after a resume.
     keep_going: bool = False  # After a failure.
     blocks_finish_manual_steps: bool = False  # As in the gem's `--run`.
     follow_edits: bool = False  # Watch the runbook's files, and stop if they change.
@@ -88,6 +93,8 @@ class Policy:
                 # The reason is a rollback after a failure. A terminal shows it first, and a page has not.
                 unseen = question.reason and not self.terminal
                 return None if self.attended and (self.wait_before_steps or unseen) else Answer("start")
+            case "targets" if not self.attended or (self.terminal and not self.wait_before_steps):
+                return Answer("start")
             case "again" if not self.attended or self.terminal:  # A terminal has said so above the step.
                 return Answer("run")
             case "blank" if not self.attended:
@@ -123,7 +130,8 @@ class Policy:
                 whole := confirmation_of(block, values_digest),
             ):
                 if value.startswith(f"{code_only}."):
-                    yield f"{value} was made for other inputs; check the inputs, then give {quote(whole)}"
+                    what = "inputs or targets" if block.on else "inputs"
+                    yield f"{value} was made for other {what}; check them, then give {quote(whole)}"
                 else:
                     yield f"{value} is stale; read the block again, then give {quote(whole)}"
 
@@ -162,7 +170,16 @@ def before_block(
     if block.interactive:
         yield Question("interactive", planned, ("start",), block)
     if block.destructive:
-        yield Question("confirm", planned, ("confirm", "no"), block)
+        yield confirming(planned, block)
+
+
+def confirming(planned: PlannedStep, block: Block, challenge: str = "") -> Question:
+    return Question("confirm", planned, ("confirm", "no"), block, challenge=challenge)
+
+
+def confirming_again(question: Question, typed: str, challenge: str) -> Question:
+    reason = "Something has changed." if typed.strip() == question.challenge else "That is not the code."
+    return replace(question, challenge=challenge, reason=reason)
 
 
 def after_step(planned: PlannedStep, left_out: Sequence[str] = ()) -> Iterator[Question]:

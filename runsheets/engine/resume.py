@@ -24,6 +24,7 @@ from runsheets.record.tracked import Mark, TrackedStep, changed, pairs
 from runsheets.record.tracker import ROLLBACK, Tracker
 from runsheets.redact import Secrets
 from runsheets.runbook import Block, Runbook, Step
+from runsheets.targets import fold
 
 
 @dataclass(frozen=True)
@@ -241,7 +242,16 @@ def _why_undecided(tracker: Tracker, tracked: TrackedStep, step: Step, runbook: 
     ]
     # Even in a step that was marked done meanwhile: nobody saw how the block ended.
     for cut in (each for each in latest if each.result == "unknown"):
-        return f"block {cut.block.id} was running when the process died, so its outcome is unknown"
+        where = (
+            f" on {fold(each.target or '' for each in latest if each.result == 'unknown')}"
+            if cut.target
+            else ""
+        )
+        return f"block {cut.block.id} was running{where} when the process died, so its outcome is unknown"
+    if lost := [
+        each.target or "" for each in latest if each.result == "lost" and each.target not in tracked.skipped
+    ]:
+        return f"the connection to {fold(lost)} was lost, so nobody knows how its block ended"
     if tracked.undecided:
         return tracked.undecided
     if mark := tracker.standing_mark(tracked):

@@ -15,6 +15,7 @@ from runsheets.engine.plan import MissingValues, Plan, Progress, Selection, make
 from runsheets.engine.progress import Event, WalkResult, events
 from runsheets.engine.questions import Policy, preflight
 from runsheets.engine.resume import Resumption
+from runsheets.engine.target_lists import Choice, read_limit
 from runsheets.engine.walk import Walk
 from runsheets.errors import RunError
 from runsheets.record.entries import Review
@@ -37,7 +38,9 @@ class Run(Actions):
                 self.mark_step(step.slug, mark, f"carried over from {resumption.record.id}")
         # The first block that needs a person, and all after it, wait in `to_repeat`.
         with contextlib.suppress(RunError):
-            for block in itertools.takewhile(lambda block: block.kind == "background", resumption.to_repeat):
+            for block in itertools.takewhile(
+                lambda block: block.kind == "background" and not block.on, resumption.to_repeat
+            ):
                 self.execute(block.id)
 
     def walk(
@@ -48,18 +51,28 @@ class Run(Actions):
         skip: Sequence[str] = (),
         confirm: Collection[str] = (),
         review: Review | None = None,
+        limit: Sequence[str] = (),
+        targets: Choice | None = None,
         on_event: Callable[[Event], Any] | None = None,
     ) -> WalkResult:
         """Run the steps that have no mark yet, or those named, with nobody there to ask."""
-        if any(isinstance(each, str) for each in (steps, skip, confirm)):
-            raise TypeError("steps, skip and confirm each take a list of names")
+        if any(isinstance(each, str) for each in (steps, skip, confirm, limit)):
+            raise TypeError("steps, skip, confirm and limit each take a list of names")
         with self._acting():
-            policy = Policy(review=review != "waived", preconfirmed=confirm)
+            policy = Policy(review=review != "waived", preconfirmed=confirm, changed_targets=targets)
             plan = self.plan(Selection(steps, start, skip, rest=not (steps or start)))
-            missing = MissingValues(plan, self.values, self.variables)
-            problems = [*policy.bad_confirmations(self.runbook, missing.digest), *missing.uncaptured]
+            missing = MissingValues(
+                plan, self.values, self.variables, read_limit(limit) if limit else self.state.tracker.limit
+            )
+            problems = [
+                *policy.bad_confirmations(self.runbook, missing.digest),
+                *missing.uncaptured,
+                *missing.targets.problems,
+            ]
             if problems := problems + [question.need for question in preflight(plan, missing, policy)]:
                 raise RunError(f"nothing was run: {'; '.join(problems)}")
+            if limit:
+                self.limit_to(limit)
             walk = self.start_walk(plan, policy)
         try:
             if on_event:

@@ -47,6 +47,7 @@ class Session:
         library: Library | None = None,
         log_level: str = "info",
         max_output: int | str | None = None,
+        fanout: int | None = None,
         echo: int | None = None,
         via: Via = "api",
     ) -> None:
@@ -61,7 +62,7 @@ class Session:
             raise RunError("why is the session being started? A note is needed")
         if log_level.lower() not in config.LEVELS:
             raise ConfigError(f"log_level must be one of {', '.join(config.LEVELS)}")
-        max_output = config.max_output(max_output)
+        max_output, fanout = config.number("max_output", max_output), config.number("fanout", fanout)
         self.root = config.absolute(runs_root or config.runs_dir())
         self._place_for(layout.SESSIONS)
         interrupted = self.close_interrupted(self.root)
@@ -69,7 +70,7 @@ class Session:
         with recording("the session", self.root):
             files = SessionWriter(self.root, modes, engineer, why, library.dir if library else None)
         self.id, self.dir = files.record.id, files.record.dir
-        self._context = Context(files, modes, secrets, log_level.lower(), echo, via, max_output)
+        self._context = Context(files, modes, secrets, log_level.lower(), echo, via, max_output, fanout)
         self._runs: dict[str, Run] = {}  # Those that are open, by slug.
         self._all_runs: list[Run] = []
         self._began = time.monotonic()
@@ -345,6 +346,7 @@ def start_session(
         library=library,
         log_level=settings.log_level,
         max_output=settings.max_output,
+        fanout=settings.fanout,
         echo=echo,
         via=via,
     )

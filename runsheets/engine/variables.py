@@ -4,6 +4,7 @@ Each change returns the fields of a `variables` journal entry, and `restore` rea
 must not be stored appears there only under `withheld`, with the block that gave it.
 """
 
+import copy
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -13,6 +14,7 @@ from runsheets.engine.inputs import MASK
 from runsheets.process import ShellChange, ShellState, Variable
 from runsheets.record.entries import ShellVariable, VariableChanges
 from runsheets.redact import Secrets, is_secret
+from runsheets.runbook import Block
 
 CWD = "(working directory)"
 
@@ -28,6 +30,9 @@ class Variables:
         self.withheld: dict[str, str] = {}  # In memory only: the block that gave each, by name.
         self.lost: dict[str, str] = {}  # Withheld by the run that this one resumes, and not yet given again.
         self.failed_captures: set[str] = set()  # No input or inherited variable may stand in for these.
+        # By step and target: each captured value, and whether it is a secret.
+        self.of_targets: dict[tuple[str, str], dict[str, tuple[str, bool]]] = {}
+        self.several: set[str] = set()  # Captured on several targets, so with no value of their own.
 
     def _hide(self, name: str, texts: Iterable[str], declared: bool = False) -> bool:
         """Whether a value is a secret. If it is, it is redacted from now on."""
@@ -47,9 +52,31 @@ class Variables:
     def capture(self, block_id: str, name: str, value: str, secret: bool) -> VariableChanges:
         hidden = self._hide(name, [value], secret)
         self.forget([name])
+        self.of_targets = {key: _without(own, [name]) for key, own in self.of_targets.items()}
         self.captured = self.captured | {name: value}
         fields = self._give(block_id, [name], [name] if hidden else [])
         return fields | {"forgotten": [name], "captured": {} if hidden else {name: value}}
+
+    def capture_on(self, block: Block, target: str, value: str | None, secret: bool) -> VariableChanges:
+        """On one of several targets. A value of None says that the block did not pass."""
+        name, key = block.capture or "", (block.step, target)
+        self.fail_capture(name)
+        self.several = self.several | {name}
+        own = self.of_targets[key] = _without(self.of_targets.get(key, {}), [name])
+        if value is not None:
+            own[name] = value, self._hide(name, [value], secret)
+        captured = {name: value} if value is not None and not own[name][1] else {}
+        return {"block": block.id, "target": target, "forgotten": [name], "captured": captured}
+
+    def seen_on(self, block: Block, target: str | None) -> "Variables":
+        """With what has been captured on this target in the block's step."""
+        if not (own := self.of_targets.get((block.step, target or ""))):
+            return self
+        seen = copy.copy(self)
+        seen.forget(own)
+        seen.captured |= {name: value for name, (value, _) in own.items()}
+        seen.withheld |= {name: block.id for name, (_, secret) in own.items() if secret}
+        return seen
 
     def carry(self, block_id: str, change: ShellChange, secret_inputs: Collection[str]) -> VariableChanges:
         # Twice, since one variable may hold the secret that a later one reveals.
@@ -81,7 +108,10 @@ class Variables:
         self.captured = _without(self.captured, names)
         self.shell = replace(self.shell, variables=_without(self.shell.variables, names))
         self.withheld, self.lost = _without(self.withheld, names), _without(self.lost, names)
-        self.failed_captures = self.failed_captures.difference(names)
+        self.failed_captures, self.several = (
+            self.failed_captures.difference(names),
+            self.several.difference(names),
+        )
 
     def fail_capture(self, name: str) -> None:
         self.forget([name])
@@ -103,6 +133,9 @@ class Variables:
     def restore(self, fields: VariableChanges) -> None:
         if fields.get("reset"):
             self.reset()
+        if "target" in fields:  # The step starts again for a target that has not got through it.
+            self.forget(fields.get("forgotten", ()))
+            return
         withheld = fields.get("withheld", {})
         self.forget([*fields.get("forgotten", ()), *withheld])
         variables = {name: kept and Variable(**kept) for name, kept in fields.get("variables", {}).items()}

@@ -1,6 +1,7 @@
 """Taking a plan's steps in turn, and marking each as it really went."""
 
 import contextlib
+import itertools
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -11,63 +12,50 @@ from runsheets.engine.actions import Actions
 from runsheets.engine.context import Context
 from runsheets.engine.execution import Execution
 from runsheets.engine.identity import Operator
-from runsheets.engine.plan import Plan, PlannedStep, plan_step, values_digest
+from runsheets.engine.plan import Plan, PlannedStep, plan_step
 from runsheets.engine.progress import (
-    BlockEnded,
     BlockFailed,
-    BlockStarted,
     BlockStarting,
-    Running,
     StepEnded,
     StepResult,
     StepStarted,
     WalkResult,
 )
 from runsheets.engine.questions import Answer, Policy, Question
-from runsheets.engine.walk_control import DoneByHand, Failure, MarkedByHand, Stopped, Updates, WalkControl
+from runsheets.engine.roll import Rolling
+from runsheets.engine.walk_control import (
+    DoneByHand,
+    Failure,
+    InputsChanged,
+    MarkedByHand,
+    Skipped,
+    Stopped,
+    Updates,
+)
 from runsheets.errors import ConfirmationRequired, RunError
 from runsheets.record.entries import Review
 from runsheets.record.tracked import WRONG
 from runsheets.runbook import Block
-
-TIMED_OUT = 124
-_SETTLING = 0.3  # Seconds. A background block that fails this soon never started its job.
+from runsheets.targets import fold
 
 
-class _Skipped(Exception):
-    """The operator chose to skip the rest of the step."""
-
-    def __init__(self, answer: Answer) -> None:
-        self.answer = answer
-
-
-class _InputsChanged(Exception):
-    """Work that the present step may rely on was done with other inputs."""
-
-
-class Walk(WalkControl):
+class Walk(Rolling):
     def __init__(
         self, run: Actions, context: Context, plan: Plan, policy: Policy, by: Operator | None
     ) -> None:
         super().__init__(run, context, plan, policy, by)
-        self._first_failure: Failure | None = None
-        self._roll_back = False
-        self._tried: set[str] = set()
         self._seen = {block.id: self._last_work(block) for block in plan.blocks}  # Later work is by hand.
-        # Steps that were named, or decided on. What has been done of them is done again without a question.
-        self._repeat = set() if plan.selection.rest else {planned.step.slug for planned in plan.steps}
         self._checks = plan.runbook.runnable_checks  # It does no harm to repeat these.
-        self._inputs = self._state.tracker.inputs
-        self._outdated: dict[str, str] = {}  # Steps to go back to after a change of inputs, and why.
 
     def _walk(self) -> Updates[WalkResult]:
         try:
+            yield from self._check_earlier_lists()
             pending = deque(self._results)
             while pending:
                 try:
                     yield from self._take(pending[0])
                     pending.popleft()
-                except _InputsChanged:
+                except InputsChanged:
                     pending.extendleft(reversed(self._to_go_back_to(pending[0])))
         except Failure as failure:
             self._first_failure = failure
@@ -84,24 +72,18 @@ class Walk(WalkControl):
             return WalkResult("error", self.steps, str(error), 1)
         if first := self._first_failure:
             return WalkResult("failed", self.steps, str(first), first.exit_status)
+        if unknown := self._unknown_in_limit():
+            return WalkResult("error", self.steps, f"the limit names {fold(unknown)}, which no set has", 1)
         return WalkResult("finished", self.steps)
 
-    def _notice_changed_inputs(self, planned: PlannedStep) -> None:
-        """Staging's backup must not count for the rest of a walk that has been turned on production."""
-        tracker, runbook = self._state.tracker, self.plan.runbook
-        if self._inputs == tracker.inputs or planned.step is runbook.rollback or self.plan.selection.checks:
-            return
-        self._inputs, in_plan = tracker.inputs, {result.slug for result in self._results}
-        for slug in runbook.documents:
-            step = tracker.steps[slug]
-            if slug in in_plan or not self.plan.selection.steps:
-                unmarked = not step.mark or (slug == planned.step.slug and not planned.inherited)
-                if reason := tracker.outdated_work(step) if unmarked else tracker.stale(step):
-                    self._outdated[slug] = reason
-            if slug == planned.step.slug:
-                break
-        if self._outdated:
-            raise _InputsChanged
+    def _unknown_in_limit(self) -> list[str]:
+        """Known only at the end, if a list has to be asked for. A mistyped name must not pass unseen."""
+        tracker = self._state.tracker
+        sets = {block.on.text for block in self.plan.runbook.blocks.values() if block.on}
+        known = {name for on in sets for name in tracker.names_in(on)}
+        unknown = [name for name in tracker.limit or () if name not in known]
+        nothing_matched = tracker.lists and len(unknown) == len(tracker.limit or ())
+        return unknown if nothing_matched or sets <= tracker.lists.keys() else []
 
     def _to_go_back_to(self, present: StepResult) -> list[StepResult]:
         runbook, results = self.plan.runbook, {result.slug: result for result in self._results}
@@ -125,7 +107,7 @@ class Walk(WalkControl):
             result.outcome, result.detail = self._state.step_state(result.slug), "marked by hand"
         except (Failure, RunError) as error:
             result.outcome, result.detail, ending = "failed", str(error), error
-        except (Stopped, _InputsChanged) as stopped:
+        except (Stopped, InputsChanged) as stopped:
             ending = stopped
             if any(block.id in self._tried and self._last_work(block) for block in planned.blocks):
                 result.outcome = "failed" if self._state.failures(result.slug) else "stopped"
@@ -146,12 +128,13 @@ class Walk(WalkControl):
             slug = planned.step.slug
             undecided = self._run.decision_for(slug) if planned.decision_reason else None
             undecided = self._outdated.pop(slug, undecided)
+            yield from self._show_list(planned)
             answer = yield from self._before(replace(planned, decision_reason=undecided))
             self._run.decide_to_repeat(slug, by=answer.by or self._by)
             if undecided:
                 self._repeat.add(slug)
             return (yield from self._work(planned))
-        except _Skipped as skipped:
+        except Skipped as skipped:
             return self._mark(planned, "skipped", skipped.answer)
 
     def _before(self, planned: PlannedStep) -> Updates[Answer]:
@@ -161,33 +144,47 @@ class Walk(WalkControl):
                 replace(question, reason="a failure") if self._roll_back else question
             )
             if answer.choice == "skip":
-                raise _Skipped(answer)
+                raise Skipped(answer)
         return answer
 
     def _repeat_inherited(self, planned: PlannedStep) -> Updates[tuple[str, str]]:
         """A step that the resumed run finished: only what died with that run is done again."""
         try:
             if planned.skip:
-                raise _Skipped(Answer("skip", planned.skip))
+                raise Skipped(Answer("skip", planned.skip))
             for block in (block for block in planned.blocks if block.id in self._run.to_repeat):
                 yield from self._before(replace(planned, blocks=[block]))
-                yield from self._persist(planned, block)
-        except _Skipped as skipped:
+                yield from self._roll(planned, [block]) if block.on else self._persist(planned, block)
+        except Skipped as skipped:
             self._run.note(f"{planned.step.slug} was carried over, and not run again: {skipped.answer.text}")
         return "carried", f"{planned.inherited} in the earlier run"
 
     def _work(self, planned: PlannedStep) -> Updates[tuple[str, str]]:
         left_out, failures = [], []
-        for block in self._blocks_to_take(planned):
-            done = yield from self._persist(planned, block)
-            if isinstance(done, Failure):
-                failures.append(done)
-            elif not done:
-                left_out.append(block.id)
+        for on, blocks in itertools.groupby(planned.blocks, lambda block: block.on):
+            if on:
+                if failure := (yield from self._roll(planned, list(blocks))):
+                    failures.append(failure)
+                continue
+            for block in self._blocks_to_take(list(blocks)):
+                done = yield from self._persist(planned, block)
+                if isinstance(done, Failure):
+                    failures.append(done)
+                elif not done:
+                    left_out.append(block.id)
         if failures:
             return "failed", str(failures[0])
-        if self.plan.selection.checks:
+        selection, doubts = self.plan.selection, self._state.doubts(planned.step.slug)
+        for block in planned.step.blocked if selection.checks else ():
+            failure = Failure(block.id, f"cannot run ({block.blocked_reason})")
+            self._first_failure = self._first_failure or failure
+            return "failed", str(failure)
+        if selection.checks or selection.blocks:
             return "done", ""
+        for block in (block for block in planned.step.actions if block.on or selection.targets):
+            tracked = self._state.tracker.blocks[block.id]
+            if not self._state.tracker.is_current(tracked):  # As after a limit. A later walk takes the rest.
+                return "partial", f"{block.id}: {doubts.get(block.id, 'not run')}"
         self._check(planned)
         names = ", ".join([*left_out, *(block.id for block in planned.excluded)])
         answer, note = Answer("yes"), f"left out: {names}" if names else ""
@@ -197,20 +194,20 @@ class Walk(WalkControl):
                 yield BlockFailed(str(failure := Failure(planned.step.slug, "not done")))
                 raise failure
             if answer.choice == "skip":
-                raise _Skipped(answer)
+                raise Skipped(answer)
             if answer.choice == "left_out":
                 return self._mark(planned, "skipped", Answer("skip", note))
         return self._mark(planned, "done", answer._replace(text="; ".join(filter(None, (answer.text, note)))))
 
-    def _blocks_to_take(self, planned: PlannedStep) -> Iterator[Block]:
+    def _blocks_to_take(self, blocks: list[Block]) -> Iterator[Block]:
         """Each in turn, and then any that the operator has run again meanwhile, if that has not passed."""
         taken = {}
-        pending = planned.blocks
+        pending = blocks
         while pending:
             for block in pending:
                 yield block
                 taken[block.id] = self._last_work(block)
-            latest = ((block, self._last_work(block)) for block in planned.blocks)
+            latest = ((block, self._last_work(block)) for block in blocks)
             pending = [
                 block for block, last in latest if last and last is not taken[block.id] and not last.passed
             ]
@@ -226,8 +223,7 @@ class Walk(WalkControl):
 
     def _persist(self, planned: PlannedStep, block: Block) -> Updates[bool | Failure]:
         """Try a block until it is done (True), is left out (False), or fails and the policy goes on."""
-        rollback = self.plan.runbook.rollback
-        choices = ("retry", "skip", *(["rollback"] if rollback and planned.step is not rollback else []))
+        choices = self._failure_choices(planned)
         attempt = self._block(planned, block)
         while True:
             try:
@@ -242,14 +238,8 @@ class Walk(WalkControl):
             except DoneByHand:
                 attempt = self._accept(block)
                 continue
-            if answer.choice == "skip":
-                raise _Skipped(answer._replace(text=f"{answer.text}; after {failure}"))
-            if answer.choice == "continue":
-                self._first_failure = self._first_failure or failure
+            if self._give_up(answer, failure):
                 return failure
-            if answer.choice != "retry":
-                self._roll_back |= answer.choice == "rollback"
-                raise failure
             attempt = self._block(planned, block)
 
     def _block(self, planned: PlannedStep, block: Block) -> Updates[bool]:
@@ -271,7 +261,7 @@ class Walk(WalkControl):
                     continue
             elif question.kind == "confirm":
                 self._run.preview(block).refuse_if_unready()
-                digest = values_digest(self.plan.runbook, self._run.values, self._run.variables.filled)
+                digest = self._values_digest()
                 question = replace(question, challenge=self._run.challenge(block.id), values_digest=digest)
             answer = answers[question.kind] = yield from self._ask(question)
             if answer.choice == "skip":
@@ -292,8 +282,7 @@ class Walk(WalkControl):
             except ConfirmationRequired as required:
                 if not (typed := answers["confirm"].text.strip()):
                     raise Failure(block.id, "not confirmed") from None
-                reason = "Something has changed." if typed == question.challenge else "That is not the code."
-                question = replace(question, challenge=required.challenge, reason=reason)
+                question = questions.confirming_again(question, typed, required.challenge)
                 answers["confirm"] = yield from self._ask(question)
                 if answers["confirm"].choice == "no":
                     raise Failure(block.id, "not confirmed") from None
@@ -353,25 +342,3 @@ class Walk(WalkControl):
         if latest is None or (last and not last.execution and not latest.active):
             return True
         return (yield from self._follow(latest))
-
-    def _follow(self, first: Execution) -> Updates[bool]:
-        self._tried.add(first.block_id)
-        following: Execution | None = first
-        while following:
-            self.execution = execution = following
-            yield BlockStarted(execution)
-            while not execution.done:
-                if (left := _SETTLING - execution.elapsed) <= 0 and execution.background:
-                    break
-                yield Running(execution, left if execution.background else None)
-            yield BlockEnded(execution)
-            while execution.done and execution.active:
-                yield Running(execution)
-            following = execution.successor
-        self.execution = None
-        if not execution.done or execution.passed:
-            return True
-        if execution.stop_requested:
-            raise Stopped(f"block {execution.block_id} was stopped")
-        status = TIMED_OUT if execution.state == "timed_out" else execution.failure and execution.exit_status
-        raise Failure(execution.block_id, execution.ending, status or 1)

@@ -3,6 +3,7 @@
 The front end pulls the walk along, because an HTTP request cannot wait inside a callback.
 """
 
+import contextlib
 import os
 import threading
 from abc import ABC, abstractmethod
@@ -14,12 +15,27 @@ from runsheets.engine.context import Change, Context, clean_text
 from runsheets.engine.execution import Execution
 from runsheets.engine.identity import Operator
 from runsheets.engine.launch import DEFAULT_WINDOW
-from runsheets.engine.plan import Plan, PlannedStep
-from runsheets.engine.progress import BlockStarted, Running, StepResult, StepStarted, Update, WalkResult
+from runsheets.engine.plan import Plan, PlannedStep, values_digest
+from runsheets.engine.planned_targets import listed_targets
+from runsheets.engine.progress import (
+    BlockEnded,
+    BlockStarted,
+    RollEnded,
+    RollStarted,
+    Running,
+    StepResult,
+    StepStarted,
+    Update,
+    WalkResult,
+)
 from runsheets.engine.questions import Answer, Policy, Question
-from runsheets.errors import InputError, RunError
+from runsheets.errors import InputError, RunError, TargetError
 from runsheets.record.tracked import Attempt
 from runsheets.runbook import Block
+from runsheets.targets import TargetSet
+
+TIMED_OUT = 124
+_SETTLING = 0.3  # Seconds. A background block that fails this soon never started its job.
 
 T = TypeVar("T")
 Updates = Generator[Update, None, T]
@@ -28,7 +44,7 @@ Updates = Generator[Update, None, T]
 class Failure(Exception):
     def __init__(self, what: str, why: str, exit_status: int = 1) -> None:
         super().__init__(f"{what}: {why}")
-        self.exit_status = exit_status
+        self.what, self.why, self.exit_status = what, why, exit_status
 
 
 class Stopped(Exception):
@@ -41,6 +57,17 @@ class MarkedByHand(Exception):
 
 class DoneByHand(Exception):
     """The operator ran or confirmed the block from outside the walk."""
+
+
+class Skipped(Exception):
+    """The operator chose to skip the rest of the step."""
+
+    def __init__(self, answer: Answer) -> None:
+        self.answer = answer
+
+
+class InputsChanged(Exception):
+    """Work that the present step may rely on was done with other inputs."""
 
 
 class WalkControl(ABC):
@@ -62,6 +89,16 @@ class WalkControl(ABC):
         self._answer: Answer | None = None
         self._events_at_end = 0
         self._old_marks = {each.step.slug: self._state.mark_entry(each.step.slug) for each in plan.steps}
+        self._first_failure: Failure | None = None
+        self._roll_back = False
+        self._tried: set[str] = set()
+        self._followed: set[Execution] = set()
+        # Steps that were named, or decided on. What has been done of them is done again without a question.
+        self._repeat = set() if plan.selection.rest else {planned.step.slug for planned in plan.steps}
+        self._inputs = self._state.tracker.inputs
+        self._outdated: dict[str, str] = {}  # Steps to go back to after a change of inputs, and why.
+        self._lists_seen = set() if policy.terminal else self._lists_on_show()
+        self._list_shown: object = None
         self._changed = threading.Event()
         self._unsubscribe = context.subscribe(lambda change: self._changed.set())
         self._updates = self._walk()
@@ -94,7 +131,7 @@ class WalkControl(ABC):
             except BaseException as error:
                 self._finish(WalkResult("error", self.steps, repr(error), 1))
                 raise
-            if isinstance(update, StepStarted | BlockStarted):
+            if isinstance(update, StepStarted | BlockStarted | RollStarted | RollEnded):
                 self._announce()
             return update
 
@@ -110,8 +147,13 @@ class WalkControl(ABC):
             if answer.choice not in (*question.choices, "quit"):
                 raise InputError(f"the answer is one of {', '.join(question.choices)}, quit")
             note = clean_text(answer.text, "the note", self._context.secrets)
-            if answer.choice == "skip" and not note and (question.kind == "failure" or not question.block):
-                raise InputError("say why the step is skipped, for the record")
+            if (
+                answer.choice.startswith("skip")
+                and not note
+                and (question.kind == "failure" or not question.block)
+            ):
+                what = "step" if answer.choice == "skip" else "target"
+                raise InputError(f"say why the {what} is skipped, for the record")
             self._answer, self.question = answer._replace(by=answer.by or self._context.operator), None
             self._announce()
 
@@ -125,8 +167,8 @@ class WalkControl(ABC):
         """Stop the running block, and start nothing more. `advance` then leads to the result."""
         with self._context.changing():
             self.stopping = True
-            if self.execution:
-                self.execution.stop(by=by)
+            for execution in list(self._followed):
+                execution.stop(by=by)
             self._announce()
 
     def abandon(self) -> WalkResult:
@@ -194,3 +236,75 @@ class WalkControl(ABC):
 
     def _last_work(self, block: Block) -> Attempt | None:
         return attempts[-1] if (attempts := self._state.attempts(block.id)) else None
+
+    def _notice_changed_inputs(self, planned: PlannedStep) -> None:
+        """Staging's backup must not count for the rest of a walk that has been turned on production."""
+        tracker, runbook = self._state.tracker, self.plan.runbook
+        if self._inputs == tracker.inputs or planned.step is runbook.rollback or self.plan.selection.checks:
+            return
+        self._inputs, in_plan = tracker.inputs, {result.slug for result in self._results}
+        for slug in runbook.documents:
+            step = tracker.steps[slug]
+            if slug in in_plan or not self.plan.selection.steps:
+                unmarked = not step.mark or (slug == planned.step.slug and not planned.inherited)
+                if reason := tracker.outdated_work(step) if unmarked else tracker.stale(step):
+                    self._outdated[slug] = reason
+            if slug == planned.step.slug:
+                break
+        if self._outdated:
+            raise InputsChanged
+
+    def _lists_on_show(self) -> set[TargetSet]:
+        """The sets whose names a page has shown beside the button that started this walk."""
+        shown = set()
+        for on in {block.on for block in self.plan.blocks if block.on}:
+            with contextlib.suppress(TargetError):
+                if self._run.resolved(on) or listed_targets(on, self.plan.runbook, self._run.values):
+                    shown.add(on)
+        return shown
+
+    def _values_digest(self) -> str:
+        return values_digest(
+            self.plan.runbook, self._run.values, self._run.variables.filled, self._state.tracker.limit
+        )
+
+    def _failure_choices(self, planned: PlannedStep) -> tuple[str, ...]:
+        rollback = self.plan.runbook.rollback
+        return ("retry", "skip", *(["rollback"] if rollback and planned.step is not rollback else []))
+
+    def _give_up(self, answer: Answer, failure: Failure) -> bool:
+        """Act on the answer to a failure. False means to try again, and True to go on to what comes next."""
+        if answer.choice == "skip":
+            raise Skipped(answer._replace(text=f"{answer.text}; after {failure}"))
+        if answer.choice == "continue":
+            self._first_failure = self._first_failure or failure
+        elif answer.choice != "retry":
+            self._roll_back |= answer.choice == "rollback"
+            raise failure
+        return answer.choice == "continue"
+
+    def _follow(self, first: Execution) -> Updates[bool]:
+        self._tried.add(first.block_id)
+        following: Execution | None = first
+        while following:
+            self._followed.add(execution := following)
+            self.execution = None if execution.target and not execution.interactive else execution
+            if self.stopping:  # A retry may have started since.
+                execution.stop()
+            yield BlockStarted(execution)
+            while not execution.done:
+                if (left := _SETTLING - execution.elapsed) <= 0 and execution.background:
+                    break
+                yield Running(execution, left if execution.background else None)
+            yield BlockEnded(execution)
+            while execution.done and execution.active:
+                yield Running(execution)
+            self._followed.remove(execution)
+            following = execution.successor
+        self.execution = None
+        if not execution.done or execution.passed:
+            return True
+        if execution.stop_requested:
+            raise Stopped(f"block {execution.label} was stopped")
+        status = TIMED_OUT if execution.state == "timed_out" else execution.failure and execution.exit_status
+        raise Failure(execution.block_id, execution.ending, status or 1)

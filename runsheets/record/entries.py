@@ -6,6 +6,7 @@ The stored dict is the entry, so keys that this release does not know survive.
 from typing import Any, Literal, NotRequired, TypedDict, cast, get_args
 
 from runsheets import clock
+from runsheets.targets import TargetList
 
 Review = Literal["agreed", "here", "waived"]
 
@@ -32,6 +33,7 @@ class ActionOutline(TypedDict):
     setting: str  # A hash of its expect block, directory and interpreter.
     uses: list[str]  # The inputs and placeholders on which it may depend.
     optional: NotRequired[bool]
+    on: NotRequired[str]  # Its set of targets.
 
 
 class StepOutline(TypedDict):
@@ -153,6 +155,7 @@ class Finished(Line, Ending, Measure):
     execution: str
     finished_at: str
     expect: bool | None
+    reach: NotRequired[Literal["unreachable", "lost"]]  # With the state `failed`, which the gem knows.
     problem: NotRequired[str]  # Why a block that exited 0 captured no value.
     incomplete: NotRequired[bool]
     omitted: NotRequired[int]  # How many bytes of the output were not stored.
@@ -169,6 +172,7 @@ class Marked(Line):
 
 class Ack(Line):
     type: Literal["ack"]
+    target: NotRequired[str]
     block: str
     step: str
     digest: str
@@ -188,6 +192,7 @@ class ShellVariable(TypedDict):
 
 class VariableChanges(TypedDict, total=False):
     block: str
+    target: str  # What is captured belongs to this target alone.
     captured: dict[str, str]
     filled: dict[str, str]
     variables: dict[str, ShellVariable | None]
@@ -215,6 +220,25 @@ class Note(Line):
     status: NotRequired[str]
 
 
+class Targets(Line):
+    type: Literal["targets"]
+    set: str
+    values: dict[str, str]  # Those that the set mentions.
+    list: TargetList
+
+
+class Limit(Line):
+    type: Literal["limit"]
+    names: list[str] | None
+
+
+class Skip(Line):
+    type: Literal["skip"]
+    step: str
+    targets: list[str]
+    note: NotRequired[str]
+
+
 class Closed(Line):
     type: Literal["closed", "interrupted"]
     status: str
@@ -231,7 +255,7 @@ class Unknown(Line):
 
 Entry = (
     Open | Version | Execute | Started | Stop | Finished | Marked | Ack | Inputs | VariablesChanged | Decision
-) | (Note | Closed | Unknown)
+) | (Note | Targets | Limit | Skip | Closed | Unknown)
 
 _TYPES = {
     name: each

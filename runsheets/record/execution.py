@@ -27,6 +27,8 @@ class Details:
     """What is known of an execution that `run.json` has no key for."""
 
     target: str | None = None  # None is this machine.
+    block: str | None = None  # With a target: the block's id, to which `run.json` adds the target's name.
+    reach: str | None = None  # `unreachable` or `lost`.
     fence: str | None = None  # What an adopted script was made from.
     filled: dict[str, str] = field(default_factory=dict)  # The values of its placeholders.
     matched: bool | None = None  # None while it runs, or without an expect block.
@@ -46,7 +48,6 @@ class ExecutionRecord:
     """`data` is the execution's object in `run.json`, and its keys are attributes."""
 
     id: str
-    block_id: str
     step: str
     background: bool
     state: str
@@ -69,7 +70,19 @@ class ExecutionRecord:
             return self.data.get(name)
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} {self.id} of {self.block_id}: {self.verdict}>"
+        return f"<{type(self).__name__} {self.id} of {self.label}: {self.verdict}>"
+
+    @property
+    def block_id(self) -> str:
+        return self.details.block or str(self.data["block_id"])
+
+    @property
+    def target(self) -> str | None:
+        return self.details.target
+
+    @property
+    def label(self) -> str:
+        return f"{self.block_id} on {self.target}" if self.target else self.block_id
 
     @property
     def command(self) -> list[str]:
@@ -102,7 +115,7 @@ class ExecutionRecord:
         if self.state == "finished":
             return "ok" if self.success else f"exit {self.exit_status}"
         if self.state == "failed":
-            return f"failed to start: {self.error}"
+            return f"{self.details.reach or 'failed to start'}: {self.error}"
         return "timed out" if self.state == "timed_out" else self.state
 
     @property

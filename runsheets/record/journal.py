@@ -14,7 +14,7 @@ from runsheets.record import layout
 from runsheets.record.entries import Closed, Entry, Open, parse
 from runsheets.record.files import closing, fits_in_record, open_stored, sync_file, too_large, write_all
 
-FORMAT = 1
+FORMATS = (1, 2)  # A run with targets has the second, as a reader of the first would mix them up.
 
 
 def line_digest(line: bytes) -> str:
@@ -63,8 +63,8 @@ def read_journal(run_dir: Path) -> Contents | None:
 def _parse(line: bytes, path: Path, number: int) -> Entry:
     try:
         raw = json.loads(line)
-        if number == 1 and isinstance(raw, dict) and raw.get("format") != FORMAT:
-            raise RecordError(f"{path} is not in format {FORMAT}; a newer runsheets may be able to read it")
+        if number == 1 and isinstance(raw, dict) and raw.get("format") not in FORMATS:
+            raise RecordError(f"{path} is not in format 1 or 2; a newer runsheets may be able to read it")
         if ((entry := parse(raw))["type"] == "open") != (number == 1):
             raise ValueError("the run is opened by the first line, and by no other")
     except (ValueError, RecursionError) as error:

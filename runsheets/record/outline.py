@@ -33,7 +33,13 @@ def placeholder_key(name: str) -> str:
 
 
 def _action(step: Step, block: Block, uses: list[str]) -> ActionOutline:
-    setting = (step.expected_output(block.id) or "", block.cwd or step.cwd or "", *block.command)
+    setting: tuple[str, ...] = (
+        step.expected_output(block.id) or "",
+        block.cwd or step.cwd or "",
+        *block.command,
+    )
+    if on := block.on:  # Not its names: a result on one target holds whichever others there are.
+        setting += (repr((on.kind, block.local, on.sudo, on.container, on.command, on.variable)),)
     action: ActionOutline = {
         "kind": block.kind,
         "text": short_hash(block.fence),
@@ -42,6 +48,8 @@ def _action(step: Step, block: Block, uses: list[str]) -> ActionOutline:
     }
     if block.adoption:
         action["optional"] = True
+    if block.on:
+        action["on"] = block.on.text
     return action
 
 
@@ -57,11 +65,14 @@ class _Uses:
         blocks = [block for step in runbook.documents.values() for block in step.actions]
         self._sources = {each.name: {each.name} for each in runbook.inputs}  # The inputs behind each value.
         self._mentioned = {word for block in blocks for word in self._words(block.code)}
+        self._mentioned |= {name for block in blocks if block.on for name in block.on.variables}
         self._everywhere = set(self._sources) - self._mentioned
         self._of_blocks: dict[str, set[str]] = {}
 
     def of_block(self, block: Block) -> list[str]:
-        uses = self._of_blocks[block.id] = self._of_text(block.code)
+        uses = self._of_blocks[block.id] = self._of_text(
+            " ".join([block.code, *(block.on.command if block.on else ())])
+        )
         if block.capture:
             self._sources[block.capture] = uses
         carried = self._carry and block.command and os.path.basename(block.command[0]) == "bash"
@@ -71,7 +82,8 @@ class _Uses:
 
     def of_step(self, step: Step) -> list[str]:
         blocks = (self._of_blocks[block.id] for block in step.actions)
-        return sorted(self._of_text(f"{step.title}\n{step.body}").union(*blocks))
+        sets = (name for block in step.actions if block.on for name in block.on.variables)
+        return sorted(self._of_text(" ".join([step.title, step.body, *sets])).union(*blocks))
 
     def _of_text(self, text: str) -> set[str]:
         return self._everywhere.union(*(self._sources.get(word, ()) for word in self._words(text)))

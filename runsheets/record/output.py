@@ -44,9 +44,8 @@ class OutputFile:
         self._on_gap, self._on_write_error = on_gap, on_write_error
         self._end_size = min(limits.OUTPUT_END, max_size // 2)
         self._longest_start = max_size - self._end_size - _LONGEST_GAP_LINE
-        self._allowed = min(
-            limits.OUTPUT_ON_LOW_DISK, self._longest_start
-        )  # Until the next look at the disk.
+        # Until the next look at the disk.
+        self._allowed = min(limits.OUTPUT_ON_LOW_DISK, self._longest_start)
         self._digest, self._file_size = hashlib.sha256(), 0
         self._lock = threading.Lock()
         self._start = 0  # How many bytes of the output the file begins with.

@@ -7,8 +7,9 @@ from typing import Any
 
 from runsheets import humanize
 from runsheets.record import gem
-from runsheets.record.entries import Entry, Execute, Open, StepOutline
+from runsheets.record.entries import Ack, Entry, Execute, Open, StepOutline
 from runsheets.record.execution import ExecutionRecord
+from runsheets.record.grid import Grid, grids_of
 from runsheets.record.tracked import (
     WRONG,
     Attempt,
@@ -76,7 +77,7 @@ class RunState:
         self._add_details(entry)  # First, or another thread could see a mismatch as a success.
         self.tracker.apply(entry, self.executions)
         if entry["type"] == "execute":
-            event = _pick(entry, "type", "at", "step", "block", "execution")
+            event = _pick(entry, "type", "at", "step", "block", "execution") | {"block": _gem_id(entry)}
             run["events"].append(event | {"confirmed": True} if entry.get("confirmed") else event)
         elif entry["type"] == "started":
             started = {"state": "running", "pid": entry["pid"], "started_at": entry["at"]}
@@ -87,8 +88,10 @@ class RunState:
             run["steps"] = run["steps"] | {entry["step"]: entry["status"]}
             run["events"].append(_pick(entry, "type", "at", "step", "status", "note"))
         elif entry["type"] == "ack":
-            run["acks"] = run["acks"] | {entry["block"]: _pick(entry, "at", "step", "note")}
-            run["events"].append(_pick(entry, "type", "block", "at", "step", "note"))
+            run["acks"] = run["acks"] | {_gem_id(entry): _pick(entry, "at", "step", "note")}
+            run["events"].append(
+                _pick(entry, "type", "block", "at", "step", "note") | {"block": _gem_id(entry)}
+            )
         elif entry["type"] == "inputs":
             run["inputs"] = entry["inputs"]
             run["events"].append(_pick(entry, "type", "at", "inputs"))
@@ -103,10 +106,11 @@ class RunState:
             details = execution.details
             if entry["type"] == "execute":
                 details.fence, details.target = entry.get("fence"), entry.get("target")
+                details.block = entry["block"] if details.target else None
                 details.filled = entry.get("filled", {})
             elif entry["type"] == "finished":
                 details.matched, details.incomplete = entry["expect"], entry.get("incomplete", False)
-                details.problem = entry.get("problem", details.problem)
+                details.problem, details.reach = entry.get("problem", details.problem), entry.get("reach")
                 details.omitted = entry.get("omitted", 0)
             elif entry["type"] == "variables" and entry.get("forgotten") and "captured" not in entry:
                 # The only sign of a failed capture in a journal that has no `problem`.
@@ -178,6 +182,10 @@ class RunState:
         step = self.tracker.steps.get(slug)
         return {block.id: doubt for block, doubt in self.tracker.doubts(step).items()} if step else {}
 
+    def grids(self, slug: str) -> list[Grid]:
+        """How far each target of a step has got. There is a grid for each set that the step uses."""
+        return grids_of(self.tracker, step) if (step := self.tracker.steps.get(slug)) else []
+
     def orphaned_marks(self) -> dict[str, str]:
         """The marks of steps that an edit has removed."""
         return {
@@ -216,10 +224,15 @@ def _pick(entry: Mapping[str, Any], *keys: str) -> dict[str, Any]:
     return {key: entry[key] for key in keys if entry.get(key) is not None}
 
 
+def _gem_id(entry: Execute | Ack) -> str:
+    """The gem goes by a block's last execution, and so would take the last target for them all."""
+    return f"{entry['block']}@{entry['target']}" if "target" in entry else entry["block"]
+
+
 def _pending(entry: Execute) -> dict[str, Any]:
     return {
         "id": entry["execution"],
-        "block_id": entry["block"],
+        "block_id": _gem_id(entry),
         **_pick(entry, "step", "command", "background"),
         "state": "pending",
         **dict.fromkeys(("pid", "started_at", "finished_at", "duration", "exit_status", "signal", "error")),

@@ -12,10 +12,15 @@ from runsheets.record.gem import NOT_RECORDED, Event
 from runsheets.record.outline import words_in
 from runsheets.redact import is_secret
 
-Result = Literal["running", "ok", "failed", "mismatch", "not_captured", "stopped", "unknown"]
+Result = Literal[
+    "running", "ok", "failed", "mismatch", "not_captured", "unreachable", "lost", "stopped", "unknown"
+]
 Values = Mapping[str, str]
+Machine = (
+    tuple[Values, Values | None] | None
+)  # What a target's name stood for: its list's pins, and its address.
 
-WRONG: tuple[Result, ...] = ("failed", "mismatch", "not_captured")
+WRONG: tuple[Result, ...] = ("failed", "mismatch", "not_captured", "unreachable")
 WORDS = {
     "mismatch": "output not as expected",
     "not_captured": "value not captured",
@@ -27,6 +32,8 @@ WORDS = {
 def result_of(execution: ExecutionRecord, *, live: bool) -> Result:
     if not execution.ended:
         return "running" if live else "unknown"
+    if reach := execution.details.reach:
+        return "lost" if reach == "lost" else "unreachable"
     if not execution.success:
         return "failed" if execution.failure else "stopped" if execution.state == "stopped" else "unknown"
     if execution.details.problem:
@@ -80,10 +87,8 @@ class Attempt:
     values: Values
     entry: Event
     execution: ExecutionRecord | None
-
-    @property
-    def target(self) -> str | None:
-        return self.execution.details.target if self.execution else None
+    target: str | None = None
+    machine: Machine = None
 
     @property
     def background(self) -> bool:
@@ -100,7 +105,7 @@ class Attempt:
     @property
     def passed(self) -> bool:
         """A background block is meant to run until something ends it."""
-        return self.result not in WRONG if self.background else self.result == "ok"
+        return self.result not in (*WRONG, "lost") if self.background else self.result == "ok"
 
     @property
     def is_setback(self) -> bool:
@@ -109,7 +114,9 @@ class Attempt:
 
     def has_aim_of(self, other: Attempt) -> bool:
         """The same target and the same values."""
-        return self.target == other.target and not other.differs_from(self.values)
+        return (self.target, self.machine) == (other.target, other.machine) and not other.differs_from(
+            self.values
+        )
 
     def supersedes(self, setback: Attempt) -> bool:
         """An unknown outcome does not take the place of a failure."""
@@ -136,7 +143,16 @@ class TrackedBlock:
     uses: Collection[str] | None = None
     present: bool = True  # In the runbook as it was last read.
     ran_before: bool = False  # In a resumed run, even if that can no longer be read.
+    on: str | None = None  # Its set of targets.
     attempts: list[Attempt] = field(default_factory=list)
+    by_target: dict[str | None, list[Attempt]] = field(default_factory=dict)
+
+    def add(self, attempt: Attempt) -> None:
+        self.by_target.setdefault(attempt.target, []).append(attempt)
+        self.attempts.append(attempt)
+
+    def last_on(self, target: str | None) -> Attempt | None:
+        return attempts[-1] if (attempts := self.by_target.get(target)) else None
 
     @property
     def last(self) -> Attempt | None:
@@ -144,7 +160,8 @@ class TrackedBlock:
 
     def latest(self, run: TrackedRun | None = None) -> list[Attempt]:
         """The last attempt on each target, in one run or in any."""
-        return [*{each.target: each for each in self.attempts if run in (None, each.run)}.values()]
+        latest = (attempts[-1] for attempts in list(self.by_target.values()) if attempts)
+        return [each for each in latest if run in (None, each.run)]
 
     def setbacks(self) -> Iterator[tuple[Attempt, Attempt | None]]:
         """The last failure or unknown outcome of each piece of work, with any pass that has cleared it.
@@ -152,8 +169,12 @@ class TrackedBlock:
         Only a pass on the same target, with the same values, clears one. A stop says nothing. New code can
         clear a failure of the code that it replaced.
         """
+        for attempts in list(self.by_target.values()):
+            yield from self._setbacks(attempts)
+
+    def _setbacks(self, attempts: list[Attempt]) -> Iterator[tuple[Attempt, Attempt | None]]:
         later: list[Attempt] = []
-        for attempt in reversed(self.attempts):
+        for attempt in reversed(attempts):
             if attempt.passed:
                 later.append(attempt)
             elif attempt.is_setback and not any(each.supersedes(attempt) for each in later):
@@ -176,6 +197,7 @@ class Mark:
     codes: list[Code] | None  # Of the step's blocks. The gem's records name only those that ran.
     values: Values
     entry: Event | None  # None until a resumed run has made again the mark that it inherits.
+    lists: Mapping[str, Event] = field(default_factory=dict)  # Of targets, as they then were.
     origin: tuple[TrackedRun, Event] | None = None  # Where it was first made, if that is on record.
 
 
@@ -191,6 +213,7 @@ class TrackedStep:
     blocks: list[TrackedBlock] = field(default_factory=list)  # In the order in which it last had them.
     removed: list[TrackedBlock] = field(default_factory=list)
     mark: Mark | None = None
+    skipped: dict[str, Event] = field(default_factory=dict)  # Targets, each with the entry that skipped it.
     undecided: str | None = None  # Why a resumed run cannot go on with it unasked.
     mistaken_for: str | None = None  # The slug under which it was marked, if that may have been another step.
 

@@ -1,17 +1,17 @@
 """What has been done with each step and block, through edits of the runbook and across resumes."""
 
-import itertools
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Collection, Mapping
+from typing import Any, cast
 
 from runsheets.record import matching
-from runsheets.record.entries import StepOutline
+from runsheets.record.entries import StepOutline, Targets
 from runsheets.record.execution import ExecutionRecord
 from runsheets.record.gem import Event
 from runsheets.record.outline import placeholder_key
 from runsheets.record.tracked import (
     Attempt,
     Code,
+    Machine,
     Mark,
     TrackedBlock,
     TrackedRun,
@@ -21,6 +21,7 @@ from runsheets.record.tracked import (
     pairs,
 )
 from runsheets.runbook import LANDING, ROLES, short_hash
+from runsheets.targets import fold
 
 ROLLBACK = "rollback"
 
@@ -37,9 +38,10 @@ class Tracker:
         self.inputs: Values = {}  # As on record, so with no secret.
         self.givers: dict[str, tuple[TrackedBlock, Values]] = {}  # Of each captured or carried value.
         self.gaps: list[str] = []  # What of the record is missing or damaged.
-        self.rolled_back_at = 0
+        self.lists: dict[str, Targets] = {}  # The entry that last resolved each set of targets.
+        self.limit: Collection[str] | None = None
+        self.now = self.rolled_back_at = 0  # By the count of attempts and marks.
         self._filled: Values = {}
-        self._order = itertools.count(1)
         self._versions: dict[str, dict[str, tuple[TrackedBlock, Code]]] = {}
         self._former_slugs: dict[str, TrackedStep] = {}
 
@@ -78,6 +80,13 @@ class Tracker:
                 self._step(entry["step"]).undecided = None
             case "variables":
                 self._note_variables(entry)
+            case "targets" if "list" in entry:
+                self.lists = self.lists | {entry["set"]: cast(Targets, entry)}
+            case "limit" if "names" in entry:
+                self.limit = entry["names"] and dict.fromkeys(entry["names"])
+            case "skip" if "targets" in entry:
+                step = self._step(entry["step"])
+                step.skipped = step.skipped | dict.fromkeys(entry["targets"], entry)
             case "closed":
                 self.run.ended = entry["status"] != "interrupted"
 
@@ -117,9 +126,12 @@ class Tracker:
         values = {**self.inputs, **self._filled} if self._filled else self.inputs
         if entry.get("attempt", 1) > 1 and (first := self._attempt_before(block, entry)):
             values = first.values
-        block.attempts.append(
-            attempt := Attempt(block, self.run, next(self._order), code, values, entry, execution)
+        self.now, target = self.now + 1, entry.get("target")
+        attempt = Attempt(
+            block, self.run, self.now, code, values, entry, execution, target, self._machine(block, target)
         )
+        block.add(attempt)
+        block.step.skipped.pop(target or "", None)
         if block.step.slug == ROLLBACK and not block.step.numbered:
             self.rolled_back_at = attempt.order
         return attempt
@@ -136,7 +148,7 @@ class Tracker:
     def _attempt_before(self, block: TrackedBlock, entry: Event) -> Attempt | None:
         """In the same series of retries, all of which get the values that the first did."""
         series = (entry["attempt"] - 1, entry.get("fingerprint"))
-        earlier = reversed(block.attempts)
+        earlier = reversed(block.by_target.get(entry.get("target"), []))
         return next(
             (a for a in earlier if (a.entry.get("attempt"), a.entry.get("fingerprint")) == series), None
         )
@@ -146,13 +158,35 @@ class Tracker:
             step.mark.entry = entry
             return
         codes = None if step.title is None else [block.code for block in step.blocks]
-        step.mark = Mark(status, next(self._order), codes, self.inputs, entry)
+        self.now += 1
+        step.mark = Mark(status, self.now, codes, self.inputs, entry, self.lists)
         step.mark.origin = (self.run, entry) if entry else None
         step.undecided = step.mistaken_for = None
         if step.slug == ROLLBACK and not step.numbered and status == "done":
             self.rolled_back_at = step.mark.order
 
+    def _machine(self, block: TrackedBlock, target: str | None) -> Machine:
+        entry = self.lists.get(block.on or "")
+        return (entry["list"]["pins"], entry["list"]["hosts"].get(target)) if entry and target else None
+
+    def names_in(self, on: str) -> list[str]:
+        """A set's targets as it was last resolved."""
+        return entry["list"]["names"] if (entry := self.lists.get(on)) else []
+
+    def is_within_limit(self, name: str) -> bool:
+        return self.limit is None or name in self.limit
+
+    def _due(self, block: TrackedBlock) -> dict[str | None, Attempt | None]:
+        """Each place where a block is to run, with its last attempt there."""
+        if block.on is None or not self.names_in(block.on):
+            return {None: block.last_on(None)}
+        return {
+            name: block.last_on(name) for name in self.names_in(block.on) if name not in block.step.skipped
+        }
+
     def _note_variables(self, entry: Any) -> None:
+        if "target" in entry:
+            return
         filled = entry.get("filled", {}).items()
         self._filled = {**self._filled, **{placeholder_key(name): value for name, value in filled}}
         if attempt := self.attempts.get(entry.get("execution")):
@@ -170,6 +204,8 @@ class Tracker:
         block, now = attempt.block, {**self.inputs, **self._filled} if placeholders else self.inputs
         if attempt.code.differs(block.code):
             return "the block has been edited since"
+        if attempt.machine != self._machine(block, attempt.target):
+            return "that was on another machine of the same name"
         if names := attempt.differs_from(now):
             return f"that was with {pairs(attempt.values, names)}, not {pairs(now, names)}"
         if block.step.numbered and attempt.order < self.rolled_back_at:
@@ -178,8 +214,7 @@ class Tracker:
 
     def is_current(self, block: TrackedBlock) -> bool:
         """Whether it last passed, as it now reads and with the present inputs."""
-        latest = block.latest()
-        return bool(latest) and all(each.passed and not self.out_of_date(each) for each in latest)
+        return all(each and each.passed and not self.out_of_date(each) for each in self._due(block).values())
 
     def outdated_work(self, step: TrackedStep) -> str | None:
         """The first of a step's passes that is out of date, in words."""
@@ -206,27 +241,47 @@ class Tracker:
             return f"it was {mark.status} with {pairs(mark.values, names)}, not {pairs(self.inputs, names)}"
         if mark.status != "done":
             return None
+        if other := self._targets_new_since(mark, actions):
+            return f"its targets have changed, and it was not done on {fold(other)}"
         if mark.order < self.rolled_back_at:
             return "the rollback ran after it was done"
         if _code_changed(step, mark):
             return "its code has changed since it was done"
         return step.mistaken_for and f"its code was run under another title, in step {step.mistaken_for}"
 
+    def _targets_new_since(self, mark: Mark, blocks: list[TrackedBlock]) -> list[str]:
+        names = []
+        for block in blocks:
+            then, now = (lists.get(block.on or "") for lists in (mark.lists, self.lists))
+            if then and now and then["list"] != now["list"]:
+                due = self._due(block).items()
+                names += [
+                    name
+                    for name, last in due
+                    if name and not (last and last.machine == self._machine(block, name))
+                ]
+        return list(dict.fromkeys(names))
+
     def doubts(self, step: TrackedStep) -> dict[TrackedBlock, str]:
         """What keeps each of a step's blocks from having passed, in a word or two."""
         doubts = {}
         for block in step.all_blocks:
-            if unresolved := block.unresolved():
-                doubts[block] = unresolved[0].outcome
-            elif not block.present:
-                continue
-            elif unpassed := [each for each in block.latest() if not each.passed]:
-                doubts[block] = unpassed[0].outcome
-            elif block.attempts and not self.is_current(block):
-                doubts[block] = "out of date"
-            elif block.required and not (block.attempts or block.ran_before):
-                doubts[block] = "not confirmed" if block.kind == "terminal" else "not run"
+            due = self._due(block) if block.present else {}
+            unpassed = block.unresolved() or [each for each in due.values() if each and not each.passed]
+            if unpassed:
+                alike = [each.target for each in unpassed if each.outcome == unpassed[0].outcome]
+                doubts[block] = _on(unpassed[0].outcome, alike)
+            elif old := [name for name, each in due.items() if each and self.out_of_date(each)]:
+                doubts[block] = _on("out of date", old)
+            elif (
+                block.required and not block.ran_before and (left := [name for name in due if not due[name]])
+            ):
+                doubts[block] = _on("not confirmed" if block.kind == "terminal" else "not run", left)
         return doubts
+
+
+def _on(doubt: str, targets: list[str | None]) -> str:
+    return f"{doubt} on {fold(filter(None, targets))}" if any(targets) else doubt
 
 
 def _code_changed(step: TrackedStep, mark: Mark) -> bool:

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple, get_args
 
 from runsheets import humanize
+from runsheets.record.grid import grids_of
 from runsheets.record.tracked import WRONG, Attempt, TrackedStep, pairs
 from runsheets.record.tracker import ROLLBACK, Tracker
 from runsheets.runbook import LANDING
+from runsheets.targets import fold
 
 State = Literal["rolled_back", "failed", "unknown", "incomplete", "succeeded"]  # The first that applies wins.
 
@@ -37,6 +39,10 @@ def verdict_of(tracker: Tracker, status: str) -> Verdict:
         findings += _rollback(tracker, rollback)
     else:
         findings += _steps(tracker, status)
+    if tracker.limit is not None:
+        findings.append(("succeeded", f"the run was limited to {fold(tracker.limit)}"))
+    for step in (step for step in tracker.all_steps if step.skipped):
+        findings.append(("succeeded", f"step {step.slug} was skipped on {fold(step.skipped)}"))
     findings.sort(key=lambda finding: VERDICTS.index(finding[0]))
     reasons = list(dict.fromkeys(reason for _, reason in findings))
     if (more := len(reasons) - _MOST_REASONS) > 0:
@@ -46,21 +52,29 @@ def verdict_of(tracker: Tracker, status: str) -> Verdict:
 
 def _setbacks(tracker: Tracker) -> Iterator[Finding]:
     for block in (block for step in tracker.all_steps for block in step.all_blocks):
+        alike: dict[tuple[State, str], list[str]] = {}  # One reason serves for many targets.
         for attempt, cleared_by in block.setbacks():
             if cleared_by:
-                yield "succeeded", f"block {block.id} passed after an edit; before it: {attempt.outcome}"
+                finding: Finding = "succeeded", f" passed after an edit; before it: {attempt.outcome}"
             else:
-                yield "failed" if attempt.result in WRONG else "unknown", describe(tracker, attempt)
+                finding = "failed" if attempt.result in WRONG else "unknown", _describe(tracker, attempt)
+            alike.setdefault(finding, []).extend(filter(None, [attempt.target]))
+        for (state, text), names in alike.items():
+            yield state, f"block {block.id}{f' on {fold(names)}' if names else ''}{text}"
 
 
-def describe(tracker: Tracker, setback: Attempt) -> str:
+def _describe(tracker: Tracker, setback: Attempt) -> str:
     """An unresolved failure or unknown outcome, and why what has happened since does not clear it."""
     block = setback.block
     where = "" if setback.run is tracker.run else f" in run {setback.run.id}"
-    text = f"block {block.id}{where}: {setback.outcome}"
+    text = f"{where}: {setback.outcome}"
     if not block.present:
         return f"{text}, and it has since been removed"
-    if (last := block.last) and last.passed and (names := setback.differs_from(last.values)):
+    if (
+        (last := block.last_on(setback.target))
+        and last.passed
+        and (names := setback.differs_from(last.values))
+    ):
         return (
             f"{text} with {pairs(setback.values, names)}, and it passed only with {pairs(last.values, names)}"
         )
@@ -119,6 +133,9 @@ def _step(tracker: Tracker, step: TrackedStep, *, alone: bool) -> Iterator[Findi
         yield "incomplete", f"step {step.slug} is out of date: {stale}"
         return
     if step.mark.status != "done" if step.mark else step.numbered:
+        for grid in () if step.mark else grids_of(tracker, step):
+            left = (f"{state}: {text}" for state, text in grid.recap() if state in ("partway", "not started"))
+            yield from (("incomplete", f"step {step.slug}, {text}") for text in left if step.last)
         return
     doubts = {block: doubt for block, doubt in tracker.doubts(step).items() if not block.unresolved()}
     for block, doubt in doubts.items():

@@ -9,7 +9,7 @@ from pathlib import Path
 from runsheets import clock
 from runsheets.record import files, layout
 from runsheets.record.entries import Closed, Entry, Open, Opening, VersionFields
-from runsheets.record.journal import FORMAT, Journal
+from runsheets.record.journal import Journal
 from runsheets.record.outline import outline_of
 from runsheets.record.run import RunRecord
 from runsheets.record.state import RunState
@@ -18,6 +18,7 @@ from runsheets.record.views import JsonSize, Views
 from runsheets.runbook import Runbook
 
 LAG_AFTER_EXECUTIONS = 1000
+LAG_WITH_TARGETS = 10  # Many start and end at once.
 LAG_SECONDS = 0.5
 
 
@@ -54,12 +55,13 @@ class RunWriter:
         earlier: Tracker,
     ) -> None:
         self.dir, self._modes, self._lock, self._on_write_error = directory, modes, lock, on_write_error
+        self.format = 2 if runbook.has_targets or earlier.lists else 1
         files.make_directory(directory / layout.BLOCKS, modes)
         os.close(files.create(directory / layout.JOURNAL, modes))
         entry: Open = {
             "at": clock.stamp(),
             "type": "open",
-            "format": FORMAT,
+            "format": self.format,
             "runbook": runbook.slug,
             "title": runbook.title,
             "id": directory.name,
@@ -108,7 +110,7 @@ class RunWriter:
         return {"version": runbook.version, "files": hashes, "outline": outline_of(runbook)}
 
     def save_views(self) -> None:
-        if len(self.record.executions) <= LAG_AFTER_EXECUTIONS:
+        if len(self.record.executions) <= (LAG_AFTER_EXECUTIONS if self.format == 1 else LAG_WITH_TARGETS):
             self._save()
         elif self._late_save is None:
             self._late_save = threading.Timer(LAG_SECONDS, self._save)

@@ -62,8 +62,10 @@ class Undo:
         if not any(file.acts for file in self.files):
             return self.files
         why = why or f"undo {self.run}"
-        # It runs no block, so it has no need to read `max_output` from the settings.
-        with Session(engineer=engineer, why=why, runs_root=self.root, max_output=limits.OUTPUT) as session:
+        # It runs no block, so it has no need to read the settings.
+        with Session(
+            engineer=engineer, why=why, runs_root=self.root, max_output=limits.OUTPUT, fanout=1
+        ) as session:
             self.session_id = session.id
             results = []
             for file in self.files:

@@ -487,3 +487,9 @@ def test_after_a_resume_the_arguments_of_walk_do_as_the_options_do(session, tmp_
     (tmp_path / "go").touch()
     run = session.resume(first.runbook, {"STAGE": "production"})
     assert outcomes(run.walk(start="s3")) == ["carried", "skipped", "done"]
+
+
+def test_a_check_that_cannot_run_is_not_passed_over(session, tmp_path):
+    run = session.open(runbook_from(tmp_path, f"## Verify\n<!-- on: nowhere -->\n{fence('true')}"))
+    result = until_needed(start(run, Selection(checks=True)))
+    assert (result.outcome, "verify-1: cannot run" in result.detail) == ("failed", True)

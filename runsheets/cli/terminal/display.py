@@ -11,6 +11,7 @@ from runsheets.cli.output import colour_of
 from runsheets.cli.terminal.console import Screen
 from runsheets.engine import (
     Execution,
+    MissingValues,
     Plan,
     PlannedStep,
     Preview,
@@ -21,8 +22,10 @@ from runsheets.engine import (
 )
 from runsheets.record import RunState, Verdict
 from runsheets.runbook import Block, Runbook, Step, is_hidden, read_outline
+from runsheets.targets import TargetSet, fold
 
 _WIDEST = 100
+_GLIMPSE = 50
 _LAST_LINES, _LAST_BYTES = 10, 2048
 _MOST_DIFFERENCES = 40
 _CODE_SPAN_OR_COMMENT = re.compile(r"(`[^`\n]*`)|<!--(?:.*?-->|.*)", re.DOTALL)
@@ -55,8 +58,11 @@ def show_resumption(screen: Screen, resumption: Resumption) -> None:
 
 def show_earlier_tries(screen: Screen, state: RunState, blocks: Sequence[Block]) -> None:
     """An unfinished step starts again from its top, so say what of it has run already."""
+    for grid in state.grids(blocks[0].step) if blocks else ():
+        for target_state, text in grid.recap() if any(block.attempts for block in grid.blocks) else ():
+            screen.say(f"So far, {target_state}: {text}", fg="yellow")
     for block in blocks:
-        if attempts := state.attempts(block.id):
+        if not block.on and (attempts := state.attempts(block.id)):
             last = attempts[-1]
             since = f", but {why}" if (why := state.tracker.out_of_date(last)) else ""
             where = "Earlier in this run" if last.run.live else "In the earlier run"
@@ -80,13 +86,13 @@ def show_inherited(screen: Screen, planned: PlannedStep, to_repeat: Sequence[str
 
 
 def show_plan(
-    screen: Screen, plan: Plan, needs: Sequence[str], values_digest: str, earlier: RunState | None
+    screen: Screen, plan: Plan, needs: Sequence[str], missing: MissingValues, earlier: RunState | None
 ) -> None:
     for planned in (planned for planned in plan.steps if not planned.only_text):
         show_heading(screen, planned.label, planned.step)
         if earlier and not (planned.inherited or planned.skip):
             show_earlier_tries(screen, earlier, planned.blocks)
-        _show_planned(screen, planned, values_digest)
+        _show_planned(screen, planned, missing)
     screen.say()
     if needs:
         screen.say("Without a terminal it would be refused:", bold=True)
@@ -95,7 +101,14 @@ def show_plan(
     screen.say("This was a dry run: nothing was run or recorded.")
 
 
-def _show_planned(screen: Screen, planned: PlannedStep, values_digest: str) -> None:
+def _rolling(step: Step, on: TargetSet, names: list[str] | None) -> str:
+    which = "found when the step is reached" if names is None else fold(names, 2000) or "none"
+    batch = "all" if step.batch == (100, True) else f"{step.batch.number}{'%' * step.batch.is_percentage}"
+    return f"On {on.text}: {which}; batch {batch}"
+
+
+def _show_planned(screen: Screen, planned: PlannedStep, missing: MissingValues) -> None:
+    values_digest, on = missing.digest, None
     if planned.inherited:
         screen.say(f"Carried over as {planned.inherited}{'; this runs again:' if planned.blocks else '.'}")
     if planned.skip:
@@ -104,6 +117,12 @@ def _show_planned(screen: Screen, planned: PlannedStep, values_digest: str) -> N
     if planned.decision_reason:
         screen.say(f"Needs a decision: {planned.decision_reason}", fg="yellow")
     for block in planned.blocks:
+        if block.on != on:
+            on = block.on
+            screen.say(
+                _rolling(planned.step, on, missing.targets.lists[on]) if on else "Once, on this machine:",
+                bold=True,
+            )
         show_script(screen, block)
         if block.kind == "terminal":
             screen.say(f"  For your own terminal{elsewhere(block)}", fg="yellow")
@@ -112,8 +131,9 @@ def _show_planned(screen: Screen, planned: PlannedStep, values_digest: str) -> N
                 f"  Destructive: --confirm {shlex.quote(confirmation_of(block, values_digest))}", fg="red"
             )
             if values_digest:
+                what = "inputs and targets" if block.on else "inputs"
                 screen.say(
-                    f"  That holds for these inputs. If they vary: {shlex.quote(confirmation_of(block))}"
+                    f"  That holds for these {what}. If they vary: {shlex.quote(confirmation_of(block))}"
                 )
     for block in planned.excluded:
         screen.say(f"  {block.id} is left out: excludeFromRunAll")
@@ -158,6 +178,11 @@ def show_body(screen: Screen, step: Step) -> None:
             _show_fence(screen, _caption(block) if block else "", block.fence if block else fence.code, block)
             position = fence.end - step.body_line
     _show_prose(screen, step, lines[position:])
+
+
+def glimpse(block: Block) -> str:
+    first, *rest = block.code.strip().split("\n")
+    return f"-> {block.id}: {first[:_GLIMPSE]}{' ...' if rest or len(first) > _GLIMPSE else ''}"
 
 
 def show_script(screen: Screen, block: Block) -> None:

@@ -23,11 +23,18 @@ class Notices:
         self._screen, self._session, self._run = screen, session, run
         self._notices: Counter[str] = Counter()
         self._reported: set[str] = set()
+        self._watched: list[Execution] = []
+        self._met = 0
         self._storage_warning: str | None = None
 
     def show(self) -> bool:
         """Show those not yet shown, and return whether there were any."""
-        lines = [line for execution in list(self._run.executions.values()) for line in self._of(execution)]
+        if len(self._run.executions) > self._met:
+            self._watched += (new := list(self._run.executions.values())[self._met :])
+            self._met += len(new)
+        lines = [line for execution in self._watched for line in self._of(execution)]
+        # There may be thousands with targets, and those have no more to say once they have ended.
+        self._watched = [each for each in self._watched if not (each.target and each.id in self._reported)]
         if (warning := self._session.storage_warning) and not self._storage_warning:
             self._storage_warning = warning
             lines.append(f"Warning: {warning}")
@@ -38,14 +45,14 @@ class Notices:
     def _of(self, execution: Execution) -> list[str]:
         notices = execution.notices[self._notices[execution.id] :]
         self._notices[execution.id] += len(notices)
-        lines = [f"{execution.block_id}: {notice}" for notice in notices]
+        lines = [f"{execution.label}: {notice}" for notice in notices]
         if not execution.done or execution.id in self._reported:
             return lines
         self._reported.add(execution.id)
         if missing := execution.details.missing_output:
-            lines.append(f"{execution.block_id}: {missing}")
+            lines.append(f"{execution.label}: {missing}")
         if ended_early(execution):
-            lines.append(f"{execution.block_id}: the background block has ended: {execution.ending}")
+            lines.append(f"{execution.label}: the background block has ended: {execution.ending}")
             lines += display.output_tail(execution)
         return lines
 

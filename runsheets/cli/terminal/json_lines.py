@@ -4,7 +4,18 @@ import json
 from collections.abc import Mapping, Sequence
 
 from runsheets.cli.terminal.console import Console
-from runsheets.engine import Event, Plan, Run, Session, Update, Walk, WalkResult, confirmation_of, events
+from runsheets.engine import (
+    Event,
+    MissingValues,
+    Plan,
+    Run,
+    Session,
+    Update,
+    Walk,
+    WalkResult,
+    confirmation_of,
+    events,
+)
 
 
 def emit(console: Console, event: Event) -> None:
@@ -14,13 +25,15 @@ def emit(console: Console, event: Event) -> None:
         console.screen.flush(however_long=True)
 
 
-def show_plan(console: Console, plan: Plan, needs: Sequence[str], values_digest: str) -> None:
+def show_plan(console: Console, plan: Plan, needs: Sequence[str], missing: MissingValues) -> None:
     for planned in (planned for planned in plan.steps if not planned.only_text):
         blocks = [
             {
                 "block": each.id,
                 "code": each.code,
-                "confirm": confirmation_of(each, values_digest) if each.destructive else None,
+                "set": each.on and each.on.text,
+                "targets": each.on and missing.targets.lists[each.on],
+                "confirm": confirmation_of(each, missing.digest) if each.destructive else None,
                 "confirm_any_values": confirmation_of(each) if each.destructive else None,
             }
             for each in planned.blocks

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from runsheets import humanize
 from runsheets.cli.terminal import display
 from runsheets.cli.terminal.console import Console
 from runsheets.config import Settings
@@ -9,6 +10,7 @@ from runsheets.engine import Answer, Policy, Question, Run, clean_value, elsewhe
 from runsheets.errors import InputError
 from runsheets.redact import is_secret
 from runsheets.runbook import Block, Input, Placeholder
+from runsheets.targets import fold
 
 
 def missing_identity(settings: Settings) -> list[str]:
@@ -82,6 +84,11 @@ class Prompter:
 
     def answer(self, question: Question) -> Answer:
         block = question.block
+        if question.kind == "failure":
+            return self.after_failure(question)
+        if question.kind == "targets_changed":
+            self.screen.say(f"Before going on: {question.reason}.", fg="yellow")
+            return Answer(self.console.choose("Go by which?", {"recorded": "list", "current": "list"}))
         if block is None:
             return self.sign_off(question) if question.kind == "sign_off" else self._start(question)
         match question.kind:
@@ -102,21 +109,23 @@ class Prompter:
 
     def _choose(self, prompt: str, question: Question, labels: dict[str, str]) -> str:
         """The question's own choices that have a label, in the order of `labels`."""
-        extras = ("inputs", "values")  # These are settled here, and then the question is put again.
+        extras = ("inputs", "values", "drop")  # These are settled here, or go by another name.
         return self.console.choose(
             prompt, {word: labels[word] for word in labels if word in (*question.choices, *extras)}
         )
 
-    def _skip(self) -> Answer:
+    def _skip(self, choice: str = "skip") -> Answer:
         while not (note := self.console.insist("Why skip it? (for the record): ").strip()):
             pass
-        return Answer("skip", note)
+        return Answer(choice, note)
 
     def _start(self, question: Question) -> Answer:
         if question.kind == "decide":
             self.screen.say(f"This step needs a decision: {question.reason}.", fg="yellow")
             how = "it with these values" if question.step is self.run.runbook.rollback else "it again"
             choice = self.console.choose("", {"run": how, "skip": "it"})
+        elif question.kind == "targets":
+            choice = self.console.choose("On these targets:", {"": "start", "skip": "the step"})
         else:
             choice = self.console.choose(f"{question.planned.label.capitalize()}:", {"": "start", "skip": ""})
         return self._skip() if choice == "skip" else Answer(choice or "start")
@@ -128,7 +137,10 @@ class Prompter:
         return self._skip() if choice == "skip" else Answer(choice)
 
     def by_hand(self, block: Block, question: Question) -> Answer:
-        self.screen.say(f"Run this yourself{elsewhere(block)}:", fg="yellow")
+        self.screen.say(
+            f"Run this yourself{elsewhere(block)}{''.join(f', for {name}' for name in question.names)}:",
+            fg="yellow",
+        )
         for line in block.fence.removesuffix("\n").split("\n"):
             self.screen.say(f"  {line}")
         if self.console.at_terminal:
@@ -179,16 +191,23 @@ class Prompter:
         elif self.console.at_terminal and not (block.adoption and self._policy.review):  # Not twice over.
             display.show_script(self.screen, block)
             display.show_setting(self.screen, self.run.preview(block))
+        if question.names:
+            self.screen.say(
+                f"For {humanize.count(len(question.names), 'target')}: {fold(question.names, 2000)}", fg="red"
+            )
         typed = self.console.ask(f"{block.id} is destructive. Type {question.challenge} to run it: ")
         return Answer("confirm", typed or "")
 
     def after_failure(self, question: Question) -> Answer:
         labels = {
             "retry": "",
+            **({"drop": f"{fold(question.names, 40)} and go on"} if question.names else {}),
             "skip": "the step",
             **({"inputs": ""} if self.run.runbook.inputs else {}),
             "rollback": "",
         }
         while (choice := self._choose("What now?", question, labels)) == "inputs":
             change_inputs(self.console, self.run, self.run.values)
+        if choice == "drop":
+            return self._skip("skip_targets")
         return self._skip() if choice == "skip" else Answer(choice)

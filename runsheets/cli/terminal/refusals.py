@@ -11,7 +11,7 @@ def mistakes(plan: Plan, policy: Policy, given: Mapping[str, str], missing: Miss
     confirmations = (
         f"--confirm {problem}" for problem in policy.bad_confirmations(plan.runbook, missing.digest)
     )
-    return [*_bad_inputs(plan, given), *confirmations, *missing.uncaptured]
+    return [*_bad_inputs(plan, given), *confirmations, *missing.uncaptured, *missing.targets.problems]
 
 
 def human_needs(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from runsheets.cli.output import complain
 from runsheets.cli.terminal import display, json_lines, prompts, refusals
@@ -22,6 +22,7 @@ from runsheets.engine import (
     make_plan,
     missing_before_a_run,
     plan_resumption,
+    read_limit,
     resolve_inputs,
     shown_before_a_run,
     start_session,
@@ -30,6 +31,7 @@ from runsheets.errors import Error, RunError
 from runsheets.record import RunRecord
 from runsheets.runbook import Runbook
 from runsheets.signals import Interrupted
+from runsheets.targets import fold
 
 
 class Request(NamedTuple):
@@ -46,6 +48,8 @@ class Request(NamedTuple):
     dry_run: bool
     as_json: bool
     junit: str | None
+    limit: tuple[str, ...]
+    changed_targets: Literal["recorded", "current"] | None
     where: list[str]  # The options that say where the records are.
     resume: bool = False
     record: RunRecord | None = None  # The run to resume, if it is not simply the last.
@@ -76,6 +80,7 @@ class RunCommand:
             wait_before_steps=not request.yes,
             review=not request.no_review,
             preconfirmed=request.preconfirmed,
+            changed_targets=request.changed_targets,
         )
         self._given = dict(request.inputs)
         self._early_notes: list[str] = []  # Typed before there was a run to hold them.
@@ -96,7 +101,10 @@ class RunCommand:
         progress = earlier.progress if earlier else fresh_progress(root, runbook, selection, self._given)
         self._plan = make_plan(runbook, selection, progress, attended=self._policy.attended)
         remembered = earlier.variables if earlier else {}
-        self._missing = missing_before_a_run(self._plan, self._values, remembered, self._fills)
+        self._limit = (
+            read_limit(request.limit) if request.limit else earlier.state.tracker.limit if earlier else None
+        )
+        self._missing = missing_before_a_run(self._plan, self._values, remembered, self._fills, self._limit)
 
     def run(self) -> int:
         """Return the exit status."""
@@ -142,15 +150,17 @@ class RunCommand:
 
     def _show_inputs(self) -> None:
         display.show_values(self._screen, "Inputs", shown_before_a_run(self._runbook, self._values))
+        if self._limit:
+            self._screen.say(f"Limited to {fold(self._limit)}. `--limit all` lifts that.", bold=True)
 
     def _show_plan(self, needs: list[str]) -> None:
         if self._request.as_json:
-            json_lines.show_plan(self._console, self._plan, needs, self._missing.digest)
+            json_lines.show_plan(self._console, self._plan, needs, self._missing)
             return
         self._show_runbook()
         self._show_inputs()
         earlier = self._earlier.state if self._earlier else None
-        display.show_plan(self._screen, self._plan, needs, self._missing.digest, earlier)
+        display.show_plan(self._screen, self._plan, needs, self._missing, earlier)
         self._screen.flush(however_long=True)
 
     def _walk(self) -> int:
@@ -213,6 +223,8 @@ class RunCommand:
             run = session.open(self._runbook, self._given)
         for note in self._early_notes:
             run.note(note)
+        if self._request.limit:
+            run.limit_to(self._request.limit)
         if self._fills:
             run.fill(self._fills)
         walk = run.start_walk(self._plan, self._policy)
@@ -244,7 +256,7 @@ class RunCommand:
         for execution in (run.executions[each.id] for each in run.state.failures()):
             if ended_early(execution):
                 screen.say(
-                    f"The background block {execution.block_id} failed: {execution.outcome}.", fg="yellow"
+                    f"The background block {execution.label} failed: {execution.outcome}.", fg="yellow"
                 )
         for problem in problems:
             screen.say(f"Not finished: {problem}.", fg="red")
@@ -256,6 +268,8 @@ class RunCommand:
 
     def _ways_on(self, run: Run, result: WalkResult) -> dict[str, str]:
         """The commands that resume and roll back a run that did not end well, by their names."""
+        if result.ok and any(each.outcome == "partial" for each in result.steps):
+            return {"resume": command_for("resume", run.record, *self._request.where, "--limit", "all")}
         if result.ok or not (run.record.did_anything or run.record.resumes):
             return {}
         verbs = [] if self._request.rollback else ["resume"]

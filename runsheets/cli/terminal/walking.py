@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 
 from runsheets.cli import output
-from runsheets.cli.terminal import display
+from runsheets.cli.terminal import display, rolling
 from runsheets.cli.terminal.console import STDERR, Console, Quit, Screen
 from runsheets.cli.terminal.follow import Follower
 from runsheets.cli.terminal.prompts import Prompter
@@ -19,18 +19,20 @@ from runsheets.engine import (
     Execution,
     PlannedStep,
     Question,
+    RollEnded,
+    RollStarted,
     Run,
     Running,
     Session,
     StepEnded,
     StepStarted,
+    TargetsResolved,
     Update,
     Walk,
     WalkResult,
 )
+from runsheets.record import Grid
 from runsheets.signals import Interrupted
-
-_GLIMPSE = 50
 
 
 class TerminalWalk:
@@ -49,15 +51,21 @@ class TerminalWalk:
         console.take_note = run.note
         self._follower = Follower(console, quiet=quiet)
         self.while_running = contextlib.ExitStack()  # From just before a block starts until it has ended.
+        self._while_rolling = contextlib.ExitStack()
+        self._roll: rolling.RollDisplay | None = None
+        self._targets: list[str] = []
 
     def go(self) -> WalkResult:
         try:
-            with self.while_running:
+            with self._while_rolling, self.while_running:
                 while not isinstance(update := self._walk.advance(), WalkResult):
                     self._handle(update)
             return update
         finally:
             self._walk.abandon()
+            if self._roll and (current := self._walk.current):  # After a signal: some may be left partway.
+                for grid in self.run.state.grids(current.slug):
+                    self.show_recap(grid)
 
     def _handle(self, update: Update) -> None:
         signals = self.console.signals
@@ -79,6 +87,29 @@ class TerminalWalk:
                 self.before_block(interactive=interactive)
                 self._walk.window = self.screen.window
                 signals.check()
+            case TargetsResolved():
+                self._targets = update.names
+                rolling.show_list(self.screen, update)
+            case RollStarted():
+                self._while_rolling.enter_context(signals.unsuspended())
+                self._while_rolling.callback(self.console.discard_typing)
+                self._roll = self.start_roll(update)
+            case RollEnded(_, grid):
+                self._while_rolling.close()
+                self._roll = None
+                self.show_recap(grid)
+            case BlockStarted(execution) if self._roll:
+                self._roll.started(execution)
+                if execution.interactive:
+                    self.screen.say(f"On {execution.target}:", bold=True)
+                    self._follower.follow(execution)
+            case BlockEnded(execution) if self._roll:
+                self.while_running.close()
+                self._roll.ended(execution)
+                signals.check()
+            case Running(_, timeout) if self._roll:
+                self.console.show_notices()
+                signals.wait(0 if self._roll.catch_up() else timeout)
             case BlockStarted(execution):
                 if execution.attempt == 1:
                     self.announce(execution)
@@ -126,13 +157,18 @@ class TerminalWalk:
             if step.destructive:
                 display.show_blast_radius(screen, self.run.runbook)
 
+    def start_roll(self, roll: RollStarted) -> rolling.RollDisplay:
+        return rolling.RollDisplay(self.screen, roll, self._targets, quiet=self._follower.quiet)
+
+    def show_recap(self, grid: Grid) -> None:
+        self.console.show_notices()
+        rolling.show_recap(self.screen, grid)
+
     def before_block(self, *, interactive: bool) -> None:
         self.while_running.callback(self.console.discard_typing)
 
     def announce(self, execution: Execution) -> None:
-        first, *rest = execution.block.code.strip().split("\n")
-        more = " ..." if rest or len(first) > _GLIMPSE else ""
-        self.screen.say(f"-> {execution.block_id}: {first[:_GLIMPSE]}{more}", dim=True)
+        self.screen.say(display.glimpse(execution.block), dim=True)
 
     def report(self, execution: Execution) -> None:
         """Say how a block went. The reason for a failure comes after."""

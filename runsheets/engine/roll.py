@@ -1,0 +1,327 @@
+"""Taking a set's targets through some blocks, a batch at a time."""
+
+import contextlib
+import threading
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
+from typing import cast
+
+from runsheets.engine import questions
+from runsheets.engine.identity import Operator
+from runsheets.engine.plan import PlannedStep
+from runsheets.engine.progress import (
+    BlockFailed,
+    BlockStarting,
+    RollEnded,
+    RollStarted,
+    Running,
+    TargetsResolved,
+)
+from runsheets.engine.questions import Answer, Question
+from runsheets.engine.target_lists import Choice
+from runsheets.engine.walk_control import DoneByHand, Failure, Skipped, Stopped, Updates, WalkControl
+from runsheets.errors import ConfirmationRequired, RunError, TargetError, TargetsChanged
+from runsheets.record.grid import grids_of
+from runsheets.runbook import Block
+from runsheets.targets import TargetList, TargetSet, fold
+
+
+@dataclass
+class _Roll:
+    planned: PlannedStep
+    blocks: Sequence[Block]
+    on: TargetSet
+    since: int | None = None  # Work up to this point is to be done again. None until the list is known.
+    decided: bool = False  # The operator has chosen to try lost targets again.
+    by: Operator | None = None
+    failures: dict[str, Failure] = field(default_factory=dict)
+    ending: Exception | None = None  # What no further target may start after.
+
+
+class Rolling(WalkControl):
+    def _check_earlier_lists(self) -> Updates[None]:
+        """Before anything runs: steps that were done in one cluster say nothing of another."""
+        tracker, sets = self._state.tracker, (block.on for block in self.plan.runbook.blocks.values())
+        for on in dict.fromkeys(on for on in sets if on and on.text in tracker.lists and self.plan.steps):
+            try:
+                yield from self._resolve(self.plan.steps[0], on)
+            except TargetError:
+                continue  # A step that needs the list will say so.
+            except Failure as failure:
+                raise Stopped(str(failure).partition(": ")[2]) from None
+
+    def _show_list(self, planned: PlannedStep) -> Updates[None]:
+        """Ahead of the question that starts the step, so that the operator answers it knowing the targets."""
+        if planned.blocks and (on := planned.blocks[0].on):
+            with contextlib.suppress(TargetError):
+                yield from self._announce_list(planned, on)
+                if self._policy.terminal:
+                    self._lists_seen.add(on)
+
+    def _announce_list(self, planned: PlannedStep, on: TargetSet) -> Updates[list[str]]:
+        found = yield from self._resolve(planned, on)
+        names = list(filter(self._state.tracker.is_within_limit, found["names"]))
+        if self._list_shown != (planned.step.slug, on, found):
+            self._list_shown = planned.step.slug, on, found
+            yield TargetsResolved(planned, on, found, names)
+        if not found["names"]:
+            raise TargetError(f"the set {on.text} is empty")
+        return names
+
+    def _resolve(self, planned: PlannedStep, on: TargetSet) -> Updates[TargetList]:
+        try:
+            return (yield from self._resolve_aside(planned, on, self._policy.changed_targets))
+        except TargetsChanged as changed:
+            question = Question("targets_changed", planned, ("recorded", "current"), reason=str(changed))
+        answer = yield from self._ask(question)
+        return (yield from self._resolve_aside(planned, on, cast(Choice, answer.choice), answer.by))
+
+    def _resolve_aside(
+        self, planned: PlannedStep, on: TargetSet, use: Choice | None, by: Operator | None = None
+    ) -> Updates[TargetList]:
+        """On a thread, as it may wait for a program, and a walk holds the session's lock."""
+        if known := self._run.resolved(on):
+            return known
+        future: Future[TargetList] = Future()
+
+        def resolve() -> None:
+            try:
+                future.set_result(self._run.resolve(on, use=use, by=by or self._by))
+            except Exception as error:
+                future.set_exception(error)
+            self._announce()
+
+        threading.Thread(target=resolve, name="resolve-targets", daemon=True).start()
+        while not future.done():
+            yield Running(None)
+            self._check(planned)
+        return future.result()
+
+    def _roll(self, planned: PlannedStep, blocks: Sequence[Block]) -> Updates[Failure | None]:
+        """Until all are through, or the walk is to go on without some. Then return why."""
+        assert blocks[0].on
+        roll = _Roll(planned, blocks, blocks[0].on, decided=bool(self.plan.selection.targets))
+        while True:
+            try:
+                try:
+                    tolerated = yield from self._roll_once(roll)
+                except RunError as error:
+                    failure = Failure(blocks[0].id, str(error))
+                except Failure as error:
+                    failure = error
+                else:
+                    self._first_failure = self._first_failure or tolerated
+                    return tolerated
+                yield BlockFailed(str(failure))
+                choices = (*self._failure_choices(planned), *(["skip_targets"] if roll.failures else []))
+                question = Question("failure", planned, choices, None, str(failure), [*roll.failures])
+                answer = yield from self._ask(question)
+            except DoneByHand:
+                continue
+            if answer.choice == "skip_targets":
+                self._run.skip_targets(planned.step.slug, [*roll.failures], answer.text, by=answer.by)
+            elif self._give_up(answer, failure):
+                return failure
+            roll.decided = True
+
+    def _roll_once(self, roll: _Roll) -> Updates[Failure | None]:
+        """Return the failure if it is within `max_failures`, and raise it if not."""
+        planned, step, tracker = roll.planned, roll.planned.step, self._state.tracker
+        roll.failures, roll.ending = {}, None
+        yield from self._checkpoint(planned)
+        self._notice_changed_inputs(planned)
+        yield from self._ask_for_values(roll)
+        names = yield from self._announce_list(planned, roll.on)
+        if chosen := set(self.plan.selection.targets):
+            names = [name for name in names if name in chosen]
+        if roll.since is None:
+            roll.since = 0
+            finished = not any(self._blocks_left(roll, name) for name in names)
+            if self.plan.selection.checks or planned.inherited or (finished and step.slug in self._repeat):
+                roll.since = tracker.now
+        if not (waiting := deque(name for name in names if self._blocks_left(roll, name))):
+            return None
+        try:
+            yield from self._ask_to_start(roll, list(waiting))
+        except Exception:
+            self._run.revoke_confirmations()
+            raise
+        one_by_one = any(block.interactive or block.kind == "terminal" for block in roll.blocks)
+        size = 1 if one_by_one else max(step.batch.of(len(names)), 1)
+        allowed = len(names) if self.plan.selection.checks else step.max_failures.of(len(names))
+        inputs = tracker.inputs
+        yield RollStarted(planned, roll.blocks, len(waiting), size)
+        try:
+            while waiting and not roll.ending and len(roll.failures) <= allowed:
+                yield from self._checkpoint(planned)
+                if (
+                    tracker.inputs != inputs
+                ):  # During a pause. The list and any confirmation were for the old.
+                    raise DoneByHand
+                batch = deque(waiting.popleft() for _ in range(min(size, len(waiting))))
+                yield from self._take_batch(roll, batch, allowed)
+                waiting.extendleft(reversed(batch))
+        except Exception as error:
+            roll.ending = error
+        self._run.revoke_confirmations()
+        grids = grids_of(tracker, tracker.steps[step.slug]) if step.slug in tracker.steps else []
+        for grid in (grid for grid in grids if roll.blocks[0].id in [block.id for block in grid.blocks]):
+            yield RollEnded(planned, grid)
+        if roll.ending:
+            raise roll.ending
+        if not roll.failures:
+            return None
+        name, first = next(iter(roll.failures.items()))
+        others = f"; {fold(list(roll.failures)[1:])} did not pass either" if len(roll.failures) > 1 else ""
+        failure = Failure(f"{first.what} on {name}", first.why + others, first.exit_status)
+        if len(roll.failures) > allowed:
+            raise failure
+        return failure
+
+    def _blocks_left(self, roll: _Roll, name: str) -> Sequence[Block]:
+        """A target that a resumed run left partway starts again from the first block, as a step does."""
+        tracker = self._state.tracker
+        if name in tracker.steps[roll.planned.step.slug].skipped and not self.plan.selection.targets:
+            return []
+        attempts = [tracker.blocks[block.id].last_on(name) for block in roll.blocks]
+        passes = [
+            each
+            if each and each.passed and each.order > (roll.since or 0) and not tracker.out_of_date(each)
+            else None
+            for each in attempts
+        ]
+        if all(passes):  # Background blocks ended with the run that started them.
+            pairs = zip(roll.blocks, passes, strict=True)
+            return [
+                block for block, each in pairs if each and each.background and each.run is not tracker.run
+            ]
+        return roll.blocks[
+            next(i for i, each in enumerate(passes) if not each or each.run is not tracker.run) :
+        ]
+
+    def _ask_for_values(self, roll: _Roll) -> Updates[None]:
+        for block in (block for block in roll.blocks if block.executable):
+            if self._policy.attended and (names := self._run.preview(block).missing):
+                yield from self._ask(Question("values", roll.planned, ("continue",), block, names=names))
+            (preview := self._run.preview(block)).refuse_if_unready()
+            if preview.warnings:
+                question = Question("blank", roll.planned, ("yes", "no"), block, "; ".join(preview.warnings))
+                if (yield from self._ask(question)).choice == "no":
+                    raise Failure(block.id, "not confirmed")
+
+    def _ask_to_start(self, roll: _Roll, names: list[str]) -> Updates[None]:
+        """All that needs a person comes first, so that no target is left waiting partway."""
+        planned, tracker = roll.planned, self._state.tracker
+        attempts = (tracker.blocks[block.id].last_on(name) for name in names for block in roll.blocks)
+        lost = [
+            each.target or ""
+            for each in attempts
+            if each and each.result == "lost" and each.run is tracker.run
+        ]
+        asked = []
+        if lost and not roll.decided:
+            reason = f"the connection to {fold(lost)} was lost, so nobody knows how its block ended"
+            asked.append(Question("decide", planned, ("run", "skip"), reason=reason))
+        if roll.on not in self._lists_seen:
+            asked.append(Question("targets", planned, ("start", "skip"), names=names, reason=roll.on.text))
+        for question in asked:
+            if (answer := (yield from self._ask(question))).choice == "skip":
+                raise Skipped(answer)
+        self._lists_seen.add(roll.on)
+        for block in (block for block in roll.blocks if block.destructive):
+            if due := [name for name in names if block in self._blocks_left(roll, name)]:
+                yield from self._confirm(roll, block, due)
+        self._notice_changed_inputs(planned)
+
+    def _confirm(self, roll: _Roll, block: Block, names: list[str]) -> Updates[None]:
+        question = questions.confirming(roll.planned, block, self._run.challenge(block.id, names))
+        question = replace(
+            question, names=names, values_digest=self._values_digest(), repeated=block.id in self._tried
+        )
+        while True:
+            answer = yield from self._ask(question)
+            flagged = answer.choice == "preconfirmed"
+            if not (flagged or (answer.choice == "confirm" and answer.text.strip())):
+                raise Failure(block.id, "not confirmed")
+            try:
+                digest, by = block.digest if flagged else None, answer.by or self._by
+                self._run.confirm_for(block.id, names, answer.text, preconfirmed=digest, by=by)
+            except ConfirmationRequired as required:
+                question = questions.confirming_again(question, answer.text, required.challenge)
+            else:
+                self._tried.add(block.id)
+                roll.by = answer.by
+                return
+
+    def _take_batch(self, roll: _Roll, batch: deque[str], allowed: int) -> Updates[None]:
+        """Those that it never starts are left in `batch`. Whatever happens, those under way are seen out."""
+        under_way: dict[str, Updates[None]] = {}
+        with self._run.holding_still():
+            while True:
+                while batch and len(under_way) < self._context.fanout:
+                    if roll.ending or len(roll.failures) > allowed or self.pausing:
+                        break
+                    name = batch.popleft()
+                    under_way[name] = self._take_target(roll, name)
+                if not under_way:
+                    return
+                timeouts, moved = [], False
+                for name, updates in list(under_way.items()):
+                    for update in updates:
+                        if isinstance(update, Running):
+                            timeouts += [update.timeout] if update.timeout else []
+                            break
+                        moved = True
+                        yield update
+                    else:
+                        del under_way[name]
+                        moved = True
+                # Only after a round with no news, as reporting one target's uses up the others' wake-ups.
+                if not moved:
+                    yield Running(None, min(timeouts, default=None))
+
+    def _take_target(self, roll: _Roll, name: str) -> Updates[None]:
+        step = self._state.tracker.steps[roll.planned.step.slug]
+        was_skipped = step.skipped.get(name)
+        try:
+            for block in self._blocks_left(roll, name):
+                if self.stopping or self._run.ending:
+                    self._check(roll.planned)
+                if step.skipped.get(name, was_skipped) is not was_skipped:
+                    return
+                try:
+                    yield from self._take_block(roll, block, name)
+                except RunError as error:
+                    raise Failure(block.id, str(error)) from None
+        except Failure as failure:
+            roll.failures[name] = failure
+        except Exception as error:
+            roll.ending = roll.ending or error
+
+    def _take_block(self, roll: _Roll, block: Block, name: str) -> Updates[None]:
+        if block.kind == "terminal":
+            return (yield from self._by_hand(roll, block, name))
+        execution = self._run.latest(block.id, name)
+        if not (execution and execution.active):
+            if block.interactive:
+                yield from self._ask(Question("interactive", roll.planned, ("start",), block, names=[name]))
+                yield BlockStarting(block, True, False)
+            execution = self._run.execute(block.id, target=name, window=self.window, by=roll.by or self._by)
+        elif reason := self._state.out_of_date(execution):
+            raise Failure(block.id, f"it is running, but {reason}")
+        yield from self._follow(execution)
+        return None
+
+    def _by_hand(self, roll: _Roll, block: Block, name: str) -> Updates[None]:
+        tracked = self._state.tracker.blocks[block.id]
+        before = tracked.last_on(name)
+        while tracked.last_on(name) is before:
+            with contextlib.suppress(DoneByHand):
+                answer: Answer = yield from self._ask(
+                    Question("by_hand", roll.planned, ("yes", "no"), block, names=[name])
+                )
+                if answer.choice == "no":
+                    raise Failure(block.id, "not confirmed")
+                self._run.acknowledge(block.id, answer.text, target=name, by=answer.by)
