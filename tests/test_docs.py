@@ -171,7 +171,7 @@ def reader(tmp_path, monkeypatch):
 def leave_earlier_runs(page):
     """The records that a page's examples take for granted."""
     if page == "step-failed.md":
-        support.runsheets("run", "backup.md", "-e", "on-call", "-w", "INC-204", "--input", "FOLDER=bakups")
+        support.runsheets("run", "backup.md", "-e", "on-call", "-w", "INC-204", "--input", "FOLDER=archive")
         return
     with Session(engineer="on-call", why="a test") as session:
         session.open(Runbook.load("examples/hello")).mark_step("010-say-hello")

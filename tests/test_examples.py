@@ -17,6 +17,9 @@ def scratch(tmp_path, monkeypatch):
 
 
 def work_through(run, documents):
+    if run.runbook.has_targets:
+        assert run.walk().ok
+        return
     for block in (block for document in documents for block in document.blocks if block.executable):
         try:
             execution = run.execute(block.id)
@@ -70,3 +73,17 @@ def test_a_release_that_was_not_built_is_not_published(session):
     until(publishing.output)
     publishing.send("y\n")
     assert publishing.wait().failure
+
+
+def test_the_rolling_restart_stops_at_the_broken_host_and_goes_on_when_it_is_retried(session):
+    run = session.open(RUNBOOKS["rolling-restart"], {"BROKEN": "web03"})
+    assert run.walk().detail.startswith("020-restart-2 on web03")
+    assert [row.state for row in run.state.grids("020-restart")[0].rows] == [
+        "ok",
+        "ok",
+        "failed",
+        "ok",
+        "not started",
+        "not started",
+    ]
+    assert (run.walk().ok, run.verdict) == (True, ("succeeded", []))

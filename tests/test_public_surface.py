@@ -40,7 +40,7 @@ ATTRIBUTES = {
     "Session": "id dir status runs",
     "Run": "record digest undecided to_repeat verdict",
     "Execution": """id block_id step command background state pid started_at finished_at duration exit_status
-        signal error cmd log success failure passed result""",
+        signal error cmd log success failure passed result target""",
     "RunRecord": "id dir status inputs events executions acks",
     "Undo": "files",
     "ConfirmationRequired": "challenge",
@@ -93,10 +93,13 @@ CALLS = {
     "Session.stop": lambda execution_id: ...,
     "Session.end": lambda how="finished": ...,
     "Session.close_interrupted": lambda root: ...,
-    "Run.execute": lambda id, confirm=None, *, review=None: ...,
-    "Run.walk": lambda *, steps=(), start=None, skip=(), confirm=(), review=None, on_event=None: ...,
+    "Run.execute": lambda id, confirm=None, *, review=None, target=None: ...,
+    "Run.targets": lambda block_id: ...,
+    "Run.walk": lambda *, steps=(), start=None, skip=(), confirm=(), review=None, limit=(), targets=None, on_event=None: (  # noqa: E501
+        ...
+    ),
     "Run.note": lambda text: ...,
-    "Run.acknowledge": lambda id, note=None: ...,
+    "Run.acknowledge": lambda id, note=None, *, target=None: ...,
     "Run.mark_step": lambda slug, status="done", note=None: ...,
     "Run.change_inputs": lambda inputs: ...,
     "Run.fill": lambda values: ...,
@@ -151,7 +154,7 @@ CLASS_METHODS = "Runbook.load Library.load Session.close_interrupted RunRecord.l
 # A command: its arguments, and its flags. Spellings of one flag are joined by commas.
 EVERY_COMMANDS_FLAGS = "--runs-dir -c,--config -h,--help"
 RUN_FLAGS = """-e,--engineer -w,--why -y,--yes --step --from --skip --input --confirm --dry-run --junit --json
-    --adopt --no-review -q,--quiet --log-level --verbose"""
+    --limit --targets --adopt --no-review -q,--quiet --log-level --verbose"""
 COMMANDS = {
     "": (
         "[RUNBOOK]",
@@ -193,6 +196,8 @@ SETTINGS = {
     "open": (False, True),
     "quiet": (False, True),
     "log_level": ("info", "debug"),
+    "max_output": ("4GiB", "10MiB"),
+    "fanout": (64, 8),
 }
 
 # One session from start to end: the method, the path, the fields and the status. Each request is one that

@@ -30,6 +30,7 @@ def test_defaults(home):
         "engineer": None,
         "log_level": "info",
         "max_output": "4GiB",
+        "fanout": 64,
     }
 
 

@@ -1,31 +1,14 @@
-"""A launch's fingerprint, its target, and who may answer ahead of time."""
-
-from dataclasses import replace
+"""A launch's fingerprint, and who may answer ahead of time."""
 
 import pytest
 
-from runsheets import ConfirmationRequired, History, Runbook, RunError, Session
-from runsheets.engine import launch
-from runsheets.engine.executor import Attempt
+from runsheets import ConfirmationRequired, Runbook, RunError, Session
 from runsheets.engine.identity import Operator
-from runsheets.process import Target, resolve
-from runsheets.targets import TargetSet
 from tests.engine.support import block, opened
 from tests.support import entries, write
 
 INPUTS = "inputs: [{name: N, default: 1}, {name: KEY, secret: true}]"
 VISITOR = Operator("second", "page")
-
-
-def target(name, directory):
-    targets = TargetSet("here", "command", (name,), command=("env", "WHERE=$TARGET", "sh", "-c"))
-    return Target(name, targets, resolve(targets, {}, directory), {}, directory)
-
-
-def prepared(run, target):
-    found = run.runbook.find_block(block(1))
-    ready = launch.prepare(run.runbook, found, run.values, run.variables, None, {}, target)
-    return replace(ready, env={})
 
 
 def fingerprint(root, directory, code="true", front=INPUTS, **inputs):
@@ -45,18 +28,6 @@ def test_the_fingerprint_covers_what_runs_and_no_secret(root, tmp_path):
         fingerprint(root, tmp_path, front=INPUTS + "\ninterpreters: {bash: bash -e}"),
     ]
     assert len({usual, *others}) == 5
-
-
-def test_a_block_starts_on_its_target_and_each_target_has_its_own_result(session, root, tmp_path):
-    run = opened(session, tmp_path, 'test "$WHERE" = b')
-    for name in "ab":
-        with run._context.lock:
-            execution = run._executor.start(Attempt(prepared(run, target(name, tmp_path)), {}, VISITOR))
-        execution.wait()
-    results = {name: run.state.result(each) for name, each in run.state.latest(block(1)).items()}
-    assert (results, run.step_state(run.runbook.steps[0])) == ({"a": "failed", "b": "ok"}, "failed")
-    session.end()
-    assert History(root).show("latest").data["steps"][0]["state"] == "failed"
 
 
 def test_whoever_has_only_a_link_cannot_answer_ahead_of_time(session, tmp_path):

@@ -57,7 +57,7 @@ def test_in_a_very_long_run_the_views_catch_up(session, tmp_path, monkeypatch):
 
 
 def test_a_later_format_is_refused_by_name(tmp_path):
-    (tmp_path / "record.jsonl").write_text('{"seq":1,"at":"2030-01-01T00:00:00Z","type":"open","format":2}\n')
+    (tmp_path / "record.jsonl").write_text('{"seq":1,"at":"2030-01-01T00:00:00Z","type":"open","format":3}\n')
     with pytest.raises(RecordError, match="newer runsheets"):
         RunRecord.load(tmp_path)
 
