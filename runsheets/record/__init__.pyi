@@ -1,6 +1,7 @@
 from .entries import Review as Review
 from .execution import ExecutionRecord as ExecutionRecord
 from .files import read_chunks as read_chunks, read_tail as read_tail
+from .folding import Alike as Alike, fold_block as fold_block
 from .grid import Grid as Grid
 from .layout import JOURNAL as JOURNAL, runbook_dir as runbook_dir
 from .output import gap_line as gap_line

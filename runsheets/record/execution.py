@@ -33,6 +33,7 @@ class Details:
     filled: dict[str, str] = field(default_factory=dict)  # The values of its placeholders.
     matched: bool | None = None  # None while it runs, or without an expect block.
     problem: str | None = None  # Why a block that exited 0 captured no value.
+    sha256: str | None = None  # Of its stored output, once it has ended.
     incomplete: bool = False  # Some of its output could not be stored.
     omitted: int = 0  # How many bytes of it, if that is known.
     retrying: bool = False  # Another attempt is about to start.

@@ -29,6 +29,8 @@ _CONCERNS: dict[Result, tuple[str, str | None]] = {
     "failed": ("unresolved failure", None),
     "mismatch": ("expect mismatch", "expect mismatches"),
     "not_captured": ("failed capture", None),
+    "unreachable": ("unreachable target", None),
+    "lost": ("lost target", None),
     "unknown": ("unknown outcome", None),
 }
 
@@ -111,7 +113,7 @@ class RunState:
             elif entry["type"] == "finished":
                 details.matched, details.incomplete = entry["expect"], entry.get("incomplete", False)
                 details.problem, details.reach = entry.get("problem", details.problem), entry.get("reach")
-                details.omitted = entry.get("omitted", 0)
+                details.omitted, details.sha256 = entry.get("omitted", 0), entry["sha256"]
             elif entry["type"] == "variables" and entry.get("forgotten") and "captured" not in entry:
                 # The only sign of a failed capture in a journal that has no `problem`.
                 details.problem = f"{entry['forgotten'][0]} was not captured"
@@ -214,7 +216,8 @@ class RunState:
     def concerns(self) -> list[str]:
         """Counts of what went wrong in this run alone."""
         results = Counter(map(self.result, self.failures()))
-        results["unknown"] = self.results()["unknown"]
+        latest = self.results()
+        results["lost"], results["unknown"] = latest["lost"], latest["unknown"]
         counts = [(results[result], *nouns) for result, nouns in _CONCERNS.items()]
         counts.append(([*(self.data.get("steps") or {}).values()].count("skipped"), "skipped step", None))
         return [humanize.count(*each) for each in counts if each[0]]
