@@ -229,6 +229,10 @@ ROUTES = [
     ("GET", "/docs/notes.md", {}, 200),
     ("GET", "/files/notes.md", {}, 200),
     ("POST", "/run/finish", {}, 303),
+    ("GET", "/runs/{run}/resume", {}, 200),
+    ("POST", "/runs/{run}/resume", {"inputs[NAME]": "third"}, 303),
+    ("GET", "/runs/{run}/rollback", {}, 409),
+    ("POST", "/runs/{run}/rollback", {}, 409),
     ("POST", "/session/end", {}, 200),
 ]
 

@@ -146,9 +146,12 @@ class Actions(TargetLists):
         with self._acting():
             self._write_note({**self._line(by), "type": "note", "note": text})
 
-    def sign_off(self, slug: str, status: str, note: str, *, by: Operator | None = None) -> None:
+    def sign_off(
+        self, slug: str, status: str, note: str, *, digest: str | None = None, by: Operator | None = None
+    ) -> None:
         """Record that the preamble, Verify or the rollback is done or skipped. They can have no mark."""
-        with self._acting():
+        with self._acting(digest):
+            consent.require_signable(self._as_seen(digest), slug, status, digest)
             what = (
                 f"confirmed {slug} of {self.slug} done"
                 if status == "done"
@@ -215,11 +218,12 @@ class Actions(TargetLists):
         if slug == ROLLBACK and not (
             self._rollback_decided or any(step.last for step in tracker.all_steps if step.numbered)
         ):
-            return rollback_doubt(self._last_failed, self.runbook, self.values, self._given)
+            return rollback_doubt(self.failed_before, self.runbook, self.values, self._given)
         return step.undecided if (step := tracker.steps.get(slug)) else None
 
     @cached_property
-    def _last_failed(self) -> RunRecord | None:
+    def failed_before(self) -> RunRecord | None:
+        """The run that a doubt about the rollback is about."""
         return (
             last_failed(self._context.root, self.runbook, but=self.record.dir)
             if self.runbook.inputs
@@ -296,5 +300,6 @@ class Actions(TargetLists):
         if not (text := clean_text(entry["note"], "the note", self._context.secrets)):
             raise RunError("a note needs some text")
         self._write(entry | {"note": text})
+        self.notes = self.notes | {(entry["at"], text)}
         with contextlib.suppress(RunError):  # A copy for the log, and for the gem, which reads no journal.
             self._context.note(text, entry["at"])

@@ -7,7 +7,7 @@ from typing import Literal
 from runsheets.engine.identity import Operator
 from runsheets.errors import ConfirmationRequired, InputError, NotFound, ReviewRequired, RunError
 from runsheets.record.entries import Review
-from runsheets.runbook import Block, Runbook
+from runsheets.runbook import Block, Runbook, Step
 
 Confirmed = Literal["code", "flag"]
 
@@ -33,10 +33,22 @@ def require_markable(runbook: Runbook, slug: str, status: str, seen: str | None 
             if runbook.step(slug)
             else NotFound(f"unknown step {slug}")
         )
+    _require_mark(step, status, seen)
+
+
+def require_signable(runbook: Runbook, slug: str, status: str, seen: str | None) -> None:
+    if (step := runbook.step(slug)) is None:
+        raise NotFound(f"unknown step {slug}")
+    if slug in runbook.numbered:
+        raise InputError(f"{slug} is a numbered step, so mark it")
+    _require_mark(step, status, seen)
+
+
+def _require_mark(step: Step, status: str, seen: str | None) -> None:
     if status not in ("done", "skipped"):
         raise InputError(f"a step is marked done or skipped, not {status!r}")
     if seen and seen != step.digest:
-        raise RunError(f"step {slug} {_STALE}")
+        raise RunError(f"step {step.slug} {_STALE}")
 
 
 def require_executable(block: Block, review: Review | None) -> None:

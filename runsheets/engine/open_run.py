@@ -42,6 +42,7 @@ class OpenRun:
         self.values = values  # Secrets included; `record.inputs` is what may be shown.
         self.variables = Variables(context.secrets)
         self.ending = False  # It is being finished, or has been.
+        self.notes: frozenset[tuple[str, str]] = frozenset()  # Time and text, as copied to the session.
         self._given = set(given)  # The inputs that did not come from a default.
         self._to_repeat: list[TrackedBlock] = []
         self._rollback_decided = resumption is not None

@@ -89,6 +89,18 @@ def runs_under_its_slugs(root: Path, runbook: Runbook) -> list[Found]:
     return sorted(filter(None, found), key=lambda each: (each.began, each.dir.name), reverse=True)
 
 
+def find_run(root: Path, runbook: Runbook, run_id: str) -> Found | None:
+    """One session's runs can share an id, so a run of this very file comes before a namesake's."""
+    found = (
+        read_opening(each, slug) for slug in slugs_of(runbook) if (each := _directory(root, slug, run_id))
+    )
+    return max(filter(None, found), key=lambda each: each.is_of(runbook), default=None)
+
+
+def _directory(root: Path, slug: str, run_id: str) -> Path | None:
+    return layout.runbook_dir(root, f"{slug}/{run_id}") if layout.is_plain_name(run_id) else None
+
+
 def last_worked(root: Path, runbook: Runbook, but: Path | None = None) -> RunRecord | None:
     """The file's newest run that did anything. Raise RecordError rather than pass over a damaged one."""
     for found in runs_under_its_slugs(root, runbook):

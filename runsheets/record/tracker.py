@@ -57,6 +57,10 @@ class Tracker:
         """The block that had this id in an earlier version of the runbook."""
         return found[0] if (found := self._versions.get(version, {}).get(block_id)) else None
 
+    def code_in(self, version: str, block_id: str) -> Code | None:
+        """The code that it had then."""
+        return found[1] if (found := self._versions.get(version, {}).get(block_id)) else None
+
     def moved_to(self, slug: str) -> str | None:
         """The present slug of the last step to have lost this one."""
         return step.slug if (step := self._former_slugs.get(slug)) and step.present else None

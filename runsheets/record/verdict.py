@@ -63,6 +63,12 @@ def _setbacks(tracker: Tracker) -> Iterator[Finding]:
             yield state, f"block {block.id}{f' on {fold(names)}' if names else ''}{text}"
 
 
+def describe(tracker: Tracker, setback: Attempt) -> str:
+    """One setback, in the words of a verdict's reason."""
+    target = f" on {setback.target}" if setback.target else ""
+    return f"block {setback.block.id}{target}{_describe(tracker, setback)}"
+
+
 def _describe(tracker: Tracker, setback: Attempt) -> str:
     """An unresolved failure or unknown outcome, and why what has happened since does not clear it."""
     block = setback.block

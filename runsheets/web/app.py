@@ -16,7 +16,7 @@ from runsheets.web import live
 from runsheets.web.errors import handle_error
 from runsheets.web.guards import Guards
 from runsheets.web.request import RequestContext
-from runsheets.web.routes import blocks, drafts, files, library, pages, runs, runsheet, session, walk
+from runsheets.web.routes import blocks, drafts, files, library, pages, resume, runs, runsheet, session, walk
 from runsheets.web.state import ServerState
 
 ROUTES: tuple[tuple[str, str, Callable[..., Response]], ...] = (
@@ -34,7 +34,7 @@ ROUTES: tuple[tuple[str, str, Callable[..., Response]], ...] = (
     ("GET", "/steps/{slug}", pages.step),
     ("GET", "/verify", pages.checks),
     ("POST", "/runs", runs.start),
-    ("POST", "/run/resume", runs.resume),
+    ("POST", "/run/resume", resume.last),
     ("POST", "/run/finish", runs.finish),
     ("POST", "/run/inputs", runs.change_inputs),
     ("POST", "/run/values", runs.give_values),
@@ -44,6 +44,7 @@ ROUTES: tuple[tuple[str, str, Callable[..., Response]], ...] = (
     ("POST", "/run/walk/pause", walk.pause),
     ("POST", "/run/walk/stop", walk.stop),
     ("POST", "/steps/{slug}/mark", runs.mark),
+    ("POST", "/steps/{slug}/sign-off", runs.sign_off),
     ("POST", "/steps/{slug}/repeat", runs.repeat),
     ("POST", "/blocks/{block_id}/execute", blocks.execute),
     ("POST", "/blocks/{block_id}/acknowledge", blocks.acknowledge),
@@ -54,6 +55,10 @@ ROUTES: tuple[tuple[str, str, Callable[..., Response]], ...] = (
     ("POST", "/executions/{execution_id}/keys", blocks.type_keys),
     ("GET", "/run", runsheet.show),
     ("GET", "/runs/{run_id}", runsheet.show),
+    ("GET", "/runs/{run_id}/resume", resume.show),
+    ("POST", "/runs/{run_id}/resume", resume.named),
+    ("GET", "/runs/{run_id}/rollback", partial(resume.show, rollback=True)),
+    ("POST", "/runs/{run_id}/rollback", partial(resume.named, rollback=True)),
     ("GET", "/runs/{run_id}/download", runsheet.download),
     ("GET", "/runs/{run_id}/output/{execution_id}", runsheet.whole_output),
     ("GET", "/docs/{path:path}", files.document),

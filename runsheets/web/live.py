@@ -1,7 +1,8 @@
 """One WebSocket for each tab, which is sent the regions that it shows as they change, and their output.
 
 The tab sends one message:
-`{"runbook": SLUG, "regions": [NAME], "digests": {BLOCK: FINGERPRINT}, "offsets": {EXECUTION: BYTES_IT_HAS}}`.
+`{"runbook": SLUG, "run": ID, "version": VERSION, "regions": [NAME], "digests": {BLOCK: FINGERPRINT},
+"offsets": {EXECUTION: BYTES_IT_HAS}}`.
 An update is JSON text. Output is binary: a line of JSON with the block, execution and offset, then the bytes.
 """
 
@@ -18,7 +19,7 @@ from runsheets import limits
 from runsheets.engine import Change, Session
 from runsheets.web.render import states
 from runsheets.web.state import ServerState
-from runsheets.web.view import BLOCK_REGIONS, View
+from runsheets.web.view import BLOCK_REGIONS, Shown, View
 
 WINDOW = 256 * limits.KIB  # A tab that is further behind than this skips ahead, and says so.
 _BYTES_A_SECOND = 1 * limits.MIB  # The most that a tab can render and stay responsive.
@@ -33,16 +34,22 @@ class Tab:
     session: Session
     slug: str | None
     regions: list[str]
-    digests: dict[str, str]
+    shown: Shown
     offsets: dict[str, int]
     sent: dict[str, str] = field(default_factory=dict)
     awaited: set[str] = field(default_factory=set)  # Executions whose end has not been announced.
 
-    def update(self, changes: set[Change]) -> dict[str, Any]:
+    def view(self) -> View:
+        if run := self.shown.run:
+            return View(self.server, run.runbook, self.shown)
         runbook = self.server.workspace.find(self.slug, fresh=False)[0] if self.slug else None
-        view, ended = View(self.server, runbook, shown=self.digests), self.server.workspace.ended
+        return View(self.server, runbook, self.shown)
+
+    def update(self, changes: set[Change]) -> dict[str, Any]:
+        view, ended = self.view(), self.server.workspace.ended
         touched = [each for change in changes if (each := self.session.execution(change.execution or ""))]
-        blocks = {execution.block_id for execution in touched}
+        attempts = view.run.state.tracker.attempts if view.run else {}
+        blocks = {attempts[execution.id].block for execution in touched if execution.id in attempts}
         everything = any(change.kind != "execution" for change in changes)
         self.awaited |= {execution.id for execution in (*touched, *self.session.active_executions())}
         finished = [each for id in self.awaited if (each := self.session.execution(id)) and not each.active]
@@ -50,7 +57,7 @@ class Tab:
         regions = {}
         for name in self.regions:
             kind, _, key = name.partition(":")
-            if everything or kind not in BLOCK_REGIONS or key in blocks:
+            if everything or kind not in BLOCK_REGIONS or view.tracked(key) in blocks:
                 html = view.render_region(name)
                 if html is not None and html != self.sent.get(name):
                     regions[name] = self.sent[name] = str(html)
@@ -58,13 +65,14 @@ class Tab:
             "now": time.time(),
             "regions": regions,
             "finished": [states.announcement(each) for each in finished if not each.successor],
+            "closed": bool(self.shown.run and self.shown.run.ending),
             "ended": str(view.macro("parts.html", "digests")) if ended else None,
         }
 
     def output(self) -> list[bytes]:
-        run, frames = self.server.workspace.run_for(self.slug), []
+        view, frames = self.view(), []
         for kind, _, block_id in (name.partition(":") for name in self.regions):
-            if run and kind == "status" and (execution := run.latest(block_id)):
+            if kind == "status" and (execution := view.latest(block_id)):
                 size = execution.output_size
                 offset = max(self.offsets.get(execution.id, 0), size - WINDOW)
                 offset, data = execution.read(offset, WINDOW)
@@ -129,7 +137,9 @@ def _tab_for(server: ServerState, session: Session, hello: dict[str, Any]) -> Ta
     # A page that shows no runbook sends a blank.
     slug = str(hello.get("runbook", server.on_screen) or "") or None
     regions = [str(name) for name in hello["regions"]]
-    return Tab(server, session, slug, regions, dict(hello.get("digests", {})), offsets)
+    run = next((run for run in session.runs if (run.slug, run.record.id) == (slug, hello.get("run"))), None)
+    shown = Shown(run, str(hello.get("version", "")), dict(hello.get("digests", {})))
+    return Tab(server, session, slug, regions, shown, offsets)
 
 
 async def _push(tab: Tab, pending: _Changes, socket: WebSocket) -> None:

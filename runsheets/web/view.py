@@ -4,25 +4,27 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from urllib.parse import quote, urlencode
 
 from markupsafe import Markup
 
-from runsheets.engine import Execution, Resumption, plan_resumption
-from runsheets.errors import Error
+from runsheets.engine import Execution, Resumption, Run, plan_resumption
+from runsheets.errors import Error, RecordError
 from runsheets.history import LastTime, Past
+from runsheets.record import TrackedBlock
 from runsheets.runbook import Block, Runbook, Step, step_name
-from runsheets.web.render import markdown
+from runsheets.web.render import markdown, states
 from runsheets.web.render.links import Links
 from runsheets.web.state import ServerState
 
 # Regions are the parts of a page that update themselves. Each is named `MACRO:KEY`; see templates/regions/.
 _EXECUTION_REGIONS = ("status", "result")
 BLOCK_REGIONS = (*_EXECUTION_REGIONS, "outdated", "needs", "facts", "copies")
-_STEP_REGIONS = ("step_state", "doubts", "decision")
+_STEP_REGIONS = ("step_state", "doubts", "not_run", "decision")
 _RUNBOOK_REGIONS = ("steps", "progress", "inputs", "input_fields", "remembered", "checked", "unfinished")
-_SESSION_REGIONS = ("alerts", "running", "notes", "runs")
+_SESSION_REGIONS = ("alerts", "running", "notes", "note_scope", "runs")
 
 
 def page_url(path: str, slug: str | None = None, **query: object) -> str:
@@ -34,15 +36,23 @@ def step_path(runbook: Runbook, slug: str) -> str:
     return "/" if slug == runbook.landing.slug else f"/steps/{slug}"
 
 
+@dataclass(frozen=True)
+class Shown:
+    """What a page that is already open was made from."""
+
+    run: Run | None = None  # It stays the page's run after it is finished.
+    version: str = ""  # Of the runbook.
+    digests: Mapping[str, str] = field(default_factory=dict)  # Each block's fingerprint, by id.
+
+
 class View:
     def __init__(
-        self, server: ServerState, runbook: Runbook | None = None, shown: Mapping[str, str] | None = None
+        self, server: ServerState, runbook: Runbook | None = None, shown: Shown | None = None
     ) -> None:
-        """`shown` has the fingerprint of each block on a page that is already open."""
         self.server, self.workspace, self.runbook = server, server.workspace, runbook
         self.session, self.library = self.workspace.session, self.workspace.library
-        self.run = self.workspace.run_for(runbook.slug) if runbook else None
-        self._shown = shown or {}
+        self._shown = shown or Shown()
+        self.run = self._shown.run or (self.workspace.run_for(runbook.slug) if runbook else None)
 
     def url(self, path: str, runbook: Runbook | None = None, **query: object) -> str:
         """In a library a link names its runbook, so that each tab stays on its own."""
@@ -55,6 +65,12 @@ class View:
 
     def block_url(self, block: Block, runbook: Runbook | None = None) -> str:
         return f"{self.step_url(block.step, runbook)}#rs:{quote(block.id)}"
+
+    def tracked_url(self, block: TrackedBlock, runbook: Runbook | None = None) -> str:
+        """Where a block is now, however the runbook has been edited."""
+        if not block.step.present:
+            return self.url("/", runbook)
+        return self.step_url(block.step.slug, runbook) + (f"#rs:{quote(block.id)}" if block.present else "")
 
     def shares_title(self, runbook: Runbook) -> bool:
         return self._titles[runbook.title.casefold()] > 1
@@ -88,10 +104,27 @@ class View:
     @property
     def next_step(self) -> Step | None:
         steps = self.runbook.steps if self.runbook else ()
-        return next((step for step in steps if not (self.run and self.run.state.mark(step.slug))), None)
+        return next((step for step in steps if not (self.run and states.is_marked(self.run, step))), None)
 
-    def latest_of(self, blocks: list[Block]) -> list[Execution]:
-        return [latest for block in blocks if self.run and (latest := self.run.latest(block.id))]
+    def tracked(self, block_id: str) -> TrackedBlock | None:
+        """The block that has this id on the page, whatever id it has now."""
+        if not (self.run and self.runbook):
+            return None
+        tracker = self.run.state.tracker
+        if block := tracker.block_in(self._shown.version, block_id):
+            return block
+        return None if self._reads_differently(block_id) else tracker.blocks.get(block_id)
+
+    def latest(self, block_id: str) -> Execution | None:
+        """That block's last execution in this run, but not of code that is newer than the page's."""
+        if not (self.run and (block := self.tracked(block_id))):
+            return None
+        code = self.run.state.tracker.code_in(self._shown.version, block_id)
+        for attempt in reversed(block.attempts):
+            newer = code and code.differs(block.code) and code.differs(attempt.code)
+            if attempt.execution and attempt.run is self.run.state.run and not (attempt.target or newer):
+                return self.run.executions.get(attempt.execution.id)
+        return None
 
     @cached_property
     def past(self) -> Past | None:
@@ -100,21 +133,35 @@ class View:
         return past.without(self.run.record.dir) if past and self.run else past
 
     @property
-    def resumption(self) -> Resumption | None:
-        last = self.past and self.past.last_worked
-        if not (self.runbook and last) or last.sketch.completed or (record := last.load()) is None:
-            return None
+    def resumption(self) -> tuple[Resumption | None, str | None]:
+        """The plan to resume the last run, or else the damage that prevents one, if that is the reason."""
+        if self.runbook is None:
+            return None, None
         try:
-            return plan_resumption(self.workspace.settings.runs_dir, self.runbook, record)
-        except Error:
-            return None
+            return plan_resumption(self.workspace.settings.runs_dir, self.runbook), None
+        except Error as error:
+            damaged = isinstance(error, RecordError) or isinstance(error.__cause__, RecordError)
+            return None, str(error) if damaged else None
 
     def is_outdated(self, block_id: str) -> bool:
-        """The page shows this block as it was before an edit."""
-        if not self.runbook or block_id not in self._shown:
+        """The page shows this block as it was, or where it was, before an edit."""
+        block = self.tracked(block_id)
+        return self._reads_differently(block_id) or bool(
+            block and (block.id != block_id or not block.present)
+        )
+
+    def _reads_differently(self, block_id: str) -> bool:
+        if not self.runbook or block_id not in self._shown.digests:
             return False
         block = self.runbook.find_block(block_id)
-        return block is None or self.runbook.fingerprint(block) != self._shown[block_id]
+        return block is None or self.runbook.fingerprint(block) != self._shown.digests[block_id]
+
+    def step(self, slug: str) -> Step | None:
+        """The step that has this slug, or else the one that had it before an edit."""
+        if self.runbook is None:
+            return None
+        moved = self.run.state.tracker.moved_to(slug) if self.run else None
+        return self.runbook.step(slug) or (self.runbook.step(moved) if moved else None)
 
     def last_time(self, block: Block) -> LastTime | None:
         return self.past.of_block(block) if self.past else None
@@ -135,15 +182,18 @@ class View:
         if kind in _RUNBOOK_REGIONS:
             return self._region("run", kind, key)
         if kind in _STEP_REGIONS:
-            return self._region("run", kind, self.runbook.step(key))
+            return self._region("run", kind, self.step(key))
         if kind == "outdated":
             return self._region("block", kind, key)
-        block = self.runbook.find_block(key)
-        if kind in _EXECUTION_REGIONS:  # An execution outlives an edit that removes its block.
-            latest = self.run.latest(key) if self.run else None
-            return self._region("block", kind, block or (latest.block if latest else None))
+        if kind in _EXECUTION_REGIONS:  # An execution outlives an edit of its block.
+            known = self.tracked(key) or self.runbook.find_block(key)
+            return self._region("block", kind, key) if known else None
         if kind in BLOCK_REGIONS:  # The new code's values must not appear beside the old code.
-            return Markup() if self.is_outdated(key) else self._region("block", kind, block)
+            return (
+                Markup()
+                if self.is_outdated(key)
+                else self._region("block", kind, self.runbook.find_block(key))
+            )
         return None
 
     def region(self, kind: str, key: str = "") -> Markup:

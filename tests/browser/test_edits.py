@@ -53,11 +53,43 @@ def test_renumbering_loses_neither_a_running_block_nor_sight_of_a_mark(job, visi
     (tmp_path / "books" / "gate").touch()
     expect(status(page)).to_contain_text("exit 7")
     button(page, "Reload").click()
-    expect(page.get_by_text("0 of 3 steps marked")).to_be_visible()
-    expect(page.locator(".region-alerts")).to_contain_text("010-drain done.")
-    assert "0 of 3 steps" in server.get("/session").text
-    server.post("/steps/020-drain/mark", status="done")
+    expect(status(block(page, "030-go-1"))).to_contain_text("exit 7")
+    expect(page.locator(".steps .step-state")).to_have_text(["untouched", "done", "failed"])
     expect(page.locator(".region-alerts")).to_be_hidden()
+    assert "1 of 3 steps" in server.get("/session").text
+    assert 'href="/steps/030-go#rs:030-go-1"' in server.get("/").text
+
+
+def test_a_renamed_step_keeps_its_running_block_in_sight(job, visit, tmp_path):
+    server = job(step(f"echo one; {WAIT_FOR_GATE}; echo two; sleep 99"))
+    page = visit(server)
+    button(page, "Run").click()
+    expect(output(page)).to_have_text("one")
+    edit(server, tmp_path, "## Go", "## Deploy")
+    (tmp_path / "books" / "gate").touch()
+    expect(output(page)).to_have_text("one two")
+    fresh = visit(server)
+    assert fresh.url.endswith("/steps/010-deploy")
+    for tab in (page, fresh):
+        expect(button(tab, "Run")).to_be_disabled()
+    button(block(page), "Stop").click()
+    expect(status(fresh)).to_contain_text("stopped")
+
+
+def test_a_tab_shows_no_result_of_code_that_it_does_not_show(job, visit, tmp_path):
+    server = job(step("echo old"))
+    page = visit(server)
+    button(page, "Run").click()
+    expect(status(page)).to_contain_text("ok")
+    edit(server, tmp_path, "## Go\n", "## Go\n```bash run\necho inserted; exit 5\n```\n")
+    edit(server, tmp_path, "echo old", "echo new; exit 6")
+    server.run("010-go-1")
+    server.run("010-go-2")
+    server.post("/steps/010-go/mark", status="skipped")
+    expect(page.locator(".region-step_state")).to_have_text("skipped")
+    expect(status(page)).to_contain_text("ok")
+    expect(output(page)).to_have_text("old")
+    expect(block(page)).not_to_contain_text("exit 5")
 
 
 def test_changed_inputs_reach_each_block_and_are_not_undone_by_another_tab(job, visit):

@@ -130,6 +130,8 @@ def test_stop_ends_a_series_of_attempts(job, visit):
     button(block(page), "Stop").click()
     expect(button(block(page), "Run")).to_be_enabled()
     expect(status(block(page))).to_contain_text("attempt 1 of 3")
+    expect(status(block(page)).locator(".state")).to_have_text("stopped")
+    expect(block(page)).to_contain_text("Unresolved: block 010-go-1: exit 1")
     button(block(page, "010-go-2"), "Run").click()
     expect(status(block(page, "010-go-2"))).to_contain_text("attempt 3 of 3")
     expect(output(block(page, "010-go-2"))).to_have_text("3")

@@ -41,7 +41,11 @@ def test_the_whole_job(serve, visit, root, tmp_path, monkeypatch):
     type_the_code(page.get_by_role("dialog"))
     expect(status(block(page, "050-delete-something-2"))).to_contain_text("ok")
     button(page, "Mark done").click()
-    page.get_by_role("link", name="Finish").click()
+    button(page, "Finish run").click()
+    expect(page.get_by_role("dialog")).to_contain_text("stop what is still running")
+    button(page, "Finish anyway").click()
+    expect(page.get_by_role("link", name="Download HTML")).to_be_visible()
+    page.get_by_role("link", name="Session").click()
     button(page, "End session…").click()
     button(page, "End session").click()
 

@@ -37,7 +37,7 @@ def test_runbooks_with_one_title_are_told_apart(serve, visit, library):
         page.keyboard.press("Escape")
     page.goto(f"{server.url}/session")
     button(page, "End session…").click()
-    expect(page.get_by_role("dialog").locator(".line > a")).to_have_text(names)
+    expect(page.get_by_role("dialog").locator(".line a:first-child")).to_have_text(names)
     expect(visit(server, "/?runbook=tidy")).to_have_title("Tidy · runsheets")
 
 
@@ -53,7 +53,7 @@ def test_o_goes_to_resume_and_starts_nothing(serve, visit, library):
     assert "run opened" not in server.log()
     with page.expect_navigation():
         page.keyboard.press("Enter")
-    assert "resumes <a" in server.get("/run").text
+    assert "This covers 2 runs" in server.get("/run").text
 
 
 def test_the_arrow_keys_move_through_the_tree(serve, visit, library):

@@ -111,3 +111,36 @@ def test_an_edit_stops_it_and_says_so(job, visit, tmp_path):
     write(tmp_path / "books/gate", "")
     expect(panel(page)).to_contain_text("Stopped because the runbook was edited")
     assert len(server.record("job")["executions"]) == 1
+
+
+def test_each_answer_keeps_its_meaning_and_an_adopted_step_is_left(serve, visit, tmp_path):
+    fences = "".join(f"```sh\ntouch {name}\n```\n\n" for name in ("one", "two", "three"))
+    path = write(tmp_path / "books/notes.md", f"# Notes\n## Go\n{fences}## Then\n```sh\ndate\n```\n")
+    server = serve(path, "--adopt")
+    server.open()
+    page = visit(server)
+    button(page, "Run the rest").click()
+    for name, answer in (("one", "Run it"), ("two", "Leave it out"), ("three", "Run it")):
+        expect(panel(page)).to_contain_text(f"touch {name}")
+        button(panel(page), answer).click()
+    button(panel(page), "It is done").click()
+    page.wait_for_url(re.compile("020-then"))
+    assert [each["block_id"] for each in server.record("notes")["executions"]] == ["010-go-1", "010-go-3"]
+
+
+def test_typing_goes_to_an_interactive_block_that_the_walk_starts(job, visit):
+    page = visit(job(steps(("bash run interactive", 'read -r word; echo "got $word"'))), "/steps/010-s1")
+    button(page, "Run step").click()
+    button(panel(page), "Start it").click()
+    expect(page.get_by_label("Answer to 010-s1-1")).to_be_focused()
+    page.keyboard.type("fresh\n")
+    expect(output(page)).to_contain_text("got fresh")
+
+
+def test_a_destructive_block_is_declined_without_its_code(job, visit):
+    server = job(steps(("bash destructive", "true")))
+    page = visit(server, "/steps/010-s1")
+    button(page, "Run step").click()
+    button(panel(page), "Do not run it").click()
+    expect(panel(page)).to_contain_text("not confirmed")
+    assert server.record("job")["executions"] == []

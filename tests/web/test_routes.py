@@ -220,7 +220,8 @@ def later(ended, serve, tmp_path):
 def test_ending_shows_the_digest_and_what_is_unresolved(ended):
     assert len(ended.digest) == 64
     assert ended.digest in ended.page
-    assert "1 unresolved failure" in ended.page
+    assert "<span>failed</span>" in ended.page
+    assert "block 010-go-1: exit 7" in ended.page
 
 
 def test_the_runsheet_shows_how_the_run_went(later):
@@ -328,7 +329,8 @@ def test_pages_outlive_their_runbook_and_their_records(job, root, tmp_path):
         shutil.rmtree(directory)
     assert {server.get(path).status_code for path in ("/", "/steps/010-go", "/session", "/search")} == {200}
     assert server.get("/run").status_code == 404
-    server.end()
+    assert "the record could not be sealed" in server.post("/session/end").text
+    assert server.process.wait(30) == 1
 
 
 def test_files_and_documents_stay_inside_what_is_served(job, tmp_path):

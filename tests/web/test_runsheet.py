@@ -53,5 +53,5 @@ def test_a_library_knows_the_runs_of_its_files_from_the_command_line(root, tmp_p
     assert "block 020-move-1: exit 1" in server.get("/library/db").text
     assert "Last succeeded" in server.get("/library/web").text
     page = server.get("/library/db/job").text
-    assert ["did not finish" in page, runs["web"].record.id in page] == [True, False]
+    assert ["did not get to the end" in page, runs["web"].record.id in page] == [True, False]
     assert "No such file" in server.get(f"/runs/{runs['db'].record.id}?runbook=db/job").text

@@ -4,6 +4,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from runsheets.web.request import RequestContext
+from runsheets.web.view import step_path
 
 
 def landing(context: RequestContext) -> Response:
@@ -14,12 +15,14 @@ def landing(context: RequestContext) -> Response:
 
 def step(context: RequestContext, slug: str) -> Response:
     runbook = context.runbook()
-    if (document := runbook.step(slug)) is None:
+    view = context.view(runbook)
+    if (document := view.step(slug)) is None:
         raise HTTPException(404, f"unknown step {slug}")
+    if document.slug != slug:
+        return context.redirect(step_path(runbook, document.slug), runbook.slug)
     # The arrow keys never lead into a rollback.
     path = [each for each in runbook.documents.values() if each is not runbook.rollback or each is document]
     index = path.index(document)
-    view = context.view(runbook)
     return context.page(
         "step",
         view,

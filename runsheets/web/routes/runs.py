@@ -1,9 +1,9 @@
-"""Opening, resuming and finishing a run, changing its values, and marking its steps."""
+"""Opening and finishing a run, changing its values, and marking its steps."""
 
 from starlette.exceptions import HTTPException
 from starlette.responses import RedirectResponse, Response
 
-from runsheets.engine import plan_resumption, require_markable
+from runsheets.engine import require_markable
 from runsheets.runbook import Runbook
 from runsheets.web.guards import is_local_path
 from runsheets.web.request import RequestContext
@@ -11,18 +11,9 @@ from runsheets.web.view import step_path
 
 
 def start(context: RequestContext) -> Response:
-    runbook, session = _runbook_to_open(context), context.session
+    runbook, session = runbook_to_open(context), context.session
     context.open_run(runbook.slug)  # "Return to the run" must not start another.
-    session.open(runbook, _inputs(context, session.starting_values(runbook)))
-    context.server.on_screen = runbook.slug
-    return context.redirect("/")
-
-
-def resume(context: RequestContext) -> Response:
-    runbook, session = _runbook_to_open(context), context.session
-    plan = plan_resumption(session.root, runbook)
-    offered = session.starting_values(runbook, plan.inputs)
-    session.resume(runbook, _inputs(context, offered), seen=context.field("run"))
+    session.open(runbook, edited_inputs(context, session.starting_values(runbook)))
     context.server.on_screen = runbook.slug
     return context.redirect("/")
 
@@ -37,7 +28,8 @@ def finish(context: RequestContext) -> Response:
 
 def change_inputs(context: RequestContext) -> Response:
     run = context.run("changing its inputs")
-    run.change_inputs(_inputs(context, run.values))
+    untouched = {name: value for name, value in run.values.items() if name in context.group("inputs")}
+    run.change_inputs(untouched | edited_inputs(context, run.values))
     return context.redirect("/", run.slug)
 
 
@@ -65,20 +57,27 @@ def mark(context: RequestContext, slug: str) -> Response:
     return context.redirect(step_path(runbook, following[0].slug) if following else "/", runbook.slug)
 
 
+def sign_off(context: RequestContext, slug: str) -> Response:
+    run = context.run("signing off")
+    run.sign_off(slug, context.field("status"), context.field("note"), digest=context.field("digest") or None)
+    return context.redirect("/", run.slug)
+
+
 def repeat(context: RequestContext, slug: str) -> Response:
     context.run("deciding on its steps").decide_to_repeat(slug)
     return Response(status_code=204)
 
 
-def _inputs(context: RequestContext, offered: dict[str, str]) -> dict[str, str]:
-    """A value that was shown redacted, and comes back untouched, still means the value itself."""
+def edited_inputs(context: RequestContext, offered: dict[str, str]) -> dict[str, str]:
+    """A field that comes back as it was shown, which may be redacted, was not given by the operator."""
     return {
-        name: offered[name] if name in offered and text == context.session.redact(offered[name]) else text
+        name: text
         for name, text in context.group("inputs").items()
+        if name not in offered or text != context.session.redact(offered[name])
     }
 
 
-def _runbook_to_open(context: RequestContext) -> Runbook:
+def runbook_to_open(context: RequestContext) -> Runbook:
     slug = (
         context.field("slug")
         or context.field("runbook")

@@ -51,7 +51,10 @@ def show(context: RequestContext) -> Response:
 def add_note(context: RequestContext) -> Response:
     if not context.field("note").replace("\0", "").strip():
         raise HTTPException(422, "a note needs some text")
-    context.session.note(context.field("note"))
+    if (scope := context.field("scope")) not in ("", "session"):
+        raise HTTPException(422, "scope must be session, or left out")
+    run = None if scope else context.open_run(context.slug)
+    (run or context.session).note(context.field("note"))
     back = context.field("back")
     return RedirectResponse(back if is_local_path(back) else "/session", 303)
 

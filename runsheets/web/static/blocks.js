@@ -1,6 +1,6 @@
 // A block on the page: its buttons follow its status, and its terminal follows its latest execution.
 
-import { all, on, request, runbook, toast } from "./page.js";
+import { all, on, request, run, runbook, toast } from "./page.js";
 import { Consent } from "./consent.js";
 import { saveValues } from "./forms.js";
 import { suspendKeys } from "./keys.js";
@@ -100,7 +100,7 @@ class Block {
 
   async execute(fields) {
     const { digest, interactive } = this.element.dataset;
-    const response = await request(`/blocks/${encodeURIComponent(this.id)}/execute`, { ...fields, runbook, digest });
+    const response = await request(`/blocks/${encodeURIComponent(this.id)}/execute`, { ...fields, runbook, run, digest });
     if (response.ok && (interactive !== undefined || fields.pty)) suspendKeys();
     return response;
   }

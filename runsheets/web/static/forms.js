@@ -38,7 +38,7 @@ for (const type of ["input", "restored"]) on(type, VALUES, (field) => mark(field
 export async function saveValues(form) {
   const edited = form ? all(":is(input, select):not([type=hidden])", form).filter(isEdited) : [];
   if (!edited.length) return true;
-  const fields = [["runbook", form.elements.runbook.value], ...edited.map((field) => [field.name, field.value])];
+  const fields = [form.elements.runbook, form.elements.run, ...edited].map((field) => [field.name, field.value]);
   const { ok } = await send(form, fields);
   for (const field of ok ? edited : []) field.dataset.saved = field.value;
   return ok;

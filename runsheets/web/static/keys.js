@@ -7,6 +7,7 @@ const SUSPENDED = "keys suspended"; // In sessionStorage, since Run the rest goe
 
 /** Ignore typing outside the fields for now: an answer may come before a block asks, or after it has ended. */
 export const suspendKeys = () => sessionStorage.setItem(SUSPENDED, "yes");
+export const keysAreSuspended = () => Boolean(sessionStorage.getItem(SUSPENDED));
 const resumeKeys = () => sessionStorage.removeItem(SUSPENDED);
 
 addEventListener("pointerdown", resumeKeys, true);
@@ -14,7 +15,7 @@ addEventListener("keydown", (event) => {
   const { key, target } = event;
   if (key === "Escape" || key === "Tab") resumeKeys();
   const typing = key.length === 1 || ["Enter", "ArrowLeft", "ArrowRight"].includes(key);
-  if (!sessionStorage.getItem(SUSPENDED) || !typing || isCommand(event) || target.closest("input, textarea, select")) return;
+  if (!keysAreSuspended() || !typing || isCommand(event) || target.closest("input, textarea, select")) return;
   event.preventDefault();
   event.stopPropagation();
   toast("No block is taking your typing. Press Esc to use the keys again.");

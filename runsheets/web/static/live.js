@@ -2,10 +2,11 @@
 
 import { blocks } from "./blocks.js";
 import { restoreDrafts } from "./drafts.js";
-import { all, isEdited, parse, runbook } from "./page.js";
+import { FIELDS, all, isEdited, parse, run, runbook } from "./page.js";
 import { syncWalk } from "./walk.js";
 
 const ACTIONS = "form[data-then] button:not([data-close]), [data-consent] button:not([data-close]), [data-answer] button, [data-run], [data-start-walk], [data-stop]";
+const RUN_ACTIONS = "form:has(> [name=run]) button:not([data-close]), [data-consent] button:not([data-close]), [data-run], [data-start-walk]";
 const SIGNS = { good: "✓", bad: "✗" };
 
 const title = document.title;
@@ -21,7 +22,7 @@ function connect() {
     const following = [...blocks.values()].filter((block) => block.execution);
     const offsets = Object.fromEntries(following.map((block) => [block.execution, block.offset]));
     const digests = Object.fromEntries(all("[data-block]").map(({ dataset }) => [dataset.block, dataset.digest]));
-    socket.send(JSON.stringify({ runbook, regions, digests, offsets }));
+    socket.send(JSON.stringify({ runbook, run, version: document.body.dataset.runbookVersion, regions, digests, offsets }));
   };
   socket.onmessage = ({ data }) => (typeof data === "string" ? update(JSON.parse(data)) : print(new Uint8Array(data)));
   socket.onclose = reconnect;
@@ -41,7 +42,7 @@ function reconnect() {
   }, Math.min(50 * 3 ** failures++, 2000));
 }
 
-function update({ now, regions, finished, ended }) {
+function update({ now, regions, finished, closed, ended }) {
   failures = 0;
   clockSkew = now - Date.now() / 1000;
   for (const element of all("[data-live]")) if (element.dataset.live in regions) redraw(element, regions[element.dataset.live]);
@@ -49,6 +50,7 @@ function update({ now, regions, finished, ended }) {
   finished.forEach(announce);
   if (syncWalk() && document.hidden && !document.title.startsWith(SIGNS.bad)) document.title = `? Waiting for you · ${title}`;
   setReachable(true);
+  if (closed) for (const button of all(RUN_ACTIONS)) button.disabled = true;
   tick();
   if (ended === null) return;
   over = true;
@@ -69,7 +71,7 @@ function redraw(element, html) {
   if (fresh.innerHTML === element.innerHTML) return;
   const identity = (control) => (control.matches("button") && control.value) || control.name || control.dataset.stop || control.getAttribute("href") || control.textContent;
   const controls = () => all("a, button, select, textarea, input:not([type=hidden])", element);
-  const typed = controls().filter((control) => control.name && isEdited(control) && control.value !== control.dataset.saved);
+  const typed = all(FIELDS, element).filter((control) => control.name && isEdited(control) && control.value !== control.dataset.saved);
   const focused = element.contains(document.activeElement) ? identity(document.activeElement) : null;
   element.replaceChildren(fresh.content);
   for (const control of controls()) {

@@ -1,9 +1,13 @@
 // What the other modules share: finding elements, asking the server, and telling the operator.
 
 export const runbook = document.body.dataset.runbook ?? "";
+export const run = document.body.dataset.openRun ?? "";
 const token = document.querySelector('meta[name="rs-token"]').content;
 
 export const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+
+/** What an operator types into or chooses from. A button has a name and a value too. */
+export const FIELDS = "select, textarea, input:not([type=hidden], [type=checkbox])";
 
 export const isEdited = (field) =>
   field.tagName === "SELECT" ? !field.selectedOptions[0]?.defaultSelected : field.value !== field.defaultValue;

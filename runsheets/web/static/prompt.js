@@ -1,6 +1,6 @@
 // The line in which the operator answers an interactive block.
 
-import { suspendKeys } from "./keys.js";
+import { keysAreSuspended, suspendKeys } from "./keys.js";
 import { all, request } from "./page.js";
 
 const CONTROL_KEYS = { c: "\x03", d: "\x04" };
@@ -36,7 +36,8 @@ export class Prompt {
     form.hidden = !asking;
     input.type = asking === "hidden" ? "password" : "text";
     input.placeholder = asking === "hidden" ? "Hidden: it is kept off the record" : "Type an answer, then Enter";
-    if (opening && [block.button, block.element].includes(document.activeElement)) input.focus();
+    const awaiting = [block.button, block.element, keysAreSuspended() && document.body];
+    if (opening && awaiting.includes(document.activeElement)) input.focus();
   }
 
   async type(keys, hidden) {

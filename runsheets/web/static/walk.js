@@ -1,7 +1,8 @@
 // Run step, Run the rest and Run all. The server does the walking; the tab that asked follows it from page to page.
 
 import { saveValues } from "./forms.js";
-import { all, isEdited, on, request, runbook, toast } from "./page.js";
+import { suspendKeys } from "./keys.js";
+import { FIELDS, all, isEdited, on, request, run, runbook, toast } from "./page.js";
 
 const KEY = "following";
 let asked = null;
@@ -13,11 +14,14 @@ on("click", "[data-start-walk]", async (button) => {
   if (button.getAttribute("aria-disabled") === "true") return;
   for (const form of all("form.needs")) if (!(await saveValues(form))) return;
   const { startWalk: scope, step, version } = button.dataset;
-  const response = await request("/run/walk", { runbook, scope, step, version });
+  const response = await request("/run/walk", { runbook, run, scope, step, version });
   if (!response.ok) return toast(response.error);
   follow(response.walk, location.pathname);
   syncWalk();
 });
+
+// The block's prompt takes the focus when it opens. Until then, an early answer must not act as shortcuts.
+on("click", "[data-prompts]", suspendKeys);
 
 /** Call after the regions are redrawn. Returns whether a new question has come. */
 export function syncWalk() {
@@ -30,7 +34,7 @@ export function syncWalk() {
   // The operator may have folded a block away, and what runs must be in sight.
   for (const details of all("details:has([data-block])")) details.open = true;
   const path = next && new URL(next, location).pathname;
-  const typing = document.querySelector("dialog[open]") || all("main input:not([type=hidden])").some((field) => isEdited(field) && field.value !== field.dataset.saved);
+  const typing = document.querySelector("dialog[open]") || all(`main :is(${FIELDS}):not(dialog *)`).some((field) => isEdited(field) && field.value !== field.dataset.saved);
   if (path && path !== location.pathname && !typing) {
     follow(walk, path);
     location.replace(next);
