@@ -4,7 +4,7 @@ BIN = $(VENV)/bin
 QUICK = tests/runbook tests/redact tests/record tests/engine tests/history tests/test_public_surface.py \
 	tests/cli/test_run_dialogue.py tests/web/test_walk.py
 
-.PHONY: demo check test test-parser lint bench soak browser
+.PHONY: demo check test test-parser lint bench soak browser hosts
 
 demo: $(VENV)/.ready
 	$(BIN)/runsheets examples $(ARGS)
@@ -35,6 +35,10 @@ soak: $(VENV)/.dev
 
 browser: $(VENV)/.dev
 	.ci/chromium $(BIN)/python
+
+# Not part of `test`, because on an ordinary machine Debian starts the sshd and the Docker that it installs.
+hosts:
+	.ci/hosts
 
 $(VENV)/.ready: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

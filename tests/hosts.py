@@ -14,6 +14,8 @@ Names that begin with these words are special:
     fish, tcsh  that is the login shell, and it prints a banner
     busybox     its PATH has busybox and nothing else
 
+For a `command` target with no server, use `(*unprivileged(), "sh", "-c")`.
+
 Root never logs in, because a wrong `kill` would reach every process on the machine. It makes two
 unprivileged accounts: `hosts.user`, and `hosts.other`, whom the first may become with sudo.
 """
@@ -40,7 +42,7 @@ def need(*programs):
     """Return the first one's path. A test without them is skipped, or in CI fails."""
     paths = [shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin") for name in programs]
     if not all(paths):
-        cannot_run(f"needs {', '.join(programs)}; run .ci/hosts as root")
+        cannot_run(f"needs {', '.join(programs)}; run `make hosts` as root")
     return paths[0]
 
 
@@ -74,7 +76,19 @@ def make_accounts():
             write(rule, f"{USER} ALL=({OTHER}) NOPASSWD: ALL\n").chmod(0o440)
 
 
+def unprivileged():
+    """The start of a command that runs as the test account, for a `command` target that needs no server."""
+    if not IS_ROOT:
+        return ()
+    make_accounts()
+    return (need("setpriv"), f"--reuid={USER}", f"--regid={USER}", "--clear-groups")
+
+
 class Hosts:
+    def __init__(self, quick=False):
+        """`quick` is a cheaper key exchange than OpenSSH's default: good for tests, untrue for benchmarks."""
+        self._key_exchange = "KexAlgorithms curve25519-sha256" if quick else ""
+
     def __enter__(self):
         sshd, ssh = need("sshd"), need("ssh", "ssh-keygen")
         if IS_ROOT:
@@ -174,7 +188,7 @@ class Hosts:
               HostKeyAlias loopback
               UserKnownHostsFile {self.dir}/known_hosts
               GlobalKnownHostsFile /dev/null
-              KexAlgorithms curve25519-sha256
+              {self._key_exchange}
             """,
         )
         write(self.dir / "bin/ssh", f'#!/bin/sh\nexec {ssh} -F {self.config} "$@"\n').chmod(0o755)
@@ -200,7 +214,7 @@ class Hosts:
 
 @pytest.fixture(scope="session")
 def sshd():
-    with Hosts() as hosts:
+    with Hosts(quick=True) as hosts:
         yield hosts
 
 

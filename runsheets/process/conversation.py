@@ -148,8 +148,8 @@ class Conversation:
             self.has_terminal = True
             self._send(b"")
         elif word == "modes":
-            self._set_modes(echo=rest[0] == "1", canonical=rest[1] == "1")
-        elif word in self._processes:
+            self._set_modes(echo="noecho" not in rest, canonical="raw" not in rest)
+        elif word in self._processes and rest:
             name = " ".join(rest[1:])
             self._processes[word][rest[0]] = f"{name} (pid {rest[0]})" if name else f"pid {rest[0]}"
         elif word == "error":

@@ -17,7 +17,9 @@ rs_kill() { rs_is_pid "$2" && kill "-$1" "$2"; }
 rs_kill_group() { rs_is_pid "$rs_leader" && kill "-$1" "-$rs_leader"; }
 rs_pause() { sleep "$1" || sleep 1; }
 
+# The two helpers outlast the usual signals, so their pids are still theirs when rs_watch ends them.
 rs_read() {
+  trap '' HUP TERM
   while read -r rs_word rs_rest; do
     case $rs_word in
       keys) printf "$rs_rest" ;;
@@ -30,7 +32,8 @@ rs_read() {
 
 rs_tick() {
   rs_sleeper=
-  trap 'rs_kill 9 "$rs_sleeper"; wait; exit' TERM
+  trap 'rs_kill 9 "$rs_sleeper"; wait; exit' USR1
+  trap '' HUP TERM
   while :; do
     sleep "$rs_beat" 5>&- 6>&- 7>&- 8<&- >/dev/null 2>&1 &
     rs_sleeper=$!
@@ -180,9 +183,9 @@ rs_end_leftovers() {
 }
 
 rs_say_modes() {
-  rs_echo=1 rs_lines=1
+  rs_echo= rs_lines=
   for rs_each in $(stty -a <"$rs_tty"); do
-    case $rs_each in -echo) rs_echo=0 ;; -icanon) rs_lines=0 ;; esac
+    case $rs_each in -echo) rs_echo=noecho ;; -icanon) rs_lines=raw ;; esac
   done
   rs_say modes $rs_echo $rs_lines >&6
 }
@@ -234,7 +237,7 @@ rs_watch() {
   if [ -n "$rs_leader" ] && [ -z "$rs_ended" ]; then
     if [ -n "$rs_status" ]; then rs_end_leftovers; else rs_end_all; fi
   fi
-  rs_kill TERM "$rs_ticker"
+  rs_kill USR1 "$rs_ticker"
   rs_kill KILL "$rs_reader"
   IFS='
 '

@@ -1,13 +1,123 @@
-"""Turn a set of targets into a list of them."""
+"""Turn a set of targets into a list of them, and pin what their names depend on."""
 
+import os
+import re
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
+from runsheets import limits
 from runsheets.errors import TargetError
-from runsheets.targets import TargetList, TargetSet
+from runsheets.process import clients, inventory
+from runsheets.process.query import ask, ask_json
+from runsheets.targets import TARGET, TargetList, TargetSet, check_name
+
+_PASSWORD_IN_URL = re.compile(r"://[^/@]*:[^/@]*@|^https?://[^/]*@")
 
 
 def resolve(targets: TargetSet, values: Mapping[str, str], directory: Path) -> TargetList:
-    if targets.kind not in ("ssh", "command", "each"):
-        raise TargetError(f"{targets.kind} targets are not supported")
-    return {"names": targets.listed_names(values), "pins": {}, "hosts": {}}
+    """Raises TargetError. The list may be empty, and holds no password or token."""
+    found: TargetList = {"names": targets.listed_names(values), "pins": {}, "hosts": {}}
+    if not targets.is_remote:
+        return found
+    if targets.kind == "inventory":
+        limit = targets.limit and clients.word(targets.limit, values)
+        found["hosts"] = inventory.read(clients.word(targets.inventory or "", values), limit, directory)
+        found["names"] = list(found["hosts"])
+    elif targets.kind == "kubectl":
+        found["pins"] = _kubernetes(clients.words(targets.options, values), directory)
+        if targets.selector:
+            found["names"] = _pods(targets, values, found["pins"], directory)
+    elif targets.kind == "docker":
+        program = targets.program or (
+            "podman" if shutil.which("podman") and not shutil.which("docker") else "docker"
+        )
+        found["pins"] = {"program": program, **(_podman if program == "podman" else _docker)(directory)}
+    _check(targets, values, found)
+    return found
+
+
+def _check(targets: TargetSet, values: Mapping[str, str], found: TargetList) -> None:
+    """Refuse now what would otherwise fail on each target in turn."""
+    if (count := len(found["names"])) > limits.TARGETS:
+        raise TargetError(f"there are {count:,} names, which is over the limit of {limits.TARGETS:,}")
+    for pin in ("server", "endpoint"):
+        if _PASSWORD_IN_URL.search(found["pins"].get(pin, "")):
+            raise TargetError(f"the {pin}'s address holds a password, so it cannot go on record")
+    for name in found["names"]:
+        check_name(name)
+    if found["names"]:
+        values = {**values, TARGET: found["names"][0]}
+        clients.sudo_user(targets, values)
+        clients.words((*targets.command, targets.container or ""), values)
+
+
+def _kubernetes(options: list[str], directory: Path) -> dict[str, str]:
+    """`config view` heeds --kubeconfig and --context, but no other option."""
+    with ask_json(["kubectl", *options, "config", "view", "--output=json"], directory) as config:
+        name = _option(options, "--context") or config.get("current-context")
+        contexts = {each["name"]: each["context"] for each in config.get("contexts") or ()}
+        if name not in contexts:
+            raise TargetError(
+                f"kubectl has no context named {name}" if name else "kubectl has no current context"
+            )
+        servers = {each["name"]: each["cluster"]["server"] for each in config.get("clusters") or ()}
+        cluster = _option(options, "--cluster") or contexts[name]["cluster"]
+        if not (server := _option(options, "--server", "-s") or servers.get(cluster)):
+            raise TargetError(f"kubectl has no cluster named {cluster}")
+        namespace = _option(options, "--namespace", "-n") or contexts[name].get("namespace") or "default"
+        return {"context": name, "namespace": namespace, "server": server}
+
+
+def _option(options: list[str], long: str, short: str | None = None) -> str | None:
+    value = None
+    for word, following in zip(options, [*options[1:], ""], strict=False):
+        if word in (long, short):
+            value = following
+        elif word.startswith(f"{long}="):
+            value = word.partition("=")[2]
+        elif short and word.startswith(short):
+            value = word.removeprefix(short).removeprefix("=")
+        if value == "":  # kubectl would quietly use its default.
+            raise TargetError(f"kubectl's {long} is empty")
+    return value
+
+
+def _pods(targets: TargetSet, values: Mapping[str, str], pins: dict[str, str], directory: Path) -> list[str]:
+    """Those that are running and are not being deleted. No other can run a block."""
+    selector = clients.word(targets.selector or "", values)
+    command = [
+        *clients.kubectl(targets, values, pins),
+        "get",
+        "pods",
+        f"--selector={selector}",
+        "--output=json",
+    ]
+    with ask_json([*command, "--field-selector=status.phase=Running"], directory) as answer:
+        pods = [pod["metadata"] for pod in answer["items"]]
+        return [pod["name"] for pod in pods if not pod.get("deletionTimestamp")]
+
+
+def _docker(directory: Path) -> dict[str, str]:
+    with ask_json(["docker", "context", "inspect"], directory) as contexts:
+        name, endpoint = contexts[0]["Name"], contexts[0]["Endpoints"]["docker"]["Host"]
+        has_own_tls = name != "default" and endpoint.startswith("tcp://")
+        return {"endpoint": endpoint, **({"context": name} if has_own_tls else {})}
+
+
+def _podman(directory: Path) -> dict[str, str]:
+    name = os.environ.get("CONTAINER_CONNECTION")
+    if not name and (endpoint := os.environ.get("CONTAINER_HOST")):
+        return {"endpoint": endpoint}
+    if (
+        not name
+        and ask(["podman", "info", "--format={{.Host.ServiceIsRemote}}"], directory).strip() == "false"
+    ):
+        return {"endpoint": "local"}
+    with ask_json(["podman", "system", "connection", "list", "--format=json"], directory) as connections:
+        for each in connections:
+            if each["Name"] == name or (not name and each["Default"]):
+                return {"endpoint": each["URI"], "connection": each["Name"]}
+    raise TargetError(
+        f"podman has no connection named {name}" if name else "podman has no default connection"
+    )
