@@ -2,7 +2,9 @@ from hypothesis import given, strategies as st
 
 from runsheets.process.frames import Frames
 
-PLAIN = st.lists(st.sampled_from([b"\x1e", b"\x1etok", b"\x1etoken", b"\n", b"\0", b"\xff", b"a"])).map(b"".join)
+PLAIN = st.lists(st.sampled_from([b"\x1e", b"\x1etok", b"\x1etoken", b"\n", b"\0", b"\xff", b"a"])).map(
+    b"".join
+)
 
 
 @given(st.lists(PLAIN, min_size=1, max_size=4), st.integers(1, 20))
