@@ -42,8 +42,9 @@ def test_typed_text_survives_leaving_and_an_edit_until_it_is_sent(job, visit, tm
 
     button(page, "Save").click()
     expect(block(page, "020-go-1").locator(".uses")).to_contain_text("db-7")
+    button(page, "Mark done").click()
     with page.expect_navigation():
-        button(page, "Mark done").click()
+        button(page, "Mark done anyway").click()
     assert drafts(server) == ["on the bastion", "so far\nso good"]
 
 
