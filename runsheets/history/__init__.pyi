@@ -7,5 +7,5 @@ from .lookup import Named as Named, locate as locate
 from .result import Report as Report, Row as Row
 from .stored import StoredRun as StoredRun, headline as headline, seconds as seconds
 from .timeline import render_timeline as render_timeline
-from .transcript import parts_of as parts_of
+from .transcript import parts_of as parts_of, summarize_targets as summarize_targets
 from .verify import verify_run as verify_run

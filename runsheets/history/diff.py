@@ -2,16 +2,22 @@
 
 import difflib
 import itertools
+import json
 import operator
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from runsheets import ansi, humanize, limits
 from runsheets.history.result import Report, Row, clipped, tally
+from runsheets.history.sets import all_of, limit_of, pins_text
 from runsheets.history.stored import StoredRun
 from runsheets.history.trace import Tracer
 from runsheets.record import finding
 from runsheets.record.tracked import WORDS
+from runsheets.targets import fold
+
+_Place = tuple[str, str | None]  # A block, step or set, and a target.
 
 _COMPARED_LINES = 1000  # difflib is quadratic at worst.
 _SHOWN_LINES = 100
@@ -58,7 +64,7 @@ def _common_length(old: list[str], new: list[str]) -> int:
     return sum(1 for _ in itertools.takewhile(bool, map(operator.eq, old, new)))
 
 
-def _changed(kind: str, old: Row, new: Row) -> Iterator[Row]:
+def _changed(kind: str, old: dict[Any, Any], new: dict[Any, Any]) -> Iterator[Row]:
     for name in old | new:
         if old.get(name) != new.get(name):
             yield {"kind": kind, "name": name, "first": old.get(name), "second": new.get(name)}
@@ -69,26 +75,66 @@ def _differences(*runs: StoredRun) -> Iterator[Row]:
     yield from _changed("run", *({"verdict": run.verdict.state, "status": run.status} for run in runs))
     yield from _changed("input", *(t.inputs(run.record.inputs) for t, run in zip(tracers, runs, strict=True)))
     yield from _changed("mark", *({s.slug: s.mark["status"] for s in run.steps if s.mark} for run in runs))
-    yield from _changed("confirmation", *map(_confirmations, runs))
-    latest = [{run.block_of(each): each for each in run.state.latest_executions()} for run in runs]
-    attempts = [Counter(map(run.block_of, run.record.execution_records())) for run in runs]
-    for block in latest[0] | latest[1]:
+    yield from _lists(*runs)
+    alike: dict[str, tuple[Row, list[str]]] = {}  # One row serves for all the targets that differ in one way.
+    for target, row in itertools.chain(_target_differences(*runs), _block_differences(runs, tracers)):
+        alike.setdefault(json.dumps(row), (row, []))[1].extend([target] if target else [])
+    for row, names in alike.values():
+        yield row | {"name": f"{row['name']} on {fold(names)}", "targets": names} if names else row
+
+
+def _lists(*runs: StoredRun) -> Iterator[Row]:
+    yield from _changed("run", *({"limit": all_of(limit_of(run) or ()) or None} for run in runs))
+    lists = [{name: each["list"] for name, each in run.state.tracker.lists.items()} for run in runs]
+    yield from _changed("targets", *({on: all_of(of["names"]) for on, of in each.items()} for each in lists))
+    yield from _changed(
+        "pins", *({on: pins_text(of["pins"]) or None for on, of in each.items()} for each in lists)
+    )
+
+
+def _target_differences(*runs: StoredRun) -> Iterator[tuple[str | None, Row]]:
+    for kind, facts in (("address", _addresses), ("skip", _skips), ("confirmation", _confirmations)):
+        old, new = map(facts, runs)
+        for row in _changed(kind, old, new):
+            name, target = row["name"]
+            yield target, row | {"name": name}
+
+
+def _addresses(run: StoredRun) -> dict[_Place, str]:
+    lists = run.state.tracker.lists.items()
+    return {(on, name): pins_text(host) for on, each in lists for name, host in each["list"]["hosts"].items()}
+
+
+def _skips(run: StoredRun) -> dict[_Place, str]:
+    return {(step.slug, name): "skipped" for step in run.steps for name in step.tracked.skipped}
+
+
+def _confirmations(run: StoredRun) -> dict[_Place, str]:
+    return {(run.block_ids[ack.block], ack.target): "run by hand" for step in run.steps for ack in step.acks}
+
+
+def _block_differences(runs: Sequence[StoredRun], tracers: list[Tracer]) -> Iterator[tuple[str | None, Row]]:
+    latest = [
+        {(run.block_of(each), each.target): each for each in run.state.latest_executions()} for run in runs
+    ]
+    attempts = [
+        Counter((run.block_of(each), each.target) for each in run.record.execution_records()) for run in runs
+    ]
+    for place in latest[0] | latest[1]:
+        block, target = place
         old, new = (
-            tracer.execution(ran[block]) if block in ran else {}
+            tracer.execution(ran[place]) if place in ran else {}
             for tracer, ran in zip(tracers, latest, strict=True)
         )
-        yield from _changed("outcome", {block: _outcome(old)}, {block: _outcome(new)})
+        rows = [*_changed("outcome", {block: _outcome(old)}, {block: _outcome(new)})]
         if old and new:
-            yield from _changed("attempts", *({block: each[block]} for each in attempts))
-            yield from _changed("interpreter", *({block: " ".join(each["command"])} for each in (old, new)))
+            rows += _changed("attempts", *({block: each[place]} for each in attempts))
+            rows += _changed("interpreter", *({block: " ".join(each["command"])} for each in (old, new)))
             if old["code"] != new["code"]:
-                yield {"kind": "code", "name": block, "lines": line_changes(old["code"], new["code"])}
+                rows.append({"kind": "code", "name": block, "lines": line_changes(old["code"], new["code"])})
             if old["output"] != new["output"]:
-                yield {"kind": "output", "name": block, "lines": _output_changes(old, new)}
-
-
-def _confirmations(run: StoredRun) -> Row:
-    return {run.block_ids[ack.block]: "run by hand" for step in run.steps for ack in step.acks}
+                rows.append({"kind": "output", "name": block, "lines": _output_changes(old, new)})
+        yield from ((target, row) for row in rows)
 
 
 def _outcome(traced: Row) -> str:

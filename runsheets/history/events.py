@@ -9,6 +9,7 @@ from pathlib import Path
 
 from runsheets import humanize
 from runsheets.history.result import Row, clipped
+from runsheets.history.sets import describe_targets
 from runsheets.history.stored import StoredRun, live_status, seconds, session_of
 from runsheets.record import layout
 from runsheets.record.gem import Event, as_entries, time_of
@@ -39,7 +40,7 @@ def follow(directory: Path) -> Iterator[Row]:
         seen: Counter[tuple[str, ...]] = Counter()
         for row in event_rows(run):
             # Not by number: a note may be stored after a later event was.
-            key = tuple(str(row[name]) for name in ("at", "type", "step", "block", "execution"))
+            key = tuple(str(row[name]) for name in ("at", "type", "step", "block", "target", "execution"))
             seen[key] += 1
             if seen[key] > yielded[key]:
                 yielded[key] += 1
@@ -65,6 +66,7 @@ def _row(run: StoredRun, entry: Event) -> Row:
         "type": entry["type"],
         "step": execution.step if execution else text("step"),
         "block": execution.block_id if execution else text("block"),
+        "target": execution.target if execution else text("target"),
         "execution": text("execution"),
     }
     if entry["type"] == "note":
@@ -103,7 +105,7 @@ def _describe(run: StoredRun, entry: Event) -> str:
         case "closed" | "interrupted":
             return f"closed as {entry.get('status')}"
         case kind:
-            return _PLAIN.get(kind, "")
+            return describe_targets(entry) or _PLAIN.get(kind, "")
 
 
 def _pairs(values: Row) -> str:

@@ -3,7 +3,7 @@
 import functools
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,7 @@ from runsheets.errors import RecordError, cause
 from runsheets.history import timeline
 from runsheets.history.stored import StoredRun, seconds
 from runsheets.history.trace import Tracer
-from runsheets.history.transcript import Item, Part, parts_of
+from runsheets.history.transcript import Item, Part, parts_of, summarize_targets
 from runsheets.record import files, transcript
 from runsheets.record.execution import ExecutionRecord
 from runsheets.record.files import read_tail
@@ -72,7 +72,21 @@ def _markdown(run: StoredRun) -> str:
             by = f", by {prose(each.engineer)}" if each.engineer else ""
             text.append(f"{number}. {transcript.code_span(each.name)}{by}: {each.headline}\n")
         text.append("\n")
-    return "".join([*text, *map(_markdown_part, parts)]).removesuffix("\n")
+    return "".join([*text, *_markdown_targets(run), *map(_markdown_part, parts)]).removesuffix("\n")
+
+
+def _markdown_targets(run: StoredRun) -> Iterator[str]:
+    (limit, sets), prose, code_span = summarize_targets(run), transcript.prose, transcript.code_span
+    if limit:
+        yield f"**Limited to** {code_span(limit)}\n\n"
+    for title, row in sets:
+        pins = f", with {code_span(row['pins'])}" if row["pins"] else ""
+        yield f"**Targets of {prose(title)}** ({code_span(row['set'])}): {code_span(row['names'])}{pins}\n\n"
+        lines = [f"{line['state']}: {code_span(line['text'])}" for line in row["recap"]]
+        lines += [
+            f"{code_span(each['targets'])} skipped: {prose(each['note'] or '')}" for each in row["skips"]
+        ]
+        yield _bullets(lines)
 
 
 def _bullets(lines: Iterable[str]) -> str:
@@ -107,14 +121,33 @@ def _markdown_item(run: StoredRun, item: Item) -> str:
         text = f"carried over, and not done in this run: {steps}"
     elif event["type"] == "version":
         text = "the runbook was edited"
+    elif about := item.about_targets:
+        step = f"step {event['step']} " if "step" in event else ""
+        text = step + about + (f" — {event['note']}" if event.get("note") else "")
     else:
-        text = transcript.section(run.state, event, plain=True)
-        if item.execution and run.state.result(item.execution) == "unknown":
+        text = "".join(_markdown_groups(item)) or transcript.section(run.state, event, plain=True)
+        if item.execution and not item.groups and run.state.result(item.execution) == "unknown":
             text += "Its outcome is unknown: the process died while it ran.\n\n"
         return text + (
             f"This block is now {transcript.code_span(item.moved_to)}.\n\n" if item.moved_to else ""
         )
     return f"- {event['at']} {transcript.prose(text)}\n\n"
+
+
+def _markdown_groups(item: Item) -> Iterator[str]:
+    event, prose, code_span = item.event, transcript.prose, transcript.code_span
+    if item.groups:
+        flags = "".join(f" [{flag}]" for flag in ("background", "confirmed") if event.get(flag))
+        yield f"### {event['at']} {code_span(event['block'])} ({prose(event['step'])}){flags}\n\n"
+        yield transcript.code_of(item.execution) if item.execution else ""
+    for group in item.groups:
+        first = group.alike.first
+        outcome = first.outcome if first.execution else "confirmed run in the operator's terminal"
+        yield f"#### {code_span(group.names)} — {prose(outcome)}{group.remarks and f' ({group.remarks})'}\n\n"
+        if first.execution:
+            yield transcript.output_of(first.execution, plain=True)
+        elif note := first.entry.get("note"):
+            yield f"{prose(note)}\n\n"
 
 
 @functools.cache
@@ -145,6 +178,7 @@ def _html(run: StoredRun) -> str:
         parts=parts,
         engineers={each.record.id: each.engineer for each in run.chain},
         timeline=timeline.render_timeline(run),
+        targets=summarize_targets(run),
         output_of=_output,
         anchors={execution.id: number for number, execution in enumerate(executions, 1)},
     )

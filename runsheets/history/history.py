@@ -68,14 +68,18 @@ class History:
     def follow(self, run: Named) -> Iterator[Row]:
         return events.follow(locate(self.root, run))
 
-    def output(self, run: Named, block: str | None = None, *, attempt: int | None = None) -> Report:
+    def output(
+        self, run: Named, block: str | None = None, *, attempt: int | None = None, target: str | None = None
+    ) -> Report:
         stored = self._stored(run)
-        return logs.output_report(stored, logs.find_execution(stored, block, attempt))
+        return logs.output_report(stored, logs.find_execution(stored, block, attempt, target))
 
     def raw_output(
-        self, run: Named, block: str | None = None, *, attempt: int | None = None
+        self, run: Named, block: str | None = None, *, attempt: int | None = None, target: str | None = None
     ) -> Iterator[bytes]:
-        return logs.stream(logs.find_execution(self._stored(run), block, attempt).out_path, "the output")
+        return logs.stream(
+            logs.find_execution(self._stored(run), block, attempt, target).out_path, "the output"
+        )
 
     def record(self, run: Named, *, page: int = 1) -> Report:
         """The stored lines, even those of a record too damaged for any other report."""

@@ -76,7 +76,8 @@ class PastRun:
             return Sketch(worked=True)
         if status in OPEN:
             self.settled = False
-        blocks = frozenset(map(step_name, [*record.acks, *(each["block_id"] for each in record.executions)]))
+        ids = [*record.acks, *(each["block_id"] for each in record.executions)]
+        blocks = frozenset(map(step_name, {*ids, *(id.partition("@")[0] for id in ids)}))  # BLOCK@TARGET
         return Sketch(record.did_anything or bool(self.found.resumes), record.status == "completed", blocks)
 
     @cached_property
@@ -97,7 +98,11 @@ class PastRun:
             if stored := self._stored():
                 (tracker := stored.state.tracker).follow(outline(), version)
                 for id, block in tracker.blocks.items():
-                    own = (each for each in reversed(block.attempts) if each.run is tracker.run)
+                    own = [
+                        each for each in reversed(block.by_target.get(None, [])) if each.run is tracker.run
+                    ]
+                    if on_targets := [each for each in block.latest(tracker.run) if each.target]:
+                        own = sorted([*own, _typical(on_targets)], key=lambda each: -each.order)
                     tries[id] = [*map(self._try, own)]
             self._tries = version, tries
         return tries
@@ -109,6 +114,15 @@ class PastRun:
         outcome, ended = ("succeeded", execution.finished_at or at) if execution else ("confirmed", at)
         changed = attempt.code.differs(attempt.block.code)
         return LastTime(self, ended, outcome, attempt.code, execution, changed=changed)
+
+
+def _typical(attempts: list[Attempt]) -> Attempt:
+    """One target stands for a run: any that did not succeed, or else the one that took the median time."""
+    for each in attempts:
+        if not each.passed or (each.execution and not each.execution.ended):
+            return each
+    by_time = sorted(attempts, key=lambda each: (each.execution and each.execution.duration) or 0)
+    return by_time[len(by_time) // 2]
 
 
 @dataclass(frozen=True)

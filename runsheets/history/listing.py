@@ -134,4 +134,6 @@ def overview(run: StoredRun) -> Row:
         "unresolved": unresolved["failed"],
         "mismatches": unresolved["mismatch"],
         "not_captured": unresolved["not_captured"],
+        "unreachable": unresolved["unreachable"],
+        "lost": run.state.results()["lost"],
     }

@@ -15,6 +15,7 @@ from runsheets.record import layout
 from runsheets.record.execution import ExecutionRecord
 from runsheets.record.files import read_chunks, read_tail
 from runsheets.record.log import REST_IS_IN, REST_LINE
+from runsheets.targets import fold
 
 MATCHES = 50
 
@@ -121,21 +122,39 @@ def _excerpt(line: str, text: str) -> str:
 _SHOWN_BYTES = 256 * limits.KIB
 
 
-def find_execution(run: StoredRun, block: str | None, attempt: int | None) -> ExecutionRecord:
+def find_execution(
+    run: StoredRun, block: str | None, attempt: int | None, target: str | None
+) -> ExecutionRecord:
     if not (executions := run.record.execution_records()):
         raise RecordError(f"no block was executed in {run.name}")
-    block = run.block_of(executions[-1]) if block is None else block
+    if block is None:
+        block = run.block_of(_on_target(executions, target, run.name)[-1])
     if block not in run.block_ids.values():  # It may be the id that a block had before an edit.
         block = next((run.block_of(each) for each in reversed(executions) if each.block_id == block), block)
     if not (attempts := [each for each in executions if run.block_of(each) == block]):
         ran = humanize.some(list(dict.fromkeys(map(run.block_of, executions))))
         raise RecordError(f"no such block ran in {run.name}: {block}; these did: {ran}")
+    attempts = _on_target(attempts, target, block)
+    if len(names := _targets_of(attempts)) > 1:
+        raise RecordError(f"{block} ran on {len(names):,} targets, so name one with --target: {fold(names)}")
+    label = f"{block} on {attempts[-1].target}" if names else block
     if attempt is not None and not 1 <= attempt <= len(attempts):
-        raise RecordError(f"no attempt {attempt} of {block}: it ran {humanize.count(len(attempts), 'time')}")
+        raise RecordError(f"no attempt {attempt} of {label}: it ran {humanize.count(len(attempts), 'time')}")
     execution = attempts[-1 if attempt is None else attempt - 1]
     if run.state.result(execution) == "running":
-        raise RecordError(f"{block} is still running; `runsheets history log` shows what it has printed")
+        raise RecordError(f"{label} is still running; `runsheets history log` shows what it has printed")
     return execution
+
+
+def _targets_of(executions: list[ExecutionRecord]) -> list[str]:
+    return list(dict.fromkeys(each.target for each in executions if each.target))
+
+
+def _on_target(executions: list[ExecutionRecord], target: str | None, what: str) -> list[ExecutionRecord]:
+    if not (found := [each for each in executions if target in (None, each.target)]):
+        names = fold(_targets_of(executions))
+        raise RecordError(f"{what} did not run on {target}; it ran on {names or 'no target'}")
+    return found
 
 
 def output_report(run: StoredRun, execution: ExecutionRecord) -> Report:
@@ -146,12 +165,11 @@ def output_report(run: StoredRun, execution: ExecutionRecord) -> Report:
     tail = tail[sum(len(line) + 1 for line in lines[: -limits.ROWS]) :]
     warnings = run.warnings
     if not execution.ended:
-        warnings.append(
-            f"{execution.block_id} was running when the process died, so there may have been more"
-        )
+        warnings.append(f"{execution.label} was running when the process died, so there may have been more")
     data = {
         "execution": execution.id,
         "block": run.block_of(execution),
+        "target": execution.target,
         "outcome": run.state.outcome(execution),
         "text": ansi.to_text(tail.decode(errors="replace")),
     }

@@ -1,12 +1,14 @@
 """The reports on one run: what it was asked to do, and what it did."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 from runsheets import clock, humanize, limits
 from runsheets.errors import RecordError
 from runsheets.history.events import event_rows
 from runsheets.history.listing import overview
 from runsheets.history.result import Report, Row, bounded, clipped, tally
+from runsheets.history.sets import limit_of, result_rows, set_rows
 from runsheets.history.stored import StoredRun, StoredStep, seconds
 
 
@@ -19,11 +21,22 @@ def show(run: StoredRun) -> Report:
         "host": run.host,
         "dir": str(run.record.dir),
         "inputs": _inputs(run.record.inputs),
+        "limit": limit_of(run),
         "steps": bounded(steps),
-        "executions": bounded(executions[-limits.ROWS :]),  # How it ended matters most.
+        "executions": _most_telling(executions, limits.ROWS),
     }
     shown = len(data["steps"]) + len(data["executions"])
     return Report(data, tally(len(steps) + len(executions), shown), run.warnings)
+
+
+def _most_telling(executions: list[Row], room: int) -> list[Row]:
+    """How it ended matters most. Passes on targets go first, as the step's `results` has them in brief."""
+
+    def weight(index: int) -> int:
+        return 2 if executions[index]["target"] is None else executions[index]["result"] != "ok"
+
+    kept = sorted(range(len(executions)), key=weight)[-room:]
+    return bounded([executions[index] for index in sorted(kept)])
 
 
 def checklist(run: StoredRun) -> Report:
@@ -35,14 +48,19 @@ def checklist(run: StoredRun) -> Report:
     for step in run.steps:
         executions = evidence[step.slug]
         acks = [
-            {"block": run.block_ids[ack.block], "at": ack.entry["at"], "note": ack.entry.get("note")}
+            {
+                "block": run.block_ids[ack.block],
+                "target": ack.target,
+                "at": ack.entry["at"],
+                "note": ack.entry.get("note"),
+            }
             for ack in step.acks
         ]
         counted += len(executions) + len(acks)
         if len(rows) < limits.ROWS:
             # Each step has its share of the rows, so that one that was retried for hours hides no other.
             share = max(room // (len(run.steps) - len(rows)), 1)
-            kept = {"executions": bounded(executions[-share:]), "confirmations": bounded(acks[-share:])}
+            kept = {"executions": _most_telling(executions, share), "confirmations": bounded(acks[-share:])}
             rows.append(clipped(_step(run, step)) | kept)
             used = sum(map(len, kept.values()))
             room, shown = room - used, shown + used + 1
@@ -68,6 +86,8 @@ def request(run: StoredRun) -> Report:
         "later_versions": versions[: limits.ROWS],
         "inputs": _inputs(opening.get("inputs", record.inputs)),
         "secrets": [str(name) for name in opening.get("secrets") or ()],
+        "limit": limit_of(run),
+        "sets": bounded([{"set": name, **each["list"]} for name, each in run.state.tracker.lists.items()]),
         "changes": [{"at": each["at"], "inputs": _inputs(each["inputs"])} for each in changes[: limits.ROWS]],
     }
     shown = len(data["changes"]) + len(data["later_versions"])
@@ -92,24 +112,28 @@ def _step(run: StoredRun, step: StoredStep) -> Row:
         "mark": mark.get("status"),
         "marked_at": mark.get("at"),
         "note": mark.get("note"),
+        "sets": set_rows(run, step),
+        "results": result_rows(run, step),
     }
 
 
 def execution_rows(run: StoredRun) -> list[Row]:
-    record, attempts, rows = run.record, Counter[str](), []
+    record, attempts, rows = run.record, Counter[tuple[str, str | None]](), []
     confirmed = {
         each["execution"] for each in record.events if each["type"] == "execute" and each.get("confirmed")
     }
     slugs = {execution.id: step.slug for step in run.steps for execution in step.executions}
     for execution in record.execution_records():
-        attempts[block := run.block_of(execution)] += 1
+        block = run.block_of(execution)
+        attempts[block, execution.target] += 1
         rows.append(
             {
                 "id": execution.id,
                 "step": slugs[execution.id],
                 "block": block,
                 "ran_as": None if block == execution.block_id else execution.block_id,
-                "attempt": attempts[block],
+                "target": execution.target,
+                "attempt": attempts[block, execution.target],
                 "started_at": execution.started_at and clock.stamp(execution.started_at),
                 "duration": seconds(execution.duration),
                 "state": execution.state,
@@ -128,7 +152,16 @@ def execution_rows(run: StoredRun) -> list[Row]:
 
 _METADATA = (
     *("runbook", "id", "session", "verdict", "status", "started_at", "finished_at", "duration"),
-    *("executions", "failures", "unresolved", "mismatches", "not_captured", "steps_done"),
+    *(
+        "executions",
+        "failures",
+        "unresolved",
+        "mismatches",
+        "not_captured",
+        "unreachable",
+        "lost",
+        "steps_done",
+    ),
 )
 _EVENT = (
     "number",
@@ -136,6 +169,7 @@ _EVENT = (
     "type",
     "step",
     "block",
+    "target",
     "execution",
     "status",
     "result",
@@ -143,7 +177,15 @@ _EVENT = (
     "duration",
     "expect",
 )
-_WITHHELD = ["code", "output", "notes", "input values", "error text", "the verdict's reasons"]
+_WITHHELD = [
+    "code",
+    "output",
+    "notes",
+    "input values",
+    "the names of targets",
+    "error text",
+    "the verdict's reasons",
+]
 _FIRST, _LAST, _MATCHES, _KINDS, _LONGEST_QUERY = 8, 16, 20, 32, 256
 
 
@@ -152,7 +194,7 @@ def inspect(run: StoredRun, query: str | None) -> Report:
     if query is not None and not (query.strip() and len(query) <= _LONGEST_QUERY):
         raise RecordError(f"a query must not be blank, nor over {_LONGEST_QUERY} characters")
     rows, facts = event_rows(run), overview(run)
-    lines = [_line(row) for row in rows]
+    lines = [_line(row) for row in _without_names(run, rows)]
     if query is None:
         shown = lines[:_FIRST] + lines[_FIRST:][-_LAST:]
     else:
@@ -165,6 +207,18 @@ def inspect(run: StoredRun, query: str | None) -> Report:
         "withheld": list(_WITHHELD),
     }
     return Report(data, tally(len(lines), len(shown)), run.warnings)
+
+
+def _without_names(run: StoredRun, rows: list[Row]) -> Iterator[Row]:
+    """A target's or an item's name may be an input's value or a captured one, so each gets a number."""
+    numbers: dict[str, int] = {}
+    damaged = not run.entries and run.record.damage()
+    for row in rows:
+        block, name = row["block"], row["target"]
+        if damaged and block:  # `run.json` alone has the name as a part of the id.
+            block, _, name = block.partition("@")
+        number = f"#{numbers.setdefault(name, len(numbers) + 1)}" if name else None
+        yield row | {"block": block, "target": number}
 
 
 def _line(row: Row) -> str:

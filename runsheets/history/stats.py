@@ -12,8 +12,10 @@ from runsheets.errors import RecordError
 from runsheets.history.result import Report, Row, bounded, tally
 from runsheets.history.stored import StoredRun, StoredStep, seconds
 from runsheets.record import finding, layout
+from runsheets.record.execution import ExecutionRecord
 from runsheets.record.finding import Found
 from runsheets.record.gem import time_of
+from runsheets.record.grid import grids_of
 from runsheets.record.run import RunRecord
 from runsheets.record.verdict import VERDICTS
 
@@ -25,19 +27,19 @@ class _Step:
     times: list[float] = field(default_factory=list)
     successes: list[datetime] = field(default_factory=list)
 
-    def add(self, step: StoredStep) -> None:
+    def add(self, run: StoredRun, step: StoredStep) -> None:
         latest, failed = step.latest, bool(step.tracked.failures())
         done = [step.origin[1]] if step.origin and step.origin[1]["status"] == "done" else []
         if not (latest or done):
             return
         self.runs += 1
         self.failures += failed
-        timed = [
-            seconds(each.execution.duration) for each in latest if each.execution and not each.background
-        ]
-        if timed and None not in timed:
-            self.times.append(sum(filter(None, timed)))
-        if not failed and all(each.passed for each in latest):
+        timed = [each.execution for each in latest if each.execution and not each.background]
+        if timed and all(seconds(each.duration) is not None for each in timed):
+            self.times.append(_time_taken(timed))
+        rows = (row for grid in grids_of(run.state.tracker, step.tracked) for row in grid.rows)
+        targets_left = not done and any(row.state not in ("ok", "skipped") for row in rows)
+        if not (failed or targets_left) and all(each.passed for each in latest):
             ends = [(each.execution and each.execution.finished_at) or time_of(each.entry) for each in latest]
             self.successes.append(max([*ends, *map(time_of, done)]))
 
@@ -49,6 +51,20 @@ class _Step:
             "median_duration": round(statistics.median(self.times), 3) if self.times else None,
             "last_success": clock.stamp(max(self.successes)) if self.successes else None,
         }
+
+
+def _time_taken(executions: list[ExecutionRecord]) -> float:
+    """Time in which several targets were at work counts once."""
+    total, reached = sum(each.duration or 0.0 for each in executions if not each.target), 0.0
+    spans = (
+        (each.started_at.timestamp(), each.duration or 0.0)
+        for each in executions
+        if each.target and each.started_at
+    )
+    for start, length in sorted(spans):
+        total += max(start + length - max(start, reached), 0)
+        reached = max(reached, start + length)
+    return total
 
 
 class _Runbook:
@@ -76,7 +92,7 @@ class _Runbook:
         if self._newest:
             run.follow(self._newest)
         for step in run.steps:
-            self.steps[step.slug].add(step)
+            self.steps[step.slug].add(run, step)
 
     def row(self) -> Row:
         return {

@@ -210,7 +210,7 @@ class StoredRun:
         if self.journal and self.journal.broken_at:
             found.append(f"the chain of {layout.JOURNAL} breaks at line {self.journal.broken_at}")
         if lost := [each for each in self.state.executions.values() if each.details.incomplete]:
-            found += [f"{each.block_id}: {each.details.missing_output}" for each in lost[-_MOST_WARNINGS:]]
+            found += [f"{each.label}: {each.details.missing_output}" for each in lost[-_MOST_WARNINGS:]]
             if (more := len(lost) - _MOST_WARNINGS) > 0:
                 found.append(
                     f"some output of {humanize.count(more, 'earlier execution')} could not be stored"

@@ -25,6 +25,8 @@ _SIGNS: dict[Result, str] = {
     "stopped": "■",
     "running": "▶",
     "unknown": "?",
+    "lost": "?",
+    "unreachable": "×",
     "not_captured": "!",
     "mismatch": "!",
     "failed": "×",
@@ -39,7 +41,8 @@ def render_timeline(run: StoredRun) -> str:
     It is drawn in `currentColor`; a stylesheet may set `fill` on these classes, under `svg.timeline`:
     `tl-label`, `tl-note` and `tl-tick` (text); `tl-grid` (the axis); `tl-step` (a step, from its first action
     to its last); `tl-mark` (a mark or confirmation); and on each execution's bar and sign one of `tl-ok`,
-    `tl-failed`, `tl-mismatch`, `tl-not_captured`, `tl-stopped`, `tl-running` and `tl-unknown`.
+    `tl-failed`, `tl-mismatch`, `tl-not_captured`, `tl-unreachable`, `tl-lost`, `tl-stopped`, `tl-running`
+    and `tl-unknown`.
     """
     steps = [_lane_of(run, step) for step in run.steps if step.touched]
     if not steps:
@@ -82,12 +85,13 @@ def _lane_of(run: StoredRun, step: StoredStep) -> _Lane:
     bars, marks = [], []
     for each in step.attempts:
         if each.execution:
-            block, asked_at = run.block_ids[each.block], time_of(each.entry)
+            block = run.block_ids[each.block] + (f" on {each.target}" if each.target else "")
+            asked_at = time_of(each.entry)
             bars.append(_Bar(each.run.id, each.execution, block, each.result, each.outcome, asked_at))
         else:
             marks.append((each.run.id, time_of(each.entry)))
     bars += [
-        _Bar(run.record.id, each, each.block_id, run.state.result(each), run.state.outcome(each), None)
+        _Bar(run.record.id, each, each.label, run.state.result(each), run.state.outcome(each), None)
         for each in step.executions
         if each.id not in run.state.tracker.attempts
     ]

@@ -1,6 +1,7 @@
 """A run without its times, ids and paths, so that equal runs compare equal."""
 
 import hashlib
+import itertools
 import re
 from typing import Any
 
@@ -9,9 +10,11 @@ from runsheets.history.logs import reading
 from runsheets.history.stored import StoredRun
 from runsheets.record.execution import ExecutionRecord
 from runsheets.record.files import CHUNK, open_stored
+from runsheets.record.gem import Event
 from runsheets.record.transcript import OUTPUT_TAIL
 
 _LONGEST_PATH = 4 * limits.KIB
+_OF_TARGETS = ("type", "set", "list", "names", "step", "targets")
 _PATH_START = re.compile(rb"""(?:^|(?<=[\s"'`=:(\[<]))/""")
 
 
@@ -40,8 +43,26 @@ class Tracer:
             "title": record.title,
             "status": "unfinished" if run.unfinished else record.status,
             "inputs": self.inputs(run.opening.get("inputs", record.inputs)),
-            "events": [self._event(event) for event in list(record.events)],
+            "events": self._events(),
+            **({"targets": targets} if (targets := self._targets()) else {}),
         }
+
+    def _events(self) -> list[dict[str, Any]]:
+        """Targets that are under way together finish in any order, so they are listed by name."""
+        acks = (entry for entry in self._run.entries if entry["type"] == "ack")
+        events = [
+            self._event(next(acks, event) if event["type"] == "ack" else event)
+            for event in list(self._run.record.events)
+        ]
+        rolls = itertools.groupby(events, lambda event: "target" in event and event["step"])
+        return [event for _, roll in rolls for event in sorted(roll, key=lambda each: each.get("target", ""))]
+
+    def _targets(self) -> list[dict[str, Any]]:
+        return [
+            {key: value for key, value in entry.items() if key in _OF_TARGETS}
+            for entry in self._run.entries
+            if entry["type"] in ("targets", "limit", "skip")
+        ]
 
     def inputs(self, inputs: dict[str, Any]) -> dict[str, str]:
         return {name: self._text(str(value)) for name, value in inputs.items()}
@@ -62,10 +83,15 @@ class Tracer:
             "output": output,
         }
 
-    def _event(self, event: dict[str, Any]) -> dict[str, Any]:
-        kept = {key: event[key] for key in event if key in ("type", "step", "block", "status", "confirmed")}
+    def _event(self, event: Event) -> dict[str, Any]:
+        kept = {
+            key: event[key]
+            for key in event
+            if key in ("type", "step", "block", "target", "status", "confirmed")
+        }
         if event["type"] == "execute" and (execution := self._run.record.execution(event["execution"])):
-            return kept | self.execution(execution)
+            place = {"block": execution.block_id, "target": execution.target} if execution.target else {}
+            return kept | place | self.execution(execution)
         if event["type"] == "inputs":
             return kept | {"inputs": self.inputs(event["inputs"])}
         return kept | {"note": self._text(str(event["note"]))} if event.get("note") else kept

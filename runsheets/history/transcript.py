@@ -1,17 +1,44 @@
 """What was done in a run and in those that it resumes, in order: for the runsheet and the exports."""
 
 import heapq
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from runsheets import humanize
+from runsheets.history.result import Row
+from runsheets.history.sets import all_of, describe_targets, durations, limit_of, pins_text, set_rows
 from runsheets.history.stored import StoredRun, versions
 from runsheets.history.verify import Verification, verify_run
 from runsheets.record.execution import ExecutionRecord
+from runsheets.record.folding import Alike, fold_attempts
 from runsheets.record.gem import Event, time_of
+from runsheets.record.tracked import Attempt
 
-_SHOWN = ("execute", "step", "ack", "inputs", "note", "version")
+_SHOWN = ("execute", "step", "ack", "inputs", "note", "version", "targets", "limit", "skip")
+
+
+class Group(NamedTuple):
+    """Targets on which a block went the same way."""
+
+    alike: Alike
+    earlier: bool  # Each was tried again, and is in another group for that.
+
+    @property
+    def names(self) -> str:
+        return all_of(self.alike.names)
+
+    @property
+    def remarks(self) -> str:
+        count, attempts, times = len(self.alike.names), self.alike.attempts, durations(self.alike.attempts)
+        remarks = [
+            humanize.count(count, "target") if count > 2 else "",
+            f"{len(attempts):,} attempts" if len(attempts) > count else "",
+            " to ".join(dict.fromkeys(map(humanize.span, (min(times), max(times))))) if times else "",
+            "tried again" if self.earlier else "",
+        ]
+        return ", ".join(filter(None, remarks))
 
 
 @dataclass
@@ -21,6 +48,18 @@ class Item:
     title: str | None = None  # Of its step, at the time.
     execution: ExecutionRecord | None = None
     moved_to: str | None = None  # The id that an edit has given its block since.
+    groups: list[Group] = field(default_factory=list)  # Of a block with targets. The rest is of its first.
+
+    @property
+    def about_targets(self) -> str | None:
+        return describe_targets(self.event, all_of)
+
+    def count_after(self, shown: int) -> str:
+        """The groups past the first few, in brief."""
+        rest = self.groups[shown:]
+        results = Counter(each.alike.first.result.replace("_", " ") for each in rest)
+        counts = ", ".join(f"{count:,} {result}" for result, count in results.items())
+        return f"{humanize.count(len(rest), 'more result')}: {counts}"
 
 
 class Part(NamedTuple):
@@ -32,7 +71,66 @@ class Part(NamedTuple):
 def parts_of(run: StoredRun) -> list[Part]:
     """A part for each run of the chain, the oldest first."""
     notes = _session_notes(run.chain)
-    return [Part(each, verify_run(each.record), [*_items(each, notes[each], run)]) for each in run.chain]
+    return [
+        Part(each, verify_run(each.record), _folded(each, _items(each, notes[each], run)))
+        for each in run.chain
+    ]
+
+
+class TargetSummary(NamedTuple):
+    limit: str | None
+    sets: list[tuple[str, Row]]  # With each one's step's title.
+
+
+def summarize_targets(run: StoredRun) -> TargetSummary:
+    """Each step's sets as `set_rows` gives them, but with text in place of each list of names."""
+    sets = []
+    for step in run.steps:
+        for row in set_rows(run, step):
+            skips = [each | {"targets": all_of(each["targets"])} for each in row["skips"]]
+            texts = {"names": all_of(row["names"]) or "none", "pins": pins_text(row["pins"]), "skips": skips}
+            sets.append((step.title, row | texts))
+    return TargetSummary(all_of(limit_of(run) or ()) or None, sets)
+
+
+def _folded(run: StoredRun, items: Iterable[Item]) -> list[Item]:
+    """While targets go through a step, all that is done with one block becomes one item."""
+    acks = {id(each.entry): each for step in run.steps for each in step.acks}
+    kept: list[Item] = []
+    rolls: list[list[tuple[Item, list[Attempt]]]] = []
+    blocks: dict[Hashable, list[Attempt]] = {}
+    step = None
+    for item in items:
+        event = item.event
+        attempt = run.state.tracker.attempts.get(item.execution.id) if item.execution else acks.get(id(event))
+        if not (attempt and attempt.target):
+            kept.append(item)
+            step = step if event["type"] in ("note", "skip") else None
+            continue
+        if attempt.block.step is not step:
+            step, blocks = attempt.block.step, {}
+            rolls.append([])
+        key = (attempt.block, *map(attempt.entry.get, ("cmd_sha256", "confirmed")))
+        if key not in blocks:
+            item.event = attempt.entry
+            kept.append(item)
+            rolls[-1].append((item, blocks.setdefault(key, [])))
+        blocks[key].append(attempt)
+    for roll in rolls:
+        # Targets start their first block in the list's order, and later ones as they get to them.
+        names = dict.fromkeys(each.target for _, attempts in roll for each in attempts)
+        places = {name: place for place, name in enumerate(names)}
+        for item, attempts in roll:
+            item.groups = _groups(sorted(attempts, key=lambda each: places[each.target]))
+    return kept
+
+
+def _groups(attempts: list[Attempt]) -> list[Group]:
+    last = {each.target: each for each in attempts}
+    earlier = (each for each in attempts if each is not last[each.target])
+    groups = [Group(each, False) for each in fold_attempts(last.values())]
+    groups += [Group(each, True) for each in fold_attempts(earlier)]
+    return sorted(groups, key=lambda each: each.alike.first.passed)
 
 
 def _session_notes(chain: list[StoredRun]) -> dict[StoredRun, list[Event]]:

@@ -20,6 +20,7 @@ from runsheets.record.files import read_json
 from runsheets.record.journal import Contents, read_journal
 from runsheets.record.outline import outline_of
 from runsheets.record.state import RunState
+from runsheets.record.tracked import TrackedBlock
 from runsheets.record.tracker import Tracker
 from runsheets.runbook import Runbook
 
@@ -260,27 +261,26 @@ class RunRecord:
         """Each block that ran and has since `changed` or gone `missing`, with a unified diff."""
         import difflib  # Few commands need it, and every one loads this module.
 
-        drift, state = [], self.state_against(runbook)
-        for execution in {
-            state.tracker.attempts[each.id].block: each for each in state.latest_executions()
-        }.values():
-            tracked = state.tracker.attempts[execution.id].block
+        drift: dict[TrackedBlock, dict[str, Any]] = {}
+        state = self.state_against(runbook)
+        attempts = (state.tracker.attempts[each.id] for each in state.latest_executions())
+        # Targets that ran before an edit and after it have different code.
+        for attempt in {(each.block, each.code): each for each in attempts}.values():
+            tracked, execution = attempt.block, state.executions[attempt.entry["execution"]]
             block = runbook.find_block(tracked.id) if tracked.present else None
             then, now = execution.source(), block.fence if block else None
             if then is None or then == now:
                 continue
             lines = difflib.unified_diff(_lines(then), _lines(now or ""), "as it ran", "now", lineterm="")
-            drift.append(
-                {
-                    "block_id": execution.block_id,
-                    "step": execution.step,
-                    "status": "changed" if block else "missing",
-                    "recorded": then,
-                    "current": now,
-                    "diff": "\n".join(lines),
-                }
-            )
-        return drift
+            drift[tracked] = {
+                "block_id": execution.block_id,
+                "step": execution.step,
+                "status": "changed" if block else "missing",
+                "recorded": then,
+                "current": now,
+                "diff": "\n".join(lines),
+            }
+        return [*drift.values()]
 
 
 def is_cut_short(directory: Path) -> bool:

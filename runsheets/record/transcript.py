@@ -97,8 +97,15 @@ def _execution(event: Mapping[str, Any], execution: ExecutionRecord, plain: bool
         heading += " [background]"
     if event.get("confirmed"):
         heading += " [confirmed]"
-    language = os.path.basename(execution.command[0]) if execution.command else ""
-    parts = [f"{heading}\n\n", fence(execution.code() or "", language)]
+    return f"{heading}\n\n{code_of(execution)}{output_of(execution, plain=plain)}"
+
+
+def code_of(execution: ExecutionRecord) -> str:
+    return fence(execution.code() or "", os.path.basename(execution.command[0]) if execution.command else "")
+
+
+def output_of(execution: ExecutionRecord, *, plain: bool) -> str:
+    parts = []
     if execution.details.filled:
         parts.append(f"With {', '.join(_pairs(execution.details.filled))}\n\n")
     data, size = execution.tail(OUTPUT_TAIL)

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 from runsheets.cli.terminal.junit import MOST_TEXT
 from tests.cli.terminal import fence
+from tests.fleet import fleet
 
 
 def report(job, *arguments, **options):
@@ -78,3 +79,28 @@ def test_keeps_to_the_schema_that_jenkins_checks(job):
         assert {child.tag for child in element} <= children
         assert not (children and (element.text or "").strip())
         assert re.fullmatch(r"\d+(\.\d{1,3})?", element.get("time", "0"))
+
+
+def tags(suite):
+    return {case.get("name"): case[0].tag if len(case) else None for case in suite.iter("testcase")}
+
+
+def test_has_a_case_for_each_target(job):
+    job.write(fleet(job.dir), one="<!-- on: web, max_failures: 1 -->\n" + fence("test $TARGET != web2"))
+    (job.dir / "down-web3").touch()
+    suite, _ = report(job)
+    assert tags(suite) == {
+        "010-one on web1": None,
+        "010-one on web2": "failure",
+        "010-one on web3": "error",
+        "010-one on web4": "skipped",
+    }
+    assert [suite.get(name) for name in ("tests", "failures", "errors", "skipped")] == ["4", "1", "1", "1"]
+    assert suite.find("testcase/failure").get("message") == "010-one-1: exit 1"
+
+
+def test_a_step_with_targets_left_over_is_not_a_pass(job):
+    blocks = fence("true") + fence("true", "bash run on=web")
+    job.write(fleet(job.dir, "a b"), one=blocks)
+    suite, _ = report(job, "--limit", "a")
+    assert tags(suite) == {"010-one": "skipped", "010-one on a": None, "010-one on b": "skipped"}

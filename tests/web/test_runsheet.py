@@ -1,8 +1,10 @@
 """The verdict on the page, and the runsheet of a run that was resumed."""
 
-from runsheets import Runbook
+from runsheets import Runbook, Session
+from tests.fleet import fleet
 from tests.history.test_resumed import BODY, failed, resumed, shift
-from tests.support import write
+from tests.history.test_targets import ROLL
+from tests.support import runbook_from, write
 
 __all__ = ["failed", "resumed"]
 
@@ -55,3 +57,15 @@ def test_a_library_knows_the_runs_of_its_files_from_the_command_line(root, tmp_p
     page = server.get("/library/db/job").text
     assert ["did not get to the end" in page, runs["web"].record.id in page] == [True, False]
     assert "No such file" in server.get(f"/runs/{runs['db'].record.id}?runbook=db/job").text
+
+
+def test_targets_that_went_the_same_way_are_shown_once(serve, root, tmp_path):
+    runbook = runbook_from(tmp_path / "books", ROLL, fleet(tmp_path / "books", "web[1-5]"))
+    (tmp_path / "books" / "broken-web4").touch()
+    with Session(engineer="on-call", why="a test", runs_root=root) as session:
+        session.open(runbook).walk(limit=["web[1-4]"])
+    page = serve(runbook.path).get("/run").text
+    summary, _, transcript = page.partition(">Transcript<")
+    assert all(text in summary for text in ("Limited to", "web[1-5]", "web4 got through", "left out"))
+    assert (transcript.count('<pre class="code">'), transcript.count('<pre class="screen"')) == (2, 3)
+    assert transcript.index("<code>web4</code>") < transcript.index("<code>web[1-3]</code>")

@@ -187,17 +187,23 @@ def inspect(args: tuple[str, ...], dirs: tuple[Path, ...]) -> None:
     "output", epilog=example("history output latest", "history output latest 020-dump-1 --raw > dump.sql")
 )
 @_run_arguments("RUN [BLOCK]")
+@click.option("--target", metavar="NAME", help="The host, pod or item, if the block ran on several.")
 @click.option("--attempt", type=int, metavar="N", help="The block's Nth execution, not its latest.")
 @_raw_option
 @output.json_option
 def block_output(
-    args: tuple[str, ...], dirs: tuple[Path, ...], attempt: int | None, raw: bool, as_json: bool
+    args: tuple[str, ...],
+    dirs: tuple[Path, ...],
+    target: str | None,
+    attempt: int | None,
+    raw: bool,
+    as_json: bool,
 ) -> None:
     """What the latest execution, or BLOCK's, printed."""
     run, block = _run_and_argument(args, dirs)
     if raw:
-        _write_raw(_history().raw_output(run, block, attempt=attempt), as_json)
-    elif output.as_text(report := _history().output(run, block, attempt=attempt), as_json):
+        _write_raw(_history().raw_output(run, block, attempt=attempt, target=target), as_json)
+    elif output.as_text(report := _history().output(run, block, attempt=attempt, target=target), as_json):
         formatting.print_output(report)
 
 

@@ -1,5 +1,6 @@
 """The text form of each `runsheets history` report."""
 
+import itertools
 import shlex
 from collections import Counter
 from collections.abc import Iterator
@@ -12,8 +13,10 @@ from runsheets.ansi import strip_escapes
 from runsheets.cli import output
 from runsheets.engine import MASK
 from runsheets.history import Report, Row, headline
+from runsheets.targets import fold
 
 _LISTED_REASONS = 2
+_LISTED_RESULTS = 5  # For each block.
 _BOXES = {"done": "[x]", "skipped": "[-]", "failed": "[!]"}
 
 
@@ -130,6 +133,7 @@ def print_run(report: Report) -> None:
             "Started": output.local_time(run["started_at"]),
             "Took": humanize.span(run["duration"]),
             "Inputs": _format_inputs(run["inputs"]),
+            "Limit": fold(run["limit"] or ()),
             "Record": run["dir"],
         }
     )
@@ -138,16 +142,56 @@ def print_run(report: Report) -> None:
         output.table(("STEP AND BLOCK", "RESULT", "AT", "TOOK", "NOTE"), _show_rows(run), fit=True)
     else:
         output.say("Nothing was done in this run.")
-    output.note_omitted(report, "earlier row", "`history events` has them all")
+    for step in run["steps"]:
+        for each in step["sets"]:
+            output.say()
+            _print_set(each, "", f"{step['step']} on")
+    if not any(each["target"] for each in run["executions"]):  # Or all that was left out is in the results.
+        output.note_omitted(report, "earlier row", "`history events` has them all")
+
+
+def _list_of(row: Row) -> str:
+    pins = _format_inputs(row["pins"])
+    return f"{row['set']}: {fold(row['names']) or 'none'}{pins and f' ({pins})'}"
+
+
+def _print_set(row: Row, indent: str, heading: str) -> None:
+    output.say(indent + output.cell(f"{heading} {_list_of(row)}", humanize.CELL))
+    for line in row["recap"]:
+        state = output.colour_status(line["state"]) + " " * (12 - len(line["state"]))
+        click.echo(f"{indent}  {state} {output.cell(line['text'], humanize.CELL)}")
+    for each in row["skips"]:
+        why = f"{fold(each['targets'])} skipped: {each['note']}"
+        output.say(f"{indent}  {output.cell(why, humanize.CELL)}")
+
+
+def _results(step: Row) -> Iterator[tuple[str, str, str, str, str]]:
+    """The cells of a row for each way in which a block ended on its targets."""
+    for block, group in itertools.groupby(step["results"], lambda each: each["block"]):
+        rows = list(group)
+        for each in rows[:_LISTED_RESULTS]:
+            again = each["retried"] and f"more than one attempt on {fold(each['retried'], 60)}"
+            at, took = output.local_time(each["started_at"])[11:], humanize.span(each["longest"])
+            remarks = "; ".join(filter(None, (again, each["note"])))
+            yield f"{block} on {fold(each['targets'], 40)}", each["outcome"], at, took, remarks
+        for result, rest in itertools.groupby(rows[_LISTED_RESULTS:], lambda each: each["result"]):
+            names = [name for each in rest for name in each["targets"]]
+            yield f"{block} on {fold(names, 40)}", result.replace("_", " "), "", "", ""
+
+
+def _here(rows: list[Row]) -> list[Row]:
+    return [each for each in rows if each["target"] is None]
 
 
 def _show_rows(run: Row) -> Iterator[tuple[object, ...]]:
+    here = _here(run["executions"])
     for step in run["steps"]:
         at = "" if step["carried"] else output.local_time(step["marked_at"])[11:]
         yield step["step"], step["state"], at, "", "; ".join(_step_remarks(step, step["note"]))
-        for each in (each for each in run["executions"] if each["step"] == step["step"]):
+        for each in (each for each in here if each["step"] == step["step"]):
             at, took = output.local_time(each["started_at"])[11:], humanize.span(each["duration"])
             yield f"· {each['block']} #{each['attempt']}", each["outcome"], at, took, _remarks(each)
+        yield from ((f"· {place}", *cells) for place, *cells in _results(step))
 
 
 def _step_remarks(step: Row, note: str | None) -> list[str]:
@@ -166,6 +210,8 @@ def print_checklist(report: Report) -> None:
         )
         for line in _evidence(step):
             output.say(f"      {output.cell(line, humanize.CELL)}")
+        for each in step["sets"]:
+            _print_set(each, "      ", "on")
     if not report.data:
         output.say("No steps are on record for this run.")
     output.note_omitted(report, "earlier row", "`history events` has them all")
@@ -173,11 +219,13 @@ def print_checklist(report: Report) -> None:
 
 def _evidence(step: Row) -> Iterator[str]:
     yield from _step_remarks(step, step["note"] and f"note: {step['note']}")
-    for each in step["executions"]:
+    for each in _here(step["executions"]):
         yield ", ".join(
             filter(None, (f"{each['block']} #{each['attempt']}: {each['outcome']}", _remarks(each)))
         )
-    for each in step["confirmations"]:
+    for place, outcome, _, _, remarks in _results(step):
+        yield ", ".join(filter(None, (f"{place}: {outcome}", remarks)))
+    for each in _here(step["confirmations"]):
         yield f"{each['block']}: confirmed as run by hand" + (f": {each['note']}" if each["note"] else "")
 
 
@@ -196,6 +244,7 @@ def print_request(report: Report) -> None:
         | {"Version": request["version"] or "not recorded", "Commit": request["commit"]}
         | {"Edited to": ", ".join(request["later_versions"])}
         | {"Inputs": _format_inputs(request["inputs"] | dict.fromkeys(request["secrets"], MASK)) or "none"}
+        | {"Targets": "; ".join(map(_list_of, request["sets"])), "Limit": fold(request["limit"] or ())}
     )
     for change in request["changes"]:
         output.say(
@@ -217,8 +266,12 @@ def print_events(report: Report) -> None:
     output.note_omitted(report, "event")
 
 
+def _place(row: Row) -> str:
+    return " on ".join(filter(None, (row["block"], row["target"])))
+
+
 def format_event(row: Row) -> str:
-    about = row["block"] or row["step"]
+    about = _place(row) or row["step"]
     if row["type"] == "note":
         about = ", ".join(filter(None, (row["by"], "on the session" if row["scope"] == "session" else None)))
     summary = ": ".join(filter(None, (about, row["text"])))
@@ -230,7 +283,7 @@ def print_output(report: Report) -> None:
     if report.summary["counted"]:
         output.say(report.data["text"].removesuffix("\n"))
     else:
-        output.notice(f"{report.data['block']} printed nothing ({report.data['outcome']})")
+        output.notice(f"{_place(report.data)} printed nothing ({report.data['outcome']})")
     output.note_omitted(report, "earlier byte", "--raw gives them all")
 
 

@@ -1,24 +1,38 @@
-"""The results as JUnit XML: a test case for each step."""
+"""The results as JUnit XML: a test case for each step, or for each of its targets."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 from runsheets import limits
 from runsheets.ansi import strip_escapes, visible
 from runsheets.cli.terminal import display
-from runsheets.engine import Run, Session, StepResult
+from runsheets.engine import Execution, Run, Session, StepResult
 from runsheets.errors import RunError, cause
-from runsheets.record import Verdict
+from runsheets.record import Grid, Verdict
 
-MOST_TEXT = 32 * limits.KIB  # Characters, for each step.
+MOST_TEXT = 32 * limits.KIB  # Characters, for each case.
 
 _NOT_XML = re.compile("[\ufffe\uffff]")
 _ELEMENTS = {"failed": "failure", "stopped": "error"} | dict.fromkeys(
-    ("skipped", "carried", "not run"), "skipped"
+    ("skipped", "carried", "not run", "partial"), "skipped"
 )
+_OF_TARGET = {"ok": None, "failed": "failure", "unreachable": "error", "lost": "error"}
 _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+class _Case(NamedTuple):
+    name: str
+    tag: str | None  # None is a pass.
+    message: str
+    seconds: float
+    executions: list[Execution]
+
+    @property
+    def is_red(self) -> bool:
+        return self.tag in ("failure", "error")
 
 
 def write_report(
@@ -38,10 +52,11 @@ def write_report(
 
     run = session.run_for(slug) if session else None
     suite = ElementTree.Element("testsuite", name=clean(slug))
+    cases = [case for result in results for case in _cases(result, run)]
     if run:
-        _add_verdict(suite, run.verdict, results, clean)
-    for result in results:
-        _add_case(suite, result, run, clean)
+        _add_verdict(suite, run.verdict, cases, clean)
+    for each in cases:
+        _add_case(suite, each, clean)
     if problems:
         case = ElementTree.SubElement(suite, "testcase", classname=clean(slug), name="runsheets")
         ElementTree.SubElement(case, "error", message=clean(problems[0])).text = clean("\n".join(problems))
@@ -61,31 +76,57 @@ def write_report(
 
 
 def _add_verdict(
-    suite: ElementTree.Element, verdict: Verdict, results: Sequence[StepResult], clean: Callable[[str], str]
+    suite: ElementTree.Element, verdict: Verdict, cases: Sequence[_Case], clean: Callable[[str], str]
 ) -> None:
     properties = ElementTree.SubElement(suite, "properties")
     ElementTree.SubElement(properties, "property", name="verdict", value=verdict.state)
     ElementTree.SubElement(properties, "property", name="reasons", value=clean("; ".join(verdict.reasons)))
     # As when a failed step was skipped: a report with no red case would be read as a success.
-    if verdict.state in ("failed", "unknown") and not any(
-        each.outcome in ("failed", "stopped") for each in results
-    ):
+    if verdict.state in ("failed", "unknown") and not any(each.is_red for each in cases):
         case = ElementTree.SubElement(suite, "testcase", classname=suite.attrib["name"], name="verdict")
         ElementTree.SubElement(
             case, "failure" if verdict.state == "failed" else "error", message=clean(str(verdict))
         )
 
 
-def _add_case(
-    suite: ElementTree.Element, result: StepResult, run: Run | None, clean: Callable[[str], str]
-) -> None:
-    name = clean(result.slug)
-    case = ElementTree.SubElement(
-        suite, "testcase", classname=suite.attrib["name"], name=name, time=f"{result.seconds:.3f}"
+def _cases(result: StepResult, run: Run | None) -> list[_Case]:
+    """A step with targets has a case of its own only for what theirs do not show."""
+    own = [each for block in result.planned.blocks if run and (each := run.latest(block.id))]
+    step = _Case(
+        result.slug, _ELEMENTS.get(result.outcome), result.detail or result.outcome, result.seconds, own
     )
-    executions = [each for block in result.planned.blocks if run and (each := run.latest(block.id))]
-    if tag := _ELEMENTS.get(result.outcome):
-        verdict = ElementTree.SubElement(case, tag, message=clean(result.detail or result.outcome))
+    grids = run.state.grids(result.slug) if run else []
+    cases = [
+        case
+        for grid in grids
+        if run
+        for case in _target_cases(run, grid, grid.blocks[0].id if len(grids) > 1 else result.slug)
+    ]
+    is_shown = step.tag is None or any(each.is_red if step.is_red else each.tag for each in cases)
+    return cases if cases and is_shown and not own else [step, *cases]
+
+
+def _target_cases(run: Run, grid: Grid, name: str) -> Iterator[_Case]:
+    for row in grid.rows:
+        tag, message = _OF_TARGET.get(row.state, "skipped"), str(row.state)
+        attempts = [each for each in row.attempts if each]
+        own = [each for each in attempts if each.run is run.state.run]
+        if row.state == "ok" and not own:
+            tag, message = "skipped", "carried"
+        elif stuck := next((each for each in attempts if not each.passed), None):
+            message = f"{stuck.block.id}: {stuck.outcome}"
+        executions = [run.executions[each.execution.id] for each in own if each.execution]
+        seconds = sum(each.duration or 0 for each in executions)
+        yield _Case(f"{name} on {row.target}", tag, message, seconds, executions)
+
+
+def _add_case(suite: ElementTree.Element, of: _Case, clean: Callable[[str], str]) -> None:
+    case = ElementTree.SubElement(
+        suite, "testcase", classname=suite.attrib["name"], name=clean(of.name), time=f"{of.seconds:.3f}"
+    )
+    executions = of.executions
+    if of.tag:
+        verdict = ElementTree.SubElement(case, of.tag, message=clean(of.message))
         verdict.text = clean("\n".join(line for each in executions for line in display.differences(each)))
     # A secret that the start of a tail cuts in two is too far back to be kept.
     if output := "".join(execution.output(4 * (MOST_TEXT + limits.VALUE)) for execution in executions):

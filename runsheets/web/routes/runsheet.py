@@ -12,7 +12,7 @@ from starlette.responses import Response, StreamingResponse
 from runsheets import limits
 from runsheets.engine import require_resumable
 from runsheets.errors import Error, RecordError
-from runsheets.history import StoredRun, parts_of, render_export, render_timeline
+from runsheets.history import StoredRun, parts_of, render_export, render_timeline, summarize_targets
 from runsheets.record import ExecutionRecord, RunRecord, read_chunks, runbook_dir
 from runsheets.runbook import Runbook
 from runsheets.web.request import RequestContext
@@ -43,6 +43,7 @@ def show(context: RequestContext, run_id: str | None = None) -> Response:
         stored=stored,
         stamp=stamp,
         parts=parts,
+        targets=summarize_targets(stored),
         timeline=Markup(render_timeline(stored)),
         drift=[] if stored.unfinished or stored.damaged else record.drift(runbook),
         can_resume=_can_go_on(view, runbook, stored, rollback=False),
