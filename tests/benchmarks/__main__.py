@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from tests.benchmarks import executing, live, reading
+from tests.benchmarks import executing, live, reading, targets
 from tests.benchmarks.measuring import HEADER
 
 BENCHMARKS = {
@@ -19,6 +19,9 @@ BENCHMARKS = {
         reading.runs,
         executing.start_up,
         live.latency,
+        targets.one_block,
+        targets.ten_blocks,
+        targets.many_targets,
     )
 }
 

@@ -24,6 +24,14 @@ class Figure(NamedTuple):
         return f"| {self.work} | {times} | {self.ratio:.2f}x{self.note} | {target} |"
 
 
+class Missing(NamedTuple):
+    work: str
+    programs: list[str]
+
+    def row(self):
+        return f"| {self.work} | | | Not measured: needs {', '.join(self.programs)} | |"
+
+
 HEADER = "| Work | ms | Baseline, ms | Ratio | Target |\n| --- | ---: | ---: | --- | --- |"
 
 
