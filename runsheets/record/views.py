@@ -85,6 +85,7 @@ class JsonSize:
         self._settled = 0  # The size of the events, and of the executions that have ended.
         self._events = self._executions = 0  # How many of each have been seen.
         self._unfinished: list[Item] = []
+        self._sizes: dict[tuple[str, str], int] = {}  # Of those, by id and state: many may be under way.
         self._lost_inputs = False
 
     def require_room(self, entry: Entry) -> None:
@@ -106,7 +107,9 @@ class JsonSize:
         settled = events[self._events :] + [each for each in executions if each["state"] not in UNFINISHED]
         self._settled += sum(len(_json_item(each)) for each in settled)
         self._events, self._executions = len(events), len(self._run["executions"])
-        rest = sum(len(_json_item(each)) for each in (_json_head(self._run), *self._unfinished))
+        unfinished = {(each["id"], each["state"]): each for each in self._unfinished}
+        self._sizes = {key: self._sizes.get(key) or len(_json_item(each)) for key, each in unfinished.items()}
+        rest = len(_json_item(_json_head(self._run))) + sum(self._sizes.values())
         # An action is there twice at most: as an event, and as an execution or under a key such as `acks`.
         return files.fits_in_record(self._settled + rest + 2 * len(_json_item(dict(entry))))
 
