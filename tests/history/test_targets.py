@@ -222,3 +222,25 @@ def test_verify_holds_after_a_kill_and_after_compacting(session, tmp_path):
     assert "outcome unknown" in history.export("latest")
     shutil.copy(next(root.glob("job/*/blocks/010-roll-2@web1*.cmd")), second)
     assert history.verify("latest").state == "altered"
+
+
+def test_undo_puts_back_what_each_item_changed(session, tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.conf").write_text("old")
+    attributes = 'each: NAME in a b, batch: all, backup: ["${NAME}.conf"]'
+    assert (
+        session.open(runbook_from(tmp_path, roll("echo new > $NAME.conf", attributes=attributes))).walk().ok
+    )
+    session.end()
+    assert (tmp_path / "b.conf").read_text() == "new\n"
+    assert cli("undo", "latest", "--yes", "-e", "on-call", "-w", "a test").status == 0
+    assert [(tmp_path / f"{name}.conf").read_text() for name in "ab"] == ["old", "old"]
+
+
+def test_the_time_of_a_step_counts_targets_that_overlap_once(session, root, tmp_path):
+    thread = walking(run := session.open(runbook_from(tmp_path, roll(WAITS), fleet(tmp_path, "a b"))))
+    until(lambda: (tmp_path / "began-a").exists() and (tmp_path / "began-b").exists())
+    touch(tmp_path, "go-a", "go-b")
+    thread.join()
+    times = [each.duration for each in run.executions.values()]
+    assert History(root).stats().data["steps"][0]["median_duration"] < round(sum(times), 3)

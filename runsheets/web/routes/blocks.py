@@ -64,7 +64,8 @@ def earlier(context: RequestContext, block_id: str) -> Response:
         data, size = last.execution.tail(_SHOWN_BYTES)
         text = context.server.redact(data.decode(errors="replace"))
         return _json({"html": view.macro("block.html", "earlier", last, text, size > len(data))})
-    today = view.latest(block_id)
+    target = last.execution.target
+    today = view.run.latest(block_id, target) if target and view.run else view.latest(block_id)
     if today is None or today.active:
         return _json({"html": view.macro("block.html", "no_diff_yet", today)})
     outputs = last.execution, today
