@@ -31,6 +31,10 @@ class Run(Actions):
         """Take over what the resumed run had finished."""
         self._to_repeat = [self.state.tracker.blocks[block.id] for block in resumption.to_repeat]
         self.variables.restore(resumption.variables)
+        for block in self.runbook.blocks.values():
+            last = self.state.tracker.blocks[block.id].last
+            if block.capture and last and not last.passed and self.variables.value(block.capture) is None:
+                self.variables.fail_capture(block.capture)
         if any((restored := self.variables.snapshot()).values()):
             self._writer.write_fact({"at": clock.stamp(), "type": "variables", **restored})
         for step in self.runbook.steps:

@@ -492,3 +492,12 @@ def test_a_fresh_run_does_not_roll_back_a_default_unasked(sitting, tmp_path):
             run.execute("rollback-1")
         run.decide_to_repeat("rollback")
         assert run.execute("rollback-1").wait().output() == "staging\n"
+
+
+def test_after_a_resume_an_input_still_does_not_stand_in_for_a_failed_capture(sitting, tmp_path):
+    blocks = ("bash run capture=LEADER", "false"), "echo $LEADER"
+    runbook = book(tmp_path, *blocks, front="inputs: [{name: LEADER, default: node-1}]")
+    with sitting() as session:
+        said(session.open(runbook), 1)
+    with sitting() as session, pytest.raises(RunError, match="LEADER has no value yet"):
+        said(session.resume(runbook), 2)
