@@ -68,6 +68,8 @@ class Plan:
     selection: Selection
     steps: Sequence[PlannedStep]
     again: Sequence[str] = ()  # Steps that were named, and so run even if they were finished.
+    decided: Collection[str] = ()  # Steps that run, with no question, if they need a decision.
+    skips: Collection[str] = ()
 
     @property
     def blocks(self) -> list[Block]:
@@ -107,7 +109,7 @@ def make_plan(
             steps.append(replace(planned, decision_reason=undecided[slug]))
         elif slug in undecided and selection.start:
             steps.append(replace(planned, skip=f"passed over with --from; {undecided[slug]}"))
-    return Plan(runbook, selection, steps, again)
+    return Plan(runbook, selection, steps, again, chosen if named and not selection.rest else (), skips)
 
 
 def plan_step(runbook: Runbook, step: Step, *, alone: bool, attended: bool) -> PlannedStep:

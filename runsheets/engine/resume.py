@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shlex
 from collections.abc import Collection, Mapping
@@ -178,7 +179,10 @@ def _plan(root: Path, runbook: Runbook, record: RunRecord, given: Mapping[str, o
     tracker = state.tracker
     tracker.follow(outline_of(runbook), runbook.version)
     plain = inputs.storable_before_a_run(runbook, values)
-    tracker.inputs = {name: value for name, value in plain.items() if value or name not in secret}
+    fills = {name: str(given[name]) for name in runbook.placeholder_names if given.get(name)}
+    filled = Variables(Secrets()).fill_fields(fills, runbook.secret_placeholders)["filled"]
+    tracker.set_values({name: value for name, value in plain.items() if value or name not in secret}, filled)
+    undone_by = _rolled_back_apart(root, runbook, record, tracker)
     _mark_preamble(tracker, tracker.steps[runbook.landing.slug], known if record.journal else None)
 
     session = SessionRecord.find(root, record.session)
@@ -190,7 +194,13 @@ def _plan(root: Path, runbook: Runbook, record: RunRecord, given: Mapping[str, o
     for step in (runbook.landing, *runbook.steps):
         tracked = tracker.steps[step.slug]
         mark = tracker.standing_mark(tracked)
-        if reason := _why_undecided(tracker, tracked, step, runbook):
+        undone = (
+            undone_by
+            and mark
+            and mark.status == "done"
+            and f"run {undone_by} ran the rollback after it was done"
+        )
+        if reason := _why_undecided(tracker, tracked, step, runbook) or undone:
             plan.undecided[step.slug] = reason
         elif mark:
             plan.inherited[step.slug] = mark.status
@@ -211,12 +221,25 @@ def _plan(root: Path, runbook: Runbook, record: RunRecord, given: Mapping[str, o
     return plan
 
 
+def _rolled_back_apart(root: Path, runbook: Runbook, record: RunRecord, tracker: Tracker) -> str | None:
+    """The id of a later run that ran the rollback with this run's values, though it did not resume it."""
+    if (rollback := tracker.steps.get(ROLLBACK)) is None:
+        return None
+    for found in finding.begun_after(root, runbook, record):
+        with contextlib.suppress(RecordError):
+            later = RunRecord.load(found.dir)
+            alike = not changed(record.inputs, later.inputs, rollback.uses or ())
+            if alike and any(event.get("step") == ROLLBACK for event in later.events):
+                return later.id
+    return None
+
+
 def _drop_values_of_other_inputs(tracker: Tracker, variables: Variables) -> None:
     """The name of staging's backup must not reach production's blocks, so they wait for a new one."""
     held = {*variables.captured, *variables.shell.variables}
     givers = {name: tracker.givers[name] for name in held | set(variables.lost) if name in tracker.givers}
     outdated = [
-        name for name, (block, then) in givers.items() if changed(then, tracker.inputs, block.uses or ())
+        name for name, (block, then) in givers.items() if changed(then, tracker.values, block.uses or ())
     ]
     lost = {*variables.lost, *outdated}
     variables.forget(outdated)
@@ -241,16 +264,14 @@ def _why_undecided(tracker: Tracker, tracked: TrackedStep, step: Step, runbook: 
         each for block in tracked.all_blocks for each in block.latest(tracker.run) if not each.background
     ]
     # Even in a step that was marked done meanwhile: nobody saw how the block ended.
-    for cut in (each for each in latest if each.result == "unknown"):
-        where = (
-            f" on {fold(each.target or '' for each in latest if each.result == 'unknown')}"
-            if cut.target
-            else ""
-        )
-        return f"block {cut.block.id} was running{where} when the process died, so its outcome is unknown"
-    if lost := [
-        each.target or "" for each in latest if each.result == "lost" and each.target not in tracked.skipped
-    ]:
+    passed_over = (
+        each for block in tracked.blocks for each in block.latest() if each.target and not tracked.mark
+    )
+    unseen = [each for each in dict.fromkeys([*latest, *passed_over]) if each.target not in tracked.skipped]
+    if cut := [each for each in unseen if each.result == "unknown" and not each.background]:
+        where = f" on {fold(each.target or '' for each in cut)}" if cut[0].target else ""
+        return f"block {cut[0].block.id} was running{where} when the process died, so its outcome is unknown"
+    if lost := [each.target or "" for each in unseen if each.result == "lost"]:
         return f"the connection to {fold(lost)} was lost, so nobody knows how its block ended"
     if tracked.undecided:
         return tracked.undecided

@@ -1,6 +1,7 @@
 """Taking a set's targets through some blocks, a batch at a time."""
 
 import contextlib
+import itertools
 import threading
 from collections import deque
 from collections.abc import Sequence
@@ -33,7 +34,8 @@ class _Roll:
     planned: PlannedStep
     blocks: Sequence[Block]
     on: TargetSet
-    since: int | None = None  # Work up to this point is to be done again. None until the list is known.
+    since: int  # Work up to this point is to be done again.
+    worked_at: dict[str | None, int]  # When an earlier step last worked on each target.
     decided: bool = False  # The operator has chosen to try lost targets again.
     by: Operator | None = None
     failures: dict[str, Failure] = field(default_factory=dict)
@@ -99,10 +101,44 @@ class Rolling(WalkControl):
             self._check(planned)
         return future.result()
 
-    def _roll(self, planned: PlannedStep, blocks: Sequence[Block]) -> Updates[Failure | None]:
+    def _since(self, planned: PlannedStep) -> int:
+        """A step that is asked for again, when all its targets are through, is done again on them all."""
+        tracker, slug = self._state.tracker, planned.step.slug
+        lists = {block.id: tracker.names_in(block.on.text) for block in planned.blocks if block.on}
+        skipped, chosen = tracker.steps[slug].skipped, self.plan.selection.targets
+        due = (
+            tracker.blocks[block_id].last_on(name)
+            for block_id, names in lists.items()
+            for name in chosen or filter(tracker.is_within_limit, names)
+            if name not in skipped
+        )
+        again = slug in self._repeat and all(
+            each and each.passed and not tracker.out_of_date(each) for each in due
+        )
+        return tracker.now if again or self.plan.selection.checks else 0
+
+    def _worked_at(self, planned: PlannedStep) -> dict[str | None, int]:
+        """A host that has been deployed again has not passed the check that follows."""
+        above = itertools.takewhile(
+            lambda step: step is not planned.step, self.plan.runbook.documents.values()
+        )
+        blocks = (block for step in above if step.kind != "verify" for block in step.actions if block.on)
+        # A resume repeats these two kinds of block only to get back what it had.
+        work = (block for block in blocks if block.kind != "background" and not block.capture_secret)
+        attempts = (each for block in work for each in self._state.tracker.blocks[block.id].latest())
+        return {each.target: each.order for each in sorted(attempts, key=lambda each: each.order)}
+
+    def _roll(self, planned: PlannedStep, blocks: Sequence[Block], since: int) -> Updates[Failure | None]:
         """Until all are through, or the walk is to go on without some. Then return why."""
         assert blocks[0].on
-        roll = _Roll(planned, blocks, blocks[0].on, decided=bool(self.plan.selection.targets))
+        roll = _Roll(
+            planned,
+            blocks,
+            blocks[0].on,
+            since,
+            self._worked_at(planned),
+            decided=bool(self.plan.selection.targets),
+        )
         while True:
             try:
                 try:
@@ -131,16 +167,11 @@ class Rolling(WalkControl):
         planned, step, tracker = roll.planned, roll.planned.step, self._state.tracker
         roll.failures, roll.ending = {}, None
         yield from self._checkpoint(planned)
-        self._notice_changed_inputs(planned)
+        self._notice_changes(planned)
         yield from self._ask_for_values(roll)
         names = yield from self._announce_list(planned, roll.on)
         if chosen := set(self.plan.selection.targets):
             names = [name for name in names if name in chosen]
-        if roll.since is None:
-            roll.since = 0
-            finished = not any(self._blocks_left(roll, name) for name in names)
-            if self.plan.selection.checks or planned.inherited or (finished and step.slug in self._repeat):
-                roll.since = tracker.now
         if not (waiting := deque(name for name in names if self._blocks_left(roll, name))):
             return None
         try:
@@ -151,14 +182,13 @@ class Rolling(WalkControl):
         one_by_one = any(block.interactive or block.kind == "terminal" for block in roll.blocks)
         size = 1 if one_by_one else max(step.batch.of(len(names)), 1)
         allowed = len(names) if self.plan.selection.checks else step.max_failures.of(len(names))
+        allowed -= sum(self._is_held_back(roll, name) for name in names)
         inputs = tracker.inputs
         yield RollStarted(planned, roll.blocks, len(waiting), size)
         try:
             while waiting and not roll.ending and len(roll.failures) <= allowed:
                 yield from self._checkpoint(planned)
-                if (
-                    tracker.inputs != inputs
-                ):  # During a pause. The list and any confirmation were for the old.
+                if tracker.inputs != inputs:  # In a pause. The list and the confirmation were for the old.
                     raise DoneByHand
                 batch = deque(waiting.popleft() for _ in range(min(size, len(waiting))))
                 yield from self._take_batch(roll, batch, allowed)
@@ -181,25 +211,35 @@ class Rolling(WalkControl):
         return failure
 
     def _blocks_left(self, roll: _Roll, name: str) -> Sequence[Block]:
+        if self._is_held_back(roll, name):
+            return []
+        return [block for block in self._left_in_step(roll, name) if block in roll.blocks]
+
+    def _is_held_back(self, roll: _Roll, name: str) -> bool:
+        """It failed, and that was tolerated, above a block that has other targets."""
+        above = roll.planned.blocks[: roll.planned.blocks.index(roll.blocks[0])]
+        return bool(above) and any(block in above for block in self._left_in_step(roll, name))
+
+    def _left_in_step(self, roll: _Roll, name: str) -> Sequence[Block]:
         """A target that a resumed run left partway starts again from the first block, as a step does."""
         tracker = self._state.tracker
         if name in tracker.steps[roll.planned.step.slug].skipped and not self.plan.selection.targets:
             return []
-        attempts = [tracker.blocks[block.id].last_on(name) for block in roll.blocks]
-        passes = [
-            each
-            if each and each.passed and each.order > (roll.since or 0) and not tracker.out_of_date(each)
-            else None
-            for each in attempts
-        ]
-        if all(passes):  # Background blocks ended with the run that started them.
-            pairs = zip(roll.blocks, passes, strict=True)
-            return [
-                block for block, each in pairs if each and each.background and each.run is not tracker.run
-            ]
-        return roll.blocks[
-            next(i for i, each in enumerate(passes) if not each or each.run is not tracker.run) :
-        ]
+        blocks = (
+            roll.blocks
+            if roll.planned.inherited
+            else [each for each in roll.planned.blocks if each.on == roll.on]
+        )
+        passes, since = [], max(roll.since, roll.worked_at.get(name, 0))
+        for last in (tracker.blocks[block.id].last_on(name) for block in blocks):
+            if not (last and last.passed and last.order > since) or tracker.out_of_date(last):
+                break
+            passes.append(last)
+            since = since if last.background else last.order
+        if len(passes) == len(blocks):  # But background blocks ended with the run that started them.
+            pairs = zip(blocks, passes, strict=True)
+            return [block for block, each in pairs if each.background and each.run is not tracker.run]
+        return blocks[len([*itertools.takewhile(lambda each: each.run is tracker.run, passes)]) :]
 
     def _ask_for_values(self, roll: _Roll) -> Updates[None]:
         for block in (block for block in roll.blocks if block.executable):
@@ -233,7 +273,7 @@ class Rolling(WalkControl):
         for block in (block for block in roll.blocks if block.destructive):
             if due := [name for name in names if block in self._blocks_left(roll, name)]:
                 yield from self._confirm(roll, block, due)
-        self._notice_changed_inputs(planned)
+        self._notice_changes(planned)
 
     def _confirm(self, roll: _Roll, block: Block, names: list[str]) -> Updates[None]:
         question = questions.confirming(roll.planned, block, self._run.challenge(block.id, names))

@@ -26,8 +26,8 @@ from runsheets.engine.roll import Rolling
 from runsheets.engine.walk_control import (
     DoneByHand,
     Failure,
-    InputsChanged,
     MarkedByHand,
+    Outdated,
     Skipped,
     Stopped,
     Updates,
@@ -55,8 +55,8 @@ class Walk(Rolling):
                 try:
                     yield from self._take(pending[0])
                     pending.popleft()
-                except InputsChanged:
-                    pending.extendleft(reversed(self._to_go_back_to(pending[0])))
+                except Outdated:
+                    pending = self._plan_again(pending)
         except Failure as failure:
             self._first_failure = failure
             if self._roll_back and (rollback := self.plan.runbook.rollback):
@@ -85,19 +85,24 @@ class Walk(Rolling):
         nothing_matched = tracker.lists and len(unknown) == len(tracker.limit or ())
         return unknown if nothing_matched or sets <= tracker.lists.keys() else []
 
-    def _to_go_back_to(self, present: StepResult) -> list[StepResult]:
+    def _plan_again(self, pending: deque[StepResult]) -> deque[StepResult]:
+        """Add the steps that have gone out of date, each in its place."""
         runbook, results = self.plan.runbook, {result.slug: result for result in self._results}
         for slug in self._outdated:
             planned = plan_step(runbook, runbook.documents[slug], alone=False, attended=self._policy.attended)
-            results.setdefault(slug, StepResult(planned)).planned = planned
+            skip = "skipped with --skip" if slug in self.plan.skips else planned.skip
+            results.setdefault(slug, StepResult(planned)).planned = replace(planned, skip=skip)
             self._old_marks[slug] = self._state.mark_entry(slug)
+        self._planned_again = set(self._outdated)
         self._results = [results[slug] for slug in runbook.documents if slug in results]
-        return [results[slug] for slug in self._outdated if slug != present.slug]
+        wanted = self._planned_again | {result.slug for result in pending}
+        return deque(result for result in self._results if result.slug in wanted)
 
     def _take(self, result: StepResult) -> Updates[None]:
         planned = result.planned
         yield from self._checkpoint(planned)
-        self._notice_changed_inputs(planned)
+        self._notice_changes(planned, ahead=True)
+        self._passed_in_step = []
         self.current, began = result, time.monotonic()
         yield StepStarted(planned)
         ending: Exception | None = None
@@ -107,7 +112,7 @@ class Walk(Rolling):
             result.outcome, result.detail = self._state.step_state(result.slug), "marked by hand"
         except (Failure, RunError) as error:
             result.outcome, result.detail, ending = "failed", str(error), error
-        except (Stopped, InputsChanged) as stopped:
+        except (Stopped, Outdated) as stopped:
             ending = stopped
             if any(block.id in self._tried and self._last_work(block) for block in planned.blocks):
                 result.outcome = "failed" if self._state.failures(result.slug) else "stopped"
@@ -122,12 +127,15 @@ class Walk(Rolling):
         if planned.inherited:
             return (yield from self._repeat_inherited(planned))
         self._check(planned)
+        slug = planned.step.slug
+        outdated = self._outdated.pop(slug, None)
+        self._planned_again.discard(slug)
         if planned.skip:
             return self._mark(planned, "skipped", Answer("skip", planned.skip))
         try:
-            slug = planned.step.slug
             undecided = self._run.decision_for(slug) if planned.decision_reason else None
-            undecided = self._outdated.pop(slug, undecided)
+            if outdated and (self._policy.attended or slug not in self.plan.decided):
+                undecided = outdated
             yield from self._show_list(planned)
             answer = yield from self._before(replace(planned, decision_reason=undecided))
             self._run.decide_to_repeat(slug, by=answer.by or self._by)
@@ -154,16 +162,20 @@ class Walk(Rolling):
                 raise Skipped(Answer("skip", planned.skip))
             for block in (block for block in planned.blocks if block.id in self._run.to_repeat):
                 yield from self._before(replace(planned, blocks=[block]))
-                yield from self._roll(planned, [block]) if block.on else self._persist(planned, block)
+                yield from (
+                    self._roll(planned, [block], self._state.tracker.now)
+                    if block.on
+                    else self._persist(planned, block)
+                )
         except Skipped as skipped:
             self._run.note(f"{planned.step.slug} was carried over, and not run again: {skipped.answer.text}")
         return "carried", f"{planned.inherited} in the earlier run"
 
     def _work(self, planned: PlannedStep) -> Updates[tuple[str, str]]:
-        left_out, failures = [], []
+        left_out, failures, since = [], [], self._since(planned)
         for on, blocks in itertools.groupby(planned.blocks, lambda block: block.on):
             if on:
-                if failure := (yield from self._roll(planned, list(blocks))):
+                if failure := (yield from self._roll(planned, list(blocks), since)):
                     failures.append(failure)
                 continue
             for block in self._blocks_to_take(list(blocks)):
@@ -172,6 +184,8 @@ class Walk(Rolling):
                     failures.append(done)
                 elif not done:
                     left_out.append(block.id)
+                else:
+                    self._passed_in_step.append(block)
         if failures:
             return "failed", str(failures[0])
         selection, doubts = self.plan.selection, self._state.doubts(planned.step.slug)
@@ -244,7 +258,7 @@ class Walk(Rolling):
 
     def _block(self, planned: PlannedStep, block: Block) -> Updates[bool]:
         yield from self._checkpoint(planned)
-        self._notice_changed_inputs(planned)
+        self._notice_changes(planned)
         if (yield from self._is_kept(planned, block)):
             return True
         answers: dict[str, Answer] = {}
@@ -267,7 +281,7 @@ class Walk(Rolling):
             if answer.choice == "skip":
                 return False
             if question.kind != "by_hand" or answer.choice != "yes":  # What they ran by hand goes on record.
-                self._notice_changed_inputs(planned)
+                self._notice_changes(planned)
             if answer.choice == "no":
                 raise Failure(block.id, "not confirmed")
             if answer.choice == "run":
@@ -300,11 +314,11 @@ class Walk(Rolling):
         if planned.inherited or (planned.step.slug in self._repeat and not is_new):
             return False
         while True:
-            reason = self._state.tracker.out_of_date(last, placeholders=True) or ""
+            reason = self._state.tracker.out_of_date(last) or ""
             choices = ("run",) if reason else ("keep", "run")
             if (yield from self._ask(Question("again", planned, choices, block, reason))).choice == "run":
                 return False
-            if not self._state.tracker.out_of_date(last, placeholders=True):  # It may be so by now.
+            if not self._state.tracker.out_of_date(last):  # It may be so by now.
                 return True
 
     def _start(self, planned: PlannedStep, block: Block, answers: dict[str, Answer]) -> Updates[Execution]:
@@ -335,7 +349,7 @@ class Walk(Rolling):
         """Take the operator's own run or confirmation of a block in place of the walk's."""
         last, latest = self._last_work(block), self._run.latest(block.id)
         self._tried.add(block.id)
-        if last and (reason := self._state.tracker.out_of_date(last, placeholders=True)):
+        if last and (reason := self._state.tracker.out_of_date(last)):
             raise Failure(
                 block.id, f"it {'is running' if latest and latest.active else 'was run'}, but {reason}"
             )

@@ -66,8 +66,8 @@ class Skipped(Exception):
         self.answer = answer
 
 
-class InputsChanged(Exception):
-    """Work that the present step may rely on was done with other inputs."""
+class Outdated(Exception):
+    """Work that the rest of the walk may rely on was done with other values, or on other targets."""
 
 
 class WalkControl(ABC):
@@ -94,9 +94,11 @@ class WalkControl(ABC):
         self._tried: set[str] = set()
         self._followed: set[Execution] = set()
         # Steps that were named, or decided on. What has been done of them is done again without a question.
-        self._repeat = set() if plan.selection.rest else {planned.step.slug for planned in plan.steps}
-        self._inputs = self._state.tracker.inputs
-        self._outdated: dict[str, str] = {}  # Steps to go back to after a change of inputs, and why.
+        self._repeat = set(plan.again)
+        self._changes_seen = self._changes_seen_ahead = self._state.tracker.changes
+        self._passed_in_step: list[Block] = []
+        self._outdated: dict[str, str] = {}  # Steps to take again after a change of values, and why.
+        self._planned_again: set[str] = set()  # Those of them that wait their turn.
         self._lists_seen = set() if policy.terminal else self._lists_on_show()
         self._list_shown: object = None
         self._changed = threading.Event()
@@ -237,22 +239,33 @@ class WalkControl(ABC):
     def _last_work(self, block: Block) -> Attempt | None:
         return attempts[-1] if (attempts := self._state.attempts(block.id)) else None
 
-    def _notice_changed_inputs(self, planned: PlannedStep) -> None:
-        """Staging's backup must not count for the rest of a walk that has been turned on production."""
-        tracker, runbook = self._state.tracker, self.plan.runbook
-        if self._inputs == tracker.inputs or planned.step is runbook.rollback or self.plan.selection.checks:
+    def _notice_changes(self, planned: PlannedStep, *, ahead: bool = False) -> None:
+        """Staging's backup must not count for the rest of a walk that has been turned on production.
+
+        Between steps it also looks `ahead`, at the finished steps that the walk was going to pass over.
+        """
+        tracker, runbook, selection = self._state.tracker, self.plan.runbook, self.plan.selection
+        seen = self._changes_seen_ahead if ahead else self._changes_seen
+        if seen == tracker.changes or planned.step is runbook.rollback or selection.checks:
             return
-        self._inputs, in_plan = tracker.inputs, {result.slug for result in self._results}
+        self._changes_seen = tracker.changes
+        self._changes_seen_ahead = tracker.changes if ahead else self._changes_seen_ahead
+        results, is_behind = {result.slug: result for result in self._results}, True
         for slug in runbook.documents:
-            step = tracker.steps[slug]
-            if slug in in_plan or not self.plan.selection.steps:
-                unmarked = not step.mark or (slug == planned.step.slug and not planned.inherited)
-                if reason := tracker.outdated_work(step) if unmarked else tracker.stale(step):
-                    self._outdated[slug] = reason
-            if slug == planned.step.slug:
-                break
-        if self._outdated:
-            raise InputsChanged
+            step, result = tracker.steps[slug], results.get(slug)
+            is_behind &= slug != planned.step.slug
+            passes_over = not result or result.planned.inherited
+            if selection.steps and passes_over:  # Only what was named is wanted.
+                continue
+            if step.mark and (is_behind or (ahead and passes_over and step.numbered)):
+                reason = tracker.stale(step)
+            elif slug == planned.step.slug and not ahead:
+                reason = tracker.outdated_work(step, [block.id for block in self._passed_in_step])
+            else:
+                reason = tracker.outdated_work(step) if is_behind and result else None
+            self._outdated |= {slug: reason} if reason else {}
+        if any(slug not in self._planned_again for slug in self._outdated):
+            raise Outdated
 
     def _lists_on_show(self) -> set[TargetSet]:
         """The sets whose names a page has shown beside the button that started this walk."""

@@ -33,6 +33,7 @@ class ActionOutline(TypedDict):
     setting: str  # A hash of its expect block, directory and interpreter.
     uses: list[str]  # The inputs and placeholders on which it may depend.
     optional: NotRequired[bool]
+    reads: NotRequired[list[str]]  # The captured and carried values that it may read.
     on: NotRequired[str]  # Its set of targets.
 
 

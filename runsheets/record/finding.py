@@ -124,6 +124,12 @@ def last_to_resume(root: Path, runbook: Runbook, record: RunRecord) -> Found | N
     return successors[-1] if successors else None
 
 
+def begun_after(root: Path, runbook: Runbook, record: RunRecord) -> list[Found]:
+    """The later runs of the same file."""
+    later = _active_since(root, slugs_of(runbook), record.started_at)
+    return [each for each in later if each.began > record.started_at and each.is_of(runbook)]
+
+
 def resumed_by(record: RunRecord) -> list[Found]:
     """The runs that go on from this one, each from the one before. Its runbook need not be there."""
     slugs = [record.runbook]

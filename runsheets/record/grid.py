@@ -1,6 +1,5 @@
 """How far each target has got through a step's blocks."""
 
-import itertools
 from collections import defaultdict
 from typing import Literal, NamedTuple, get_args
 
@@ -46,7 +45,7 @@ class Row(NamedTuple):
 
 
 class Grid(NamedTuple):
-    """Blocks of one step that stand together and have one set of targets."""
+    """The blocks of one step that have one set of targets."""
 
     step: TrackedStep
     on: str
@@ -83,16 +82,13 @@ class Grid(NamedTuple):
 
 def grids_of(tracker: Tracker, step: TrackedStep) -> list[Grid]:
     grids = []
-    for on, group in itertools.groupby(
-        (block for block in step.blocks if block.kind), lambda block: block.on
-    ):
-        if on:
-            blocks = list(group)
-            # One that has left the list since may still have been worked on.
-            names = dict.fromkeys(
-                [*tracker.names_in(on), *(name for block in blocks for name in block.by_target if name)]
-            )
-            grids.append(Grid(step, on, blocks, [_row(tracker, step, blocks, name) for name in names]))
+    for on in dict.fromkeys(block.on for block in step.blocks if block.on):
+        blocks = [block for block in step.blocks if block.on == on]
+        # One that has left the list since may still have been worked on.
+        names = dict.fromkeys(
+            [*tracker.names_in(on), *(name for block in blocks for name in block.by_target if name)]
+        )
+        grids.append(Grid(step, on, blocks, [_row(tracker, step, blocks, name) for name in names]))
     return grids
 
 
@@ -114,8 +110,8 @@ def _row(tracker: Tracker, step: TrackedStep, blocks: list[TrackedBlock], name: 
         state = _BY_RESULT.get(stuck.result, "failed")
     elif any(each and tracker.out_of_date(each) for each in attempts):
         state = "out of date"
-    elif all(attempts):
-        state, passed = "ok", len(blocks)
+    elif passed == len(blocks):
+        state = "ok"
     elif any(attempts):
         state = "partway"
     else:

@@ -39,7 +39,7 @@ def _read(outline: StepOutline) -> TrackedStep:
         if action := outline.get("actions", {}).get(block_id):
             block.code = Code(digest, action["text"], action["setting"])
             block.kind, block.uses, block.required = action["kind"], action["uses"], "optional" not in action
-            block.on = action.get("on")
+            block.on, block.reads = action.get("on"), action.get("reads", ())
     return step
 
 
@@ -49,7 +49,8 @@ def _update(
     blocks = [known.get(new, new) for new in reading.blocks]
     for block, new in zip(blocks, reading.blocks, strict=True):
         block.id, block.step, block.code, block.kind = new.id, step, new.code, new.kind
-        block.uses, block.required, block.on, block.present = new.uses, new.required, new.on, True
+        block.uses, block.reads, block.required = new.uses, new.reads, new.required
+        block.on, block.present = new.on, True
     step.slug, step.title, step.kind, step.digest = reading.slug, reading.title, reading.kind, reading.digest
     step.uses, step.blocks, step.present = reading.uses, blocks, True
     return step

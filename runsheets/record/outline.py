@@ -1,6 +1,5 @@
 """What the journal keeps of a runbook, so that a reader can tell what each result belongs to."""
 
-import os
 import re
 from collections.abc import Iterable
 
@@ -20,7 +19,7 @@ def outline_of(runbook: Runbook) -> list[StepOutline]:
             "kind": step.kind,
             "digest": step.digest,
             "blocks": {block.id: block.digest for block in step.blocks},
-            "actions": {block.id: _action(step, block, uses.of_block(block)) for block in step.actions},
+            "actions": {block.id: _action(step, block, uses) for block in step.actions},
             "uses": uses.of_step(step),
         }
         for step in runbook.documents.values()
@@ -32,7 +31,7 @@ def placeholder_key(name: str) -> str:
     return f"<{name}>"
 
 
-def _action(step: Step, block: Block, uses: list[str]) -> ActionOutline:
+def _action(step: Step, block: Block, uses: "_Uses") -> ActionOutline:
     setting: tuple[str, ...] = (
         step.expected_output(block.id) or "",
         block.cwd or step.cwd or "",
@@ -44,8 +43,10 @@ def _action(step: Step, block: Block, uses: list[str]) -> ActionOutline:
         "kind": block.kind,
         "text": short_hash(block.fence),
         "setting": short_hash(*setting),
-        "uses": uses + [placeholder_key(each.name) for each in block.placeholders],
+        "uses": uses.of_block(block),
     }
+    if reads := uses.read_by(block):
+        action["reads"] = reads
     if block.adoption:
         action["optional"] = True
     if block.on:
@@ -54,39 +55,47 @@ def _action(step: Step, block: Block, uses: list[str]) -> ActionOutline:
 
 
 class _Uses:
-    """The inputs on which work may depend. Ask in the runbook's order.
+    """The values on which work may depend. Ask in the runbook's order.
 
     Any language can read the environment, so a name counts wherever it stands as a word. A value that no
     block mentions, such as KUBECONFIG, is there for the programs that they start, and counts for them all.
     """
 
     def __init__(self, runbook: Runbook) -> None:
-        self._carry = runbook.carry
         blocks = [block for step in runbook.documents.values() for block in step.actions]
+        self._carry = runbook.carry
+        self._captures = {block.capture for block in blocks if block.capture}
         self._sources = {each.name: {each.name} for each in runbook.inputs}  # The inputs behind each value.
         self._mentioned = {word for block in blocks for word in self._words(block.code)}
-        self._mentioned |= {name for block in blocks if block.on for name in block.on.variables}
         self._everywhere = set(self._sources) - self._mentioned
         self._of_blocks: dict[str, set[str]] = {}
 
     def of_block(self, block: Block) -> list[str]:
-        uses = self._of_blocks[block.id] = self._of_text(
-            " ".join([block.code, *(block.on.command if block.on else ())])
-        )
+        """The inputs and placeholders that it uses, itself or through the blocks above it."""
+        text = " ".join([block.code, *(block.on.command if block.on else ())])
+        # One that only says which targets there are makes no difference on any one of them.
+        everywhere = self._everywhere - self._behind(block.on.variables if block.on else ())
+        placeholders = {placeholder_key(each.name) for each in block.placeholders}
+        uses = self._of_blocks[block.id] = self._behind(self._words(text)) | everywhere | placeholders
         if block.capture:
             self._sources[block.capture] = uses
-        carried = self._carry and block.command and os.path.basename(block.command[0]) == "bash"
-        if carried or (block.capture and block.capture not in self._mentioned):
-            self._everywhere |= uses
+        if (self._carry and block.runs_in_bash) or (block.capture and block.capture not in self._mentioned):
+            self._everywhere |= uses - placeholders
         return sorted(uses)
 
-    def of_step(self, step: Step) -> list[str]:
-        blocks = (self._of_blocks[block.id] for block in step.actions)
-        sets = (name for block in step.actions if block.on for name in block.on.variables)
-        return sorted(self._of_text(" ".join([step.title, step.body, *sets])).union(*blocks))
+    def read_by(self, block: Block) -> list[str]:
+        """A captured value that no block mentions is often just for the record, so that does not count."""
+        names = self._captures.intersection(self._words(block.code))
+        names |= set(block.referenced_variables if self._carry else ())
+        return sorted(names)
 
-    def _of_text(self, text: str) -> set[str]:
-        return self._everywhere.union(*(self._sources.get(word, ()) for word in self._words(text)))
+    def of_step(self, step: Step) -> list[str]:
+        sets = (name for block in step.actions if block.on for name in block.on.variables)
+        own = self._behind([*self._words(f"{step.title} {step.body}"), *sets])
+        return sorted(own.union(self._everywhere, *(self._of_blocks[block.id] for block in step.actions)))
+
+    def _behind(self, names: Iterable[str]) -> set[str]:
+        return set[str]().union(*(self._sources.get(name, ()) for name in names))
 
     def _words(self, text: str) -> Iterable[str]:
-        return words_in(text) if self._sources else ()
+        return words_in(text) if self._sources or self._captures else ()

@@ -89,6 +89,7 @@ class Attempt:
     execution: ExecutionRecord | None
     target: str | None = None
     machine: Machine = None
+    read: Mapping[str, tuple[TrackedBlock, str]] = field(default_factory=dict)  # What earlier blocks gave it.
 
     @property
     def background(self) -> bool:
@@ -123,6 +124,14 @@ class Attempt:
         says_as_much = self.passed or (self.result in WRONG) == (setback.result in WRONG)
         return says_as_much and not self.code.differs(setback.code) and self.has_aim_of(setback)
 
+    def read_otherwise(self, since: int = 0) -> str | None:
+        """In words, the values that it read and that their blocks have since given differently."""
+        then = {name: value for name, (giver, value) in self.read.items() if giver.gave_anew_at > since}
+        now = {name: self.read[name][0].gave[name] for name in then}
+        return (
+            f"{pairs(then, names)}, not {pairs(now, names)}" if (names := changed(then, now, then)) else None
+        )
+
     def differs_from(self, values: Values) -> list[str]:
         """The inputs and placeholders on which it depends, and for which it had other values than these."""
         if self.block.uses is not None or self.values == values:
@@ -144,6 +153,9 @@ class TrackedBlock:
     present: bool = True  # In the runbook as it was last read.
     ran_before: bool = False  # In a resumed run, even if that can no longer be read.
     on: str | None = None  # Its set of targets.
+    reads: Collection[str] = ()  # The captured and carried values that it may read.
+    gave: Values = field(default_factory=dict)  # Those that it last captured or carried, less any secret.
+    gave_anew_at: int = 0
     attempts: list[Attempt] = field(default_factory=list)
     by_target: dict[str | None, list[Attempt]] = field(default_factory=dict)
 
@@ -198,6 +210,7 @@ class Mark:
     values: Values
     entry: Event | None  # None until a resumed run has made again the mark that it inherits.
     lists: Mapping[str, Event] = field(default_factory=dict)  # Of targets, as they then were.
+    limit: Collection[str] | None = None
     origin: tuple[TrackedRun, Event] | None = None  # Where it was first made, if that is on record.
 
 

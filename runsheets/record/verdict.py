@@ -98,8 +98,11 @@ def _rollback_that_came_last(tracker: Tracker) -> TrackedStep | None:
 
 
 def _rollback(tracker: Tracker, step: TrackedStep) -> Iterator[Finding]:
-    blocks = step.all_blocks
-    if any(block.unresolved() or not all(each.passed for each in block.latest()) for block in blocks):
+    # A sign-off is the operator's word that what was left out was not needed.
+    signed = (
+        step.mark and step.mark.status == "done" and not any(block.unresolved() for block in step.all_blocks)
+    )
+    if not signed and any(not doubt.startswith("out of date") for doubt in tracker.doubts(step).values()):
         yield "incomplete", "the rollback did not get to its end"
     else:
         yield "rolled_back", "the rollback was run"

@@ -125,3 +125,10 @@ def test_the_gems_one_step_command_rolls_too(job):
     rolling(job, LOG)
     assert runsheets("--run", "roll", job.path, "--runs-dir", job.root, *WHO).returncode == 0
     assert ran(job.dir) == ["web1", "web2", "web3"]
+
+
+def test_a_resume_does_not_repeat_a_limited_step_on_the_targets_that_passed(job):
+    job.write(fleet(job.dir), roll=f"<!-- on: web -->\n{fence(LOG)}", gate="test -e go")
+    job.run("--limit", "web1")
+    (job.dir / "go").touch()
+    assert (job.run("--resume").returncode, ran(job.dir)) == (0, ["web1"])

@@ -10,7 +10,7 @@ import pytest
 from runsheets import Library, Runbook, RunError, RunRecord, Session
 from runsheets.engine.resume import plan_resumption
 from tests.engine.support import block, edit_session, killed, said, steps, stored
-from tests.support import GEM, entries, runbook_from
+from tests.support import GEM, entries, runbook_from, write
 
 
 @pytest.fixture
@@ -501,3 +501,25 @@ def test_after_a_resume_an_input_still_does_not_stand_in_for_a_failed_capture(si
         said(session.open(runbook), 1)
     with sitting() as session, pytest.raises(RunError, match="LEADER has no value yet"):
         said(session.resume(runbook), 2)
+
+
+def test_a_changed_placeholder_needs_a_decision(sitting, root, tmp_path):
+    text = "# Job\n## Backup\n```sh\necho <db name>\n```\n## Drop\n```sh\nfalse <db name>\n```\n"
+    runbook = Runbook.load(write(tmp_path / "job.md", text), adopt=True)
+    with sitting() as session:
+        (run := session.open(runbook)).fill({"DB_NAME": "staging"})
+        run.walk(review="waived")
+    assert plan_resumption(root, runbook, given={"DB_NAME": "staging"}).undecided == {}
+    reason = plan_resumption(root, runbook, given={"DB_NAME": "production"}).undecided["010-backup"]
+    assert reason == "it was done with <DB_NAME>=staging, not <DB_NAME>=production"
+
+
+@pytest.mark.parametrize(("stage", "undecided"), [("production", ["010-s1"]), ("staging", [])])
+def test_a_rollback_in_a_run_of_its_own_counts_if_it_had_the_same_values(
+    sitting, root, tmp_path, stage, undecided
+):
+    runbook = book(tmp_path, ":", "false", front=STAGES, before="## Rollback\n```bash run\n: $STAGE\n```\n")
+    failed = work(sitting, runbook, 1, {"STAGE": "production"})
+    with sitting() as session:
+        session.open(runbook, {"STAGE": stage}).walk(steps=["rollback"])
+    assert list(plan_resumption(root, runbook, RunRecord.load(failed.dir)).undecided) == undecided

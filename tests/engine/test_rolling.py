@@ -443,3 +443,93 @@ def test_targets_that_an_edit_adds_need_a_new_run(session, book, tmp_path):
     run.refresh()
     assert "this run began before its runbook had targets" in run.walk().detail
     assert entries(run.record)[0]["format"] == 1
+
+
+GATE = f"## Gate\n{fence('test -e go')}"
+WITH_DB = "\n  db: {names: [d], command: [./hop, $TARGET]}"
+
+
+def resumed(session, run, runbook=None, **inputs):
+    session.finish(run)
+    mend(run.runbook.dir)
+    (run.runbook.dir / "go").touch()
+    return session.resume(runbook or run.runbook, inputs, record=run.record)
+
+
+def test_an_input_that_only_a_set_names_counts_for_other_steps(session, tmp_path):
+    body = (
+        f"## Backup\n{fence(': a script reads it')}{GATE}## Drop\n<!-- each: S in $STAGE -->\n{fence(': $S')}"
+    )
+    (first := session.open(runbook_from(tmp_path, body, "inputs: [{name: STAGE, default: staging}]"))).walk()
+    assert list(resumed(session, first, STAGE="production").undecided) == ["010-backup"]
+
+
+def test_a_longer_list_keeps_the_results_of_the_shorter(session, book, tmp_path):
+    first = session.open(book(LOG, names="$HOSTS", front="inputs: [{name: HOSTS, default: a}]", after=GATE))
+    first.walk()
+    assert (resumed(session, first, HOSTS="a,b").walk(start="roll").ok, ran(tmp_path)) == (True, ["b"])
+
+
+@pytest.mark.parametrize("allowed", [0, 1])
+def test_a_block_of_another_set_does_not_split_a_targets_progress(session, tmp_path, allowed):
+    blocks = (
+        fence(f"{FAILS_ON} && {LOG}")
+        + fence(LOG, "bash run on=db")
+        + fence('echo "$TARGET-back" >> ../../ran')
+    )
+    body = f"## Roll\n<!-- on: web, batch: all, max_failures: {allowed} -->\n{blocks}"
+    break_on(tmp_path, "b")
+    (first := session.open(runbook_from(tmp_path, body, fleet(tmp_path, "a b") + WITH_DB))).walk()
+    assert ran(tmp_path) == (["a", "d", "a-back"] if allowed else ["a"])
+    assert resumed(session, first).walk().ok
+    assert sorted(ran(tmp_path)) == (["b", "b-back"] if allowed else ["a", "a-back", "b", "b-back", "d"])
+
+
+def test_a_target_that_was_worked_on_again_goes_through_the_later_steps_again(session, book, tmp_path):
+    check = f"## Check\n<!-- on: web -->\n{fence(f'{LOG}; {FAILS_ON}')}"
+    break_on(tmp_path, "b")
+    (first := session.open(book("true", names="a b", after=check))).walk()
+    assert (resumed(session, first).walk(start="roll").ok, ran(tmp_path)) == (True, ["a", "b"])
+
+
+def test_a_new_target_does_not_get_a_later_step_without_the_earlier_one(session, book, tmp_path):
+    wipe = f"{GATE}## Wipe\n<!-- on: web -->\n{fence(LOG)}"
+    (first := session.open(book("true", names="a", after=wipe))).walk()
+    result = resumed(session, first, book("true", names="a b", after=wipe)).walk(targets="current")
+    assert ("its targets have changed, and it was not done on b" in result.detail, ran(tmp_path)) == (
+        True,
+        [],
+    )
+
+
+def test_a_step_that_followed_a_limited_one_needs_a_decision_when_the_limit_is_lifted(
+    session, book, tmp_path
+):
+    (first := session.open(book(LOG, names="a b", after=f"## Tidy\n{fence('true')}"))).walk(limit=["a"])
+    result = resumed(session, first).walk(limit=["all"])
+    assert (
+        "020-tidy needs a decision, as it was done when the run was limited to a" in result.detail,
+        ran(tmp_path),
+    ) == (True, ["b"])
+
+
+def test_a_rollback_must_reach_every_target_that_was_worked_on(session, book, tmp_path):
+    run = session.open(book("true", after=f"## Rollback\n<!-- on: web -->\n{fence(': undo')}"))
+    run.walk(limit=["web1"])
+    run.walk(limit=["web2"])
+    run.walk(steps=["rollback"])
+    assert (run.verdict.state, "block rollback-1: not run on web1" in run.verdict.reasons) == (
+        "incomplete",
+        True,
+    )
+    assert (run.walk(steps=["rollback"], limit=["web1"]).ok, verdict_of(run).state) == (True, "rolled_back")
+
+
+def test_a_lost_target_needs_a_decision_however_many_runs_pass_it_over(session, book, tmp_path):
+    first = session.open(book(WAITS, names="a b"))
+    execution = first.execute("010-roll-1", target="a")
+    until((tmp_path / "began-a").exists)
+    os.kill(execution.pid, signal.SIGKILL)  # The client, which this run started.
+    execution.wait()
+    (second := resumed(session, first)).walk(start="roll", limit=["b"])
+    assert "connection to a was lost" in resumed(session, second).undecided["010-roll"]

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from runsheets import RunRecord, Session
+from runsheets import RunError, RunRecord, Session
 from tests.engine.support import block, killed, opened, steps, verdict_of
 from tests.support import GEM, runbook_from, until
 
@@ -273,3 +273,70 @@ def test_the_gems_runs_have_verdicts():
     assert "block 030-exit-three-1: exit 3" in verdicts["endings"].reasons
     (record,) = RunRecord.list(GEM / "killed" / "before", "data/cold/archive")
     assert record.state.verdict.state == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("pick", "front"), [(("bash run capture=DB", "cat db"), ""), ("DB=$(cat db)", "carry: true")]
+)
+def test_work_is_out_of_date_once_a_value_that_it_read_is_given_differently(session, tmp_path, pick, front):
+    (tmp_path / "db").write_text("staging")
+    run = opened(session, tmp_path, pick, ": backup $DB", ": unrelated", f"{FLAKY} # drop $DB", front=front)
+    run.walk()
+    run.walk(steps=["s1"])
+    assert run.state.stale("020-s2") is None
+    (tmp_path / "db").write_text("production")
+    (tmp_path / "go").touch()
+    run.walk(steps=["s1"])
+    with pytest.raises(
+        RunError, match="020-s2 needs a decision, as it was done with DB=staging, not DB=production"
+    ):
+        run.walk()
+    assert run.state.stale("030-s3") is None
+
+
+def test_a_walk_takes_the_finished_steps_that_its_own_capture_puts_out_of_date(session, tmp_path):
+    (tmp_path / "db").write_text("staging")
+    first = opened(session, tmp_path, ("bash run capture=DB", "cat db"), "echo $DB", ": unrelated", FLAKY)
+    first.walk()
+    session.finish(first)
+    (tmp_path / "db").write_text("production")
+    (tmp_path / "go").touch()
+    run = session.resume(first.runbook)
+    assert [step.slug for step in run.walk(start="s1").steps] == ["010-s1", "020-s2", "040-s4"]
+    assert (run.latest(block(2)).output(), verdict_of(run)) == ("production\n", ("succeeded", []))
+
+
+def test_a_value_that_a_later_block_captures_again_puts_nothing_out_of_date(session, tmp_path):
+    run = opened(
+        session,
+        tmp_path,
+        ("bash run capture=N", "echo 1"),
+        ": $N",
+        ("bash run capture=N", "echo 2"),
+        ": $N $N",
+    )
+    assert (run.walk().ok, verdict_of(run)) == (True, ("succeeded", []))
+
+
+def test_verify_says_nothing_of_work_that_came_after_it(session, tmp_path):
+    run = session.open(runbook_from(tmp_path, section("S1", "true") + section("Verify", ": check")))
+    run.walk()
+    do(run, 1)
+    assert verdict_of(run) == (
+        "incomplete",
+        ["block verify-1: out of date (a step has been worked on since)"],
+    )
+
+
+def test_half_a_rollback_is_no_rollback(session, tmp_path):
+    run = session.open(
+        runbook_from(
+            tmp_path, section("S1", "false") + section("Rollback", ": one") + "```bash run\n: two\n```"
+        )
+    )
+    run.execute(block(1)).wait()
+    run.execute("rollback-1").wait()
+    assert verdict_of(run) == (
+        "failed",
+        ["block 010-s1-1: exit 1", "the rollback did not get to its end", "block rollback-2: not run"],
+    )

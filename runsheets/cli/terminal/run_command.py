@@ -268,7 +268,11 @@ class RunCommand:
 
     def _ways_on(self, run: Run, result: WalkResult) -> dict[str, str]:
         """The commands that resume and roll back a run that did not end well, by their names."""
-        if result.ok and any(each.outcome == "partial" for each in result.steps):
+        if (
+            result.ok
+            and not self._request.rollback
+            and any(each.outcome == "partial" for each in result.steps)
+        ):
             return {"resume": command_for("resume", run.record, *self._request.where, "--limit", "all")}
         if result.ok or not (run.record.did_anything or run.record.resumes):
             return {}
