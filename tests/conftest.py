@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from runsheets import Session
-from tests.hosts import hosts, sshd  # noqa: F401
+from tests.hosts import example_fleet, hosts, sshd  # noqa: F401
 
 settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

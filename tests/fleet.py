@@ -1,5 +1,6 @@
 """Targets that are folders on this machine, reached through a `command` that behaves as ssh does."""
 
+from tests.hosts import unprivileged
 from tests.support import write
 
 HOP = """
@@ -7,7 +8,8 @@ HOP = """
     host=$1; shift
     if [ -e "down-$host" ]; then echo "no route to $host" >&2; exit 255; fi
     echo $$ > "client-$host"
-    mkdir -p "hosts/$host" && cd "hosts/$host" && exec env -i PATH="$PATH" HOME="$PWD" sh -c "$*"
+    umask 0; mkdir -p "hosts/$host"; : >> ran; chmod a+w ran
+    cd "hosts/$host" && exec env -i PATH="$PATH" HOME=/ {unprivileged} sh -c "$*"
 """
 
 # For a block to say that it ran, in the runbook's directory.
@@ -16,7 +18,8 @@ LOG = 'echo "$TARGET" >> ../../ran'
 
 def fleet(directory, names="web[1-4]", more=""):
     """The front matter for a set named `web`."""
-    write(directory / "hop", HOP).chmod(0o755)
+    write(directory / "hop", HOP.format(unprivileged=" ".join(unprivileged()))).chmod(0o755)
+    directory.chmod(0o777)  # A target reaches it as `../..`, though its parents are closed.
     return f'targets:\n  web: {{names: "{names}", command: [./hop, $TARGET]{more}}}'
 
 

@@ -223,3 +223,18 @@ def hosts(sshd, monkeypatch):
     monkeypatch.setenv("PATH", sshd.env["PATH"])
     sshd.shared = sshd.new_directory()
     return sshd
+
+
+@pytest.fixture
+def example_fleet(monkeypatch):
+    """Put an `sh` on PATH by which the targets of examples/rolling-restart.md run unprivileged."""
+    with tempfile.TemporaryDirectory(prefix="hosts-", dir="/tmp") as name:
+        Path(name).chmod(0o777)
+        script = f"""
+            #!/bin/sh
+            case $2 in *runsheets-fleet*) TMPDIR={name} exec {" ".join(unprivileged())} /bin/sh "$@";; esac
+            exec /bin/sh "$@"
+            """
+        write(Path(name, "sh"), script).chmod(0o755)
+        monkeypatch.setenv("PATH", f"{name}:{os.environ['PATH']}")
+        yield

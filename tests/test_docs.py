@@ -191,7 +191,9 @@ def test_a_page_can_be_followed_from_top_to_bottom(reader, page):
 @pytest.mark.parametrize(
     ("page", "fence"), examples("sh", "console", pages=[page for page in PAGES if page not in FOLLOWED])
 )
-def test_command_examples(reader, monkeypatch, page, fence):
+def test_command_examples(reader, monkeypatch, request, page, fence):
+    if "rolling-restart" in fence.content:
+        request.getfixturevalue("example_fleet")
     save_runbooks(page)
     leave_earlier_runs(page)
     monkeypatch.setenv("RUNSHEETS_ENGINEER", "on-call")

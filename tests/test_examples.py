@@ -35,7 +35,9 @@ def work_through(run, documents):
 
 
 @pytest.mark.parametrize("slug", RUNBOOKS)
-def test_every_block_holds_and_the_examples_are_left_as_they_were(session, slug):
+def test_every_block_holds_and_the_examples_are_left_as_they_were(session, slug, request):
+    if RUNBOOKS[slug].has_targets:
+        request.getfixturevalue("example_fleet")
     before = sorted(EXAMPLES.rglob("*"))
     work_through(session.open(RUNBOOKS[slug]), RUNBOOKS[slug].documents.values())
     assert sorted(EXAMPLES.rglob("*")) == before
@@ -75,7 +77,7 @@ def test_a_release_that_was_not_built_is_not_published(session):
     assert publishing.wait().failure
 
 
-def test_the_rolling_restart_stops_at_the_broken_host_and_goes_on_when_it_is_retried(session):
+def test_the_rolling_restart_stops_at_the_broken_host_and_goes_on_when_it_is_retried(session, example_fleet):
     run = session.open(RUNBOOKS["rolling-restart"], {"BROKEN": "web03"})
     assert run.walk().detail.startswith("020-restart-2 on web03")
     assert [row.state for row in run.state.grids("020-restart")[0].rows] == [

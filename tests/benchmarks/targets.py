@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 from tests.benchmarks.measuring import Figure, Missing, in_turns
-from tests.hosts import Hosts
+from tests.hosts import Hosts, unprivileged
 from tests.support import RUNSHEETS, runbook_from, write
 
 HOSTS = 32
@@ -128,7 +128,8 @@ def many_targets(directory, scale):
     peaks = []
 
     def rolling(count):
-        targets = {"names": f"web[1-{count}]", "command": ["sh", "-c", 'exec sh -c "$*"', "$TARGET"]}
+        command = [*unprivileged(), "sh", "-c", 'exec sh -c "$*"', "$TARGET"]
+        targets = {"names": f"web[1-{count}]", "command": command}
         ours = [sys.executable, "-c", SAYS_ITS_PEAK, *arguments(directory, f"of-{count}", targets, 1)]
         # By way of a shell: a direct child would start with our own peak memory as its.
         work = running("sh", "-c", '"$@"; exit', "sh", *ours)
