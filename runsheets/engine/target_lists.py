@@ -65,7 +65,11 @@ class TargetLists(OpenRun):
                 if use
                 else None
             )
-        found = found or process.resolve(on, values, self.runbook.dir)
+            pinned = [(each, entry["values"], entry["list"]["pins"]) for each, entry in self._lists.items()]
+        try:
+            found = found or process.resolve(on, values, self.runbook.dir, pinned)
+        except TargetError as error:  # It may quote a program that read a secret from our environment.
+            raise TargetError(self._context.secrets.redact(str(error))) from None
         with self._acting():
             if known := self.resolved(on):  # Another thread was quicker, and someone may have seen its list.
                 return known

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from runsheets import limits
@@ -14,9 +14,17 @@ from runsheets.targets import TARGET, TargetList, TargetSet, check_name
 
 _PASSWORD_IN_URL = re.compile(r"://[^/@]*:[^/@]*@|^https?://[^/]*@")
 
+# A set that the run has resolved, its values, and its pins.
+Pinned = tuple[TargetSet, Mapping[str, str], dict[str, str]]
 
-def resolve(targets: TargetSet, values: Mapping[str, str], directory: Path) -> TargetList:
-    """Raises TargetError. The list may be empty, and holds no password or token."""
+
+def resolve(
+    targets: TargetSet, values: Mapping[str, str], directory: Path, earlier: Sequence[Pinned] = ()
+) -> TargetList:
+    """Raises TargetError. The list may be empty, and holds no password or token.
+
+    What a set leaves to its client's current choice, it takes from an `earlier` set that did the same.
+    """
     found: TargetList = {"names": targets.listed_names(values), "pins": {}, "hosts": {}}
     if not targets.is_remote:
         return found
@@ -25,14 +33,12 @@ def resolve(targets: TargetSet, values: Mapping[str, str], directory: Path) -> T
         found["hosts"] = inventory.read(clients.word(targets.inventory or "", values), limit, directory)
         found["names"] = list(found["hosts"])
     elif targets.kind == "kubectl":
-        found["pins"] = _kubernetes(clients.words(targets.options, values), directory)
+        options = clients.words(targets.options, values)
+        found["pins"] = _kubernetes(options, directory, _shared_pins(options, earlier))
         if targets.selector:
             found["names"] = _pods(targets, values, found["pins"], directory)
     elif targets.kind == "docker":
-        program = targets.program or (
-            "podman" if shutil.which("podman") and not shutil.which("docker") else "docker"
-        )
-        found["pins"] = {"program": program, **(_podman if program == "podman" else _docker)(directory)}
+        found["pins"] = _container_engine(targets, directory, earlier)
     _check(targets, values, found)
     return found
 
@@ -52,10 +58,28 @@ def _check(targets: TargetSet, values: Mapping[str, str], found: TargetList) -> 
         clients.words((*targets.command, targets.container or ""), values)
 
 
-def _kubernetes(options: list[str], directory: Path) -> dict[str, str]:
+def _shared_pins(options: list[str], earlier: Sequence[Pinned]) -> dict[str, str]:
+    """Each pin of the first earlier set that has the same options for it."""
+    context = [("--kubeconfig",), ("--context",)]
+    depends_on: dict[str, list[tuple[str, ...]]] = {
+        "context": [*context],
+        "namespace": [*context, ("--namespace", "-n")],
+        "server": [*context, ("--cluster",), ("--server", "-s")],
+    }
+    shared: dict[str, str] = {}
+    for targets, values, pins in earlier:
+        if targets.kind == "kubectl":
+            theirs = clients.words(targets.options, values)
+            for pin, names in depends_on.items():
+                if all(_option(options, *name) == _option(theirs, *name) for name in names):
+                    shared.setdefault(pin, pins[pin])
+    return shared
+
+
+def _kubernetes(options: list[str], directory: Path, shared: dict[str, str]) -> dict[str, str]:
     """`config view` heeds --kubeconfig and --context, but no other option."""
     with ask_json(["kubectl", *options, "config", "view", "--output=json"], directory) as config:
-        name = _option(options, "--context") or config.get("current-context")
+        name = shared.get("context") or _option(options, "--context") or config.get("current-context")
         contexts = {each["name"]: each["context"] for each in config.get("contexts") or ()}
         if name not in contexts:
             raise TargetError(
@@ -66,7 +90,7 @@ def _kubernetes(options: list[str], directory: Path) -> dict[str, str]:
         if not (server := _option(options, "--server", "-s") or servers.get(cluster)):
             raise TargetError(f"kubectl has no cluster named {cluster}")
         namespace = _option(options, "--namespace", "-n") or contexts[name].get("namespace") or "default"
-        return {"context": name, "namespace": namespace, "server": server}
+        return {"context": name, "namespace": namespace, "server": server} | shared
 
 
 def _option(options: list[str], long: str, short: str | None = None) -> str | None:
@@ -96,6 +120,13 @@ def _pods(targets: TargetSet, values: Mapping[str, str], pins: dict[str, str], d
     with ask_json([*command, "--field-selector=status.phase=Running"], directory) as answer:
         pods = [pod["metadata"] for pod in answer["items"]]
         return [pod["name"] for pod in pods if not pod.get("deletionTimestamp")]
+
+
+def _container_engine(targets: TargetSet, directory: Path, earlier: Sequence[Pinned]) -> dict[str, str]:
+    only_podman = shutil.which("podman") and not shutil.which("docker")
+    program = targets.program or ("podman" if only_podman else "docker")
+    shared = next((pins for _, _, pins in earlier if pins.get("program") == program), None)
+    return shared or {"program": program, **(_podman if program == "podman" else _docker)(directory)}
 
 
 def _docker(directory: Path) -> dict[str, str]:

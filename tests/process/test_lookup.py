@@ -8,6 +8,7 @@ import json
 import os
 import subprocess
 import threading
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
@@ -19,7 +20,7 @@ from runsheets.process import Request, Target, query, resolve
 from runsheets.targets import TargetSet
 from tests.hosts import need
 from tests.process.conftest import Block
-from tests.support import alive, until, write
+from tests.support import alive, runbook_from, until, write
 
 
 def pod(name, **metadata):
@@ -322,3 +323,42 @@ def test_a_program_that_is_missing_or_talks_nonsense(look_up, stand_in, monkeypa
     stand_in("docker", "echo '[]'")
     with pytest.raises(TargetError, match="not in its usual form"):
         look_up("docker", names=("redis",))
+
+
+def resolve_in_turn(session, directory, sets, between):
+    """The pins of a first set, and of the others after `between`."""
+    front = "targets:\n" + "".join(f"  s{number}: {each}\n" for number, each in enumerate(sets))
+    body = "## Go\n" + "".join(f"```sh run on=s{number}\ntrue\n```\n" for number in range(len(sets)))
+    run = session.open(runbook_from(directory, body, front))
+    first, *others = (block.on for block in run.runbook.steps[0].blocks)
+    run.resolve(first)
+    between()
+    return [run.resolve(on)["pins"] for on in (first, *others)]
+
+
+def test_a_later_set_stays_in_the_context_of_an_earlier_one(session, api, tmp_path):
+    need("kubectl")
+    options = ("''", "''", "-n till", "--context=test")
+    sets = [f"{{kubectl: {each}, names: api-{number}}}" for number, each in enumerate(options)]
+    pins = resolve_in_turn(session, tmp_path, sets, lambda: write_kubeconfig(tmp_path, api, "test", "/moved"))
+    assert [tuple(each.values()) for each in pins] == [
+        ("prod", "shop", f"http://{api.address}"),
+        ("prod", "shop", f"http://{api.address}"),
+        ("prod", "till", f"http://{api.address}"),
+        ("test", "default", f"http://{api.address}/test"),
+    ]
+
+
+def test_a_later_set_stays_on_the_engine_of_an_earlier_one(session, api, tmp_path, monkeypatch):
+    need("docker")
+    move = partial(monkeypatch.setenv, "DOCKER_HOST", f"unix://{tmp_path}/other.sock")
+    pins = resolve_in_turn(session, tmp_path, ["{docker: redis}", "{docker: cache}"], move)
+    assert pins == [{"program": "docker", "endpoint": f"tcp://{api.address}"}] * 2
+
+
+def test_a_secret_in_a_clients_error_is_redacted(session, stand_in, tmp_path):
+    stand_in("kubectl", "echo 'error: token correct-horse was refused' >&2; exit 1")
+    front = "inputs: [{name: TOKEN, secret: true}]"
+    runbook = runbook_from(tmp_path, "## Go\n```sh run on=pod:api\ntrue\n```\n", front)
+    with pytest.raises(TargetError, match=r"token \[.*TOKEN\] was refused"):
+        session.open(runbook, {"TOKEN": "correct-horse"}).targets("010-go-1")
