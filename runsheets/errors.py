@@ -27,6 +27,10 @@ class RecordError(Error):
     """A stored record cannot be found or read."""
 
 
+class UnknownFormat(RecordError):
+    """A journal says that it is in a format which this release cannot read."""
+
+
 class RunError(Error):
     """An action was refused, and nothing happened."""
 

@@ -75,6 +75,13 @@ KEYS = {
 }
 
 # Each lambda is only a signature.
+
+
+def walk(
+    *, steps=(), start=None, skip=(), confirm=(), review=None, limit=(), targets=None, on_event=None
+): ...
+
+
 CALLS = {
     "runs_dir": lambda: ...,
     "Runbook.load": lambda path, *, adopt=False: ...,
@@ -95,9 +102,7 @@ CALLS = {
     "Session.close_interrupted": lambda root: ...,
     "Run.execute": lambda id, confirm=None, *, review=None, target=None: ...,
     "Run.targets": lambda block_id: ...,
-    "Run.walk": lambda *, steps=(), start=None, skip=(), confirm=(), review=None, limit=(), targets=None, on_event=None: (  # noqa: E501
-        ...
-    ),
+    "Run.walk": walk,
     "Run.note": lambda text: ...,
     "Run.acknowledge": lambda id, note=None, *, target=None: ...,
     "Run.mark_step": lambda slug, status="done", note=None: ...,

@@ -131,12 +131,16 @@ class Session:
 
     def starting_values(self, runbook: Runbook, given: Mapping[str, object] | None = None) -> dict[str, str]:
         """The inputs that a run would open with, secrets included."""
-        reused = {name: each.value for name, each in self.reused(runbook).items()}
+        reused = {name: each.value for name, each in self.reused(runbook, given).items()}
         return input_rules.resolve_inputs(runbook, given or {}, reused)
 
-    def reused(self, runbook: Runbook) -> dict[str, Given]:
-        """The values that were given to earlier runs of this session, and that this runbook would get."""
-        names = (each.name for each in runbook.inputs if not each.secret)
+    def reused(self, runbook: Runbook, given: Mapping[str, object] | None = None) -> dict[str, Given]:
+        """The values that were given to earlier runs of this session, and that this runbook would get.
+
+        An input that is `given` as blank has been emptied on purpose, so it gets none.
+        """
+        unset = (each for each in runbook.inputs if (given or {}).get(each.name) is None)
+        names = (each.name for each in unset if not each.secret)
         return {name: self._context.given[name] for name in names if name in self._context.given}
 
     def open(self, runbook: Runbook, inputs: Mapping[str, object] | None = None) -> Run:
@@ -251,11 +255,7 @@ class Session:
         resumption: Resumption | None,
     ) -> Run:
         context, plain = self._context, input_rules.given_plainly(runbook, given)
-        reused = (
-            {}
-            if resumption
-            else {name: each for name, each in self.reused(runbook).items() if name not in plain}
-        )
+        reused = {} if resumption else self.reused(runbook, given)
         input_rules.check_inputs(runbook, values)
         parent = self._place_for(runbook.slug)
         with recording("the run", self.root):

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from runsheets import humanize
-from runsheets.errors import RecordError, cause
+from runsheets.errors import RecordError, UnknownFormat, cause
 from runsheets.history.stored import versions
 from runsheets.record import layout
 from runsheets.record.entries import Closed, Measure
@@ -79,7 +79,7 @@ def _journal(directory: Path) -> Contents | None:
     try:
         return read_journal(directory)
     except RecordError as error:
-        if isinstance(error.__cause__, PermissionError):
+        if isinstance(error, UnknownFormat) or isinstance(error.__cause__, PermissionError):
             raise
         raise _Altered(error) from error
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from runsheets import limits
-from runsheets.errors import RecordError, cause
+from runsheets.errors import RecordError, UnknownFormat, cause
 from runsheets.record import layout
 from runsheets.record.entries import Closed, Entry, Open, parse
 from runsheets.record.files import closing, fits_in_record, open_stored, sync_file, too_large, write_all
@@ -64,7 +64,8 @@ def _parse(line: bytes, path: Path, number: int) -> Entry:
     try:
         raw = json.loads(line)
         if number == 1 and isinstance(raw, dict) and raw.get("format") not in FORMATS:
-            raise RecordError(f"{path} is not in format 1 or 2; a newer runsheets may be able to read it")
+            kind = UnknownFormat if isinstance(raw.get("format"), int) else RecordError
+            raise kind(f"{path} is not in format 1 or 2; a newer runsheets may be able to read it")
         if ((entry := parse(raw))["type"] == "open") != (number == 1):
             raise ValueError("the run is opened by the first line, and by no other")
     except (ValueError, RecursionError) as error:

@@ -91,3 +91,4 @@ def test_only_a_value_that_was_given_is_offered_to_the_next_runbook(session, tmp
     first.change_inputs(first.values | {"TICKET": "INC-1"})  # As a form does: it sends every field.
     assert session.reused(second) == {"TICKET": ("INC-1", "db")}
     assert session.open(second).values == {"TARGET": "mail-1", "TICKET": "INC-1"}
+    assert session.open(book("web", "web-1"), {"TICKET": ""}).values == {"TARGET": "web-1", "TICKET": ""}

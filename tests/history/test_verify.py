@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from runsheets import History, Session
+from runsheets import History, RecordError, Session
 from runsheets.history import verify_run
 from tests.history.support import cli, edit_json, killed_run, make_run, one_block, refused, rewrite_journal
 from tests.support import runbook_from
@@ -92,6 +92,12 @@ def test_a_file_that_poses_as_the_record_is_an_alteration_and_a_blocks_own_is_no
 def test_a_journal_cannot_point_outside_the_run(run):
     rewrite_journal(run.record.dir, lambda entries: entries[0].update(files={"../../../../../job.md": "0"}))
     assert "outside the run" in verify_run(run.record.dir).message
+
+
+def test_a_record_in_a_later_format_is_not_called_altered(run):
+    rewrite_journal(run.record.dir, lambda entries: entries[0].update(format=3))
+    with pytest.raises(RecordError, match="a newer runsheets"):
+        verify_run(run.record.dir)
 
 
 def test_a_compacted_file_is_checked_by_its_content(run):
