@@ -12,19 +12,25 @@ from types import FrameType
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
 
+class _Heard(dict[int, FrameType | None]):
+    def __call__(self, number: int, frame: FrameType | None) -> None:
+        self[number] = frame
+
+
 @contextmanager
 def signals_postponed() -> Iterator[None]:
     """Call the program's handlers, and so raise any KeyboardInterrupt, only once the body is over."""
-    if threading.current_thread() is not threading.main_thread():  # Handlers run on no other.
+    is_main = threading.current_thread() is threading.main_thread()  # Handlers run on no other.
+    if not is_main or isinstance(signal.getsignal(signal.SIGINT), _Heard):
         yield
         return
     handlers = {number: found for number in _ENDING_SIGNALS if callable(found := signal.getsignal(number))}
-    heard: dict[int, FrameType | None] = {}
+    heard = _Heard()
     try:
         with ExitStack() as restore:
             for number, handler in handlers.items():
                 restore.callback(signal.signal, number, handler)
-                signal.signal(number, heard.__setitem__)
+                signal.signal(number, heard)
             yield
     finally:
         for number, handler in handlers.items():

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import json
 import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -87,20 +88,26 @@ class JsonSize:
         self._unfinished: list[Item] = []
         self._sizes: dict[tuple[str, str], int] = {}  # Of those, by id and state: many may be under way.
         self._lost_inputs = False
+        self._entered = len(json.dumps(self._run))  # And then the size of each entry, which is quick to find.
 
     def require_room(self, entry: Entry) -> None:
         """Raise RunError unless this action fits."""
+        self._entered += len(json.dumps(entry))
         if entry["type"] in _EVENTS and (self._lost_inputs or not self._fits(entry)):
             raise files.too_large(layout.RUN_JSON, "run")
 
     def takes_fact(self, entry: Entry) -> bool:
         """An edit can change the inputs. If that does not fit, no later action could be truly recorded."""
+        self._entered += len(json.dumps(entry))
         if entry["type"] != "inputs":
             return True
         self._lost_inputs = not self._fits(entry)
         return not self._lost_inputs
 
     def _fits(self, entry: Entry) -> bool:
+        # No entry grows as much as this in `run.json`, even with two of the longest paths added to it.
+        if files.fits_in_record(64 * self._entered):
+            return True
         events, executions = self._run["events"], self._run["executions"]
         executions = self._unfinished + executions[self._executions :]
         self._unfinished = [each for each in executions if each["state"] in UNFINISHED]
