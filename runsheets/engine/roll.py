@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from typing import cast
@@ -25,7 +25,7 @@ from runsheets.engine.target_lists import Choice
 from runsheets.engine.walk_control import DoneByHand, Failure, Skipped, Stopped, Updates, WalkControl
 from runsheets.errors import ConfirmationRequired, RunError, TargetError, TargetsChanged
 from runsheets.record.grid import grids_of
-from runsheets.runbook import Block
+from runsheets.runbook import Block, Step
 from runsheets.targets import TargetList, TargetSet, fold
 
 
@@ -119,9 +119,7 @@ class Rolling(WalkControl):
 
     def _worked_at(self, planned: PlannedStep) -> dict[str | None, int]:
         """A host that has been deployed again has not passed the check that follows."""
-        above = itertools.takewhile(
-            lambda step: step is not planned.step, self.plan.runbook.documents.values()
-        )
+        above = self._steps_above(planned)
         blocks = (block for step in above if step.kind != "verify" for block in step.actions if block.on)
         # A resume repeats these two kinds of block only to get back what it had.
         work = (block for block in blocks if block.kind != "background" and not block.capture_secret)
@@ -172,8 +170,15 @@ class Rolling(WalkControl):
         names = yield from self._announce_list(planned, roll.on)
         if chosen := set(self.plan.selection.targets):
             names = [name for name in names if name in chosen]
-        if not (waiting := deque(name for name in names if self._blocks_left(roll, name))):
-            return None
+        due = [name for name in names if self._blocks_left(roll, name)]
+        unsafe = {} if chosen else self._unsafe_targets(planned)
+        left_out = None
+        if behind := [name for name in due if name in unsafe]:
+            why = f"left out, as this step is destructive and step {unsafe[behind[0]]} did not pass there"
+            left_out = Failure(f"{step.slug} on {fold(behind)}", why)
+            yield BlockFailed(str(left_out))
+        if not (waiting := deque(name for name in due if name not in unsafe)):
+            return left_out
         try:
             yield from self._ask_to_start(roll, list(waiting))
         except Exception:
@@ -202,13 +207,32 @@ class Rolling(WalkControl):
         if roll.ending:
             raise roll.ending
         if not roll.failures:
-            return None
+            return left_out
         name, first = next(iter(roll.failures.items()))
         others = f"; {fold(list(roll.failures)[1:])} did not pass either" if len(roll.failures) > 1 else ""
         failure = Failure(f"{first.what} on {name}", first.why + others, first.exit_status)
         if len(roll.failures) > allowed:
             raise failure
         return failure
+
+    def _unsafe_targets(self, planned: PlannedStep) -> dict[str | None, str]:
+        """For a destructive step: each target with a failure above that nobody has decided on, and where."""
+        runbook = self.plan.runbook
+        if planned.step is runbook.rollback or not any(block.destructive for block in planned.blocks):
+            return {}
+        above = (step for step in self._steps_above(planned) if step is not runbook.rollback)
+        return {
+            attempt.target: step.slug
+            for step in (self._state.tracker.steps[each.slug] for each in above)
+            for block in (() if step.mark else step.blocks)
+            for attempt in block.unresolved()
+            if attempt.target not in step.skipped
+        }
+
+    def _steps_above(self, planned: PlannedStep) -> Iterator[Step]:
+        return itertools.takewhile(
+            lambda step: step is not planned.step, self.plan.runbook.documents.values()
+        )
 
     def _blocks_left(self, roll: _Roll, name: str) -> Sequence[Block]:
         if self._is_held_back(roll, name):

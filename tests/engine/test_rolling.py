@@ -314,6 +314,30 @@ def test_a_secret_captured_on_each_target_is_in_no_file(session, book, tmp_path)
     assert b"-42" not in stored(session.root / "job")
 
 
+@pytest.mark.parametrize("way_out", ["retry", "skip"])
+def test_a_destructive_step_leaves_out_a_target_whose_failure_was_only_tolerated(
+    session, book, tmp_path, way_out
+):
+    break_on(tmp_path, "b")
+    later = "".join(
+        f"## {title}\n<!-- on: web -->\n" + fence(f"echo {title}-$TARGET >> ../../ran", info)
+        for title, info in [("Look", "bash run"), ("Drop", "bash destructive")]
+    )
+    run = session.open(book(FAILS_ON, attributes="on: web, max_failures: 1", names="a b c", after=later))
+    confirm = [f"030-drop-1@{run.runbook.blocks['030-drop-1'].digest}"]
+    result = run.walk(confirm=confirm)
+    assert ran(tmp_path) == ["Look-a", "Look-b", "Look-c", "Drop-a", "Drop-c"]
+    assert outcomes(result) == ["failed", "done", "failed"]
+    assert result.steps[2].detail.startswith("030-drop on b: left out")
+    assert "step 030-drop, not started: b" in verdict_of(run).reasons
+    mend(tmp_path)
+    if way_out == "retry":
+        assert run.walk(steps=["010-roll"]).ok
+    else:
+        run.skip_targets("010-roll", ["b"], "it has no data")
+    assert (run.walk(steps=["030-drop"], confirm=confirm).ok, ran(tmp_path)[-1:]) == (True, ["Drop-b"])
+
+
 def test_one_confirmation_covers_the_list_and_no_more(session, book, tmp_path):
     break_on(tmp_path, "web2")
     run = session.open(
