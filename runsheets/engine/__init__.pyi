@@ -18,7 +18,7 @@ from .plan import (
     make_plan as make_plan,
     missing_before_a_run as missing_before_a_run,
 )
-from .planned_targets import listed_targets as listed_targets
+from .planned_targets import PlannedTargets as PlannedTargets, listed_targets as listed_targets
 from .progress import (
     BlockEnded as BlockEnded,
     BlockFailed as BlockFailed,

@@ -102,7 +102,9 @@ def make_plan(
             steps.append(replace(planned, skip="skipped with --skip"))
         elif slug in chosen:
             # To name a step is to decide, but to name the rollback does not say what it is to undo.
-            decided = named and not selection.rest and step is not runbook.rollback
+            # Nor does naming some of its blocks or targets decide for the others.
+            whole = not (selection.rest or selection.blocks or selection.targets)
+            decided = named and whole and step is not runbook.rollback
             planned = replace(planned, blocks=[block for block in planned.blocks if selection.takes(block)])
             steps.append(replace(planned, decision_reason=None if decided else undecided.get(slug)))
         elif slug in undecided and selection.start and selection.rest:  # Later steps may rely on it.

@@ -43,6 +43,13 @@ class _Roll:
 
 
 class Rolling(WalkControl):
+    _rolling: _Roll | None = None  # While its targets are being started.
+
+    def is_starting(self, block_id: str) -> bool:
+        """Whether this block is one that the walk is taking targets through."""
+        roll = self._rolling
+        return bool(roll and any(block.id == block_id for block in roll.blocks))
+
     def _check_earlier_lists(self) -> Updates[None]:
         """Before anything runs: steps that were done in one cluster say nothing of another."""
         tracker, sets = self._state.tracker, (block.on for block in self.plan.runbook.blocks.values())
@@ -129,14 +136,7 @@ class Rolling(WalkControl):
     def _roll(self, planned: PlannedStep, blocks: Sequence[Block], since: int) -> Updates[Failure | None]:
         """Until all are through, or the walk is to go on without some. Then return why."""
         assert blocks[0].on
-        roll = _Roll(
-            planned,
-            blocks,
-            blocks[0].on,
-            since,
-            self._worked_at(planned),
-            decided=bool(self.plan.selection.targets),
-        )
+        roll = _Roll(planned, blocks, blocks[0].on, since, self._worked_at(planned))
         while True:
             try:
                 try:
@@ -189,6 +189,7 @@ class Rolling(WalkControl):
         allowed = len(names) if self.plan.selection.checks else step.max_failures.of(len(names))
         allowed -= sum(self._is_held_back(roll, name) for name in names)
         inputs = tracker.inputs
+        self._rolling = roll
         yield RollStarted(planned, roll.blocks, len(waiting), size)
         try:
             while waiting and not roll.ending and len(roll.failures) <= allowed:
@@ -200,6 +201,7 @@ class Rolling(WalkControl):
                 waiting.extendleft(reversed(batch))
         except Exception as error:
             roll.ending = error
+        self._rolling = None
         self._run.revoke_confirmations()
         grids = grids_of(tracker, tracker.steps[step.slug]) if step.slug in tracker.steps else []
         for grid in (grid for grid in grids if roll.blocks[0].id in [block.id for block in grid.blocks]):

@@ -269,10 +269,12 @@ class WalkControl(ABC):
 
     def _lists_on_show(self) -> set[TargetSet]:
         """The sets whose names a page has shown beside the button that started this walk."""
-        shown = set()
-        for on in {block.on for block in self.plan.blocks if block.on}:
+        shown, start = set(), self.plan.selection.start  # A step's page shows only that step's.
+        for on in {block.on for block in self.plan.blocks if block.on and start in (None, block.step)}:
             with contextlib.suppress(TargetError):
-                if self._run.resolved(on) or listed_targets(on, self.plan.runbook, self._run.values):
+                has_pins = on.kind in ("kubectl", "docker")  # Its names do not say which cluster.
+                listed = not has_pins and listed_targets(on, self.plan.runbook, self._run.values)
+                if listed or self._run.resolved(on):
                     shown.add(on)
         return shown
 

@@ -3,11 +3,11 @@ from .execution import ExecutionRecord as ExecutionRecord
 from .files import read_chunks as read_chunks, read_tail as read_tail
 from .finding import find_run as find_run
 from .folding import Alike as Alike, fold_block as fold_block
-from .grid import Grid as Grid
+from .grid import Grid as Grid, Row as Row
 from .layout import JOURNAL as JOURNAL, runbook_dir as runbook_dir
 from .output import gap_line as gap_line
 from .run import RunRecord as RunRecord
 from .session import SessionRecord as SessionRecord
 from .state import RunState as RunState
-from .tracked import TrackedBlock as TrackedBlock
+from .tracked import Attempt as Attempt, TrackedBlock as TrackedBlock
 from .verdict import VERDICTS as VERDICTS, Verdict as Verdict, describe as describe

@@ -86,7 +86,7 @@ def grids_of(tracker: Tracker, step: TrackedStep) -> list[Grid]:
         blocks = [block for block in step.blocks if block.on == on]
         # One that has left the list since may still have been worked on.
         names = dict.fromkeys(
-            [*tracker.names_in(on), *(name for block in blocks for name in block.by_target if name)]
+            [*tracker.names_in(on), *(name for block in blocks for name in list(block.by_target) if name)]
         )
         grids.append(Grid(step, on, blocks, [_row(tracker, step, blocks, name) for name in names]))
     return grids

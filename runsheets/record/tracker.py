@@ -23,7 +23,9 @@ class Tracker(Replay):
         if block.on is None or not (names := self.names_in(block.on)):
             return {None: block.last_on(None)}
         if block.step.slug == ROLLBACK and self.limit is not None:  # The others have nothing to undo.
-            reached = {name for step in self.all_steps for each in step.all_blocks for name in each.by_target}
+            reached = {
+                name for step in self.all_steps for each in step.all_blocks for name in list(each.by_target)
+            }
             names = [name for name in names if name in reached or name in self.limit]
         return {name: block.last_on(name) for name in names if name not in block.step.skipped}
 

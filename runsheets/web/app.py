@@ -16,7 +16,19 @@ from runsheets.web import live
 from runsheets.web.errors import handle_error
 from runsheets.web.guards import Guards
 from runsheets.web.request import RequestContext
-from runsheets.web.routes import blocks, drafts, files, library, pages, resume, runs, runsheet, session, walk
+from runsheets.web.routes import (
+    blocks,
+    drafts,
+    files,
+    library,
+    pages,
+    resume,
+    runs,
+    runsheet,
+    session,
+    targets,
+    walk,
+)
 from runsheets.web.state import ServerState
 
 ROUTES: tuple[tuple[str, str, Callable[..., Response]], ...] = (
@@ -39,6 +51,8 @@ ROUTES: tuple[tuple[str, str, Callable[..., Response]], ...] = (
     ("POST", "/run/inputs", runs.change_inputs),
     ("POST", "/run/values", runs.give_values),
     ("POST", "/run/reset", runs.reset_carried),
+    ("POST", "/run/limit", targets.change_limit),
+    ("POST", "/run/targets", targets.resolve),
     ("POST", "/run/walk", walk.start),
     ("POST", "/run/walk/answer", walk.answer),
     ("POST", "/run/walk/pause", walk.pause),
@@ -46,6 +60,9 @@ ROUTES: tuple[tuple[str, str, Callable[..., Response]], ...] = (
     ("POST", "/steps/{slug}/mark", runs.mark),
     ("POST", "/steps/{slug}/sign-off", runs.sign_off),
     ("POST", "/steps/{slug}/repeat", runs.repeat),
+    ("POST", "/steps/{slug}/skip-targets", targets.skip),
+    ("POST", "/blocks/{block_id}/acknowledge-targets", targets.acknowledge),
+    ("POST", "/blocks/{block_id}/stop", targets.stop),
     ("POST", "/blocks/{block_id}/execute", blocks.execute),
     ("POST", "/blocks/{block_id}/acknowledge", blocks.acknowledge),
     ("GET", "/blocks/{block_id}/earlier", blocks.earlier),

@@ -2,7 +2,8 @@
 
 The tab sends one message:
 `{"runbook": SLUG, "run": ID, "version": VERSION, "regions": [NAME], "digests": {BLOCK: FINGERPRINT},
-"offsets": {EXECUTION: BYTES_IT_HAS}}`.
+"offsets": {EXECUTION: BYTES_IT_HAS}, "watching": {BLOCK: TARGET},
+"grids": {STEP: {"find": TEXT, "page": NUMBER}}}`. To change any of that, it connects again.
 An update is JSON text. Output is binary: a line of JSON with the block, execution and offset, then the bytes.
 """
 
@@ -18,12 +19,16 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from runsheets import limits
 from runsheets.engine import Change, Session
 from runsheets.web.render import states
+from runsheets.web.render.targets import GridQuery
 from runsheets.web.state import ServerState
 from runsheets.web.view import BLOCK_REGIONS, Shown, View
 
 WINDOW = 256 * limits.KIB  # A tab that is further behind than this skips ahead, and says so.
 _BYTES_A_SECOND = 1 * limits.MIB  # The most that a tab can render and stay responsive.
 _PAUSE = 0.01  # Seconds between updates, so that many tabs do not slow a busy block.
+_REST = 10  # With targets: times as long as an update took to draw, as that grows with their number.
+_LONGEST_REST = 1.0
+_MOST_ANNOUNCED = 5
 
 
 @dataclass
@@ -38,6 +43,7 @@ class Tab:
     offsets: dict[str, int]
     sent: dict[str, str] = field(default_factory=dict)
     awaited: set[str] = field(default_factory=set)  # Executions whose end has not been announced.
+    following: dict[str, str] = field(default_factory=dict)  # The execution that each block last showed.
 
     def view(self) -> View:
         if run := self.shown.run:
@@ -54,6 +60,9 @@ class Tab:
         self.awaited |= {execution.id for execution in (*touched, *self.session.active_executions())}
         finished = [each for id in self.awaited if (each := self.session.execution(id)) and not each.active]
         self.awaited -= {execution.id for execution in finished}
+        # One target's pass says nothing of its block.
+        failed = [each for each in finished if each.target and not each.passed][:_MOST_ANNOUNCED]
+        finished = [each for each in finished if not each.target] + failed
         regions = {}
         for name in self.regions:
             kind, _, key = name.partition(":")
@@ -73,6 +82,9 @@ class Tab:
         view, frames = self.view(), []
         for kind, _, block_id in (name.partition(":") for name in self.regions):
             if kind == "status" and (execution := view.latest(block_id)):
+                if (before := self.following.get(block_id, execution.id)) != execution.id:
+                    self.offsets.pop(before, None)  # The tab has cleared it, and may come back to its target.
+                self.following[block_id] = execution.id
                 size = execution.output_size
                 offset = max(self.offsets.get(execution.id, 0), size - WINDOW)
                 offset, data = execution.read(offset, WINDOW)
@@ -138,14 +150,18 @@ def _tab_for(server: ServerState, session: Session, hello: dict[str, Any]) -> Ta
     slug = str(hello.get("runbook", server.on_screen) or "") or None
     regions = [str(name) for name in hello["regions"]]
     run = next((run for run in session.runs if (run.slug, run.record.id) == (slug, hello.get("run"))), None)
-    shown = Shown(run, str(hello.get("version", "")), dict(hello.get("digests", {})))
+    watching = {block: str(target) for block, target in hello.get("watching", {}).items()}
+    grids = {
+        step: GridQuery(str(each["find"]), int(each["page"])) for step, each in hello.get("grids", {}).items()
+    }
+    shown = Shown(run, str(hello.get("version", "")), dict(hello.get("digests", {})), watching, grids)
     return Tab(server, session, slug, regions, shown, offsets)
 
 
 async def _push(tab: Tab, pending: _Changes, socket: WebSocket) -> None:
     while True:
         changes = await pending.wait()
-        update = await asyncio.to_thread(tab.update, changes) if changes else None
+        update, cost = await asyncio.to_thread(_timed_update, tab, changes) if changes else (None, 0)
         if update and not update["ended"]:
             await socket.send_text(json.dumps(update))
         frames = await asyncio.to_thread(tab.output)
@@ -155,4 +171,11 @@ async def _push(tab: Tab, pending: _Changes, socket: WebSocket) -> None:
             await socket.send_text(json.dumps(update))
             await socket.close()
             return
-        await asyncio.sleep(_PAUSE + min(sum(map(len, frames)), WINDOW) / _BYTES_A_SECOND)
+        has_targets = any(run.runbook.has_targets and run.busy for run in tab.session.runs)
+        rest = min(cost * _REST, _LONGEST_REST) if has_targets else 0
+        await asyncio.sleep(_PAUSE + rest + min(sum(map(len, frames)), WINDOW) / _BYTES_A_SECOND)
+
+
+def _timed_update(tab: Tab, changes: set[Change]) -> tuple[dict[str, Any], float]:
+    began = time.thread_time()
+    return tab.update(changes), time.thread_time() - began

@@ -13,15 +13,17 @@ from markupsafe import Markup
 from runsheets.engine import Execution, Resumption, Run, plan_resumption
 from runsheets.errors import Error, RecordError
 from runsheets.history import LastTime, Past
-from runsheets.record import TrackedBlock
+from runsheets.record import Grid, TrackedBlock
 from runsheets.runbook import Block, Runbook, Step, step_name
 from runsheets.web.render import markdown, states
 from runsheets.web.render.links import Links
+from runsheets.web.render.targets import GridQuery
 from runsheets.web.state import ServerState
 
 # Regions are the parts of a page that update themselves. Each is named `MACRO:KEY`; see templates/regions/.
 _EXECUTION_REGIONS = ("status", "result")
-BLOCK_REGIONS = (*_EXECUTION_REGIONS, "outdated", "needs", "facts", "copies")
+_BLOCK_TARGET_REGIONS = ("tally", "outputs")
+BLOCK_REGIONS = (*_EXECUTION_REGIONS, *_BLOCK_TARGET_REGIONS, "outdated", "needs", "facts", "copies")
 _STEP_REGIONS = ("step_state", "doubts", "not_run", "decision")
 _RUNBOOK_REGIONS = ("steps", "progress", "inputs", "input_fields", "remembered", "checked", "unfinished")
 _SESSION_REGIONS = ("alerts", "running", "notes", "note_scope", "runs")
@@ -43,6 +45,8 @@ class Shown:
     run: Run | None = None  # It stays the page's run after it is finished.
     version: str = ""  # Of the runbook.
     digests: Mapping[str, str] = field(default_factory=dict)  # Each block's fingerprint, by id.
+    watching: Mapping[str, str] = field(default_factory=dict)  # The target whose output each block shows.
+    grids: Mapping[str, GridQuery] = field(default_factory=dict)  # By step.
 
 
 class View:
@@ -53,6 +57,7 @@ class View:
         self.session, self.library = self.workspace.session, self.workspace.library
         self._shown = shown or Shown()
         self.run = self._shown.run or (self.workspace.run_for(runbook.slug) if runbook else None)
+        self._grids: dict[str, list[Grid]] = {}
 
     def url(self, path: str, runbook: Runbook | None = None, **query: object) -> str:
         """In a library a link names its runbook, so that each tab stays on its own."""
@@ -120,11 +125,41 @@ class View:
         if not (self.run and (block := self.tracked(block_id))):
             return None
         code = self.run.state.tracker.code_in(self._shown.version, block_id)
-        for attempt in reversed(block.attempts):
+        for attempt in reversed(block.by_target.get(self._watched(block, block_id), [])):
             newer = code and code.differs(block.code) and code.differs(attempt.code)
-            if attempt.execution and attempt.run is self.run.state.run and not (attempt.target or newer):
+            if attempt.execution and attempt.run is self.run.state.run and not newer:
                 return self.run.executions.get(attempt.execution.id)
         return None
+
+    def _watched(self, block: TrackedBlock, block_id: str) -> str | None:
+        """The target whose output a block shows. One that may be waiting for an answer comes first."""
+        if not (self.run and block.on and (last := block.last)):
+            return None
+        execution = self.run.latest(block.id, last.target)
+        if execution and execution.interactive and execution.active:
+            return last.target
+        alone = execution and execution.active and len(self.run.state.tracker.names_in(block.on)) == 1
+        return self._shown.watching.get(block_id, last.target if alone else None)
+
+    def grids(self, slug: str) -> list[Grid]:
+        if slug not in self._grids:
+            self._grids[slug] = self.run.state.grids(slug) if self.run else []
+        return self._grids[slug]
+
+    def grid_query(self, slug: str) -> GridQuery:
+        return self._shown.grids.get(slug, GridQuery())
+
+    def is_rolling(self, slug: str) -> bool:
+        """Whether a walk is taking targets through this step, and is not paused."""
+        walk, step = self.run.last_walk if self.run else None, self.step(slug)
+        if walk is None or step is None or (walk.question and walk.question.kind == "paused"):
+            return False
+        return not walk.result and any(walk.is_starting(block.id) for block in step.actions)
+
+    @property
+    def shown_version(self) -> str:
+        """A button that is drawn again after an edit must not run code that the page does not show."""
+        return self._shown.version or (self.runbook.version if self.runbook else "")
 
     @cached_property
     def past(self) -> Past | None:
@@ -183,6 +218,12 @@ class View:
             return self._region("run", kind, key)
         if kind in _STEP_REGIONS:
             return self._region("run", kind, self.step(key))
+        if kind in ("all_lists", "limit"):
+            return self._region("targets", kind, key)
+        if kind in ("lists", "recap", "grid"):
+            return self._region("targets", kind, self.step(key))
+        if kind in _BLOCK_TARGET_REGIONS:
+            return self._region("targets", kind, self.tracked(key))
         if kind == "outdated":
             return self._region("block", kind, key)
         if kind in _EXECUTION_REGIONS:  # An execution outlives an edit of its block.

@@ -4,6 +4,7 @@ import shlex
 
 from runsheets.engine import Run
 from runsheets.runbook import Block
+from runsheets.targets import TARGET
 
 
 def command(block: Block) -> str:
@@ -11,11 +12,12 @@ def command(block: Block) -> str:
     return (block.fence if block.placeholders else block.code).removesuffix("\n")
 
 
-def with_exports(block: Block, run: Run) -> str | None:
+def with_exports(block: Block, run: Run, target: str | None = None) -> str | None:
     """The command, after an `export` line for each value that it uses, except secrets."""
-    shown, exports = run.preview(block).values, {}
+    shown, variables = run.preview(block, target).values, run.variables.seen_on(block, target)
+    exports = dict.fromkeys((TARGET, block.on.variable), target) if block.on and target else {}
     for name in block.referenced_variables:
-        remembered = run.variables.value(name)
+        remembered = variables.value(name)
         if name in shown and shown[name] == (run.values.get(name) if remembered is None else remembered):
             exports[name] = shown[name]
     for placeholder in block.placeholders:

@@ -9,7 +9,7 @@ from runsheets import clock, humanize
 from runsheets.ansi import to_html
 from runsheets.history import seconds
 from runsheets.record import describe
-from runsheets.web.render import code, copying, states
+from runsheets.web.render import code, copying, states, targets
 
 
 def create_environment() -> jinja2.Environment:
@@ -34,7 +34,7 @@ def create_environment() -> jinja2.Environment:
         "tone": humanize.tone,
         "span": lambda duration: humanize.span(seconds(duration)),
     }
-    environment.globals.update(copying=copying, describe=describe, states=states)
+    environment.globals.update(copying=copying, describe=describe, states=states, targets=targets)
     return environment
 
 

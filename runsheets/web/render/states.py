@@ -7,6 +7,7 @@ from runsheets import humanize
 from runsheets.engine import Execution, Run, Walk
 from runsheets.record import TrackedBlock
 from runsheets.runbook import Step
+from runsheets.web.render import targets
 
 
 class State(NamedTuple):
@@ -47,13 +48,14 @@ def of_checks(run: Run) -> Counter[str]:
     tracker = run.state.tracker
 
     def standing(block: TrackedBlock) -> str:
-        if (latest := run.latest(block.id)) and latest.active:
+        if (block.on and targets.running(run, block)) or ((latest := run.latest(block.id)) and latest.active):
             return "to run"
         if any(each.block is block for each in run.state.unresolved(block.step.slug)):
             return "failed"
         if tracker.is_current(block):
             return "passed"
-        return "out of date" if block.last and block.last.passed else "to run"
+        outdated = any(each.passed and (not block.on or tracker.out_of_date(each)) for each in block.latest())
+        return "out of date" if outdated else "to run"
 
     blocks = (tracker.blocks.get(block.id) for block in run.runbook.runnable_checks)
     return Counter(map(standing, filter(None, blocks)))
@@ -63,25 +65,38 @@ def of_walk(walk: Walk, run: Run) -> State:
     if result := walk.result:
         if result.ok and (failures := sum(len(run.state.failures(step.slug)) for step in result.steps)):
             return State("warn", f"finished, with {humanize.count(failures, 'unresolved failure')}")
+        if result.ok and any(step.outcome == "partial" for step in result.steps):
+            return State("half", "finished, with work left")
         failed = result.outcome != "stopped" or any(step.outcome == "failed" for step in result.steps)
         return State("good" if result.ok else "bad" if failed else "skip", result.outcome)
     if question := walk.question:
         special = {"paused": State("half", "paused"), "failure": State("bad", "a block failed")}
+        if question.kind == "failure" and question.block is None:
+            count = humanize.count(len(question.names), "target")
+            return State("bad", f"{count} did not pass" if question.names else "the step cannot go on")
         return special.get(question.kind, State("warn", "waiting for you"))
+    rolling = any(walk.is_starting(block.id) for block in walk.plan.blocks)
+    unit = "the targets under way" if rolling else "this block"
     return State(
-        "busy", "stopping" if walk.stopping else "pausing after this block" if walk.pausing else "running"
+        "busy", "stopping" if walk.stopping else f"pausing after {unit}" if walk.pausing else "running"
     )
 
 
 def walk_name(walk: Walk) -> str:
     """The button that started it."""
     selection = walk.plan.selection
+    if selection.blocks or selection.targets:
+        return (
+            f"Run {selection.blocks[0]}"
+            if selection.blocks
+            else f"Run on {targets.fold(selection.targets, 40)}"
+        )
     return "Run all" if selection.checks else "Run the rest" if selection.rest else "Run step"
 
 
 def announcement(execution: Execution) -> dict[str, str]:
     """What the tab's title and a screen reader say when a block ends."""
-    return {"block": execution.block_id, **of_execution(execution)._asdict()}
+    return {"block": execution.label, **of_execution(execution)._asdict()}
 
 
 def is_marked(run: Run, step: Step) -> bool:

@@ -24,6 +24,7 @@ def execute(context: RequestContext, block_id: str) -> Response:
         context.field("confirm") or None,
         digest=context.field("digest") or None,
         review=cast(Review, context.field("review")) or None,
+        target=context.field("target") or None,
         window=DEFAULT_WINDOW if context.field("pty") else None,
     )
     return _json(_execution_json(execution), 202)
@@ -31,9 +32,8 @@ def execute(context: RequestContext, block_id: str) -> Response:
 
 def acknowledge(context: RequestContext, block_id: str) -> Response:
     run = context.run("confirming blocks")
-    return _json(
-        run.acknowledge(block_id, context.field("note"), digest=context.field("digest") or None), 201
-    )
+    digest, target = context.field("digest") or None, context.field("target") or None
+    return _json(run.acknowledge(block_id, context.field("note"), digest=digest, target=target), 201)
 
 
 def describe(context: RequestContext, execution_id: str) -> Response:
@@ -90,6 +90,7 @@ def _execution_json(execution: Execution) -> dict[str, Any]:
     ended = ExecutionRecord(execution.out_path.parent.parent, record)
     data, size = execution.tail(WINDOW)
     return record | {
+        **({"block_id": execution.block_id, "target": execution.target} if execution.target else {}),
         "output": data.decode(errors="replace"),
         "output_size": size,
         "output_truncated": size > len(data),

@@ -8,6 +8,7 @@ from runsheets.errors import Error, RunError
 from runsheets.record import RunRecord, find_run
 from runsheets.runbook import Runbook
 from runsheets.web.request import RequestContext
+from runsheets.web.routes import targets
 from runsheets.web.routes.runs import edited_inputs, runbook_to_open
 from runsheets.web.view import step_path
 
@@ -48,7 +49,9 @@ def _resume(
     if run := session.run_for(runbook.slug):
         raise RunError(f"run {run.record.id} of {runbook.slug} is open; finish it first")
     offered = plan_resumption(session.root, runbook, record, rollback=rollback).values
-    session.resume(runbook, edited_inputs(context, offered), record=record, rollback=rollback, seen=seen)
+    given = edited_inputs(context, offered)
+    targets.check_limit(context, runbook, offered | given)
+    targets.apply_limit(context, session.resume(runbook, given, record=record, rollback=rollback, seen=seen))
     context.server.on_screen = runbook.slug
     return context.redirect(
         step_path(runbook, runbook.rollback.slug) if rollback and runbook.rollback else "/"

@@ -7,13 +7,22 @@ from runsheets.engine import require_markable
 from runsheets.runbook import Runbook
 from runsheets.web.guards import is_local_path
 from runsheets.web.request import RequestContext
+from runsheets.web.routes import targets
 from runsheets.web.view import step_path
 
 
 def start(context: RequestContext) -> Response:
     runbook, session = runbook_to_open(context), context.session
     context.open_run(runbook.slug)  # "Return to the run" must not start another.
-    session.open(runbook, edited_inputs(context, session.starting_values(runbook)))
+    given, is_new = (
+        edited_inputs(context, session.starting_values(runbook)),
+        not session.run_for(runbook.slug),
+    )
+    if is_new:
+        targets.check_limit(context, runbook, session.starting_values(runbook, given))
+    run = session.open(runbook, given)
+    if is_new:
+        targets.apply_limit(context, run)
     context.server.on_screen = runbook.slug
     return context.redirect("/")
 

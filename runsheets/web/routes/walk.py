@@ -5,6 +5,7 @@ from starlette.responses import JSONResponse, Response
 
 from runsheets.engine import Answer, Selection, Walk
 from runsheets.errors import RunError
+from runsheets.web.render import targets
 from runsheets.web.request import RequestContext
 from runsheets.web.routes.runs import give_values
 
@@ -15,9 +16,14 @@ def start(context: RequestContext) -> Response:
         "step": Selection(steps=[step]),
         "rest": Selection(start=step or None, rest=True),
         "checks": Selection(checks=True),
+        "block": Selection(steps=[step], blocks=[context.field("block")]),
+        "target": Selection(steps=[step], targets=[context.field("target")]),
+        "failed": Selection(steps=[step], targets=targets.failed_in(run.state.grids(step))),
     }
-    if (selection := selections.get(context.field("scope"))) is None:
+    if (selection := selections.get(scope := context.field("scope"))) is None:
         raise HTTPException(422, f"scope must be one of {', '.join(selections)}")
+    if scope == "failed" and not selection.targets:  # No names would mean all of them.
+        raise RunError(f"no target of step {step} has failed")
     return JSONResponse({"walk": context.workspace.walk(run, selection, context.field("version")).id}, 202)
 
 

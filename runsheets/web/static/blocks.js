@@ -6,6 +6,7 @@ import { saveValues } from "./forms.js";
 import { suspendKeys } from "./keys.js";
 import { Prompt } from "./prompt.js";
 import { Terminal } from "./terminal.js";
+import { startWalk } from "./walk.js";
 
 const REST = 400; // Milliseconds before Run works again: a quick block can end between two clicks.
 
@@ -37,6 +38,7 @@ class Block {
     const { status } = this;
     const active = "active" in status;
     if (status.execution) this.follow(status.execution);
+    else if (this.element.dataset.ofStep) this.follow(null);
     this.button.setAttribute("aria-disabled", Boolean(active || this.starting));
     const stop = this.part("[data-stop]");
     if (!active && document.activeElement === stop) this.element.focus(); // Not Run: an Enter meant for Stop would press it.
@@ -88,6 +90,10 @@ class Block {
     if (blank) {
       this.refuse("Fill in the values above first.");
       blank.focus();
+    } else if (this.element.dataset.ofStep) {
+      const response = await startWalk({ scope: "block", step: this.element.dataset.ofStep, block: this.id, version: document.body.dataset.runbookVersion });
+      this.refuse(response.error);
+      return response.ok;
     } else if (this.consent?.reviews) this.consent.open();
     else {
       const response = await this.execute({});

@@ -58,6 +58,7 @@ on("submit", "form[data-then]", async (form, event) => {
   if (response.ok && then === "follow") return location.assign(response.url);
   sending.delete(form);
   if (response.ok && then !== "stay") form.reset();
+  if (response.ok && then === "close") form.closest("dialog").close();
   if (response.ok && then === "noted") {
     form.closest("dialog").close();
     toast("Note saved");

@@ -3,26 +3,34 @@
 import { blocks } from "./blocks.js";
 import { restoreDrafts } from "./drafts.js";
 import { FIELDS, all, isEdited, parse, run, runbook } from "./page.js";
+import { chosen } from "./targets.js";
 import { syncWalk } from "./walk.js";
 
-const ACTIONS = "form[data-then] button:not([data-close]), [data-consent] button:not([data-close]), [data-answer] button, [data-run], [data-start-walk], [data-stop]";
-const RUN_ACTIONS = "form:has(> [name=run]) button:not([data-close]), [data-consent] button:not([data-close]), [data-run], [data-start-walk]";
+const ACTIONS = "form[data-then] button:not([data-close]), [data-consent] button:not([data-close]), [data-answer] button, [data-run], [data-start-walk], [data-stop], [data-stop-block], [data-skip-target]";
+const RUN_ACTIONS = "form:has(> [name=run]) button:not([data-close]), [data-consent] button:not([data-close]), [data-run], [data-start-walk], [data-skip-target]";
+const BUSY_REGIONS = ".region-grid, .region-recap, .region-tally, .region-outputs, .region-running";
 const SIGNS = { good: "✓", bad: "✗" };
 
 const title = document.title;
 let clockSkew = 0;
 let failures = 0;
 let over = false;
+let socket;
+const held = new Map(); // Regions that wait for a press to end: drawing them again would swallow its click.
 
 function connect() {
-  const socket = new WebSocket(`${location.origin.replace("http", "ws")}/live`);
+  if (socket) {
+    socket.onopen = socket.onmessage = socket.onclose = null;
+    socket.close();
+  }
+  socket = new WebSocket(`${location.origin.replace("http", "ws")}/live`);
   socket.binaryType = "arraybuffer";
   socket.onopen = () => {
     const regions = [...new Set(all("[data-live]").map((element) => element.dataset.live))];
     const following = [...blocks.values()].filter((block) => block.execution);
     const offsets = Object.fromEntries(following.map((block) => [block.execution, block.offset]));
     const digests = Object.fromEntries(all("[data-block]").map(({ dataset }) => [dataset.block, dataset.digest]));
-    socket.send(JSON.stringify({ runbook, run, version: document.body.dataset.runbookVersion, regions, digests, offsets }));
+    socket.send(JSON.stringify({ runbook, run, version: document.body.dataset.runbookVersion, regions, digests, offsets, ...chosen }));
   };
   socket.onmessage = ({ data }) => (typeof data === "string" ? update(JSON.parse(data)) : print(new Uint8Array(data)));
   socket.onclose = reconnect;
@@ -67,6 +75,8 @@ function print(frame) {
 
 /** Replace a region, keeping the operator's focus and whatever they have typed but not saved. */
 function redraw(element, html) {
+  if (element.querySelector("button:active, a:active") && element.matches(BUSY_REGIONS)) return held.set(element, html);
+  held.delete(element);
   const fresh = parse(html);
   if (fresh.innerHTML === element.innerHTML) return;
   const identity = (control) => (control.matches("button") && control.value) || control.name || control.dataset.stop || control.getAttribute("href") || control.textContent;
@@ -77,10 +87,14 @@ function redraw(element, html) {
   for (const control of controls()) {
     const old = typed.find((each) => each.name === control.name);
     if (old) control.value = old.value;
-    if (identity(control) === focused) control.focus();
+    if (identity(control) === focused) control.focus({ preventScroll: element.matches(BUSY_REGIONS) });
   }
   restoreDrafts(element);
-  if (focused && document.activeElement === document.body) element.closest("[data-block]")?.querySelector("[data-run]")?.focus();
+  if (focused && document.activeElement === document.body) {
+    // Not Run, if the control was Stop all: an Enter meant for that would press it.
+    const home = element.closest("[data-grid], [data-of-step]");
+    (home ?? element.closest("[data-block]")?.querySelector("[data-run]"))?.focus({ preventScroll: Boolean(home) });
+  }
 }
 
 function announce({ block, tone, words }) {
@@ -115,5 +129,7 @@ if (document.querySelector("[data-live]")) {
   tick();
   setInterval(tick, 1000);
   document.addEventListener("visibilitychange", () => document.hidden || (document.title = title));
+  document.addEventListener("chosen", () => over || connect());
+  for (const type of ["pointerup", "pointercancel", "keyup"]) addEventListener(type, () => setTimeout(() => held.forEach((html, element) => redraw(element, html))));
   document.addEventListener("leaving", () => (over = true));
 }

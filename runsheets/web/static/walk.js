@@ -13,12 +13,19 @@ if (!sessionStorage.getItem(KEY)?.endsWith(` ${location.pathname}`)) sessionStor
 on("click", "[data-start-walk]", async (button) => {
   if (button.getAttribute("aria-disabled") === "true") return;
   for (const form of all("form.needs")) if (!(await saveValues(form))) return;
-  const { startWalk: scope, step, version } = button.dataset;
-  const response = await request("/run/walk", { runbook, run, scope, step, version });
-  if (!response.ok) return toast(response.error);
-  follow(response.walk, location.pathname);
-  syncWalk();
+  const { startWalk: scope, step, version, target = "" } = button.dataset;
+  const response = await startWalk({ scope, step, version, target });
+  if (!response.ok) toast(response.error);
 });
+
+export async function startWalk(fields) {
+  const response = await request("/run/walk", { runbook, run, ...fields });
+  if (!response.ok) return response;
+  follow(response.walk, location.pathname);
+  asked = null; // Its first question may have come before this response.
+  syncWalk();
+  return response;
+}
 
 // The block's prompt takes the focus when it opens. Until then, an early answer must not act as shortcuts.
 on("click", "[data-prompts]", suspendKeys);
@@ -26,7 +33,7 @@ on("click", "[data-prompts]", suspendKeys);
 /** Call after the regions are redrawn. Returns whether a new question has come. */
 export function syncWalk() {
   const panel = document.querySelector("[data-walk]");
-  const { walk, walking, question, follow: next } = panel?.dataset ?? {};
+  const { walk, walking, question, partial, follow: next } = panel?.dataset ?? {};
   for (const button of all("[data-start-walk]")) button.setAttribute("aria-disabled", walking !== undefined);
   const fresh = Boolean(question) && question !== asked;
   asked = question;
@@ -39,6 +46,8 @@ export function syncWalk() {
     follow(walk, path);
     location.replace(next);
   } else if (walking === undefined) sessionStorage.removeItem(KEY);
-  if (fresh || walking === undefined) panel.scrollIntoView({ block: "nearest" });
+  // A walk of one block, or of some targets, was started further down the page, where its results are.
+  if (fresh || (walking === undefined && partial === undefined)) panel.scrollIntoView({ block: "nearest" });
+  if (fresh && partial !== undefined && !typing) (panel.querySelector("[data-code]") ? panel.querySelector("input[required]") : panel.querySelector("a")).focus();
   return fresh;
 }
