@@ -89,7 +89,7 @@ class TargetLists(OpenRun):
         self._require_format_2()
         self._write(entry)
         self._lists = self._lists | {on: entry}
-        self._codes.void()
+        self._values_changed()
         pins = "".join(f" {name}={value}" for name, value in found["pins"].items())
         self._log("info", f"targets {on.text}: {fold(found['names'], 10_000) or 'none'}{pins}")
 

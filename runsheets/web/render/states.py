@@ -75,8 +75,7 @@ def of_walk(walk: Walk, run: Run) -> State:
             count = humanize.count(len(question.names), "target")
             return State("bad", f"{count} did not pass" if question.names else "the step cannot go on")
         return special.get(question.kind, State("warn", "waiting for you"))
-    rolling = any(walk.is_starting(block.id) for block in walk.plan.blocks)
-    unit = "the targets under way" if rolling else "this block"
+    unit = "the targets under way" if targets.being_started(run) else "this block"
     return State(
         "busy", "stopping" if walk.stopping else f"pausing after {unit}" if walk.pausing else "running"
     )

@@ -18,6 +18,7 @@ FAILED = ("failed", "unreachable")  # What Retry failed takes. A lost target may
 
 _WHOLE = 10**7  # Characters: more than any list has.
 _MOST_LISTED = 3  # A block that runs on more targets than this has one line in the sidebar.
+_MOST_OUTPUTS = 3  # Of a block's passes, and as many of its other results.
 _WORDS = {"lost": "lost, outcome unknown", "partway": "left partway", "left out": "outside the limit"}
 
 
@@ -110,9 +111,31 @@ def brief(attempt: Attempt) -> str:
     return attempt.outcome.partition(":")[0]
 
 
-def ended_alike(grids: Iterable[Grid], block: TrackedBlock) -> list[Alike]:
-    groups = (each for grid in grids if block in grid.blocks for each in fold_block(grid, block))
-    return [each for each in groups if each.first.result != "running"]
+def ended_alike(
+    grids: Iterable[Grid], block: TrackedBlock, shown: Execution | None
+) -> tuple[list[Alike], int]:
+    """The groups to show under a block, besides the execution that it shows, and how many more there are."""
+    every = (each for grid in grids if block in grid.blocks for each in fold_block(grid, block))
+    alone = shown and [shown.target]
+    groups = [each for each in every if each.first.result != "running" and each.names != alone]
+    wrong = [each for each in groups if each.first.result != "ok"][:_MOST_OUTPUTS]
+    chosen = wrong + [each for each in groups if each.first.result == "ok"][:_MOST_OUTPUTS]
+    return chosen, len(groups) - len(chosen)
+
+
+def first_failure(grids: Iterable[Grid], names: Sequence[str]) -> Attempt | None:
+    rows = (row for grid in grids for row in grid.rows if row.target in names[:1])
+    return next((each for row in rows for each in row.attempts if each and not each.passed), None)
+
+
+def being_started(run: Run) -> list[str]:
+    """The ids of the blocks that a walk is taking targets through."""
+    walk = run.last_walk
+    return (
+        [each.id for each in walk.plan.runbook.blocks.values() if walk.is_starting(each.id)]
+        if walk and run.walking
+        else []
+    )
 
 
 def hidden_by_later(block: TrackedBlock, attempts: Iterable[Attempt]) -> list[Attempt]:
@@ -130,9 +153,13 @@ def running(run: Run, block: TrackedBlock) -> list[Execution]:
 
 
 def running_groups(run: Run) -> list[list[Execution]]:
-    """Each active execution alone, except those of a block that is running on many targets."""
+    """Each active execution alone, except those of a block that is running on many targets.
+
+    Those of a roll come and go too fast to be pressed, so its walk's line stands for them.
+    """
+    rolling = being_started(run)
     by_block: dict[object, list[Execution]] = {}
-    for each in run.active_executions():
+    for each in (each for each in run.active_executions() if each.background or each.block_id not in rolling):
         by_block.setdefault(run.state.tracker.attempts[each.id].block if each.target else each, []).append(
             each
         )

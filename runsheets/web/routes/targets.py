@@ -80,7 +80,7 @@ def stop(context: RequestContext, block_id: str) -> Response:
     if (block := run.state.tracker.blocks.get(block_id)) is None:
         raise NotFound(f"unknown block {block_id}")
     executions, walk = targets.running(run, block), run.last_walk
-    if walk and run.walking and walk.is_starting(block_id):
+    if walk and block_id in targets.being_started(run):
         walk.stop()
     for execution in executions:
         execution.stop()

@@ -16,6 +16,8 @@ let clockSkew = 0;
 let failures = 0;
 let over = false;
 let socket;
+// A new connection is sent every region. One that has not changed keeps what it has gained since, such as a refusal.
+const drawn = new WeakMap(all("[data-live]").map((element) => [element, element.innerHTML]));
 const held = new Map(); // Regions that wait for a press to end: drawing them again would swallow its click.
 
 function connect() {
@@ -78,7 +80,9 @@ function redraw(element, html) {
   if (element.querySelector("button:active, a:active") && element.matches(BUSY_REGIONS)) return held.set(element, html);
   held.delete(element);
   const fresh = parse(html);
-  if (fresh.innerHTML === element.innerHTML) return;
+  const same = [drawn.get(element), element.innerHTML].includes(fresh.innerHTML);
+  drawn.set(element, fresh.innerHTML);
+  if (same) return;
   const identity = (control) => (control.matches("button") && control.value) || control.name || control.dataset.stop || control.getAttribute("href") || control.textContent;
   const controls = () => all("a, button, select, textarea, input:not([type=hidden])", element);
   const typed = all(FIELDS, element).filter((control) => control.name && isEdited(control) && control.value !== control.dataset.saved);
