@@ -47,6 +47,8 @@ def test_the_tab_follows_the_walk_and_is_asked_in_place(job, visit):
     expect(panel(page)).to_contain_text("Run the rest: finished")
     assert list(marks(server).values()) == ["done"] * 5
     assert server.record("job")["acks"]["030-s3-1"]["note"] == "on <b>db-1</b>"
+    page.get_by_role("link", name="See the verdict").click()
+    expect(button(page, "Finish run")).to_be_visible()
 
 
 def test_it_outlives_its_tab_and_shows_in_the_others(job, visit, tmp_path):
