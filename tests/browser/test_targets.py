@@ -87,6 +87,17 @@ def test_targets_are_skipped_from_the_question_or_the_grid_with_a_reason(rolling
     assert ran(books) == ["web1", "web3"]
 
 
+def test_a_failed_target_that_is_skipped_in_the_grid_is_not_offered_a_retry(rolling, visit, books):
+    page = visit(rolling(f"{LOG}; test $TARGET = web2", names="web1 web2"))
+    button(page, "Run step").click()
+    expect(button(walk(page), "Retry failed")).to_be_visible()
+    button(page, "Skip target web1").click()
+    page.keyboard.type("retired\n")
+    button(page, "Go on without it").click()
+    expect(walk(page)).to_contain_text("finished")
+    assert ran(books) == ["web1", "web2"]
+
+
 def test_a_cell_shows_its_output_live_and_stop_all_ends_the_roll(rolling, visit):
     server = rolling(WAITS, attributes="on: web, batch: 5", names="web[1-6]")
     page = visit(server)

@@ -1,9 +1,14 @@
 """The routes of a step with targets."""
 
+import json
+import os
+
 import pytest
 
 from runsheets.record import JOURNAL
 from tests.fleet import LOG, fleet, ran
+from tests.support import write
+from tests.web.serving import Walk
 
 JSON = {"Accept": "application/json"}
 
@@ -30,6 +35,44 @@ def test_looking_at_pages_resolves_nothing(server):
     with server.tab(regions=["lists:010-go", "grid:010-go", "all_lists:"]) as tab:
         assert "web[1-4]" in tab.first["regions"]["lists:010-go"]
     assert journal(server) == before
+
+
+def test_named_pods_wait_until_their_context_has_been_seen(job, tmp_path, monkeypatch):
+    config = {
+        "current-context": "prod-eu",
+        "contexts": [{"name": "prod-eu", "context": {"cluster": "one", "namespace": "shop"}}],
+        "clusters": [{"name": "one", "cluster": {"server": "https://cluster.invalid"}}],
+    }
+    write(tmp_path / "bin" / "kubectl", f"#!/bin/sh\necho '{json.dumps(config)}'\n").chmod(
+        0o755
+    )  # A stand-in.
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
+    server = job("## Go\n<!-- on: pod:api-0 -->\n\n```bash run\ntrue\n```\n")
+    assert "prod-eu" not in server.get("/steps/010-go").text
+    assert "<dd>prod-eu</dd>" in server.walk("step", "010-go").wait("about to run on these targets")
+    assert server.get("/steps/010-go").text.count("<dd>shop</dd>") == 2  # In the question, and in the panel.
+    assert server.record("job")["executions"] == []
+
+
+def test_a_grid_says_when_its_list_is_no_longer_the_one_that_would_run(job):
+    server = job(
+        "## Go\n<!-- each: N in $NS -->\n\n```bash run\ntrue\n```\n", "inputs: [{name: NS, default: a b}]"
+    )
+    server.run("010-go-1", target="a")
+    assert "the list as it was" not in server.get("/steps/010-go").text
+    server.post("/run/inputs", inputs={"NS": "c"})
+    assert "the list as it was" in server.get("/steps/010-go").text
+
+
+def test_one_targets_retry_does_not_decide_for_a_whole_step(server, books):
+    server.run("010-go-1", target="web1")
+    server.post("/steps/010-go/mark", status="done")
+    server.post("/run/finish")
+    write(books / "job.md", (books / "job.md").read_text().replace(LOG, f"{LOG}; true"))
+    server.post(f"/runs/{server.record('job')['id']}/resume")
+    answer = server.post("/run/walk", scope="target", step="010-go", target="web2", version=server.version())
+    Walk(server, answer.json()["walk"]).wait("needs a decision")
+    assert ran(books) == ["web1"]
 
 
 def test_execute_and_acknowledge_take_a_target(server, books):
