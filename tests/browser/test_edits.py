@@ -16,12 +16,12 @@ def edit(server, tmp_path, old, new):
 def test_new_code_is_never_copied_from_beside_the_old(job, visit, tmp_path):
     server = job(step("ssh $HOST uptime", "ssh $HOST date", flags="terminal"), INPUTS)
     page = visit(server)
-    edit(server, tmp_path, "uptime", "reboot now")
+    edit(server, tmp_path, "uptime", "drain now")
     expect(block(page)).to_contain_text("edited or moved")
-    assert "reboot" not in page.content()
+    assert "drain now" not in page.content()
     expect(button(block(page, "010-go-2"), "Copy with exports")).to_be_visible()
     button(page, "Reload").click()
-    expect(block(page)).to_contain_text("reboot now")
+    expect(block(page)).to_contain_text("drain now")
     expect(block(page)).not_to_contain_text("edited or moved")
 
 

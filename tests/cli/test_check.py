@@ -47,7 +47,7 @@ def test_adopt_reports_what_each_block_needs(tmp_path):
 def test_the_examples_pass_strict():
     done = runsheets("--check", "--strict", EXAMPLES)
     assert (done.returncode, done.stderr) == (0, "")
-    assert len(done.stdout.splitlines()) == 4
+    assert len(done.stdout.splitlines()) == len(list(EXAMPLES.glob("[a-z]*")))
 
 
 def test_with_no_runbook_it_is_the_bundled_example(tmp_path):

@@ -182,7 +182,7 @@ def test_a_lost_target_is_called_lost_everywhere(session, root, tmp_path):
 
 
 def test_confirmations_go_by_target(session, root, tmp_path):
-    body = "## Roll\n<!-- on: web -->\n```bash terminal\nreboot\n```\n"
+    body = "## Roll\n<!-- on: web -->\n```bash terminal\nreboot-by-hand\n```\n"
     run = session.open(runbook_from(tmp_path, body, fleet(tmp_path)))
     for name in run.targets("010-roll-1"):
         run.acknowledge("010-roll-1", "slow" if name == "web4" else "fine", target=name)
