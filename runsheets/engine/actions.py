@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from runsheets.engine import consent, inputs, launch
-from runsheets.engine.context import Given, clean_text, recording
+from runsheets.engine.context import Change, Given, clean_text, recording
 from runsheets.engine.execution import Execution
 from runsheets.engine.executor import Attempt
 from runsheets.engine.identity import Operator
@@ -196,6 +196,7 @@ class Actions(TargetLists):
             if self.decision_for(slug):
                 self._write({**self._line(by), "type": "decision", "step": slug})
                 self._rollback_decided |= slug == ROLLBACK
+                self._context.announce(Change("run", self.slug))  # Again, now that the flag is set.
                 self._log("info", "decided to run this step again", slug)
 
     @property

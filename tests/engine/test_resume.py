@@ -490,7 +490,10 @@ def test_a_fresh_run_does_not_roll_back_a_default_unasked(sitting, tmp_path):
             RunError, match=f"STAGE=staging by default.*runsheets rollback job/{failed.record.id}"
         ):
             run.execute("rollback-1")
+        heard = []
+        session.subscribe(lambda _: heard.append(run.blocked_by_decision("rollback")))
         run.decide_to_repeat("rollback")
+        assert heard[-1] is None
         assert run.execute("rollback-1").wait().output() == "staging\n"
 
 
