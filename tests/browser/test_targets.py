@@ -94,7 +94,7 @@ def test_a_failed_target_that_is_skipped_in_the_grid_is_not_offered_a_retry(roll
     button(page, "Skip target web1").click()
     page.keyboard.type("retired\n")
     button(page, "Go on without it").click()
-    expect(walk(page)).to_contain_text("finished")
+    expect(walk(page).locator("h2")).to_contain_text(": finished")
     assert ran(books) == ["web1", "web2"]
 
 
@@ -145,7 +145,7 @@ def test_a_confirmation_shows_the_targets_that_the_limit_leaves(rolling, visit, 
     expect(walk(page).locator(".names")).to_contain_text("web[2-4]")
     expect(page.get_by_label("The code", exact=True)).to_be_focused()
     page.keyboard.type(walk(page).locator("[data-code]").inner_text() + "\n")
-    expect(walk(page)).to_contain_text("finished")
+    expect(walk(page).locator("h2")).to_contain_text(": finished")
     expect(row(page, "web1")).to_contain_text("outside the limit")
     page.get_by_text("Limit the run to some targets").click()
     page.get_by_label("Only these targets").fill("")
@@ -178,7 +178,7 @@ def test_blocks_that_need_a_person_take_one_target_at_a_time(rolling, visit):
 def test_a_background_block_is_stopped_on_one_target_or_on_all(rolling, visit):
     page = visit(rolling(("background", WAITS), attributes="on: web, batch: all", names="web[1-3]"))
     button(page, "Run step").click()
-    expect(walk(page)).to_contain_text("finished")
+    expect(walk(page).locator("h2")).to_contain_text(": finished")
     button(page, "Stop 010-go-1 on web2").click()
     expect(block(page).locator(".region-tally")).to_contain_text("running on 2")
     button(page, "Stop all").click()
