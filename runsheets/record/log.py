@@ -12,7 +12,7 @@ from datetime import datetime
 from runsheets import limits
 from runsheets.ansi import last_frames, strip_escapes, visible
 from runsheets.config import LEVELS
-from runsheets.record.files import write_all
+from runsheets.record.files import free_space, write_all
 from runsheets.stream_writer import StreamWriter
 
 LONGEST_LINE = 64 * limits.KIB
@@ -73,6 +73,11 @@ class SessionLog:
     @property
     def echoes(self) -> bool:
         return bool(self._echo and self._echoing)
+
+    def room_for_output(self) -> int:
+        """How many bytes of the log one execution's output may take."""
+        low = self._fd is not None and free_space(self._fd) < limits.FREE_SPACE
+        return limits.OUTPUT_ON_LOW_DISK if low else limits.LOGGED_OUTPUT
 
     def write(self, level: str, tags: Sequence[str], text: str, *, echo: bool = True) -> None:
         lines = (_LINE_END.sub("\n", text).removesuffix("\n") + "\n").encode(errors="replace")
@@ -136,7 +141,7 @@ class OutputLog:
         """`out_name` is the path of the `.out` file within the runs directory."""
         self._log, self._tags, self._out_name, self._redact = log, (tag,), out_name, redact
         self._partial = b""
-        self._storing, self._room = log.stores("info"), limits.LOGGED_OUTPUT
+        self._storing, self._room = log.stores("info"), log.room_for_output()
         self._lines_stored = 0  # As the `.out` file counts them. It errs low, so that a search misses none.
 
     def write(self, data: bytes) -> None:

@@ -41,7 +41,8 @@ class OutputFile:
     ) -> None:
         """`on_gap` is given a warning, once, when some of the output is sure to be left out."""
         self._path, self._fd, self._max_size = path, fd, max_size
-        self._on_gap, self._on_write_error = on_gap, on_write_error
+        self._on_gap: Callable[[str], None] | None = on_gap
+        self._on_write_error = on_write_error
         self._end_size = min(limits.OUTPUT_END, max_size // 2)
         self._longest_start = max_size - self._end_size - _LONGEST_GAP_LINE
         # Until the next look at the disk.
@@ -50,7 +51,7 @@ class OutputFile:
         self._lock = threading.Lock()
         self._start = 0  # How many bytes of the output the file begins with.
         self._held = bytearray()
-        self._low_disk = self._warned = self._closed = False
+        self._low_disk = self._closed = False
         self.printed = 0
         self.omitted = 0  # Known once closed.
         self.failed = False  # After a failed write the file ends there, since a silent gap would mislead.
@@ -66,9 +67,9 @@ class OutputFile:
             self._held += memoryview(data)[stored:]
             del self._held[: -(limits.OUTPUT_END + _LONGEST_GAP_LINE)]
             self.printed += len(data)
-        if self._gap() and not (self._warned or self.failed):
-            self._warned = True
-            self._on_gap(self._warning())
+        if self._gap() and not self.failed and (warn := self._on_gap):
+            self._on_gap = None
+            warn(self._warning())
 
     def _room_for(self, size: int) -> int:
         if self._start + size > self._allowed:
@@ -118,6 +119,7 @@ class OutputFile:
             else:
                 self._held = bytearray()
             self._closed = True
+            self._on_gap = None  # It would keep its owner, with the block's environment, for the whole run.
         try:
             os.close(self._fd)
         except OSError as error:  # A network file system may report a failed write only now.

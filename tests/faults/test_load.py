@@ -64,16 +64,18 @@ def test_many_executions_leak_nothing(root, tmp_path):
     before, count = held(), scaled(100, 5000)
     with Session(engineer="on-call", why="a test", runs_root=root) as session:
         run = opened(session, tmp_path, "seq 5000")  # 24 KB, which would show if it were kept.
-        for _ in range(200):
+        for _ in range(180):
             said(run, 1)
-        warm = held()
         tracemalloc.start()
+        for _ in range(20):  # A buffer that is merely resized would count as new, all of it.
+            said(run, 1)
+        warm, (base, _) = held(), tracemalloc.get_traced_memory()
         for _ in range(count):
             said(run, 1)
         until(lambda: all(now <= then + 1 for now, then in zip(held(), warm, strict=True)))
         grown, _ = tracemalloc.get_traced_memory()
         tracemalloc.stop()
-    assert grown / count < 8000  # Each execution's own facts are kept, for run.json and the page.
+    assert (grown - base) / count < 8000  # Each execution's own facts are kept, for run.json and the page.
     until(lambda: all(now <= then for now, then in zip(held(), before, strict=True)))
     assert len(RunRecord.load(run.record.dir).executions) == count + 200
 
@@ -111,7 +113,9 @@ def test_the_terminal_cannot_hold_up_a_block_or_the_end(root, tmp_path, state):
         os.close(reading)
     with Session(engineer="on-call", why="a test", runs_root=root, echo=writing) as session:
         assert said(opened(session, tmp_path, "seq 300000"), 1).endswith("\n300000\n")
-    assert log_of(session).count("] > ") == 300000
+    log = log_of(session)
+    assert f"not in this log; see line {log.count('] > ') + 1} of" in log
+    assert "finished exit 0" in log
     if state == "stalled":
         os.close(reading)
     until(lambda: "runsheets-echo" not in [thread.name for thread in threading.enumerate()])

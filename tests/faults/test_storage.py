@@ -113,6 +113,14 @@ def test_a_runaway_block_cannot_fill_the_disk(small_disk, least, tmp_path):
     assert (session.storage_warning, verify_run(run.record).state) == (None, "intact")
 
 
+@pytest.mark.parametrize("small_disk", ["1m"], indirect=True)
+def test_short_lines_cannot_fill_the_disk_through_the_log(small_disk, tmp_path):
+    with Session(engineer="on-call", why="a test", runs_root=small_disk / "runs") as session:
+        output = said(opened(session, tmp_path, "yes | head -c 60000"), 1)  # 1.6 MB with the log's prefixes.
+    assert (len(output), session.storage_warning) == (60000, None)
+    assert (session.dir / "session.log").stat().st_size < 70 * KIB
+
+
 def test_a_read_only_runs_directory(small_disk):
     subprocess.run(["mount", "-o", "remount,ro", small_disk], check=True)
     with pytest.raises(RunError, match=r"Read-only file system.*--runs-dir"):
