@@ -1,8 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
-QUICK = tests/runbook tests/redact tests/record tests/engine tests/history tests/test_public_surface.py \
-	tests/cli/test_run_dialogue.py tests/web/test_walk.py
+QUICK = tests/runbook tests/redact tests/record tests/engine tests/test_public_surface.py \
+	tests/cli/test_run_dialogue.py tests/web/test_walk.py --ignore tests/engine/test_any_history.py
 
 .PHONY: demo check test test-parser lint bench soak browser hosts
 
