@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from runsheets.engine import consent, inputs, launch
-from runsheets.engine.context import Change, Given, clean_text, recording
+from runsheets.engine.context import Given, clean_text, recording
 from runsheets.engine.execution import Execution
 from runsheets.engine.executor import Attempt
 from runsheets.engine.identity import Operator
@@ -195,8 +195,6 @@ class Actions(TargetLists):
         with self._acting():
             if self.decision_for(slug):
                 self._write({**self._line(by), "type": "decision", "step": slug})
-                self._rollback_decided |= slug == ROLLBACK
-                self._context.announce(Change("run", self.slug))  # Again, now that the flag is set.
                 self._log("info", "decided to run this step again", slug)
 
     @property
@@ -217,7 +215,9 @@ class Actions(TargetLists):
         """Why no block of this step runs until the operator has decided."""
         tracker = self.state.tracker
         if slug == ROLLBACK and not (
-            self._rollback_decided or any(step.last for step in tracker.all_steps if step.numbered)
+            self._resumes
+            or tracker.run.rollback_decided
+            or any(step.last for step in tracker.all_steps if step.numbered)
         ):
             return rollback_doubt(self.failed_before, self.runbook, self.values, self._given)
         return step.undecided if (step := tracker.steps.get(slug)) else None

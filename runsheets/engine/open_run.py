@@ -45,7 +45,7 @@ class OpenRun:
         self.notes: frozenset[tuple[str, str]] = frozenset()  # Time and text, as copied to the session.
         self._given = set(given)  # The inputs that did not come from a default.
         self._to_repeat: list[TrackedBlock] = []
-        self._rollback_decided = resumption is not None
+        self._resumes = resumption is not None
         self.digest: str | None = None  # The final digest, once sealed.
         self._reloader = Reloader(runbook)
         self._stamps = self._reloader.stamps  # Of the last load that was noticed.

@@ -82,6 +82,7 @@ class Replay:
                 self._mark(self._step(entry["step"]), entry["status"], entry)
             case "decision" if "step" in entry:
                 self._step(entry["step"]).undecided = None
+                self.run.rollback_decided |= entry["step"] == ROLLBACK
             case "variables":
                 self._note_variables(entry)
             case "targets" if "list" in entry:

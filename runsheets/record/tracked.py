@@ -74,6 +74,7 @@ class TrackedRun:
     id: str
     live: bool = False  # A process is still at work on it.
     ended: bool = False  # It was closed by its own process, which therefore was not killed.
+    rollback_decided: bool = False  # The operator chose to roll back with this run's values.
 
 
 @dataclass(eq=False)
