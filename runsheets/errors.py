@@ -51,6 +51,18 @@ class TargetsChanged(RunError):
     """A set of targets is not what it was in the run that is resumed, so someone must choose a list."""
 
 
+class ConditionError(RunError):
+    """A step's condition cannot be read, or cannot be told to be true or false."""
+
+
+class NotApplicable(RunError):
+    """A step's condition is false, or a rollback's block has nothing to undo."""
+
+
+class FetchError(RunError):
+    """The command that fetches an input gave no value. The run is open, and that input is blank."""
+
+
 class ValuesNeeded(RunError):
     """A block uses inputs or placeholders that are still blank."""
 

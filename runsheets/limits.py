@@ -23,6 +23,10 @@ BACKUP_FILE = 256 * MIB
 ROWS = 1000
 TARGETS = 10_000  # Of one set.
 PATTERN_SECONDS = 1
+CONDITION = 1000  # Characters.
+INCLUDE_DEPTH = 16
+STEPS = 10_000  # Once includes are expanded.
+FETCH_SECONDS = 120  # Long enough to unlock a password manager.
 
 
 def format_limit(limit: int) -> str:

@@ -10,11 +10,16 @@ from .load import (
 )
 from .markdown import block_of as block_of, new_parser as new_parser
 from .model import (
+    Binding as Binding,
     Block as Block,
+    Environment as Environment,
     Input as Input,
     Placeholder as Placeholder,
+    Reference as Reference,
     Runbook as Runbook,
     Step as Step,
+    When as When,
+    outer_names as outer_names,
     short_hash as short_hash,
     slugs_named as slugs_named,
     step_name as step_name,

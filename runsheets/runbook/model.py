@@ -5,14 +5,16 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import date
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 from runsheets import limits
 from runsheets.errors import RunbookError
+from runsheets.runbook.conditions import Condition
 from runsheets.runbook.outline import is_hidden
 from runsheets.runbook.pattern import matches
 from runsheets.runbook.stamps import Stamps
@@ -39,6 +41,9 @@ class Input:
     secret: bool = False
     choices: tuple[str, ...] = field(default=(), repr=False)  # So are a secret's choices.
     pattern: str | None = None
+    optional: bool = False  # It may be blank.
+    fetch: str | None = None  # The shell command that prints its value.
+    fetch_in: Path | None = None  # That command's directory, if it is not the runbook's.
 
     def problem(self, value: str) -> str | None:
         """Why a value is refused, without quoting it. A blank value is refused only when it is used."""
@@ -54,6 +59,45 @@ class Input:
     def _matches(self) -> Callable[[str], bool | None]:
         """Remembered, so that the engine can match a value before it takes its lock, and ask again after."""
         return lru_cache(maxsize=32)(partial(matches, self.pattern or ""))
+
+
+class Reference(NamedTuple):
+    """An input or captured value of the outermost runbook, or TARGET."""
+
+    name: str
+
+
+class Binding(NamedTuple):
+    """An input of an included runbook. Its value is its parts, joined."""
+
+    input: Input
+    parts: tuple[str | Reference, ...]
+
+    @property
+    def sources(self) -> list[str]:
+        return [part.name for part in self.parts if isinstance(part, Reference)]
+
+
+def outer_names(names: Iterable[str], bindings: Iterable[Binding]) -> tuple[str, ...]:
+    """The values of the outermost runbook that stand behind these names."""
+    bound = {each.input.name: each.sources for each in bindings}
+    return tuple(dict.fromkeys(outer for name in names for outer in bound.get(name, (name,))))
+
+
+class When(NamedTuple):
+    condition: Condition
+    bindings: tuple[Binding, ...] = ()  # If it is written in an included runbook.
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        return outer_names(self.condition.names, self.bindings)
+
+
+@dataclass(frozen=True)
+class Environment:
+    name: str
+    inputs: Mapping[str, str] = field(default_factory=dict)  # Only declared ones, and never a secret.
+    protected: bool = False
 
 
 class Placeholder(NamedTuple):
@@ -90,8 +134,9 @@ class Block:
     disabled: str | None = None  # Why it can never run or be confirmed, when it cannot.
     expect_for: str | None = None
     warnings: tuple[str, ...] = ()
-    attempts: int = 1
+    attempts: int = 1  # With `retry_for`, 1 means no limit on their number.
     delay: float = 0
+    retry_for: float | None = None  # Seconds.
     capture: str | None = None
     capture_secret: bool = False
     interactive: bool = False
@@ -99,10 +144,16 @@ class Block:
     on: TargetSet | None = None  # It runs once for each of these: its own set, or its step's.
     local: bool = False  # With `on`: it runs on this machine all the same.
     adoption: Adoption | None = None
+    undoes: tuple[str, ...] = ()  # In the rollback: it runs only if one of these steps had started.
+    bindings: tuple[Binding, ...] = ()  # The inputs of the included runbook that it is from.
 
     @property
     def executable(self) -> bool:
         return self.kind in RUNNABLE and bool(self.command) and not self.disabled
+
+    @property
+    def retries(self) -> bool:
+        return self.attempts > 1 or self.retry_for is not None
 
     @property
     def blocked_reason(self) -> str:
@@ -142,6 +193,12 @@ class Block:
     def referenced_variables(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(_VARIABLE.findall(self.code)))
 
+    @cached_property
+    def needs(self) -> tuple[str, ...]:
+        """The names that its code and its set of targets refer to, as the run knows them."""
+        own = outer_names(self.referenced_variables, self.bindings)
+        return tuple(dict.fromkeys((*own, *(self.on.variables if self.on else ()))))
+
 
 class Share(NamedTuple):
     """A number of targets, or a percentage of them."""
@@ -176,6 +233,14 @@ class Step:
     on: TargetSet | None = None  # From `on` or `each`.
     batch: Share = ONE
     max_failures: Share = NONE
+    when: tuple[When, ...] = ()  # All must hold. Those of the steps that include it come first.
+    ask: tuple[str, ...] = ()  # Inputs of the outermost runbook.
+    only_asks: bool = False  # It is done once they are answered.
+    always: bool = False
+    home: Path | None = None  # The directory of the included runbook that it is from.
+    # If it is made of text from several files: each piece, in the order shown, with its own path, body,
+    # blocks, timeout, cwd, backup and home. `blocks` has the blocks of them all.
+    parts: tuple[Step, ...] = ()
     warnings: tuple[str, ...] = ()
     # Attributes that have no effect, with their lines. They are not among the warnings, which fail
     # `--check`, because many are only notes, such as an owner.
@@ -192,7 +257,18 @@ class Step:
     @cached_property
     def digest(self) -> str:
         """The prose counts too: in a manual step it is all that the operator is told to do."""
-        return short_hash(self.title, self.body.strip())
+        return short_hash(self.title, *(each.body.strip() for each in self.texts))
+
+    @property
+    def texts(self) -> tuple[Step, ...]:
+        """What to show of it, in order."""
+        return self.parts or (self,)
+
+    @property
+    def condition(self) -> str:
+        """All of `when`, as one expression."""
+        texts = [each.condition.text for each in self.when]
+        return " and ".join(f"({text})" if len(texts) > 1 else text for text in texts)
 
     @cached_property
     def blocks_by_line(self) -> dict[int, Block]:
@@ -247,6 +323,11 @@ class Runbook:
     interpreters: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     carry: bool = False
     adopted: bool = False
+    owner: str | None = None
+    last_reviewed: date | None = None
+    review_every: int | None = None  # Days.
+    environments: Mapping[str, Environment] = field(default_factory=dict)
+    environment: Environment | None = None  # Set by `in_environment`.
     warnings: tuple[str, ...] = ()
     # The markdown as a record may keep it, by path under `dir`: secret defaults are blanked.
     sources: Mapping[str, bytes] = field(default_factory=dict, repr=False)
@@ -259,6 +340,31 @@ class Runbook:
         from runsheets.runbook.load import load_runbook  # Imported here: load.py imports this module.
 
         return load_runbook(Path(path), adopt=adopt)
+
+    def in_environment(self, name: str | None) -> Runbook:
+        """The same text, with that environment's targets. A runbook that has environments needs a name."""
+        if name is None and (self.environment or not self.environments):
+            return self
+        if name is None or name not in self.environments:
+            known = ", ".join(self.environments)
+            if name is None:
+                raise RunbookError(f"{self.slug} needs an environment; choose one of {known}")
+            raise RunbookError(f"{self.slug} has no environment {name}; it has {known or 'none'}")
+        return replace(self, environment=self.environments[name])
+
+    @property
+    def environment_name(self) -> str | None:
+        return self.environment.name if self.environment else None
+
+    @cached_property
+    def asked(self) -> dict[str, Step]:
+        """The inputs that are not asked for at the start, each with the first step that asks."""
+        return {name: step for step in reversed(self.documents.values()) for name in step.ask}
+
+    def part_of(self, block: Block) -> Step:
+        """The text that a block is written in, which has its path, timeout, directory and backups."""
+        step = self.documents[block.step]
+        return next((part for part in step.parts if block in part.blocks), step)
 
     @property
     def path(self) -> Path:
@@ -344,15 +450,16 @@ class Runbook:
         """The working directory on this machine that the author gave a block or its step, if any."""
         if block.is_remote:
             return None
-        step = self.documents[block.step]
+        step = self.part_of(block)
         cwd = block.cwd or (None if step.on and step.on.is_remote else step.cwd)
-        return Path(os.path.normpath(self.dir / os.path.expanduser(cwd))) if cwd else None
+        return Path(os.path.normpath((step.home or self.dir) / os.path.expanduser(cwd))) if cwd else step.home
 
     def fingerprint(self, block: Block) -> str:
         """Like the digest, but it also changes with the interpreter, the directory and the targets."""
         parts = [block.digest, block.kind, str(self.own_directory(block)), *block.command]
         if block.on:
             step = self.documents[block.step]
-            there = step.cwd if block.is_remote else None
+            there = self.part_of(block).cwd if block.is_remote else None
             parts.append(repr((block.on, block.local, step.batch, step.max_failures, there)))
+        parts += [repr((each.input.name, each.parts)) for each in block.bindings]
         return short_hash(*parts)
