@@ -1,5 +1,7 @@
+from .applicability import Applicability as Applicability
 from .consent import require_markable as require_markable
 from .context import Change as Change
+from .environments import choose_environment as choose_environment, overrides as overrides
 from .execution import Execution as Execution
 from .identity import likely_engineer as likely_engineer
 from .inputs import (
@@ -8,20 +10,21 @@ from .inputs import (
     clean_value as clean_value,
     resolve_inputs as resolve_inputs,
     shown_before_a_run as shown_before_a_run,
+    to_fetch as to_fetch,
 )
 from .launch import DEFAULT_WINDOW as DEFAULT_WINDOW, Preview as Preview, WindowSize as WindowSize
+from .missing import MissingValues as MissingValues, missing_before_a_run as missing_before_a_run
 from .plan import (
-    MissingValues as MissingValues,
     Plan as Plan,
     PlannedStep as PlannedStep,
     Selection as Selection,
     make_plan as make_plan,
-    missing_before_a_run as missing_before_a_run,
 )
 from .planned_targets import PlannedTargets as PlannedTargets, listed_targets as listed_targets
 from .progress import (
     BlockEnded as BlockEnded,
     BlockFailed as BlockFailed,
+    BlockLeftOut as BlockLeftOut,
     BlockStarted as BlockStarted,
     BlockStarting as BlockStarting,
     Event as Event,

@@ -7,22 +7,21 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from runsheets.engine import consent, inputs, launch
-from runsheets.engine.context import Given, clean_text, recording
+from runsheets.engine.branches import Branches
+from runsheets.engine.context import clean_text, recording
 from runsheets.engine.execution import Execution
 from runsheets.engine.executor import Attempt
 from runsheets.engine.identity import Operator
-from runsheets.engine.inputs import match_ahead
-from runsheets.engine.resume import last_failed, rollback_doubt
-from runsheets.engine.target_lists import TargetLists
-from runsheets.errors import ConfirmationRequired, InputError, RunError
+from runsheets.engine.resume import last_failed, rollback_doubt, undoing_doubt
+from runsheets.errors import ConfirmationRequired, InputError, RunError, ValuesNeeded
 from runsheets.process import Target, WindowSize
-from runsheets.record.entries import Ack, Consent, Marked, Note, Review
+from runsheets.record.entries import Ack, Consent, Marked, Note, Review, Tested
 from runsheets.record.run import RunRecord
 from runsheets.record.tracker import ROLLBACK
-from runsheets.runbook import Block
+from runsheets.runbook import Block, Step
 
 
-class Actions(TargetLists):
+class Actions(Branches):
     """An action's `by` is who takes it. None means whoever opened the session."""
 
     def execute(
@@ -39,7 +38,8 @@ class Actions(TargetLists):
     ) -> Execution:
         """Start a block and return at once.
 
-        `digest` is the block as the caller showed it; `preconfirmed` is its digest, in place of the code.
+        `digest` is the block as the caller showed it; `preconfirmed` is its digest, in place of the code,
+        with any digest of the values after a dot.
         `window` sizes an interactive block's PTY, and gives an adopted block one.
         """
         self._resolve_for(id)
@@ -105,6 +105,9 @@ class Actions(TargetLists):
         with self._acting(digest):
             block = self._block(id, digest)
             consent.require_terminal(block)
+            target = self._target_for(block, target)
+            self._require_wanted(block, target)
+            self.record_condition(self.runbook.documents[block.step], by=by)
             about = self._line(by)
             entry: Ack = {
                 **about,
@@ -114,7 +117,7 @@ class Actions(TargetLists):
                 "digest": block.digest,
                 "version": self.runbook.version,
             }
-            if target := self._target_for(block, target):
+            if target:
                 entry["target"] = target
             where = f" for {target}" if target else ""
             self._write_with_note(entry, note, f"confirmed terminal block {id} run by hand{where}")
@@ -131,15 +134,36 @@ class Actions(TargetLists):
     ) -> None:
         with self._acting(digest):
             consent.require_markable(self._as_seen(digest), slug, status, digest)
-            about = self._line(by)
-            entry: Marked = {
-                **about,
-                "type": "step",
-                "step": slug,
-                "status": status,
-                "version": self.runbook.version,
-            }
-            self._write_with_note(entry, note, f"marked {status}")
+            self._mark(slug, status, *self._before_marking(self.runbook.numbered[slug], status, note, by), by)
+
+    def _before_marking(
+        self, step: Step, status: str, note: str | None, by: Operator | None
+    ) -> tuple[Tested | None, str | None]:
+        """A branch that was not taken is never on record as done."""
+        if status == "skipped":
+            return self._why_skipped(step, note)
+        for name in (name for name in step.ask if name in self.unanswered):
+            if inputs.value_of(self.runbook, self.values, name) is None:
+                raise ValuesNeeded(f"step {step.slug} asks for {name}; answer that first", [name])
+            self.answer(name, by=by)
+        self._require_applicable(step)
+        self.record_condition(step, by=by)
+        return None, note
+
+    def _mark(
+        self, slug: str, status: str, when: Tested | None, note: str | None, by: Operator | None
+    ) -> None:
+        about = self._line(by)
+        entry: Marked = {
+            **about,
+            "type": "step",
+            "step": slug,
+            "status": status,
+            "version": self.runbook.version,
+        }
+        if when:
+            entry["when"] = when
+        self._write_with_note(entry, note, f"marked {status}")
 
     def note(self, text: str, *, by: Operator | None = None) -> None:
         """Add a note to this run's record."""
@@ -147,24 +171,28 @@ class Actions(TargetLists):
             self._write_note({**self._line(by), "type": "note", "note": text})
 
     def sign_off(
-        self, slug: str, status: str, note: str, *, digest: str | None = None, by: Operator | None = None
+        self,
+        slug: str,
+        status: str,
+        note: str | None,
+        *,
+        digest: str | None = None,
+        by: Operator | None = None,
     ) -> None:
         """Record that the preamble, Verify or the rollback is done or skipped. They can have no mark."""
         with self._acting(digest):
             consent.require_signable(self._as_seen(digest), slug, status, digest)
+            when, note = self._before_marking(self.runbook.documents[slug], status, note, by)
             what = (
                 f"confirmed {slug} of {self.slug} done"
                 if status == "done"
                 else f"skipped {slug} of {self.slug}"
             )
             text = f"{what}: {note}" if note else what
-            self._write_note({**self._line(by), "type": "note", "note": text, "step": slug, "status": status})
-
-    def change_inputs(self, inputs: Mapping[str, object], *, by: Operator | None = None) -> None:
-        """A blank secret keeps its value; a plain input left out falls back to environment or default."""
-        match_ahead(self.runbook, inputs)
-        with self._acting():
-            self._change_inputs(inputs, by)
+            entry: Note = {**self._line(by), "type": "note", "note": text, "step": slug, "status": status}
+            if when:
+                entry["when"] = when
+            self._write_note(entry)
 
     def fill(self, values: Mapping[str, str], *, by: Operator | None = None) -> None:
         """Give values to placeholders, by name, for the rest of the run."""
@@ -190,10 +218,15 @@ class Actions(TargetLists):
             self._values_changed()
             self._log("info", "carried state reset")
 
-    def decide_to_repeat(self, slug: str, *, by: Operator | None = None) -> None:
-        """In a resumed run, choose to do an undecided step again. Marking it is the other way to decide."""
+    def decide_to_repeat(self, slug: str, *, by: Operator | None = None, by_name: bool = True) -> None:
+        """In a resumed run, choose to do an undecided step again. Marking it is the other way to decide.
+
+        `by_name` is false for a rollback that follows a failure, where it is known that no step had started.
+        """
         with self._acting():
             if self.decision_for(slug):
+                if slug == ROLLBACK and by_name and self._is_fresh and undoing_doubt(self.runbook):
+                    self.undo_all("no step had started in this run", by=by)
                 self._write({**self._line(by), "type": "decision", "step": slug})
                 self._log("info", "decided to run this step again", slug)
 
@@ -209,18 +242,23 @@ class Actions(TargetLists):
 
     def decision_for(self, slug: str) -> str | None:
         """Why a walk must ask before it runs this step, or passes over it."""
-        return self.blocked_by_decision(slug) or self.state.stale(slug)
+        step = self.state.tracker.steps.get(slug)
+        is_due_again = step and self.state.tracker.is_due_again(step)
+        return self.blocked_by_decision(slug) or (None if is_due_again else self.state.stale(slug))
 
     def blocked_by_decision(self, slug: str) -> str | None:
         """Why no block of this step runs until the operator has decided."""
         tracker = self.state.tracker
-        if slug == ROLLBACK and not (
-            self._resumes
-            or tracker.run.rollback_decided
-            or any(step.last for step in tracker.all_steps if step.numbered)
-        ):
-            return rollback_doubt(self.failed_before, self.runbook, self.values, self._given)
+        if slug == ROLLBACK and self._is_fresh and not tracker.run.rollback_decided:
+            doubt = rollback_doubt(self.failed_before, self.runbook, self.values, self._given)
+            is_settled = tracker.run.undoes_all or any(step.was_done for step in tracker.all_steps)
+            return doubt or (None if is_settled else undoing_doubt(self.runbook))
         return step.undecided if (step := tracker.steps.get(slug)) else None
+
+    @property
+    def _is_fresh(self) -> bool:
+        """Whether it resumes no other run, and no block of a numbered step has been tried."""
+        return not (self._resumes or any(step.last for step in self.state.tracker.all_steps if step.numbered))
 
     @cached_property
     def failed_before(self) -> RunRecord | None:
@@ -242,6 +280,7 @@ class Actions(TargetLists):
     def _confirm(
         self, block: Block, typed: str | None, digest: str | None, by: Operator, targets: Sequence[str]
     ) -> consent.Confirmed:
+        consent.require_whole_confirmation(self.runbook, block, digest)
         try:
             return self._codes.confirm(block, typed, digest, by, targets)
         except ConfirmationRequired:
@@ -254,6 +293,7 @@ class Actions(TargetLists):
     def _require_ready(self, block: Block, target: str | None = None) -> None:
         if reason := self.blocked_by_decision(block.step):
             raise RunError(f"step {block.step} needs a decision first: {reason}")
+        self._require_wanted(block, target)
         self.preview(block, target).refuse_if_unready()
         inputs.check_inputs(self.runbook, self.values)  # An edit may have narrowed what is accepted.
 
@@ -267,6 +307,7 @@ class Actions(TargetLists):
             "RUNSHEETS_RUNBOOK": self.slug,
             "RUNSHEETS_STEP": block.step,
             "RUNSHEETS_BLOCK": block.id,
+            **self._environment_variable,
         }
         found = block.on and self.resolved(block.on)
         target = (
@@ -275,27 +316,10 @@ class Actions(TargetLists):
             else None
         )
         prepared = launch.prepare(self.runbook, block, self.values, self.variables, window, ids, target)
+        self.record_condition(self.runbook.documents[block.step], by=by)
         with recording(f"block {block.id}", self._context.root):
             self._writer.keep(self.runbook)
         return self._executor.start(Attempt(prepared, given, by))
-
-    def _change_inputs(self, given: Mapping[str, object], by: Operator | None) -> None:
-        if self._holding_still:
-            raise RunError("targets are under way; pause or stop the step before you change the inputs")
-        kept = {name: self.values.get(name) for name in inputs.secret_names(self.runbook)}
-        values, secrets = inputs.resolve_inputs(self.runbook, given, kept), self._context.secrets
-        inputs.check_inputs(self.runbook, values)
-        changed = [name for name, value in values.items() if value != self.values.get(name)]
-        fields = inputs.for_journal(self.runbook, values, secrets)
-        self._write({**self._line(by), "type": "inputs", "forgotten": changed, **fields})
-        self.values = values
-        self.variables.forget(changed)
-        anew = inputs.given_plainly(self.runbook, {name: given.get(name) for name in changed})
-        self._context.given |= {name: Given(value, self.slug) for name, value in anew.items()}
-        self._given |= set(anew)
-        self._values_changed()
-        self._log("info", "inputs changed" + inputs.for_log(self.runbook, values, secrets))
-        self._warn_of_exposed_secrets()
 
     def _write_note(self, entry: Note) -> None:
         if not (text := clean_text(entry["note"], "the note", self._context.secrets)):

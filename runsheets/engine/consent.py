@@ -24,6 +24,13 @@ def find_block(runbook: Runbook, block_id: str, seen: str | None) -> Block:
     return block
 
 
+def find_step(runbook: Runbook, slug: str, seen: str | None) -> Step:
+    if (step := runbook.step(slug)) is None:
+        raise NotFound(f"unknown step {slug}")
+    _require_seen(step, seen)
+    return step
+
+
 def require_markable(runbook: Runbook, slug: str, status: str, seen: str | None = None) -> None:
     """`seen` is the digest of the step as the caller showed it."""
     step = runbook.numbered.get(slug)
@@ -47,6 +54,10 @@ def require_signable(runbook: Runbook, slug: str, status: str, seen: str | None)
 def _require_mark(step: Step, status: str, seen: str | None) -> None:
     if status not in ("done", "skipped"):
         raise InputError(f"a step is marked done or skipped, not {status!r}")
+    _require_seen(step, seen)
+
+
+def _require_seen(step: Step, seen: str | None) -> None:
     if seen and seen != step.digest:
         raise RunError(f"step {step.slug} {_STALE}")
 
@@ -74,6 +85,14 @@ def require_terminal(block: Block) -> None:
         raise RunError(f"block {block.id} cannot be confirmed ({block.disabled})")
 
 
+def require_whole_confirmation(runbook: Runbook, block: Block, preconfirmed: str | None) -> None:
+    """One that covers only the code may have been made for staging."""
+    if runbook.environment and runbook.environment.protected and preconfirmed == block.digest:
+        raise RunError(
+            f"{runbook.environment.name} is protected, so a confirmation of {block.id} must cover its values"
+        )
+
+
 def _may_waive(by: Operator) -> bool:
     """Only the program that started the session may answer ahead of time. Whoever has a link may not."""
     return by.via in ("cli", "api")
@@ -95,7 +114,7 @@ class Codes:
     ) -> Confirmed:
         """Return how it was confirmed: by its code, which is good once, or ahead of time by its digest."""
         if digest is not None and _may_waive(by):
-            if digest != block.digest:
+            if digest.partition(".")[0] != block.digest:
                 raise RunError(f"block {block.id} is not the one confirmed: it now reads as {block.digest}")
             return "flag"
         if typed is None or typed.strip() != self._pending.get((block.id, *targets)):

@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -72,7 +73,8 @@ class Context:
         self.supervisor = Supervisor()
         self.lock = threading.RLock()  # Held for every change of state, and never while waiting for a block.
         self.ending = False
-        self.given: dict[str, Given] = {}  # Plain inputs, offered again to later runs.
+        # Plain inputs, offered again to later runs in the same environment.
+        self.given: defaultdict[str | None, dict[str, Given]] = defaultdict(dict)
         self.storage_warning: str | None = None
         self.seal_error: str | None = None
         self._listeners: tuple[Callable[[Change], None], ...] = ()

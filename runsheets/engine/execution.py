@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from runsheets import limits
+from runsheets import humanize, limits
 from runsheets.engine import expect
 from runsheets.engine.identity import Operator
 from runsheets.engine.keyboard import Keyboard
@@ -43,6 +43,8 @@ class Execution(ExecutionRecord):
         self.notices: list[str] = []  # What the operator should be told; the log has them too.
         self.stop_requested = False
         self.retry: threading.Timer | None = None  # Set while the next attempt is awaited.
+        self.delay = 0.0  # Before that attempt.
+        self.deadline: float | None = None  # For `retry-for`, by the monotonic clock.
         self.successor: Execution | None = None
         self.done = False  # Ended, and on record.
         self.changed = threading.Condition()
@@ -101,6 +103,25 @@ class Execution(ExecutionRecord):
     @property
     def elapsed(self) -> float:
         return (self.duration or 0.0) if self.ended else time.monotonic() - self._began
+
+    @property
+    def time_left(self) -> float | None:
+        """Of the block's `retry-for`."""
+        return None if self.deadline is None else max(self.deadline - time.monotonic(), 0)
+
+    @property
+    def has_attempts_left(self) -> bool:
+        block = self.block
+        return self.time_left != 0 and (
+            self.attempt < block.attempts if block.attempts > 1 else block.retries
+        )
+
+    @property
+    def attempt_label(self) -> str:
+        """As in `attempt 2 of 5`, or `attempt 2 (4m 30s left)`."""
+        of = f" of {self.block.attempts}" if self.block.attempts > 1 else ""
+        left = f" ({humanize.span(self.time_left, whole=True)} left)" if self.deadline else ""
+        return f"attempt {self.attempt}{of}{left}"
 
     @property
     def active(self) -> bool:

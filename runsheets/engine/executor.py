@@ -7,6 +7,7 @@ import hashlib
 import os
 import shlex
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
@@ -38,6 +39,7 @@ class Attempt(NamedTuple):
     consent: Consent
     by: Operator
     number: int = 1
+    deadline: float | None = None  # For `retry-for`, by the monotonic clock.
 
 
 class Executor:
@@ -53,6 +55,8 @@ class Executor:
     def start(self, attempt: Attempt) -> Execution:
         """Hold the session's lock, so that the ending cannot be recorded before the start."""
         launch, block, context = attempt.launch, attempt.launch.block, self.context
+        if attempt.deadline is None and block.retry_for is not None:
+            attempt = attempt._replace(deadline=time.monotonic() + block.retry_for)
         with recording(f"block {block.id}", context.root):
             id, fd = self._record(attempt)
         state = self.writer.state
@@ -64,6 +68,7 @@ class Executor:
             context.on_write_error,
         )
         execution = Execution(state, id, launch, attempt.number, file, context.secrets, self.stop)
+        execution.deadline = attempt.deadline
         self.executions[id] = execution
         listener: _Listener = _Listener(self, execution, attempt)
         self._log_start(execution, attempt)
@@ -129,7 +134,7 @@ class Executor:
             entry["fence"] = block.fence
         if launch.filled:
             entry["filled"] = launch.filled
-        if block.attempts > 1:
+        if block.retries:
             entry["attempt"] = attempt.number
         if launch.window:
             entry["interactive"] = True
@@ -187,11 +192,18 @@ class Executor:
 
     def plan_retry(self, execution: Execution, attempt: Attempt) -> None:
         block = execution.block
-        if execution.went_wrong and attempt.number < block.attempts and not execution.stop_requested:
-            text = f"attempt {attempt.number} of {block.attempts} did not hold; next in {block.delay:g}s"
+        if not (execution.went_wrong and block.retries) or execution.stop_requested:
+            return
+        if execution.time_left == 0:
+            execution.notices.append(f"not tried again: the {block.retry_for:g}s of retry-for are up")
+            self.context.log.write("warn", self._tags(execution), execution.notices[-1])
+        elif execution.has_attempts_left:
+            # The last attempt comes as the time is up, so that the whole of it counts.
+            execution.delay = min(block.delay, execution.time_left or block.delay)
+            text = f"{execution.attempt_label} did not hold; next in {round(execution.delay, 1):g}s"
             self.context.log.write("info", self._tags(execution), text)
             following = attempt._replace(number=attempt.number + 1)
-            execution.retry = threading.Timer(block.delay, self._retry, (execution, following))
+            execution.retry = threading.Timer(execution.delay, self._retry, (execution, following))
             execution.retry.daemon = execution.details.retrying = True
             execution.retry.start()
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from runsheets import limits
+from runsheets.engine.environments import overrides
 from runsheets.errors import InputError
 from runsheets.record.entries import InputFields
 from runsheets.redact import Secrets, is_secret
@@ -15,6 +16,42 @@ MASK = "[secret]"
 
 def secret_names(runbook: Runbook) -> set[str]:
     return {declared.name for declared in runbook.inputs if declared.secret}
+
+
+def optional_names(runbook: Runbook) -> set[str]:
+    return {declared.name for declared in runbook.inputs if declared.optional}
+
+
+def value_of(runbook: Runbook, values: Mapping[str, str], name: str) -> str | None:
+    """None for an input that is blank and may not be."""
+    return values.get(name) or ("" if name in values and name in optional_names(runbook) else None)
+
+
+def to_fetch(runbook: Runbook, values: Mapping[str, str]) -> dict[str, str]:
+    """The command of each input that has one, and has not been given a value in another way."""
+    return {each.name: each.fetch for each in runbook.inputs if each.fetch and not values.get(each.name)}
+
+
+def unanswered(runbook: Runbook, values: Mapping[str, str], given: Mapping[str, object] = {}) -> list[str]:
+    """As a run opens: the inputs that a step asks for, less those that have more than their defaults."""
+    preset = {**os.environ, **(runbook.environment.inputs if runbook.environment else {})}
+    return [
+        each.name
+        for each in runbook.inputs
+        if each.name in runbook.asked
+        and values[each.name] == (each.default or "")
+        and not (preset.get(each.name) or given.get(each.name) or (each.optional and each.name in given))
+    ]
+
+
+def check_answer(runbook: Runbook, name: str, value: str) -> str:
+    """Call it before taking the session's lock, as for `match_ahead`."""
+    declared, value = next(each for each in runbook.inputs if each.name == name), clean_value(name, value)
+    if not (value or declared.optional):
+        raise InputError(f"{name} needs a value")
+    if problem := declared.problem(value):
+        raise InputError(problem)
+    return value
 
 
 def clean_value(name: str, value: object) -> str:
@@ -29,12 +66,17 @@ def clean_value(name: str, value: object) -> str:
 
 
 def resolve_inputs(runbook: Runbook, *layers: Mapping[str, object]) -> dict[str, str]:
-    """Each declared input's first value that is not blank: from `layers`, the environment or its default."""
-    values = {}
+    """Each declared input's first value that is not blank, or the blank of an optional one in `layers`.
+
+    After `layers` come the chosen environment, the process's environment and the default.
+    """
+    values, chosen = {}, runbook.environment.inputs if runbook.environment else {}
     for declared in runbook.inputs:
         name = declared.name
-        offers = (*(layer.get(name) for layer in (*layers, os.environ)), declared.default)
-        values[name] = next(filter(None, (clean_value(name, offer) for offer in offers)), "")
+        offers = (*(layer.get(name) for layer in (*layers, chosen, os.environ)), declared.default)
+        may_be_blank = len(layers) if declared.optional and not (declared.secret or declared.fetch) else 0
+        cleaned = ((at, clean_value(name, offer)) for at, offer in enumerate(offers) if offer is not None)
+        values[name] = next((value for at, value in cleaned if value or at < may_be_blank), "")
     return values
 
 
@@ -79,10 +121,13 @@ def for_journal(runbook: Runbook, values: Mapping[str, str], secrets: Secrets) -
     """The values that may be stored and the names of the rest, which are redacted from here on."""
     guard(runbook, values, secrets)
     stored = storable(runbook, values, secrets)
-    return {
+    fields: InputFields = {
         "inputs": stored,
         "secrets": [name for name, value in values.items() if stored.get(name) != value],
     }
+    if overridden := overrides(runbook, values):
+        fields["overrides"] = overridden
+    return fields
 
 
 def exposures(runbook: Runbook, values: Mapping[str, str], secrets: Secrets) -> Iterator[str]:

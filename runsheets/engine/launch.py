@@ -11,13 +11,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from runsheets.engine import inputs
+from runsheets.engine.applicability import bound_values
 from runsheets.engine.variables import Variables
-from runsheets.errors import RunError, ValuesNeeded
+from runsheets.errors import InputError, RunError, ValuesNeeded
 from runsheets.process import ShellState, Target, WindowSize as WindowSize
 from runsheets.record.backups import backup_paths
 from runsheets.record.outline import words_in
 from runsheets.redact import is_secret
-from runsheets.runbook import Block, Placeholder, Runbook
+from runsheets.runbook import Block, Placeholder, Runbook, outer_names
 from runsheets.targets import TARGET
 
 DEFAULT_WINDOW = WindowSize(24, 100)
@@ -90,12 +91,12 @@ class Launch:
 
 def working_directory(runbook: Runbook, block: Block, variables: Variables) -> Path | str | None:
     if block.is_remote:
-        return runbook.documents[block.step].cwd
+        return runbook.part_of(block).cwd
     return runbook.own_directory(block) or Path(variables.shell.cwd or runbook.dir)
 
 
 def timeout_of(runbook: Runbook, block: Block) -> int | None:
-    return None if block.kind == "background" else runbook.documents[block.step].timeout
+    return None if block.kind == "background" else runbook.part_of(block).timeout
 
 
 def preview(
@@ -115,8 +116,9 @@ def preview(
         return inputs.MASK if value and name in secret else value and variables.shown(name, value)
 
     used, blank, awaited = {}, [], {}
-    for name in dict.fromkeys((*block.referenced_variables, *(block.on.variables if block.on else ()))):
-        if variables.value(name) is not None or values.get(name):
+    optional = _may_be_blank(runbook, block)
+    for name in block.needs:
+        if variables.value(name) is not None or values.get(name) or (name in values and name in optional):
             used[name] = shown(name)
         elif name in givers:
             if givers[name] != block.id and (target or not _is_given_on_the_way(runbook, block, name)):
@@ -129,6 +131,13 @@ def preview(
     given = [*values, *variables.captured]
     used |= {name: shown(name) for name in (*given, *exported) if name in words}
     others = {name: shown(name) for name in given if name not in used and name not in blank}
+    for name, value in _bound(runbook, block, values, variables, target or f"${TARGET}").items():
+        is_mentioned = name in words or name in block.referenced_variables
+        used.pop(name, None)
+        others.pop(name, None)
+        if value is not None:
+            hidden = value and any(each.input.secret and each.input.name == name for each in block.bindings)
+            (used if is_mentioned else others)[name] = inputs.MASK if hidden else variables.shown(name, value)
     unfilled = []
     for placeholder in block.placeholders:
         if value := variables.filled.get(placeholder.name, ""):
@@ -140,6 +149,26 @@ def preview(
     return Preview(
         cwd, timeout_of(runbook, block), used, others, blank, unfilled, awaited, warnings, variables.several
     )
+
+
+def _may_be_blank(runbook: Runbook, block: Block) -> set[str]:
+    """The optional inputs, less those that stand behind one which an included runbook requires."""
+    required = (each.input.name for each in block.bindings if not each.input.optional)
+    return inputs.optional_names(runbook) - set(outer_names(required, block.bindings))
+
+
+def _bound(
+    runbook: Runbook, block: Block, values: Mapping[str, str], variables: Variables, target: str | None
+) -> dict[str, str | None]:
+    """The inputs of the included runbook that the block is from."""
+
+    def lookup(name: str) -> str | None:
+        if block.on and name in (TARGET, block.on.variable):
+            return target
+        value = variables.value(name)
+        return inputs.value_of(runbook, values, name) if value is None else value
+
+    return bound_values(block.bindings, lookup)
 
 
 def _is_given_on_the_way(runbook: Runbook, block: Block, name: str) -> bool:
@@ -177,26 +206,33 @@ def prepare(
     ids: dict[str, str],
     target: Target | None = None,
 ) -> Launch:
-    inherited, secrets, step = dict(os.environ), variables.secrets, runbook.documents[block.step]
+    inherited, secrets, step = dict(os.environ), variables.secrets, runbook.part_of(block)
     secrets.add_environment(inherited)  # A program that uses the API may have changed it.
     name = target.name if target else None
     variables = variables.seen_on(block, name)
     own = dict.fromkeys((TARGET, target.set.variable), target.name) if target else {}
+    bound = _bound(
+        runbook, block, _without_failed_captures(runbook, block, values, variables), variables, name
+    )
+    own |= _checked(block, bound)
     cwd, timeout = working_directory(runbook, block, variables), timeout_of(runbook, block)
     if block.is_remote:
         _refuse_what_stays_here(block, step.backup, variables)
         given = _without_failed_captures(runbook, block, values, variables)
-        env, backups, restore = _sent(runbook, block, given, variables) | ids | own, [], None
+        sent = _sent(runbook, block, given | variables.captured | own, variables)
+        env, backups, restore = sent | ids | dict.fromkeys(own.keys() - bound, name or ""), [], None
         del env["RUNSHEETS_RUN_DIR"]  # It is a path on this machine.
     else:
         given = _without_failed_captures(runbook, block, inherited | dict(values), variables)
         env, restore = (
             _environment(block, given | ids, variables) | own,
-            _carried_state(runbook, block, variables, own),
+            _carried_state(runbook, block, variables, {*own, *bound}),
         )
         backups = backup_paths(
             step.backup, Path(cwd or ""), lambda name: env.get(name) or variables.value(name)
         )
+    for unset in bound.keys() - own:  # The outer runbook's value of that name is not this one.
+        env.pop(unset, None)
     if any(secrets.found_in(str(path)) for path in backups):
         raise RunError(f"a backup path of {block.step} holds a secret, so it cannot go on record")
     plain = inputs.storable(runbook, values, secrets)
@@ -209,6 +245,7 @@ def prepare(
         timeout,
         plain,
         variables.describe(),
+        *([runbook.environment.name] if runbook.environment else ()),
     ]
     return Launch(
         block=block,
@@ -228,6 +265,14 @@ def prepare(
         filled=_filled(block, variables),
         fingerprint=hashlib.sha256(json.dumps(seen, sort_keys=True).encode()).hexdigest()[:16],
     )
+
+
+def _checked(block: Block, bound: Mapping[str, str | None]) -> dict[str, str]:
+    """Those that have a value. The included runbook's own choices and patterns still hold."""
+    for each in block.bindings:
+        if problem := each.input.problem(bound[each.input.name] or ""):
+            raise InputError(f"block {block.id} is from an included runbook, in which {problem}")
+    return {name: value for name, value in bound.items() if value is not None}
 
 
 def _filled(block: Block, variables: Variables) -> dict[str, str]:
@@ -257,9 +302,10 @@ def _sent(runbook: Runbook, block: Block, values: Mapping[str, str], variables: 
     """Inputs and captured values, but a secret only if the block mentions it or its set says to send it."""
     wanted = {*words_in(block.code), *(block.on.send if block.on else ())}
     secret = inputs.secret_names(runbook) | set(variables.withheld)
+    secret |= {each.input.name for each in block.bindings if each.input.secret}
     return {
         name: value
-        for name, value in (dict(values) | variables.captured).items()
+        for name, value in values.items()
         if name.isidentifier()
         and name.isascii()
         and (

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import time
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 from runsheets import clock
 from runsheets.engine import consent, identity, inputs, launch
 from runsheets.engine.context import Change, Context, clean_text, recording
+from runsheets.engine.environments import overrides
 from runsheets.engine.execution import Execution
 from runsheets.engine.executor import Executor
 from runsheets.engine.identity import Operator
@@ -17,7 +19,19 @@ from runsheets.engine.inputs import match_ahead
 from runsheets.engine.resume import Resumption
 from runsheets.engine.variables import Variables
 from runsheets.errors import RunError
-from runsheets.record.entries import Ack, Entry, Line, Marked, Opening, Origin, Skip, Targets
+from runsheets.process import Running
+from runsheets.record.entries import (
+    Ack,
+    Condition,
+    Entry,
+    Line,
+    Marked,
+    Opening,
+    Origin,
+    Skip,
+    Targets,
+    UndoAll,
+)
 from runsheets.record.outline import outline_of
 from runsheets.record.tracked import TrackedBlock
 from runsheets.record.tracker import Tracker
@@ -37,6 +51,9 @@ class OpenRun:
         values: dict[str, str],
         given: Collection[str],
         resumption: Resumption | None,
+        *,
+        unanswered: Collection[str] = (),
+        is_test: bool = False,
     ) -> None:
         self._context, self.runbook, self.slug = context, runbook, runbook.slug
         self.values = values  # Secrets included; `record.inputs` is what may be shown.
@@ -44,6 +61,11 @@ class OpenRun:
         self.ending = False  # It is being finished, or has been.
         self.notes: frozenset[tuple[str, str]] = frozenset()  # Time and text, as copied to the session.
         self._given = set(given)  # The inputs that did not come from a default.
+        self._answered = frozenset(runbook.asked.keys() - unanswered)
+        self._fetched: frozenset[str] = frozenset()
+        self._fetcher: Running | None = None
+        self.fetching: str | None = None  # The input whose command is running.
+        self.fetch_errors: dict[str, str] = {}  # By input, until it has a value.
         self._to_repeat: list[TrackedBlock] = []
         self._resumes = resumption is not None
         self.digest: str | None = None  # The final digest, once sealed.
@@ -70,6 +92,11 @@ class OpenRun:
         }
         if runbook.adopting:
             opening["adopt"] = True
+        if runbook.environment:
+            opening["environment"] = runbook.environment.name
+            opening["protected"] = runbook.environment.protected
+        if is_test:
+            opening["test"] = True
         earlier = resumption.record.read_state().tracker if resumption else Tracker()
         self._writer = RunWriter(
             directory, runbook, opening, context.modes, context.lock, context.on_write_error, earlier
@@ -77,7 +104,14 @@ class OpenRun:
         self.record, self.state = self._writer.record, self._writer.state
         self._executor = Executor(context, self._writer, self.variables, self._values_changed)
         self._writer.save_views()
-        self._log("info", "run opened" + inputs.for_log(runbook, values, context.secrets))
+        where = f" in {self.environment}" if self.environment else ""
+        self._log(
+            "info",
+            f"{'test' if is_test else 'run'} opened{where}"
+            + inputs.for_log(runbook, values, context.secrets),
+        )
+        for each in (each for each in runbook.inputs if each.fetch and values[each.name]):
+            self._log("info", f"{each.name} has a value already, so it is not fetched")
         for warning in (*runbook.warnings, *runbook.ignored):
             self._log("warn", f"authoring warning: {warning}")
         self._warn_of_exposed_secrets()
@@ -87,6 +121,21 @@ class OpenRun:
         """As the run now stands."""
         with self._context.lock:
             return self.state.verdict
+
+    @property
+    def environment(self) -> str | None:
+        return self.runbook.environment_name
+
+    @property
+    def overrides(self) -> list[str]:
+        """The inputs whose values are not those that the environment gives them."""
+        return overrides(self.runbook, self.values)
+
+    @property
+    def _environment_variable(self) -> dict[str, str]:
+        """Blank with no environment, or a run started from a block would pass on the outer run's."""
+        wanted = self.environment or "RUNSHEETS_ENVIRONMENT" in os.environ
+        return {"RUNSHEETS_ENVIRONMENT": self.environment or ""} if wanted else {}
 
     def refresh(self, *, take_up: bool = True) -> None:
         """Take up any edit of the runbook. One that does not load leaves the last good version in place."""
@@ -123,6 +172,9 @@ class OpenRun:
     @property
     def load_error(self) -> str | None:
         """Why the runbook's files did not load when they were last read."""
+        edited = self._reloader.runbook
+        if edited.environments and not edited.environment and not self._reloader.error:
+            return "it now has environments, and this run is in none; finish the run, and start another"
         return self._reloader.error
 
     @property
@@ -169,6 +221,8 @@ class OpenRun:
     def halt(self) -> list[Execution]:
         """As the run ends: stop all that is running, and return it to be waited for."""
         self.ending = True
+        if self._fetcher:
+            self._fetcher.stop()
         running = [each for each in self.active_executions() if each.child or each.retry]
         for execution in running:
             self._executor.halt(execution)
@@ -192,7 +246,7 @@ class OpenRun:
         return self.runbook
 
     def _take_up(self, runbook: Runbook) -> None:
-        self.runbook = runbook
+        overridden, asked, self.runbook = self.overrides, self.runbook.asked, runbook
         tracker = self.state.tracker
         before = tracker.blocks
         try:
@@ -205,8 +259,9 @@ class OpenRun:
         }
         self._context.log.write("debug", ["session"], f"reloaded {self.slug}: its files changed")
         self.values = inputs.resolve_inputs(runbook, self.values)
+        self._answered |= runbook.asked.keys() - {*asked, *inputs.unanswered(runbook, self.values)}
         fields = inputs.for_journal(runbook, self.values, self._context.secrets)
-        if fields["inputs"] != self.record.inputs:
+        if fields["inputs"] != self.record.inputs or self.overrides != overridden:
             self._writer.write_fact({"at": clock.stamp(), "type": "inputs", **fields})
             self._writer.save_views()
         self._warn_of_exposed_secrets()
@@ -225,7 +280,9 @@ class OpenRun:
             self._writer.keep(self.runbook)
         return {"at": clock.stamp(), "by": (by or self._context.operator).to_dict()}
 
-    def _write_with_note(self, entry: Marked | Ack | Skip, note: str | None, message: str) -> None:
+    def _write_with_note(
+        self, entry: Marked | Ack | Skip | Condition | UndoAll, note: str | None, message: str
+    ) -> None:
         if note := clean_text(note, "the note", self._context.secrets):
             entry["note"] = note
         self._write(entry)

@@ -1,20 +1,11 @@
 """Which steps a walk takes, and what it does with each. Planning runs and records nothing."""
 
-import json
-import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from runsheets.engine.inputs import storable_before_a_run
-from runsheets.engine.launch import preview
-from runsheets.engine.planned_targets import PlannedTargets
-from runsheets.engine.variables import Variables
 from runsheets.errors import RunbookError, RunError
-from runsheets.record.entries import VariableChanges
-from runsheets.record.outline import placeholder_key
-from runsheets.redact import Secrets, is_secret
-from runsheets.runbook import Block, Runbook, Step, short_hash
+from runsheets.runbook import Block, Runbook, Step
 
 
 @dataclass(frozen=True)
@@ -26,8 +17,9 @@ class Selection:
     skips: Sequence[str] = ()
     rest: bool = False  # Go on with a run that is under way, and repeat nothing of it unasked.
     checks: bool = False  # Only the plain `run` blocks of the checks. Nothing is marked.
-    blocks: Sequence[str] = ()  # With `steps`: only the blocks with these ids. Nothing is marked.
+    blocks: Sequence[str] = ()  # With `steps` or `checks`: only these ids. Nothing is marked.
     targets: Sequence[str] = ()  # With `steps`: only these targets, and only the blocks that have targets.
+    rollback_on_failure: bool = False
 
     @property
     def named(self) -> Sequence[str]:
@@ -59,7 +51,7 @@ class PlannedStep:
     @property
     def only_text(self) -> bool:
         """True of most preambles."""
-        return not (self.blocks or self.sign_off or self.skip or self.inherited)
+        return not (self.blocks or self.sign_off or self.skip or self.inherited or self.step.ask)
 
 
 @dataclass(frozen=True)
@@ -70,6 +62,13 @@ class Plan:
     again: Sequence[str] = ()  # Steps that were named, and so run even if they were finished.
     decided: Collection[str] = ()  # Steps that run, with no question, if they need a decision.
     skips: Collection[str] = ()
+    rollback: PlannedStep | None = None  # It is taken, with no question, if the walk fails.
+    attended: bool = False
+
+    @property
+    def foreseen(self) -> list[PlannedStep]:
+        """All that may run with nobody deciding on it."""
+        return [*self.steps, *filter(None, [self.rollback])]
 
     @property
     def blocks(self) -> list[Block]:
@@ -81,11 +80,11 @@ def make_plan(
 ) -> Plan:
     marks, undecided, to_repeat = progress or ({}, {}, ())
     if selection.checks:
-        return Plan(runbook, selection, _plan_checks(runbook, undecided))
+        return Plan(runbook, selection, _plan_checks(runbook, selection, undecided), attended=attended)
     if selection.steps and selection.start:
         raise RunError("--step and --from cannot be combined")
-    named = [_find(runbook, name) for name in selection.named]
-    skips = {_find(runbook, name) for name in selection.skips}
+    named = [slug for name in selection.named for slug in _find(runbook, name)]
+    skips = {slug for name in selection.skips for slug in _find(runbook, name)}
     slugs = [slug for slug, step in runbook.documents.items() if step is not runbook.rollback]
     if selection.start and named[0] not in slugs:
         raise RunError("the rollback is run with --step rollback")
@@ -111,7 +110,17 @@ def make_plan(
             steps.append(replace(planned, decision_reason=undecided[slug]))
         elif slug in undecided and selection.start:
             steps.append(replace(planned, skip=f"passed over with --from; {undecided[slug]}"))
-    return Plan(runbook, selection, steps, again, chosen if named and not selection.rest else (), skips)
+    rollback = _plan_rollback(runbook, {*named, *skips}, attended) if selection.rollback_on_failure else None
+    decided_on = chosen if named and not selection.rest else ()
+    return Plan(runbook, selection, steps, again, decided_on, skips, rollback, attended)
+
+
+def _plan_rollback(runbook: Runbook, named: Collection[str], attended: bool) -> PlannedStep:
+    if runbook.rollback is None:
+        raise RunError(f"{runbook.slug} has no rollback to run on failure")
+    if runbook.rollback.slug in named:
+        raise RunError("the rollback cannot be run on failure, and also be named as a step")
+    return plan_step(runbook, runbook.rollback, alone=False, attended=attended)
 
 
 def plan_step(runbook: Runbook, step: Step, *, alone: bool, attended: bool) -> PlannedStep:
@@ -121,7 +130,7 @@ def plan_step(runbook: Runbook, step: Step, *, alone: bool, attended: bool) -> P
     planned = PlannedStep(step, _label(runbook, step), blocks, excluded)
     if step.blocked:
         return replace(planned, sign_off=True)
-    if step is runbook.landing and not (alone and attended):
+    if step.only_asks or (step is runbook.landing and not (alone and attended)):
         return planned
     if excluded and not blocks:
         return replace(planned, skip="its blocks are marked excludeFromRunAll")
@@ -132,11 +141,12 @@ def plan_step(runbook: Runbook, step: Step, *, alone: bool, attended: bool) -> P
     return replace(planned, sign_off=not step.actions or (called_manual and step.position is not None))
 
 
-def _plan_checks(runbook: Runbook, undecided: Mapping[str, str]) -> list[PlannedStep]:
+def _plan_checks(runbook: Runbook, selection: Selection, undecided: Mapping[str, str]) -> list[PlannedStep]:
     """A check that cannot run stays in the plan, so that the others are not taken for all of them."""
-    checks, planned = runbook.runnable_checks, []
+    checks, planned = [block for block in runbook.runnable_checks if selection.takes(block)], []
     for step in runbook.verify_documents:
-        blocks, blocked = [block for block in checks if block.step == step.slug], bool(step.blocked)
+        blocks = [block for block in checks if block.step == step.slug]
+        blocked = any(map(selection.takes, step.blocked))
         if blocks or blocked:
             reason = undecided.get(step.slug)
             planned.append(
@@ -151,71 +161,7 @@ def _label(runbook: Runbook, step: Step) -> str:
     return f"step {step.position} of {len(runbook.steps)}" if step.position else step.slug
 
 
-def _find(runbook: Runbook, name: str) -> str:
+def _find(runbook: Runbook, name: str) -> list[str]:
     if name.isdigit() and name not in runbook.documents:
         raise RunbookError(f'"{name}" is a number; name the step: {", ".join(runbook.documents)}')
-    return runbook.choose_step(name).slug
-
-
-def values_digest(
-    runbook: Runbook, values: Mapping[str, str], filled: Mapping[str, str], limit: Collection[str] | None
-) -> str:
-    """A hash of the plain values and the targets as written, if any. A secret's would let it be guessed."""
-    plain = storable_before_a_run(runbook, values)
-    plain |= {
-        placeholder_key(name): value for name, value in filled.items() if value and not is_secret(name, value)
-    }
-    plain |= {
-        block.id: repr((block.on, block.local, sorted(limit or ())))
-        for block in runbook.blocks.values()
-        if block.on and block.destructive
-    }
-    return short_hash(json.dumps(plain, sort_keys=True))[:12] if plain else ""
-
-
-class MissingValues:
-    """The values that a plan's blocks would lack, if they ran in order."""
-
-    def __init__(
-        self,
-        plan: Plan,
-        values: Mapping[str, str],
-        variables: Variables,
-        limit: Collection[str] | None = None,
-    ) -> None:
-        self.names: dict[str, list[str]] = {}  # Inputs and placeholders, by the first block to use each.
-        self.uncaptured: list[str] = []  # A message for each value whose block would not have run.
-        self.digest = values_digest(plan.runbook, values, variables.filled, limit)
-        earlier: set[str] = set()
-        given: set[str | None] = set()
-        asked: set[str] = set()
-        self.targets = PlannedTargets(plan.runbook, plan.blocks, values, limit)
-        for block in (block for block in plan.blocks if block.executable):
-            seen = preview(plan.runbook, block, values, variables)
-            lacking = [name for name in seen.missing if name not in given or name not in seen.blank]
-            self.names[block.id] = [name for name in lacking if name not in asked]
-            self.uncaptured += [
-                f"block {block.id} needs {name}, and block {giver}, which gives it, would not run before it"
-                for name, giver in seen.awaited.items()
-                if giver not in earlier and name not in given
-            ]
-            asked.update(lacking)
-            earlier.add(block.id)
-            given |= {block.capture, *(re.findall(r"\b(\w+)=", block.code) if plan.runbook.carry else ())}
-
-    def __contains__(self, name: str) -> bool:
-        return any(name in names for names in self.names.values())
-
-
-def missing_before_a_run(
-    plan: Plan,
-    values: Mapping[str, str],
-    remembered: VariableChanges | None = None,
-    fills: Mapping[str, str] | None = None,
-    limit: Collection[str] | None = None,
-) -> MissingValues:
-    """`remembered` is what a resumed run would inherit, and `fills` has values for placeholders."""
-    variables = Variables(Secrets())
-    variables.restore(remembered or {})
-    variables.filled |= fills or {}
-    return MissingValues(plan, values, variables, limit)
+    return [runbook.choose_step(name).slug]

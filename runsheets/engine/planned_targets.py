@@ -22,7 +22,10 @@ class PlannedTargets:
         blocks: Sequence[Block],
         values: Mapping[str, str],
         limit: Collection[str] | None,
+        to_come: Collection[str | None] = (),
     ) -> None:
+        """`to_come` has the names whose values the run will capture, fetch or ask for."""
+        values = {name: value for name, value in values.items() if name not in to_come}
         self.problems: list[str] = []
         whole: dict[TargetSet, list[str] | None] = {}
         for on in dict.fromkeys(block.on for block in runbook.blocks.values() if block.on):
@@ -49,7 +52,7 @@ class PlannedTargets:
     def _values_of_several(self, blocks: Sequence[Block]) -> Iterator[str]:
         givers: dict[str, Block] = {}
         for block in blocks:
-            for name in (*block.referenced_variables, *(block.on.variables if block.on else ())):
+            for name in block.needs:
                 if (giver := givers.get(name)) and (giver.step, giver.on) != (block.step, block.on):
                     yield f"block {block.id} needs {name}, which block {giver.id} captures on several targets"
             if block.capture and block.on and len(self.lists[block.on] or ()) > 1:

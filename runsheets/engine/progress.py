@@ -22,6 +22,8 @@ class StepResult:
     outcome: str = "not run"  # Or done, carried, skipped, failed, stopped, or partial if targets are left.
     detail: str = ""
     seconds: float = 0
+    not_applicable: bool = False  # It was skipped because its condition is false.
+    is_cleanup: bool = False  # It was taken out of its place, as the walk was given up.
 
     @property
     def slug(self) -> str:
@@ -78,6 +80,13 @@ class BlockFailed(NamedTuple):
     message: str
 
 
+class BlockLeftOut(NamedTuple):
+    """A rollback's block has nothing to undo."""
+
+    block: Block
+    reason: str
+
+
 class StepEnded(NamedTuple):
     result: StepResult
 
@@ -105,6 +114,7 @@ Update = (
     | Running
     | BlockEnded
     | BlockFailed
+    | BlockLeftOut
     | StepEnded
     | WalkResult
 )
@@ -156,11 +166,15 @@ def events(
                     "states": states,
                     "partway": partway,
                 }
+            case BlockLeftOut(block, reason):
+                yield {"event": "block_left_out", "step": block.step, "block": block.id, "reason": reason}
             case StepEnded(result) if not result.planned.only_text:
                 ended = {
                     "outcome": result.outcome,
                     "detail": result.detail,
                     "duration": round(result.seconds, 3),
+                    "not_applicable": result.not_applicable,
+                    "cleanup": result.is_cleanup,
                 }
                 yield {"event": "step_ended", "step": result.slug, **ended}
             case WalkResult():
@@ -179,6 +193,7 @@ def _block_ended(execution: Execution) -> Event:
         "exit_status": execution.exit_status,
         "duration": execution.duration,
         "notices": list(execution.notices),
+        "time_left": execution.time_left and round(execution.time_left, 3),
         "omitted": execution.details.omitted,
     }
 

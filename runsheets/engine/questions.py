@@ -1,17 +1,22 @@
 """What a walk needs a person for, and the policy that answers for them where it may."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from shlex import quote
 from typing import Literal, NamedTuple
 
 from runsheets.engine.identity import Operator
-from runsheets.engine.plan import MissingValues, Plan, PlannedStep
+from runsheets.engine.inputs import value_of
+from runsheets.engine.missing import MissingValues
+from runsheets.engine.plan import Plan, PlannedStep
 from runsheets.runbook import Block, Runbook, Step
 
 Kind = Literal[
     "start",  # Before a step.
+    "ask",  # Before a step that asks for an input.
+    "condition",  # Only from `preflight`: a condition cannot be decided. In a walk, that is a failure.
+    "not_applicable",  # Before a step that was named, and whose condition is false.
     "decide",  # Before a step that a resumed run cannot vouch for.
     "again",  # Before a block that has passed already in this run.
     "targets",  # Before a list of targets that the operator has not seen.
@@ -25,6 +30,7 @@ Kind = Literal[
     "sign_off",  # After a step that its blocks cannot finish.
     "failure",
     "paused",
+    "clean_up",  # After a stop, before the steps with `always`.
 ]
 
 
@@ -35,10 +41,11 @@ class Question:
     choices: Sequence[str]  # `quit` is always a choice too.
     block: Block | None = None
     reason: str = ""
-    names: Sequence[str] = ()  # The missing values, the blocks that were left out, or the targets.
+    names: Sequence[str] = ()  # The values, the blocks that were left out, the targets or the steps.
     challenge: str = field(default="", repr=False)
     values_digest: str = ""  # Of the values that a destructive block would get.
     repeated: bool = False  # The block has been tried before in this walk.
+    has_default: bool = False  # The input that is asked for can do without an answer.
     id: str = field(default_factory=lambda: os.urandom(6).hex(), init=False, compare=False)
 
     @property
@@ -50,6 +57,10 @@ class Question:
         """Why a walk cannot get past this with nobody there."""
         if self.kind == "decide":
             return f"step {self.step.slug} needs a decision, as {self.reason}"
+        if self.kind == "ask":
+            return f"step {self.step.slug} asks for {self.names[0]}"
+        if self.kind == "condition":
+            return f"step {self.step.slug}: the condition {self.reason}"
         if self.kind == "targets_changed":
             return f"{self.reason}; say whether to use the recorded list or the current one (--targets)"
         if self.block is None:
@@ -66,7 +77,7 @@ class Question:
 
 class Answer(NamedTuple):
     choice: str
-    text: str = ""  # A note, or the code that was typed.
+    text: str = ""  # A note, a value, or the code that was typed.
     by: Operator | None = None
 
 
@@ -93,6 +104,10 @@ class Policy:
                 # The reason is a rollback after a failure. A terminal shows it first, and a page has not.
                 unseen = question.reason and not self.terminal
                 return None if self.attended and (self.wait_before_steps or unseen) else Answer("start")
+            case "ask" if not self.attended and question.has_default:
+                return Answer("keep")
+            case "not_applicable" if not self.attended:
+                return Answer("continue")
             case "targets" if not self.attended or (self.terminal and not self.wait_before_steps):
                 return Answer("start")
             case "again" if not self.attended or self.terminal:  # A terminal has said so above the step.
@@ -104,8 +119,9 @@ class Policy:
             case "interactive" if self.attended and self.terminal:
                 return Answer("start")
             case "confirm" if block and not question.repeated:  # Good once, like a code.
-                accepted = {confirmation_of(block), confirmation_of(block, question.values_digest)}
-                return None if accepted.isdisjoint(self.preconfirmed) else Answer("preconfirmed")
+                for accepted in (confirmation_of(block, question.values_digest), confirmation_of(block)):
+                    if accepted in self.preconfirmed:
+                        return Answer("preconfirmed", accepted.rpartition("@")[2])
             case "sign_off" if self.blocks_finish_manual_steps:
                 return (
                     Answer("yes") if planned.blocks and not (question.names or planned.step.blocked) else None
@@ -125,12 +141,15 @@ class Policy:
                 yield f"{value}: {runbook.slug} has no block {block_id}"
             elif not block.destructive:
                 yield f"{value}: block {block_id} is not destructive"
-            elif value not in (
-                code_only := confirmation_of(block),
-                whole := confirmation_of(block, values_digest),
-            ):
-                if value.startswith(f"{code_only}."):
+            elif value != (whole := confirmation_of(block, values_digest)):
+                code_only, environment = confirmation_of(block), runbook.environment
+                if value == code_only:
+                    if environment and environment.protected:
+                        why = f"covers only the code, and {environment.name} is protected"
+                        yield f"{value} {why}; check the values, then give {quote(whole)}"
+                elif value.startswith(f"{code_only}."):
                     what = "inputs or targets" if block.on else "inputs"
+                    what += ", or another environment" if environment else ""
                     yield f"{value} was made for other {what}; check them, then give {quote(whole)}"
                 else:
                     yield f"{value} is stale; read the block again, then give {quote(whole)}"
@@ -144,6 +163,13 @@ def confirmation_of(block: Block, values_digest: str = "") -> str:
 def elsewhere(block: Block) -> str:
     """Why an adopted block is the operator's to run, in brackets."""
     return f" ({block.adoption.elsewhere})" if block.adoption else ""
+
+
+def for_inputs(planned: PlannedStep, runbook: Runbook, values: Mapping[str, str]) -> Iterator[Question]:
+    for name in planned.step.ask:
+        has_default = value_of(runbook, values, name) is not None
+        choices = ("answer", *(["keep"] if has_default else []), "skip")
+        yield Question("ask", planned, choices, names=[name], has_default=has_default)
 
 
 def before_step(planned: PlannedStep) -> Iterator[Question]:
@@ -190,7 +216,12 @@ def after_step(planned: PlannedStep, left_out: Sequence[str] = ()) -> Iterator[Q
 def preflight(plan: Plan, missing: MissingValues, policy: Policy) -> list[Question]:
     """The questions of a walk in which all goes well, less those that the policy answers."""
     questions: list[Question] = []
-    for planned in (planned for planned in plan.steps if not planned.skip):
+    for planned in (each for each in plan.foreseen if not (each.skip or missing.is_inapplicable(each))):
+        asks = () if planned.inherited else for_inputs(planned, plan.runbook, missing.values)
+        questions += (each for each in asks if each.names[0] in missing.unanswered)
+        if (found := missing.applicability.get(planned.step.slug)) and found.problem:
+            names = missing.names.get(planned.step.slug, ())
+            questions.append(Question("condition", planned, (), reason=found.reason, names=names))
         questions += before_step(planned)
         for block in planned.blocks:
             for question in before_block(planned, block, policy):

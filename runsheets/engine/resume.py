@@ -12,6 +12,7 @@ from pathlib import Path
 
 from runsheets import clock
 from runsheets.engine import inputs
+from runsheets.engine.environments import describe_environment, environment_to_resume
 from runsheets.engine.plan import Progress, Selection
 from runsheets.engine.variables import Variables
 from runsheets.errors import InputError, RecordError, RunError
@@ -43,6 +44,7 @@ class Resumption:
     to_repeat: list[Block] = field(default_factory=list)  # Of inherited steps: background, or gave a secret.
     ran_before: list[str] = field(default_factory=list)  # Ids of blocks, in inherited and undecided steps.
     variables: VariableChanges = field(default_factory=VariableChanges)
+    answered: Collection[str] = ()  # Inputs that an inherited step asked for.
 
     @property
     def age(self) -> timedelta:
@@ -91,13 +93,14 @@ def plan_resumption(
     rollback: bool = False,
 ) -> Resumption:
     """Raise RunError, saying why, if the run cannot be gone on with. Without `record`, it is the last one."""
+    runbook = environment_to_resume(runbook, record, None)
     try:
         record = record or _last_unfinished(root, runbook)
         require_resumable(root, runbook, record, rollback=rollback)
     except RecordError as error:
         raise RunError(f"cannot {'roll back' if rollback else 'resume'} {runbook.slug}: {error}") from error
     try:
-        return _plan(root, runbook, record, given or {})
+        return _plan(root, runbook, record, given or {}, rollback=rollback)
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise RecordError(f"{record.dir / layout.JOURNAL} does not add up to a run: {error!r}") from error
 
@@ -107,7 +110,8 @@ def _last_unfinished(root: Path, runbook: Runbook) -> RunRecord:
         for other in finding.runs_under_its_slugs(root, runbook):
             if other.slug == runbook.slug and not other.is_of(runbook):
                 raise _namesake(runbook, other)
-        raise RunError(f"nothing to resume: no run of {runbook.slug} under {root} has done anything")
+        name = f"{runbook.slug} in {runbook.environment.name}" if runbook.environment else runbook.slug
+        raise RunError(f"nothing to resume: no run of {name} under {root} has done anything")
     if record.status == "completed" and not record.damage():
         hint = "to resume an earlier one, name it: `runsheets resume RUN`"
         if (verdict := record.state.verdict).state != "succeeded":
@@ -132,6 +136,11 @@ def require_resumable(root: Path, runbook: Runbook, record: RunRecord, *, rollba
         )
     if damage := record.damage():
         raise RecordError(f"what run {record.id} did is unknown: {damage}")
+    if record.is_test:
+        raise RunError(f"{name} is a test, so there is nothing to go on with or to undo")
+    if record.environment != runbook.environment_name:
+        then, now = map(describe_environment, (record.environment, runbook.environment_name))
+        raise RunError(f"{name} is {then}, so it cannot be taken up {now}")
     found = finding.read_opening(record.dir, runbook.slug)
     if found and not found.is_of(runbook):
         raise _namesake(runbook, found)
@@ -157,13 +166,16 @@ def _values(runbook: Runbook, restored: Mapping[str, str], given: Mapping[str, o
     return values
 
 
-def _plan(root: Path, runbook: Runbook, record: RunRecord, given: Mapping[str, object]) -> Resumption:
-    variables, withheld = Variables(Secrets()), []
+def _plan(
+    root: Path, runbook: Runbook, record: RunRecord, given: Mapping[str, object], *, rollback: bool
+) -> Resumption:
+    variables, withheld, fetched = Variables(Secrets()), [], set[str]()
     for entry in record.journal.entries if record.journal else ():
         if entry["type"] == "variables":
             variables.restore(entry)
         elif entry["type"] == "inputs":
             variables.forget(entry.get("forgotten", ()))
+            fetched = fetched.difference(entry.get("forgotten", ())).union(entry.get("fetched", ()))
         if entry["type"] == "open" or entry["type"] == "inputs":
             withheld = entry["secrets"]
     declared = [each.name for each in runbook.inputs]
@@ -171,6 +183,11 @@ def _plan(root: Path, runbook: Runbook, record: RunRecord, given: Mapping[str, o
     restored = {
         name: str(record.inputs[name]) for name in declared if name in record.inputs and name not in secret
     }
+    # A rollback undoes what was done with the values of that time.
+    refetched = (
+        () if rollback else [each.name for each in runbook.inputs if each.fetch and each.name in fetched]
+    )
+    restored = {name: value for name, value in restored.items() if name not in refetched}
     values = _values(runbook, restored, given)
     variables.forget([name for name, value in restored.items() if values[name] != value])
 
@@ -181,7 +198,8 @@ def _plan(root: Path, runbook: Runbook, record: RunRecord, given: Mapping[str, o
     plain = inputs.storable_before_a_run(runbook, values)
     fills = {name: str(given[name]) for name in runbook.placeholder_names if given.get(name)}
     filled = Variables(Secrets()).fill_fields(fills, runbook.secret_placeholders)["filled"]
-    tracker.set_values({name: value for name, value in plain.items() if value or name not in secret}, filled)
+    unknown = {*secret, *refetched}
+    tracker.set_values({name: value for name, value in plain.items() if value or name not in unknown}, filled)
     undone_by = _rolled_back_apart(root, runbook, record, tracker)
     _mark_preamble(tracker, tracker.steps[runbook.landing.slug], known if record.journal else None)
 
@@ -218,7 +236,8 @@ def _plan(root: Path, runbook: Runbook, record: RunRecord, given: Mapping[str, o
             )
             plan.to_repeat.extend(block for block in needed if block.id in ran)
     plan.variables.update(variables.snapshot())
-    return plan
+    done = (step for step in runbook.steps if plan.inherited.get(step.slug) == "done")
+    return replace(plan, answered=[name for step in done for name in step.ask if name not in secret])
 
 
 def _rolled_back_apart(root: Path, runbook: Runbook, record: RunRecord, tracker: Tracker) -> str | None:
@@ -273,7 +292,7 @@ def _why_undecided(tracker: Tracker, tracked: TrackedStep, step: Step, runbook: 
         return f"block {cut[0].block.id} was running{where} when the process died, so its outcome is unknown"
     if lost := [each.target or "" for each in unseen if each.result == "lost"]:
         return f"the connection to {fold(lost)} was lost, so nobody knows how its block ended"
-    if tracked.undecided:
+    if tracked.undecided or tracker.is_due_again(tracked):
         return tracked.undecided
     if mark := tracker.standing_mark(tracked):
         # A block that was edited between its run and the mark was done as it read before.
@@ -291,11 +310,26 @@ def _why_undecided(tracker: Tracker, tracked: TrackedStep, step: Step, runbook: 
 def fresh_progress(root: Path, runbook: Runbook, selection: Selection, given: Mapping[str, str]) -> Progress:
     """Where a run that resumes no other starts from."""
     named = [runbook.choose_step(name) for name in selection.steps if not name.isdigit()]
-    if not runbook.inputs or runbook.rollback not in named or any(step.position for step in named):
+    if runbook.rollback not in named or any(step.position for step in named):
         return Progress({}, {}, ())
-    values = inputs.resolve_inputs(runbook, given)
-    doubt = rollback_doubt(last_failed(root, runbook), runbook, values, inputs.given_plainly(runbook, given))
+    values, failed = (
+        inputs.resolve_inputs(runbook, given),
+        last_failed(root, runbook) if runbook.inputs else None,
+    )
+    doubt = rollback_doubt(failed, runbook, values, inputs.given_plainly(runbook, given)) or undoing_doubt(
+        runbook
+    )
     return Progress({}, {ROLLBACK: doubt} if doubt else {}, ())
+
+
+def undoing_doubt(runbook: Runbook) -> str | None:
+    """Why a fresh run's rollback cannot go by `undoes`."""
+    if not (runbook.rollback and any(block.undoes for block in runbook.rollback.actions)):
+        return None
+    return (
+        "no step has started in this run, so it would undo them all; "
+        "to undo only what an earlier run did: `runsheets rollback RUN`"
+    )
 
 
 def rollback_doubt(

@@ -25,6 +25,7 @@ from runsheets.engine.target_lists import Choice
 from runsheets.engine.walk_control import DoneByHand, Failure, Skipped, Stopped, Updates, WalkControl
 from runsheets.errors import ConfirmationRequired, RunError, TargetError, TargetsChanged
 from runsheets.record.grid import grids_of
+from runsheets.record.undoing import nothing_to_undo
 from runsheets.runbook import Block, Step
 from runsheets.targets import TargetList, TargetSet, fold
 
@@ -117,7 +118,7 @@ class Rolling(WalkControl):
             tracker.blocks[block_id].last_on(name)
             for block_id, names in lists.items()
             for name in chosen or filter(tracker.is_within_limit, names)
-            if name not in skipped
+            if name not in skipped and not nothing_to_undo(tracker, tracker.blocks[block_id], name)
         )
         again = slug in self._repeat and all(
             each and each.passed and not tracker.out_of_date(each) for each in due
@@ -220,7 +221,8 @@ class Rolling(WalkControl):
     def _unsafe_targets(self, planned: PlannedStep) -> dict[str | None, str]:
         """For a destructive step: each target with a failure above that nobody has decided on, and where."""
         runbook = self.plan.runbook
-        if planned.step is runbook.rollback or not any(block.destructive for block in planned.blocks):
+        is_spared = planned.step is runbook.rollback or planned.step.always
+        if is_spared or not any(block.destructive for block in planned.blocks):
             return {}
         above = (step for step in self._steps_above(planned) if step is not runbook.rollback)
         return {
@@ -256,6 +258,7 @@ class Rolling(WalkControl):
             if roll.planned.inherited
             else [each for each in roll.planned.blocks if each.on == roll.on]
         )
+        blocks = [block for block in blocks if not self._run.nothing_to_undo(block, name)]
         passes, since = [], max(roll.since, roll.worked_at.get(name, 0))
         for last in (tracker.blocks[block.id].last_on(name) for block in blocks):
             if not (last and last.passed and last.order > since) or tracker.out_of_date(last):
@@ -312,7 +315,7 @@ class Rolling(WalkControl):
             if not (flagged or (answer.choice == "confirm" and answer.text.strip())):
                 raise Failure(block.id, "not confirmed")
             try:
-                digest, by = block.digest if flagged else None, answer.by or self._by
+                digest, by = answer.text if flagged else None, answer.by or self._by
                 self._run.confirm_for(block.id, names, answer.text, preconfirmed=digest, by=by)
             except ConfirmationRequired as required:
                 question = questions.confirming_again(question, answer.text, required.challenge)

@@ -6,20 +6,22 @@ import contextlib
 import itertools
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from runsheets import clock
 from runsheets.engine.actions import Actions
 from runsheets.engine.identity import Operator
-from runsheets.engine.plan import MissingValues, Plan, Progress, Selection, make_plan
+from runsheets.engine.missing import MissingValues
+from runsheets.engine.plan import Plan, Progress, Selection, make_plan
 from runsheets.engine.progress import Event, WalkResult, events
 from runsheets.engine.questions import Policy, preflight
 from runsheets.engine.resume import Resumption
 from runsheets.engine.target_lists import Choice, read_limit
 from runsheets.engine.walk import Walk
 from runsheets.errors import RunError
-from runsheets.record.entries import Review
+from runsheets.record.entries import Review, Tested
 from runsheets.record.tracker import ROLLBACK
+from runsheets.runbook import Step
 
 
 class Run(Actions):
@@ -38,14 +40,42 @@ class Run(Actions):
         if any((restored := self.variables.snapshot()).values()):
             self._writer.write_fact({"at": clock.stamp(), "type": "variables", **restored})
         for step in self.runbook.steps:
-            if mark := resumption.inherited.get(step.slug):
-                self.mark_step(step.slug, mark, f"carried over from {resumption.record.id}")
-        # The first block that needs a person, and all after it, wait in `to_repeat`.
+            if status := resumption.inherited.get(step.slug):
+                when = cast(Tested | None, self.state.inapplicable(step.slug))
+                self._mark(step.slug, status, when, f"carried over from {resumption.record.id}", None)
+
+    def restart_background(self) -> None:
+        """The first block that needs a person or a value, and all after it, wait in `to_repeat`."""
+        blocks = (self.runbook.blocks[block_id] for block_id in self.to_repeat)
         with contextlib.suppress(RunError):
             for block in itertools.takewhile(
-                lambda block: block.kind == "background" and not block.on, resumption.to_repeat
+                lambda block: block.kind == "background" and not block.on, blocks
             ):
                 self.execute(block.id)
+
+    def mark_step(
+        self,
+        slug: str,
+        status: str = "done",
+        note: str | None = None,
+        *,
+        digest: str | None = None,
+        by: Operator | None = None,
+    ) -> None:
+        """Outside a walk, this also reaches the steps that follow, and marks any that do not apply."""
+        with self._acting(digest):
+            super().mark_step(slug, status, note, digest=digest, by=by)
+            if not self.walking:
+                self._pass_over_after(self.runbook.numbered[slug], by)
+
+    def _pass_over_after(self, marked: Step, by: Operator | None) -> None:
+        tracker = self.state.tracker
+        for step in self.runbook.steps[marked.position :]:
+            tracked = tracker.steps[step.slug]
+            if tracked.last or self.applicability(step).state != "not_applicable":
+                return
+            if not tracker.standing_mark(tracked):
+                super().mark_step(step.slug, "skipped", by=by)
 
     def walk(
         self,
@@ -57,17 +87,18 @@ class Run(Actions):
         review: Review | None = None,
         limit: Sequence[str] = (),
         targets: Choice | None = None,
+        rollback_on_failure: bool = False,
         on_event: Callable[[Event], Any] | None = None,
     ) -> WalkResult:
         """Run the steps that have no mark yet, or those named, with nobody there to ask."""
         if any(isinstance(each, str) for each in (steps, skip, confirm, limit)):
             raise TypeError("steps, skip, confirm and limit each take a list of names")
+        self.fetch()
         with self._acting():
             policy = Policy(review=review != "waived", preconfirmed=confirm, changed_targets=targets)
-            plan = self.plan(Selection(steps, start, skip, rest=not (steps or start)))
-            missing = MissingValues(
-                plan, self.values, self.variables, read_limit(limit) if limit else self.state.tracker.limit
-            )
+            rest = not (steps or start)
+            plan = self.plan(Selection(steps, start, skip, rest, rollback_on_failure=rollback_on_failure))
+            missing = self.missing(plan, read_limit(limit) if limit else self.state.tracker.limit)
             problems = [
                 *policy.bad_confirmations(self.runbook, missing.digest),
                 *missing.uncaptured,
@@ -85,6 +116,18 @@ class Run(Actions):
             return walk.run_to_end()
         finally:
             walk.abandon()  # After Ctrl-C or an error in `on_event`, no block may run on unseen.
+
+    def missing(self, plan: Plan, limit: Collection[str] | None) -> MissingValues:
+        found = ((each.step.slug, self.applicability(each.step)) for each in plan.steps)
+        return MissingValues(
+            plan,
+            self.values,
+            self.variables,
+            limit,
+            fetched=self._fetched,
+            unanswered=self.unanswered,
+            known={slug: each for slug, each in found if each.state == "overridden"},
+        )
 
     def plan(self, selection: Selection, *, attended: bool = False) -> Plan:
         """A plan for this run as it now stands."""

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from runsheets import clock, config
 from runsheets.engine import inputs as input_rules
 from runsheets.engine.context import Change, Context, Given, clean_text, recording
+from runsheets.engine.environments import describe_environment, environment_to_resume
 from runsheets.engine.execution import Execution
 from runsheets.engine.identity import Via
 from runsheets.engine.resume import Resumption, plan_resumption, require_resumable
@@ -139,20 +140,39 @@ class Session:
 
         An input that is `given` as blank has been emptied on purpose, so it gets none.
         """
+        settled = {*runbook.asked, *(runbook.environment.inputs if runbook.environment else ())}
         unset = (each for each in runbook.inputs if (given or {}).get(each.name) is None)
-        names = (each.name for each in unset if not each.secret)
-        return {name: self._context.given[name] for name in names if name in self._context.given}
+        names = (each.name for each in unset if not (each.secret or each.fetch or each.name in settled))
+        remembered = self._context.given[runbook.environment_name]
+        return {name: remembered[name] for name in names if name in remembered}
 
-    def open(self, runbook: Runbook, inputs: Mapping[str, object] | None = None) -> Run:
-        """Open a run of the runbook, or return to the one that is open (and ignore `inputs`)."""
+    def open(
+        self,
+        runbook: Runbook,
+        inputs: Mapping[str, object] | None = None,
+        *,
+        environment: str | None = None,
+        fetch: bool = True,
+        test: bool = False,
+    ) -> Run:
+        """Open a run of the runbook, or return to the one that is open (and ignore `inputs`).
+
+        With `fetch` false, the caller is to call `Run.fetch`.
+        """
+        runbook = runbook.in_environment(environment)
         input_rules.match_ahead(runbook, inputs or {}, self.starting_values(runbook))
         with self._acting():
             run = self._runs.get(runbook.slug) or self._open(
-                runbook, self.starting_values(runbook, inputs), inputs or {}, None
+                runbook, self.starting_values(runbook, inputs), inputs or {}, None, is_test=test
             )
             if run.runbook.path.resolve() != runbook.path.resolve():  # Its blocks are not the caller's.
                 raise RunError(f"this session already has a run of another {run.slug}: {run.runbook.path}")
-            return run
+            if run.environment != runbook.environment_name:
+                then, now = map(describe_environment, (run.environment, runbook.environment_name))
+                raise RunError(f"a run of {run.slug} is open {then}; finish it before you open one {now}")
+        if fetch:
+            run.fetch()
+        return run
 
     def resume(
         self,
@@ -163,12 +183,16 @@ class Session:
         rollback: bool = False,
         seen: str | None = None,
         again: Collection[str] = (),
+        environment: str | None = None,
+        fetch: bool = True,
     ) -> Run:
         """Continue `record`, or else the runbook's last run if that is unfinished, as a new run.
 
         `seen` is the id of the last run as the operator was shown it; `again` has the finished steps to
         repeat. `rollback` says that the run is to be rolled back, which one that succeeded can be too.
+        With `fetch` false, the caller is to call `Run.fetch`, and then `Run.restart_background`.
         """
+        runbook = environment_to_resume(runbook, record, environment)
         input_rules.match_ahead(runbook, inputs or {})
         with self._acting(), contextlib.ExitStack() as stack:
             if runbook.slug in self._runs:
@@ -185,7 +209,10 @@ class Session:
             given = {name: value for name, value in (inputs or {}).items() if value != plan.inputs.get(name)}
             run = self._open(runbook, plan.values, given, plan)
             run.inherit(plan)
-            return run
+        if fetch:
+            run.fetch()
+            run.restart_background()
+        return run
 
     def finish(self, run: Run) -> None:
         """Stop what this run still has running, and seal its record. Its runbook can then be opened again."""
@@ -253,10 +280,14 @@ class Session:
         values: dict[str, str],
         given: Mapping[str, object],
         resumption: Resumption | None,
+        *,
+        is_test: bool = False,
     ) -> Run:
         context, plain = self._context, input_rules.given_plainly(runbook, given)
         reused = {} if resumption else self.reused(runbook, given)
         input_rules.check_inputs(runbook, values)
+        answered = resumption.answered if resumption else ()
+        unanswered = [name for name in input_rules.unanswered(runbook, values, given) if name not in answered]
         parent = self._place_for(runbook.slug)
         with recording("the run", self.root):
             directory = claim_directory(parent, self.id, context.modes)
@@ -269,12 +300,21 @@ class Session:
             with removed_on_failure(*opening_paths(directory, runbook)):
                 # Listed before it has a journal, so that recovery can find it whenever we die.
                 context.files.update(runs=[*self._listed_runs(), listed])
-                run = Run(context, runbook, directory, values, {*plain, *reused}, resumption)
+                run = Run(
+                    context,
+                    runbook,
+                    directory,
+                    values,
+                    {*plain, *reused},
+                    resumption,
+                    unanswered=unanswered,
+                    is_test=is_test,
+                )
         self._runs[runbook.slug] = run
         self._all_runs = [*self._all_runs, run]
         for name, each in reused.items():
             self.log.write("debug", [run.slug], f"{name} has the value that was given to {each.runbook}")
-        context.given |= {name: Given(value, run.slug) for name, value in plain.items()}
+        context.given[run.environment] |= {name: Given(value, run.slug) for name, value in plain.items()}
         context.announce(Change("run", runbook.slug))
         return run
 

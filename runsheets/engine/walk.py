@@ -1,6 +1,5 @@
 """Taking a plan's steps in turn, and marking each as it really went."""
 
-import contextlib
 import itertools
 import time
 from collections import deque
@@ -11,6 +10,7 @@ from runsheets.engine import questions
 from runsheets.engine.actions import Actions
 from runsheets.engine.context import Context
 from runsheets.engine.execution import Execution
+from runsheets.engine.giving_up import GivingUp
 from runsheets.engine.identity import Operator
 from runsheets.engine.plan import Plan, PlannedStep, plan_step
 from runsheets.engine.progress import (
@@ -22,7 +22,6 @@ from runsheets.engine.progress import (
     WalkResult,
 )
 from runsheets.engine.questions import Answer, Policy, Question
-from runsheets.engine.roll import Rolling
 from runsheets.engine.walk_control import (
     DoneByHand,
     Failure,
@@ -39,7 +38,7 @@ from runsheets.runbook import Block
 from runsheets.targets import fold
 
 
-class Walk(Rolling):
+class Walk(GivingUp):
     def __init__(
         self, run: Actions, context: Context, plan: Plan, policy: Policy, by: Operator | None
     ) -> None:
@@ -59,14 +58,9 @@ class Walk(Rolling):
                     pending = self._plan_again(pending)
         except Failure as failure:
             self._first_failure = failure
-            if self._roll_back and (rollback := self.plan.runbook.rollback):
-                self._results.append(
-                    StepResult(plan_step(self.plan.runbook, rollback, alone=False, attended=True))
-                )
-                # The exit status stays that of the first failure.
-                with contextlib.suppress(Failure, Stopped, RunError):
-                    yield from self._take(self._results[-1])
+            yield from self._after_failure(failure)
         except Stopped as stopped:
+            yield from self._after_stop(stopped)
             return WalkResult("stopped", self.steps, str(stopped), 1)
         except RunError as error:
             return WalkResult("error", self.steps, str(error), 1)
@@ -104,6 +98,7 @@ class Walk(Rolling):
         self._notice_changes(planned, ahead=True)
         self._passed_in_step = []
         self.current, began = result, time.monotonic()
+        result.not_applicable, result.is_cleanup = False, bool(self._cleaning_after)
         yield StepStarted(planned)
         ending: Exception | None = None
         try:
@@ -132,18 +127,52 @@ class Walk(Rolling):
         self._planned_again.discard(slug)
         if planned.skip:
             return self._mark(planned, "skipped", Answer("skip", planned.skip))
+        if self._state.tracker.is_due_again(self._state.tracker.steps[slug]):
+            outdated = None
         try:
+            found = yield from self._reach(planned)
+            if isinstance(found, Failure):
+                return "failed", str(found)
+            if not found.may_run:
+                return self._pass_over(planned, f"not applicable: {found.reason}")
             undecided = self._run.decision_for(slug) if planned.decision_reason else None
             if outdated and (self._policy.attended or slug not in self.plan.decided):
                 undecided = outdated
-            yield from self._show_list(planned)
-            answer = yield from self._before(replace(planned, decision_reason=undecided))
-            self._run.decide_to_repeat(slug, by=answer.by or self._by)
-            if undecided:
-                self._repeat.add(slug)
-            return (yield from self._work(planned))
+            return (yield from self._begin(planned, undecided))
         except Skipped as skipped:
+            if self._cleaning_after:  # With a mark, a resumed run would never clean up.
+                self._run.note(
+                    f"the clean-up {slug} was skipped: {skipped.answer.text}", by=skipped.answer.by
+                )
+                return "skipped", self._context.secrets.redact(skipped.answer.text)
             return self._mark(planned, "skipped", skipped.answer)
+
+    def _pass_over(self, planned: PlannedStep, reason: str) -> tuple[str, str]:
+        """The run itself adds the condition and its values to the mark."""
+        assert self.current
+        self.current.not_applicable, selection = True, self.plan.selection
+        if selection.checks or selection.blocks:
+            for block in planned.blocks:
+                self._run.leave_out(block, reason, by=self._by)
+        else:
+            self._mark(planned, "skipped", Answer("skip"))
+        return "skipped", reason
+
+    def _begin(self, planned: PlannedStep, undecided: str | None) -> Updates[tuple[str, str]]:
+        step = planned.step
+        yield from self._show_list(planned)
+        if self._cleaning_after:
+            self._run.begin_cleanup(step, self._cleaning_after, by=self._by)
+            answer = Answer("start")
+        else:
+            answer = yield from self._before(replace(planned, decision_reason=undecided))
+        self._run.decide_to_repeat(step.slug, by=answer.by or self._by, by_name=bool(undecided))
+        if undecided:
+            self._repeat.add(step.slug)
+        wanted = yield from self._without_needless_undoing(planned)
+        if planned.blocks and not wanted.blocks and not planned.sign_off:
+            return self._mark(planned, "skipped", Answer("skip", "there was nothing to undo"))
+        return (yield from self._work(wanted))
 
     def _before(self, planned: PlannedStep) -> Updates[Answer]:
         answer = Answer("start")
@@ -189,7 +218,7 @@ class Walk(Rolling):
         if failures:
             return "failed", str(failures[0])
         selection, doubts = self.plan.selection, self._state.doubts(planned.step.slug)
-        for block in planned.step.blocked if selection.checks else ():
+        for block in filter(selection.takes, planned.step.blocked if selection.checks else ()):
             failure = Failure(block.id, f"cannot run ({block.blocked_reason})")
             self._first_failure = self._first_failure or failure
             return "failed", str(failure)
@@ -339,7 +368,7 @@ class Walk(Rolling):
         return self._run.execute(
             block.id,
             confirm.text,
-            preconfirmed=block.digest if flagged else None,
+            preconfirmed=confirm.text if flagged else None,
             review=review if block.adoption else None,
             window=self.window if interactive else None,
             by=by,

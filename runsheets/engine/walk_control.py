@@ -14,8 +14,10 @@ from runsheets.engine.actions import Actions
 from runsheets.engine.context import Change, Context, clean_text
 from runsheets.engine.execution import Execution
 from runsheets.engine.identity import Operator
+from runsheets.engine.inputs import check_answer
 from runsheets.engine.launch import DEFAULT_WINDOW
-from runsheets.engine.plan import Plan, PlannedStep, values_digest
+from runsheets.engine.missing import values_digest
+from runsheets.engine.plan import Plan, PlannedStep
 from runsheets.engine.planned_targets import listed_targets
 from runsheets.engine.progress import (
     BlockEnded,
@@ -90,12 +92,16 @@ class WalkControl(ABC):
         self._events_at_end = 0
         self._old_marks = {each.step.slug: self._state.mark_entry(each.step.slug) for each in plan.steps}
         self._first_failure: Failure | None = None
-        self._roll_back = False
+        self._roll_back = self._giving_up = self._abandoned = False
+        self._cleaning_after: str | None = None  # What ended the walk, once its clean-up has begun.
+        self._cleaned: set[str] = set()
         self._tried: set[str] = set()
         self._followed: set[Execution] = set()
         # Steps that were named, or decided on. What has been done of them is done again without a question.
-        self._repeat = set(plan.again)
+        self._repeat = {*plan.again, *(step.slug for step in plan.runbook.steps if step.always)}
         self._changes_seen = self._changes_seen_ahead = self._state.tracker.changes
+        if run.resumed_with_other_values:
+            self._changes_seen_ahead = -1
         self._passed_in_step: list[Block] = []
         self._outdated: dict[str, str] = {}  # Steps to take again after a change of values, and why.
         self._planned_again: set[str] = set()  # Those of them that wait their turn.
@@ -142,6 +148,9 @@ class WalkControl(ABC):
         self._changed.wait(timeout)
 
     def answer(self, question_id: str, answer: Answer) -> None:
+        asked = self.question
+        if asked and (asked.id, asked.kind, answer.choice) == (question_id, "ask", "answer"):
+            check_answer(self.plan.runbook, asked.names[0], answer.text)
         with self._context.changing():
             question = self.question
             if question is None or question.id != question_id:
@@ -156,6 +165,8 @@ class WalkControl(ABC):
             ):
                 what = "step" if answer.choice == "skip" else "target"
                 raise InputError(f"say why the {what} is skipped, for the record")
+            if answer.choice == "override" and not note:
+                raise InputError("say why the condition is overridden, for the record")
             self._answer, self.question = answer._replace(by=answer.by or self._context.operator), None
             self._announce()
 
@@ -166,7 +177,7 @@ class WalkControl(ABC):
             self._announce()
 
     def stop(self, *, by: Operator | None = None) -> None:
-        """Stop the running block, and start nothing more. `advance` then leads to the result."""
+        """Stop the running block. `advance` then leads to the result, or first to a `clean_up` question."""
         with self._context.changing():
             self.stopping = True
             for execution in list(self._followed):
@@ -174,7 +185,8 @@ class WalkControl(ABC):
             self._announce()
 
     def abandon(self) -> WalkResult:
-        """Stop, and wait for the result."""
+        """Stop, ask nothing more, and wait for the result."""
+        self._abandoned = True
         self.stop()
         return self.run_to_end()
 
@@ -201,6 +213,9 @@ class WalkControl(ABC):
             return answer
         if not self._policy.attended:
             raise Failure(question.step.slug, question.need)
+        if question.kind == "failure" and self.plan.rollback and "rollback" in question.choices:
+            return Answer("rollback")
+        awaited = [name for name in question.names if question.kind == "ask" and name in self._run.unanswered]
         before = question.block and self._last_work(question.block)
         self.question, self._answer = question, None
         self._announce()
@@ -210,6 +225,8 @@ class WalkControl(ABC):
                 self._check(question.planned)
                 if question.block and self._last_work(question.block) != before:
                     raise DoneByHand
+                if awaited and awaited[0] not in self._run.unanswered:  # It was answered outside the walk.
+                    return Answer("keep")
         finally:
             self.question = None
         if self._answer.choice == "quit" and question.kind != "failure":
@@ -246,7 +263,7 @@ class WalkControl(ABC):
         """
         tracker, runbook, selection = self._state.tracker, self.plan.runbook, self.plan.selection
         seen = self._changes_seen_ahead if ahead else self._changes_seen
-        if seen == tracker.changes or planned.step is runbook.rollback or selection.checks:
+        if seen == tracker.changes or planned.step is runbook.rollback or selection.checks or self._giving_up:
             return
         self._changes_seen = tracker.changes
         self._changes_seen_ahead = tracker.changes if ahead else self._changes_seen_ahead
@@ -280,12 +297,16 @@ class WalkControl(ABC):
 
     def _values_digest(self) -> str:
         return values_digest(
-            self.plan.runbook, self._run.values, self._run.variables.filled, self._state.tracker.limit
+            self.plan.runbook,
+            self._run.values_before_fetching,
+            self._run.variables.filled,
+            self._state.tracker.limit,
         )
 
     def _failure_choices(self, planned: PlannedStep) -> tuple[str, ...]:
         rollback = self.plan.runbook.rollback
-        return ("retry", "skip", *(["rollback"] if rollback and planned.step is not rollback else []))
+        can_roll_back = rollback and planned.step is not rollback and not self._giving_up
+        return ("retry", "skip", *(["rollback"] if can_roll_back else []))
 
     def _give_up(self, answer: Answer, failure: Failure) -> bool:
         """Act on the answer to a failure. False means to try again, and True to go on to what comes next."""

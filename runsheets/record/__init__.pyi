@@ -9,5 +9,5 @@ from .output import gap_line as gap_line
 from .run import RunRecord as RunRecord
 from .session import SessionRecord as SessionRecord
 from .state import RunState as RunState
-from .tracked import Attempt as Attempt, TrackedBlock as TrackedBlock
+from .tracked import Attempt as Attempt, TrackedBlock as TrackedBlock, condition_values as condition_values
 from .verdict import VERDICTS as VERDICTS, Verdict as Verdict, describe as describe

@@ -35,6 +35,7 @@ class ActionOutline(TypedDict):
     optional: NotRequired[bool]
     reads: NotRequired[list[str]]  # The captured and carried values that it may read.
     on: NotRequired[str]  # Its set of targets.
+    undoes: NotRequired[list[str]]
 
 
 class StepOutline(TypedDict):
@@ -46,6 +47,8 @@ class StepOutline(TypedDict):
     kind: NotRequired[str]
     actions: NotRequired[dict[str, ActionOutline]]
     uses: NotRequired[list[str]]
+    when: NotRequired[str]
+    always: NotRequired[bool]
 
 
 class VersionFields(TypedDict):
@@ -57,6 +60,7 @@ class VersionFields(TypedDict):
 class InputFields(TypedDict):
     inputs: dict[str, str]
     secrets: list[str]
+    overrides: NotRequired[list[str]]  # Inputs that differ from what the environment gives them.
 
 
 class Origin(TypedDict, total=False):
@@ -79,6 +83,9 @@ class Opening(InputFields, Origin):
     path: str
     commit: str | None
     adopt: NotRequired[bool]
+    environment: NotRequired[str]
+    protected: NotRequired[bool]
+    test: NotRequired[bool]
 
 
 class Open(Line, Opening, VersionFields):
@@ -163,8 +170,26 @@ class Finished(Line, Ending, Measure):
     after: NotRequired[list[FileState]]
 
 
+class Tested(TypedDict):
+    """A step's condition, with the values that were read to decide it. None is one that was missing."""
+
+    condition: str
+    values: dict[str, str | None]
+
+
+class Condition(Line, Tested):
+    """It was true, unless there is a `problem` or an `override`. A false one goes with the step's mark."""
+
+    type: Literal["condition"]
+    step: str
+    problem: NotRequired[str]
+    override: NotRequired[bool]
+    note: NotRequired[str]
+
+
 class Marked(Line):
     type: Literal["step"]
+    when: NotRequired[Tested]  # The step was skipped because this was false.
     step: str
     status: str
     version: str
@@ -183,6 +208,8 @@ class Ack(Line):
 
 class Inputs(Line, InputFields):
     type: Literal["inputs"]
+    answered: NotRequired[list[str]]
+    fetched: NotRequired[list[str]]
     forgotten: NotRequired[list[str]]
 
 
@@ -219,6 +246,7 @@ class Note(Line):
     note: str
     step: NotRequired[str]  # With `status`, in place of a mark for a document that can have none.
     status: NotRequired[str]
+    when: NotRequired[Tested]
 
 
 class Targets(Line):
@@ -240,6 +268,37 @@ class Skip(Line):
     note: NotRequired[str]
 
 
+class Fetch(Line):
+    type: Literal["fetch"]
+    input: str
+    command: str
+
+
+class FetchFailed(Line):
+    type: Literal["fetch_failed"]
+    input: str
+    error: str
+
+
+class LeftOut(Line):
+    type: Literal["left_out"]
+    step: str
+    block: str
+    reason: str
+
+
+class UndoAll(Line):
+    type: Literal["undo_all"]
+    step: str
+    note: NotRequired[str]
+
+
+class Cleanup(Line):
+    type: Literal["cleanup"]
+    step: str
+    reason: str
+
+
 class Closed(Line):
     type: Literal["closed", "interrupted"]
     status: str
@@ -255,8 +314,22 @@ class Unknown(Line):
 
 
 Entry = (
-    Open | Version | Execute | Started | Stop | Finished | Marked | Ack | Inputs | VariablesChanged | Decision
-) | (Note | Targets | Limit | Skip | Closed | Unknown)
+    (
+        Open
+        | Version
+        | Execute
+        | Started
+        | Stop
+        | Finished
+        | Marked
+        | Ack
+        | Inputs
+        | VariablesChanged
+        | Decision
+    )
+    | (Note | Targets | Limit | Skip | Condition | Fetch | FetchFailed | LeftOut | UndoAll | Cleanup)
+    | (Closed | Unknown)
+)
 
 _TYPES = {
     name: each

@@ -29,6 +29,8 @@ class Found(NamedTuple):
     path: str | None = None  # The gem records none.
     resumes: tuple[str, str] | None = None
     readable: bool = True
+    environment: str | None = None
+    is_test: bool = False
 
     @property
     def name(self) -> str:
@@ -40,6 +42,11 @@ class Found(NamedTuple):
             if self.path:
                 return os.path.samefile(self.path, runbook.path)
         return self.slug == runbook.slug
+
+    def counts_for(self, runbook: Runbook) -> bool:
+        """Whether it is a real run of this file, in this environment. One that cannot be read may be."""
+        is_alike = not self.is_test and self.environment == runbook.environment_name
+        return (is_alike or not self.readable) and self.is_of(runbook)
 
 
 def slugs_of(runbook: Runbook) -> list[str]:
@@ -62,7 +69,9 @@ def read_opening(directory: Path, slug: str) -> Found | None:
         entry = json.loads(file.readline(limits.RECORD_FILE))
         resumed = str(entry.get("resumes_runbook", slug)), str(entry.get("resumes"))
         resumes = resumed if "resumes" in entry else None
-        return Found(clock.parse(entry["at"]), directory, slug, str(entry["path"]), resumes)
+        found = Found(clock.parse(entry["at"]), directory, slug, str(entry["path"]), resumes)
+        environment = str(entry["environment"]) if "environment" in entry else None
+        return found._replace(environment=environment, is_test=bool(entry.get("test")))
     with contextlib.suppress(*_DAMAGE):
         began = clock.parse(read_json(directory / layout.RUN_JSON)["started_at"])
         return Found(began, directory, slug, readable=not os.path.lexists(directory / layout.VERSIONS))
@@ -104,7 +113,7 @@ def _directory(root: Path, slug: str, run_id: str) -> Path | None:
 def last_worked(root: Path, runbook: Runbook, but: Path | None = None) -> RunRecord | None:
     """The file's newest run that did anything. Raise RecordError rather than pass over a damaged one."""
     for found in runs_under_its_slugs(root, runbook):
-        if found.dir != but and found.is_of(runbook):
+        if found.dir != but and found.counts_for(runbook):
             try:
                 record = RunRecord.load(found.dir)
                 if record.did_anything or record.resumes or record.damage():
@@ -125,9 +134,9 @@ def last_to_resume(root: Path, runbook: Runbook, record: RunRecord) -> Found | N
 
 
 def begun_after(root: Path, runbook: Runbook, record: RunRecord) -> list[Found]:
-    """The later runs of the same file."""
+    """The later runs of the same file, in the same environment."""
     later = _active_since(root, slugs_of(runbook), record.started_at)
-    return [each for each in later if each.began > record.started_at and each.is_of(runbook)]
+    return [each for each in later if each.began > record.started_at and each.counts_for(runbook)]
 
 
 def resumed_by(record: RunRecord) -> list[Found]:

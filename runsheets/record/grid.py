@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, get_args
 from runsheets import targets
 from runsheets.record.tracked import Attempt, TrackedBlock, TrackedStep
 from runsheets.record.tracker import Tracker
+from runsheets.record.undoing import nothing_to_undo
 
 # Those that most need a look come first.
 TargetState = Literal[
@@ -18,7 +19,7 @@ TargetState = Literal[
     "out of date",
     "not started",
     "skipped",
-    "left out",  # By a limit.
+    "left out",  # By a limit, or in the rollback because there is nothing to undo.
     "ok",
 ]
 STATES: tuple[TargetState, ...] = get_args(TargetState)
@@ -41,7 +42,7 @@ class Row(NamedTuple):
     @property
     def is_partway(self) -> bool:
         """It has had some of the blocks and not all, as when it was drained and not restored."""
-        return 0 < self.passed < len(self.attempts)
+        return self.passed < len(self.attempts) and any(self.attempts[: self.passed])
 
 
 class Grid(NamedTuple):
@@ -95,7 +96,15 @@ def grids_of(tracker: Tracker, step: TrackedStep) -> list[Grid]:
 def _row(tracker: Tracker, step: TrackedStep, blocks: list[TrackedBlock], name: str) -> Row:
     attempts = [block.last_on(name) for block in blocks]
     passed, since = 0, 0
-    for attempt in attempts:
+    spared = [
+        not each and nothing_to_undo(tracker, b, name) for b, each in zip(blocks, attempts, strict=True)
+    ]
+    if all(spared):
+        return Row(name, "left out", attempts, 0)
+    for attempt, is_spared in zip(attempts, spared, strict=True):
+        if is_spared:
+            passed += 1
+            continue
         # A pass from before an earlier block was run again belongs to an earlier go.
         if not (attempt and attempt.passed and attempt.order > since):
             break

@@ -14,7 +14,7 @@ from runsheets.record import layout
 from runsheets.record.entries import Closed, Entry, Open, parse
 from runsheets.record.files import closing, fits_in_record, open_stored, sync_file, too_large, write_all
 
-FORMATS = (1, 2)  # A run with targets has the second, as a reader of the first would mix them up.
+FORMATS = (1, 2)  # A run has the second if a reader of the first would misread it.
 
 
 def line_digest(line: bytes) -> str:

@@ -34,12 +34,14 @@ def follow(known: list[TrackedStep], outline: list[StepOutline]) -> list[Tracked
 def _read(outline: StepOutline) -> TrackedStep:
     step = TrackedStep(outline["slug"], outline["position"] is not None, outline["title"])
     step.kind, step.digest, step.uses = outline.get("kind"), outline.get("digest"), outline.get("uses")
+    step.when, step.always = outline.get("when"), outline.get("always", False)
     for block_id, digest in outline["blocks"].items():
         step.blocks.append(block := TrackedBlock(block_id, step, Code(digest)))
         if action := outline.get("actions", {}).get(block_id):
             block.code = Code(digest, action["text"], action["setting"])
             block.kind, block.uses, block.required = action["kind"], action["uses"], "optional" not in action
             block.on, block.reads = action.get("on"), action.get("reads", ())
+            block.undoes = action.get("undoes", ())
     return step
 
 
@@ -50,9 +52,10 @@ def _update(
     for block, new in zip(blocks, reading.blocks, strict=True):
         block.id, block.step, block.code, block.kind = new.id, step, new.code, new.kind
         block.uses, block.reads, block.required = new.uses, new.reads, new.required
-        block.on, block.present = new.on, True
+        block.on, block.undoes, block.present = new.on, new.undoes, True
     step.slug, step.title, step.kind, step.digest = reading.slug, reading.title, reading.kind, reading.digest
     step.uses, step.blocks, step.present = reading.uses, blocks, True
+    step.when, step.always = reading.when, reading.always
     return step
 
 

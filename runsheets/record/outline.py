@@ -4,26 +4,33 @@ import re
 from collections.abc import Iterable
 
 from runsheets.record.entries import ActionOutline, StepOutline
-from runsheets.runbook import Block, Runbook, Step, short_hash
+from runsheets.runbook import Block, Runbook, Step, outer_names, short_hash
 
 words_in = re.compile(r"[A-Za-z0-9_]+").findall
 
 
 def outline_of(runbook: Runbook) -> list[StepOutline]:
     uses = _Uses(runbook)
-    return [
-        {
-            "slug": step.slug,
-            "title": step.title,
-            "position": step.position,
-            "kind": step.kind,
-            "digest": step.digest,
-            "blocks": {block.id: block.digest for block in step.blocks},
-            "actions": {block.id: _action(step, block, uses) for block in step.actions},
-            "uses": uses.of_step(step),
-        }
-        for step in runbook.documents.values()
-    ]
+    return [_step(runbook, step, uses) for step in runbook.documents.values()]
+
+
+def _step(runbook: Runbook, step: Step, uses: "_Uses") -> StepOutline:
+    uses.reach(step)
+    outline: StepOutline = {
+        "slug": step.slug,
+        "title": step.title,
+        "position": step.position,
+        "kind": step.kind,
+        "digest": step.digest,
+        "blocks": {block.id: block.digest for block in step.blocks},
+        "actions": {block.id: _action(runbook.part_of(block), block, uses) for block in step.actions},
+        "uses": uses.of_step(step),
+    }
+    if step.when:
+        outline["when"] = step.condition
+    if step.always:
+        outline["always"] = True
+    return outline
 
 
 def placeholder_key(name: str) -> str:
@@ -36,6 +43,7 @@ def _action(step: Step, block: Block, uses: "_Uses") -> ActionOutline:
         step.expected_output(block.id) or "",
         block.cwd or step.cwd or "",
         *block.command,
+        *(repr((each.input.name, each.parts)) for each in block.bindings),
     )
     if on := block.on:  # Not its names: a result on one target holds whichever others there are.
         setting += (repr((on.kind, block.local, on.sudo, on.container, on.command, on.variable)),)
@@ -51,6 +59,8 @@ def _action(step: Step, block: Block, uses: "_Uses") -> ActionOutline:
         action["optional"] = True
     if block.on:
         action["on"] = block.on.text
+    if block.undoes:
+        action["undoes"] = list(block.undoes)
     return action
 
 
@@ -66,17 +76,23 @@ class _Uses:
         self._carry = runbook.carry
         self._captures = {block.capture for block in blocks if block.capture}
         self._sources = {each.name: {each.name} for each in runbook.inputs}  # The inputs behind each value.
-        self._mentioned = {word for block in blocks for word in self._words(block.code)}
-        self._everywhere = set(self._sources) - self._mentioned
+        self._mentioned = {word for block in blocks for word in self._names(block)}
+        self._not_asked_yet = set(runbook.asked)  # Work above the step that asks cannot have had the answer.
+        self._everywhere = set(self._sources) - self._mentioned - self._not_asked_yet
         self._of_blocks: dict[str, set[str]] = {}
+
+    def reach(self, step: Step) -> None:
+        self._not_asked_yet.difference_update(step.ask)
+        self._everywhere |= set(step.ask) - self._mentioned
 
     def of_block(self, block: Block) -> list[str]:
         """The inputs and placeholders that it uses, itself or through the blocks above it."""
-        text = " ".join([block.code, *(block.on.command if block.on else ())])
+        names = [*self._names(block), *self._words(" ".join(block.on.command if block.on else ()))]
+        names += [name for each in block.bindings for name in each.sources]
         # One that only says which targets there are makes no difference on any one of them.
         everywhere = self._everywhere - self._behind(block.on.variables if block.on else ())
         placeholders = {placeholder_key(each.name) for each in block.placeholders}
-        uses = self._of_blocks[block.id] = self._behind(self._words(text)) | everywhere | placeholders
+        uses = self._of_blocks[block.id] = self._behind(names) | everywhere | placeholders
         if block.capture:
             self._sources[block.capture] = uses
         if (self._carry and block.runs_in_bash) or (block.capture and block.capture not in self._mentioned):
@@ -85,17 +101,25 @@ class _Uses:
 
     def read_by(self, block: Block) -> list[str]:
         """A captured value that no block mentions is often just for the record, so that does not count."""
-        names = self._captures.intersection(self._words(block.code))
+        names = self._captures.intersection(self._names(block))
         names |= set(block.referenced_variables if self._carry else ())
         return sorted(names)
 
     def of_step(self, step: Step) -> list[str]:
+        if step.only_asks:
+            return []
         sets = (name for block in step.actions if block.on for name in block.on.variables)
-        own = self._behind([*self._words(f"{step.title} {step.body}"), *sets])
+        prose = self._words(" ".join([step.title, *(each.body for each in step.texts)]))
+        tested = (name for each in step.when for name in each.needs)
+        own = self._behind([*prose, *sets, *tested]) - self._not_asked_yet
         return sorted(own.union(self._everywhere, *(self._of_blocks[block.id] for block in step.actions)))
 
     def _behind(self, names: Iterable[str]) -> set[str]:
         return set[str]().union(*(self._sources.get(name, ()) for name in names))
+
+    def _names(self, block: Block) -> Iterable[str]:
+        words = self._words(block.code)
+        return outer_names(words, block.bindings) if block.bindings else words
 
     def _words(self, text: str) -> Iterable[str]:
         return words_in(text) if self._sources or self._captures else ()

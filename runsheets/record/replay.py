@@ -1,6 +1,7 @@
 """What has been done with each step and block, through edits of the runbook and across resumes."""
 
-from collections.abc import Collection, Mapping
+import itertools
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, cast
 
 from runsheets.record import matching
@@ -41,6 +42,7 @@ class Replay:
         self.lists: dict[str, Targets] = {}  # The entry that last resolved each set of targets.
         self.limit: Collection[str] | None = None
         self.now = self.rolled_back_at = self.worked_at = 0  # By the count of attempts and marks.
+        self.cleanups: list[TrackedStep] = []  # The steps with `always`.
         self._filled: Values = {}
         self._versions: dict[str, dict[str, tuple[TrackedBlock, Code]]] = {}
         self._former_slugs: dict[str, TrackedStep] = {}
@@ -51,6 +53,7 @@ class Replay:
         self.all_steps = matching.follow(self.all_steps, outline)
         self.steps = {step.slug: step for step in self.all_steps if step.present}
         self.blocks = {block.id: block for step in self.steps.values() for block in step.blocks}
+        self.cleanups = [step for step in self.steps.values() if step.always]
         self._versions[version] = {id: (block, block.code) for id, block in self.blocks.items()}
 
     def block_in(self, version: str, block_id: str) -> TrackedBlock | None:
@@ -94,17 +97,27 @@ class Replay:
             case "skip" if "targets" in entry:
                 step = self._step(entry["step"])
                 step.skipped = step.skipped | dict.fromkeys(entry["targets"], entry)
+            case "condition" if "values" in entry:
+                self._step(entry["step"]).tested = entry
+            case "left_out" if entry.get("block") in self.blocks:
+                self.blocks[entry["block"]].left_out = entry["reason"]
+            case "undo_all":
+                self.run.undoes_all = True
+            case "cleanup" if "step" in entry:
+                step, self.now = self._step(entry["step"]), self.now + 1
+                step.cleaned_at, step.cleaning = self.now, True
             case "closed":
                 self.run.ended = entry["status"] != "interrupted"
 
     def _open(self, entry: Event) -> None:
-        self._filled = {}
+        self._filled, self.run.is_test = {}, bool(entry.get("test"))
         self.set_values(entry["inputs"])
         if "outline" in entry:
             self.follow(entry["outline"], entry["version"])
         carried, skipped = set(entry.get("carried", ())), set(entry.get("skipped", ()))
         for step in self.all_steps:
             step.undecided = entry.get("undecided", {}).get(step.slug) if step.present else None
+            step.cleaning = False
             status = "skipped" if step.slug in skipped else "done"
             if not (step.present and step.slug in carried):
                 step.mark = None
@@ -163,9 +176,19 @@ class Replay:
         block.step.skipped.pop(target or "", None)
         if block.step.slug == ROLLBACK and not block.step.numbered:
             self.rolled_back_at = attempt.order
-        elif block.step.numbered and block.step.kind != "verify" and not attempt.background:
+        elif block.step.is_work and not attempt.background:
             self.worked_at = attempt.order
+            self._note_work(block.step)
         return attempt
+
+    def _note_work(self, step: TrackedStep) -> None:
+        for cleanup in self.cleanups:
+            cleanup.cleaning = False
+            if cleanup.mark and step in self.above(cleanup):  # A walk must look at it again.
+                self.changes += 1
+
+    def above(self, step: TrackedStep) -> Iterator[TrackedStep]:
+        return itertools.takewhile(lambda each: each is not step, self.steps.values())
 
     def _unlisted(self, entry: Event, execution: ExecutionRecord | None) -> tuple[TrackedBlock, Code]:
         """A block that is in no outline, and so is known only by its id and by what ran."""
@@ -185,14 +208,17 @@ class Replay:
         )
 
     def _mark(self, step: TrackedStep, status: str, entry: Event | None) -> None:
-        if step.mark and step.mark.entry is None and step.mark.status == status:
+        is_inherited = step.mark and step.mark.entry is None and step.mark.status == status
+        if step.mark and is_inherited and step.mark.when == (entry and entry.get("when")):
             step.mark.entry = entry
             return
         codes = None if step.title is None else [block.code for block in step.blocks]
         self.now += 1
         step.mark = Mark(status, self.now, codes, self.values, entry, self.lists, self.limit)
         step.mark.origin = (self.run, entry) if entry else None
+        step.mark.when, step.mark.is_cleanup = entry.get("when") if entry else None, step.cleaning
         step.undecided = step.mistaken_for = None
+        step.was_done, step.cleaning = step.was_done or status == "done", False
         if step.slug == ROLLBACK and not step.numbered and status == "done":
             self.rolled_back_at = step.mark.order
 

@@ -128,6 +128,15 @@ class RunRecord:
         return self.journal.opening if self.journal else None
 
     @property
+    def environment(self) -> str | None:
+        return self.opening.get("environment") if self.opening else None
+
+    @property
+    def is_test(self) -> bool:
+        """Whether `runsheets test` made it. Of most runs, that is known without reading the journal."""
+        return self.kind == "verify" and bool(self.opening and self.opening.get("test"))
+
+    @property
     def resumes(self) -> tuple[str, str] | None:
         """The slug and id of the run that this one resumes."""
         if self.opening is None or "resumes" not in self.opening:

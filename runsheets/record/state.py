@@ -57,7 +57,7 @@ class RunState:
     @classmethod
     def opened(cls, directory: Path, entry: Open, tracker: Tracker | None = None) -> "RunState":
         data: dict[str, Any] = _pick(entry, "runbook", "title", "id", "session") | {
-            "kind": "run",
+            "kind": "verify" if entry.get("test") else "run",  # The gem's word for a run of checks alone.
             "status": "running",
             "started_at": entry["at"],
             "finished_at": None,
@@ -174,6 +174,11 @@ class RunState:
         step = self.tracker.steps.get(slug)
         return step.mark.entry if step and step.numbered and step.mark else None
 
+    def inapplicable(self, slug: str) -> gem.Event | None:
+        """The `condition` and its `values`, if the step is marked as one that did not apply."""
+        step = self.tracker.steps.get(slug)
+        return step.mark.when if step and step.mark else None
+
     def stale(self, slug: str) -> str | None:
         """Why a step's mark says nothing of the step as it would run now."""
         step = self.tracker.steps.get(slug)
@@ -219,7 +224,9 @@ class RunState:
         latest = self.results()
         results["lost"], results["unknown"] = latest["lost"], latest["unknown"]
         counts = [(results[result], *nouns) for result, nouns in _CONCERNS.items()]
-        counts.append(([*(self.data.get("steps") or {}).values()].count("skipped"), "skipped step", None))
+        marks = (self.data.get("steps") or {}).items()
+        skipped = sum(mark == "skipped" and not self.inapplicable(slug) for slug, mark in marks)
+        counts.append((skipped, "skipped step", None))
         return [humanize.count(*each) for each in counts if each[0]]
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -58,6 +58,13 @@ def pairs(values: Values, names: Collection[str]) -> str:
     )
 
 
+def condition_values(values: Mapping[str, str | None]) -> str:
+    """The values that a condition read."""
+    return ", ".join(
+        f"no {name}" if value is None else pairs({name: value}, [name]) for name, value in values.items()
+    )
+
+
 class Code(NamedTuple):
     """Hashes of a block. The gem's records have only `text`, and our first release's only `digest`."""
 
@@ -75,6 +82,8 @@ class TrackedRun:
     live: bool = False  # A process is still at work on it.
     ended: bool = False  # It was closed by its own process, which therefore was not killed.
     rollback_decided: bool = False  # The operator chose to roll back with this run's values.
+    undoes_all: bool = False  # And to undo steps that had not started, too.
+    is_test: bool = False
 
 
 @dataclass(eq=False)
@@ -154,6 +163,8 @@ class TrackedBlock:
     present: bool = True  # In the runbook as it was last read.
     ran_before: bool = False  # In a resumed run, even if that can no longer be read.
     on: str | None = None  # Its set of targets.
+    undoes: Sequence[str] = ()
+    left_out: str | None = None  # Why this run passed over it, if it did.
     reads: Collection[str] = ()  # The captured and carried values that it may read.
     gave: Values = field(default_factory=dict)  # Those that it last captured or carried, less any secret.
     gave_anew_at: int = 0
@@ -213,6 +224,8 @@ class Mark:
     lists: Mapping[str, Event] = field(default_factory=dict)  # Of targets, as they then were.
     limit: Collection[str] | None = None
     origin: tuple[TrackedRun, Event] | None = None  # Where it was first made, if that is on record.
+    when: Event | None = None  # The condition and its values, if the step did not apply.
+    is_cleanup: bool = False  # The step ran out of its place, as a walk was given up.
 
 
 @dataclass(eq=False)
@@ -230,6 +243,17 @@ class TrackedStep:
     skipped: dict[str, Event] = field(default_factory=dict)  # Targets, each with the entry that skipped it.
     undecided: str | None = None  # Why a resumed run cannot go on with it unasked.
     mistaken_for: str | None = None  # The slug under which it was marked, if that may have been another step.
+    when: str | None = None
+    tested: Event | None = None  # The last `condition` entry.
+    was_done: bool = False  # At any time, even if the mark has gone since.
+    always: bool = False
+    cleaned_at: int = 0  # When it last began to run out of its place.
+    cleaning: bool = False  # It has had no mark since, and no other step has been worked on.
+
+    @property
+    def is_work(self) -> bool:
+        """Whether it is a part of the procedure itself, and not a check, a clean-up or the rollback."""
+        return self.numbered and self.kind != "verify" and not self.always
 
     @property
     def all_blocks(self) -> list[TrackedBlock]:

@@ -1,6 +1,5 @@
 """Which results and marks still hold for the runbook, the values and the targets as they are now."""
 
-import itertools
 from collections.abc import Collection
 
 from runsheets.record.replay import ROLLBACK as ROLLBACK, Replay
@@ -11,8 +10,10 @@ from runsheets.record.tracked import (
     TrackedBlock,
     TrackedStep,
     changed,
+    condition_values,
     pairs,
 )
+from runsheets.record.undoing import nothing_to_undo
 from runsheets.runbook import LANDING
 from runsheets.targets import fold
 
@@ -20,6 +21,8 @@ from runsheets.targets import fold
 class Tracker(Replay):
     def _due(self, block: TrackedBlock) -> dict[str | None, Attempt | None]:
         """Each place where a block is to run, with its last attempt there."""
+        if nothing_to_undo(self, block):
+            return {}
         if block.on is None or not (names := self.names_in(block.on)):
             return {None: block.last_on(None)}
         if block.step.slug == ROLLBACK and self.limit is not None:  # The others have nothing to undo.
@@ -27,7 +30,8 @@ class Tracker(Replay):
                 name for step in self.all_steps for each in step.all_blocks for name in list(each.by_target)
             }
             names = [name for name in names if name in reached or name in self.limit]
-        return {name: block.last_on(name) for name in names if name not in block.step.skipped}
+        wanted = (name for name in names if not nothing_to_undo(self, block, name))
+        return {name: block.last_on(name) for name in wanted if name not in block.step.skipped}
 
     def out_of_date(self, attempt: Attempt) -> str | None:
         """Why an attempt says nothing of its block as that would run now."""
@@ -44,6 +48,13 @@ class Tracker(Replay):
             return "the rollback has run since"
         if not step.numbered and step.slug != LANDING and attempt.order < self.worked_at:
             return "a step has been worked on since"
+        return self._work_above_since(step, attempt.order)
+
+    def _work_above_since(self, step: TrackedStep, order: int) -> str | None:
+        """A clean-up says nothing of work that was done after it."""
+        for above in self.above(step) if step.always and order < self.worked_at else ():
+            if above.is_work and (last := above.last) and last.order > order and not last.background:
+                return f"step {above.slug} has been worked on since"
         return None
 
     def is_current(self, block: TrackedBlock) -> bool:
@@ -62,13 +73,53 @@ class Tracker(Replay):
 
     def standing_mark(self, step: TrackedStep) -> Mark | None:
         """A step's mark, unless one of its blocks has been run again since, and has not passed."""
+        if self.is_due_again(step):
+            return None
         mark, latest = step.mark, (each for block in step.blocks for each in block.latest())
         return None if mark and any(not each.passed and each.order > mark.order for each in latest) else mark
+
+    def is_due_again(self, step: TrackedStep) -> bool:
+        """Whether a marked step is simply to be taken again, with no decision needed."""
+        if (mark := step.mark) is None:
+            return False
+        if mark.when:
+            return bool(self._may_apply_now(step, mark))
+        return mark.is_cleanup or (mark.status == "done" and bool(self._work_above_since(step, mark.order)))
+
+    def _may_apply_now(self, step: TrackedStep, mark: Mark) -> str | None:
+        assert mark.when
+        if mark.when["condition"] != step.when:
+            return "it did not apply, but its condition has been edited since"
+        if (step.tested or {}).get("override") and (last := step.last) and last.order > mark.order:
+            return "it did not apply, and has been run since"
+        then, now, above = mark.when["values"], {}, set(self.above(step))
+        for name, value in then.items():
+            giver = self.givers[name][0] if name in self.givers else None
+            if giver is None:
+                now[name] = self.inputs.get(name, value)
+            else:  # What a later step captures under the same name is no reason to come back.
+                now[name] = giver.gave.get(name, value) if giver.step in above else value
+        if all((then[name] or "") == (now[name] or "") for name in then):
+            return None
+        return f"it did not apply with {condition_values(then)}, and now there is {condition_values(now)}"
+
+    def cleaned_up_after(self, step: TrackedStep) -> TrackedStep | None:
+        """The step with `always` that has run out of its place since this one, above it, was done."""
+        if not (step.mark and step.mark.status == "done") or step.always:
+            return None
+        lasts = [block.last.order if block.last else 0 for block in step.blocks if block.kind]
+        done_at = max(step.mark.order, min(lasts, default=0))
+        later = (each for each in self.cleanups if each.cleaned_at > done_at)
+        return next((each for each in later if step in self.above(each)), None)
 
     def stale(self, step: TrackedStep) -> str | None:
         """Why a step's mark says nothing of the step as it would run now."""
         if (mark := step.mark) is None:
             return None
+        if mark.when:
+            return self._may_apply_now(step, mark)
+        if cleanup := self.cleaned_up_after(step):
+            return f"step {cleanup.slug} cleaned up after it was done"
         actions = [block for block in step.blocks if block.kind]
         if (last := step.last) and last.order > mark.order and all(map(self.is_current, actions)):
             return None  # It has been done again since.
@@ -85,6 +136,8 @@ class Tracker(Replay):
             return f"its targets have changed, and it was not done on {fold(names)}"
         if mark.order < self.rolled_back_at:
             return "the rollback ran after it was done"
+        if work := self._work_above_since(step, mark.order):
+            return work
         if _code_changed(step, mark):
             return "its code has changed since it was done"
         return step.mistaken_for and f"its code was run under another title, in step {step.mistaken_for}"
@@ -94,9 +147,8 @@ class Tracker(Replay):
 
     def _follows_targets(self, step: TrackedStep) -> bool:
         """Whether it has no targets of its own, and so may have taken those of an earlier step to be done."""
-        above = itertools.takewhile(lambda each: each is not step, self.steps.values())
         return not any(block.on for block in step.blocks) and any(
-            block.on for each in above for block in each.blocks
+            block.on for each in self.above(step) for block in each.blocks
         )
 
     def _targets_new_since(self, mark: Mark, blocks: list[TrackedBlock]) -> list[str]:

@@ -7,6 +7,7 @@ from runsheets import humanize
 from runsheets.record.grid import grids_of
 from runsheets.record.tracked import WRONG, Attempt, TrackedStep, pairs
 from runsheets.record.tracker import ROLLBACK, Tracker
+from runsheets.record.undoing import nothing_to_undo
 from runsheets.runbook import LANDING
 from runsheets.targets import fold
 
@@ -35,10 +36,13 @@ def verdict_of(tracker: Tracker, status: str) -> Verdict:
     """`status` is from `run.json`. It counts only for the gem, whose records leave out untouched steps."""
     findings: list[Finding] = [("unknown", gap) for gap in tracker.gaps]
     findings += _setbacks(tracker)
-    if rollback := _rollback_that_came_last(tracker):
+    if tracker.run.is_test:
+        findings += _test(tracker)
+    elif rollback := _rollback_that_came_last(tracker):
         findings += _rollback(tracker, rollback)
     else:
         findings += _steps(tracker, status)
+    findings += _branches(tracker)
     if tracker.limit is not None:
         findings.append(("succeeded", f"the run was limited to {fold(tracker.limit)}"))
     for step in (step for step in tracker.all_steps if step.skipped):
@@ -87,10 +91,37 @@ def _describe(tracker: Tracker, setback: Attempt) -> str:
     return text
 
 
+def _test(tracker: Tracker) -> Iterator[Finding]:
+    blocks = tracker.blocks.values()
+    if not any(block.attempts for block in blocks):
+        yield "incomplete", "no check ran"
+    for block in blocks:
+        if any(each.result in ("stopped", "running") for each in block.latest()):
+            yield "incomplete", f"block {block.id} did not get to its end"
+        elif block.left_out:
+            yield "succeeded", f"block {block.id} was skipped: {block.left_out}"
+
+
+def _branches(tracker: Tracker) -> Iterator[Finding]:
+    """What a reader should know of conditions and clean-ups."""
+    for step in tracker.steps.values():
+        tested, did_not_apply = step.tested or {}, step.mark and step.mark.when
+        if tested.get("override"):
+            yield "succeeded", f"the condition of step {step.slug} was overridden: {tested.get('note')}"
+        elif "problem" in tested and not (step.mark or tracker.run.is_test):
+            yield "incomplete", f"the condition of step {step.slug} could not be decided: {tested['problem']}"
+        if did_not_apply and step.last:
+            yield "succeeded", f"step {step.slug} does not apply, but had been worked on"
+        if step.mark and step.mark.is_cleanup and step.mark.status == "done":
+            yield "succeeded", f"step {step.slug} cleaned up"
+    if tracker.run.undoes_all:
+        yield "succeeded", "the rollback was allowed to undo steps that had not started"
+
+
 def _rollback_that_came_last(tracker: Tracker) -> TrackedStep | None:
-    """Checks may follow a rollback. Any other work means that the procedure was taken up again."""
+    """Checks and clean-ups may follow a rollback. Any other work takes the procedure up again."""
     since = tracker.rolled_back_at
-    for step in (step for step in tracker.all_steps if step.numbered):
+    for step in (step for step in tracker.all_steps if step.numbered and not step.always):
         marked = step.mark and step.mark.status == "done" and step.mark.order > since
         if marked or (step.kind != "verify" and (last := step.last) and last.order > since):
             return None
@@ -109,6 +140,9 @@ def _rollback(tracker: Tracker, step: TrackedStep) -> Iterator[Finding]:
     for block, doubt in tracker.doubts(step).items():
         if not block.unresolved():
             yield "incomplete", f"block {block.id}: {doubt}"
+    for block in (block for block in step.blocks if not block.attempts):
+        if reason := nothing_to_undo(tracker, block):
+            yield "succeeded", f"block {block.id} had nothing to undo: {reason}"
 
 
 def _steps(tracker: Tracker, status: str) -> Iterator[Finding]:
@@ -122,13 +156,16 @@ def _steps(tracker: Tracker, status: str) -> Iterator[Finding]:
         yield "incomplete", f"{_named(unmarked)} not marked done or skipped"
     elif status != "completed" and any(step.title is None for step in tracker.all_steps):
         yield "incomplete", "not every step was marked done or skipped"
-    if skipped := [
-        step.slug for step in tracker.steps.values() if step.mark and step.mark.status == "skipped"
-    ]:
-        nothing_done = steps and all(step.slug in skipped for step in steps)
+    marks = {slug: step.mark for slug, step in tracker.steps.items() if step.mark}
+    inapplicable = [slug for slug, mark in marks.items() if mark.when]
+    if skipped := [slug for slug, mark in marks.items() if mark.status == "skipped" and not mark.when]:
+        nothing_done = steps and all(step.slug in (*skipped, *inapplicable) for step in steps)
         yield "incomplete" if nothing_done else "succeeded", f"{_named(skipped)} skipped"
+    if inapplicable:
+        yield "succeeded", f"{_named(inapplicable)} not applicable"
     for step in tracker.steps.values():
-        if step.slug != ROLLBACK or step.numbered:
+        is_said = unmarked and tracker.cleaned_up_after(step)  # The clean-up has a reason of its own.
+        if (step.slug != ROLLBACK or step.numbered) and not is_said:
             yield from _step(tracker, step, alone=not steps)
 
 

@@ -55,7 +55,11 @@ class RunWriter:
         earlier: Tracker,
     ) -> None:
         self.dir, self._modes, self._lock, self._on_write_error = directory, modes, lock, on_write_error
-        self.format = 2 if runbook.has_targets or earlier.lists else 1
+        has_targets = runbook.has_targets or bool(earlier.lists)
+        self._lag_after = LAG_WITH_TARGETS if has_targets else LAG_AFTER_EXECUTIONS
+        # A reader of format 1 would resume a test, or across environments, or past a clean-up.
+        is_new = "environment" in opening or "test" in opening or any(step.always for step in runbook.steps)
+        self.format = 2 if has_targets or is_new else 1
         files.make_directory(directory / layout.BLOCKS, modes)
         os.close(files.create(directory / layout.JOURNAL, modes))
         entry: Open = {
@@ -110,7 +114,7 @@ class RunWriter:
         return {"version": runbook.version, "files": hashes, "outline": outline_of(runbook)}
 
     def save_views(self) -> None:
-        if len(self.record.executions) <= (LAG_AFTER_EXECUTIONS if self.format == 1 else LAG_WITH_TARGETS):
+        if len(self.record.executions) <= self._lag_after:
             self._save()
         elif self._late_save is None:
             self._late_save = threading.Timer(LAG_SECONDS, self._save)

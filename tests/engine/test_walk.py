@@ -14,7 +14,7 @@ from runsheets.engine import (
     preflight,
 )
 from runsheets.engine.identity import Operator
-from runsheets.engine.plan import MissingValues
+from runsheets.engine.missing import MissingValues
 from tests.engine.support import block, opened, steps
 from tests.support import alive, entries, runbook_from, until, write
 

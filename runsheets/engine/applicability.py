@@ -1,0 +1,68 @@
+"""Whether a step's condition holds, and the values of an included runbook's inputs. Both run nothing."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Literal, NamedTuple
+
+from runsheets.errors import ConditionError
+from runsheets.record.tracked import condition_values
+from runsheets.runbook import Binding, Reference, Step, When
+
+Lookup = Callable[[str], str | None]  # None means that the name has no value.
+
+
+class NotKnownYet(Exception):
+    """From a lookup that looks ahead, for a value that the run has yet to capture, fetch or ask for."""
+
+
+class Applicability(NamedTuple):
+    state: Literal["applies", "overridden", "not_applicable", "undecidable", "pending"]
+    condition: str = ""
+    values: Mapping[str, str | None] = {}  # Those that were read.
+    problem: str = ""  # Why it is undecidable.
+
+    @property
+    def may_run(self) -> bool:
+        return self.state in ("applies", "overridden")
+
+    @property
+    def reason(self) -> str:
+        """In words, as in `CAUSE == 'disk' is false, with CAUSE=memory`."""
+        if self.state == "pending":
+            return f"{self.condition} is tested when the step is reached"
+        if self.problem:
+            return f"{self.condition} cannot be decided, as {self.problem}"
+        with_values = f", with {condition_values(self.values)}" if self.values else ""
+        return f"{self.condition} is {str(self.state == 'applies').lower()}{with_values}"
+
+
+def applicability_of(step: Step, lookup: Lookup) -> Applicability:
+    read: dict[str, str | None] = {}
+
+    def remembering(name: str) -> str | None:
+        read[name] = lookup(name)
+        return read[name]
+
+    try:
+        holds = all(_holds(each, remembering) for each in step.when)
+    except NotKnownYet:
+        return Applicability("pending", step.condition)
+    except ConditionError as error:
+        return Applicability("undecidable", step.condition, read, str(error))
+    return Applicability("applies" if holds else "not_applicable", step.condition, read)
+
+
+def _holds(when: When, lookup: Lookup) -> bool:
+    bindings = {each.input.name: each for each in when.bindings}
+    return when.condition.holds(
+        lambda name: bound_value(bindings[name], lookup) if name in bindings else lookup(name)
+    )
+
+
+def bound_value(binding: Binding, lookup: Lookup) -> str | None:
+    """None if any part has no value, since `db-` is not what `db-$NAME` was meant to be."""
+    parts = [lookup(part.name) if isinstance(part, Reference) else part for part in binding.parts]
+    return None if None in parts else "".join(filter(None, parts))
+
+
+def bound_values(bindings: Iterable[Binding], lookup: Lookup) -> dict[str, str | None]:
+    return {each.input.name: bound_value(each, lookup) for each in bindings}

@@ -1,0 +1,136 @@
+"""Which steps and blocks of a run apply, and the operator's overrides of that."""
+
+from typing import cast
+
+from runsheets.engine import consent, inputs
+from runsheets.engine.applicability import Applicability, applicability_of
+from runsheets.engine.identity import Operator
+from runsheets.engine.run_inputs import RunInputs
+from runsheets.errors import ConditionError, InputError, NotApplicable
+from runsheets.record.entries import Condition, Tested, UndoAll
+from runsheets.record.tracker import ROLLBACK
+from runsheets.record.undoing import nothing_to_undo
+from runsheets.runbook import Block, Step
+
+
+class Branches(RunInputs):
+    def applicability(self, step: Step) -> Applicability:
+        """What the step's condition comes to now. It records nothing."""
+        if not step.when:
+            return Applicability("applies")
+        tracker = self.state.tracker
+        tracked = tracker.steps.get(step.slug)
+        last = tracked.tested if tracked else None
+        then = last["values"] if last and last["condition"] == step.condition else {}
+
+        def lookup(name: str) -> str | None:
+            # A step that captures what its own condition reads does not stop applying halfway.
+            if name in then and (giver := tracker.givers.get(name)) and giver[0].step is tracked:
+                return cast(str | None, then[name])
+            return self._condition_value(name)
+
+        found = applicability_of(step, lookup)
+        is_overridden = last and last.get("override") and _is_same(last["condition"], then, found)
+        return found._replace(state="overridden") if is_overridden and not found.may_run else found
+
+    def override(
+        self, slug: str, note: str, *, digest: str | None = None, by: Operator | None = None
+    ) -> None:
+        """Let a step run though its condition does not hold, until that or its values change."""
+        with self._acting(digest):
+            step = consent.find_step(self._as_seen(digest), slug, digest)
+            if (found := self.applicability(step)).state == "applies":
+                raise InputError(f"step {slug} applies, so there is nothing to override")
+            if not note.strip():
+                raise InputError("say why the condition is overridden, for the record")
+            entry = self._condition_entry(step, found, by)
+            entry["override"] = True
+            self._write_with_note(entry, note, f"overrode the condition ({found.reason})")
+
+    def record_condition(self, step: Step, *, by: Operator | None = None) -> None:
+        """Put on record why a step runs, or why nobody can tell whether it should, unless that is there."""
+        if not step.when:
+            return
+        with self._acting():
+            found, last = self.applicability(step), self.state.tracker.steps[step.slug].tested
+            is_new = not (last and _is_same(last["condition"], last["values"], found))
+            if is_new and found.state in ("applies", "undecidable"):
+                self._write(self._condition_entry(step, found, by))
+                self._log("error" if found.problem else "info", f"the condition {found.reason}", step.slug)
+
+    def nothing_to_undo(self, block: Block, target: str | None = None) -> str | None:
+        """Why a block with `undoes` is not to run: on this target, or else at all."""
+        tracked = self.state.tracker.blocks.get(block.id)
+        return nothing_to_undo(self.state.tracker, tracked, target) if tracked else None
+
+    def undo_all(self, note: str, *, by: Operator | None = None) -> None:
+        """Let every block of the rollback run, whether or not the step that it undoes had started."""
+        with self._acting():
+            if not (self.runbook.rollback and any(block.undoes for block in self.runbook.rollback.blocks)):
+                raise InputError(f"no block of {self.slug} has undoes, so there is nothing to override")
+            if not note.strip():
+                raise InputError("say why every block of the rollback is to run, for the record")
+            entry: UndoAll = {**self._line(by), "type": "undo_all", "step": ROLLBACK}
+            self._write_with_note(entry, note, "chose to undo steps that had not started")
+
+    def leave_out(self, block: Block, reason: str, *, by: Operator | None = None) -> None:
+        """Put on record why a check or a rollback's block is not run."""
+        with self._acting():
+            reason = self._context.secrets.redact(reason)
+            self._write(
+                {
+                    **self._line(by),
+                    "type": "left_out",
+                    "step": block.step,
+                    "block": block.id,
+                    "reason": reason,
+                }
+            )
+            self._log("info", f"left out block {block.id}: {reason}", block.step)
+
+    def begin_cleanup(self, step: Step, reason: str, *, by: Operator | None = None) -> None:
+        """Put on record that a step with `always` is about to run out of its place."""
+        with self._acting():
+            reason = self._context.secrets.redact(reason)
+            self._write({**self._line(by), "type": "cleanup", "step": step.slug, "reason": reason})
+            self._log("info", f"cleaning up after {reason}", step.slug)
+
+    def _require_applicable(self, step: Step) -> None:
+        if (found := self.applicability(step)).state == "undecidable":
+            raise ConditionError(f"step {step.slug}: the condition {found.reason}")
+        if not found.may_run:
+            raise NotApplicable(f"step {step.slug} does not apply: {found.reason}; to go on, override that")
+
+    def _require_wanted(self, block: Block, target: str | None) -> None:
+        self._require_applicable(self.runbook.documents[block.step])
+        if reason := self.nothing_to_undo(block, target):
+            raise NotApplicable(f"block {block.id} has nothing to undo: {reason}; to go on, override that")
+
+    def _why_skipped(self, step: Step, note: str | None) -> tuple[Tested | None, str | None]:
+        """For a step that is being marked as skipped: its condition, if that is false, and the note."""
+        if (found := self.applicability(step)).state != "not_applicable":
+            return None, note
+        return _tested(found), "; ".join(filter(None, (f"not applicable: {found.reason}", note)))
+
+    def _condition_entry(self, step: Step, found: Applicability, by: Operator | None) -> Condition:
+        entry: Condition = {**self._line(by), "type": "condition", "step": step.slug, **_tested(found)}
+        if found.problem:
+            entry["problem"] = found.problem
+        return entry
+
+    def _condition_value(self, name: str) -> str | None:
+        variables = self.variables
+        value = variables.value(name)
+        if value is None and name not in (*variables.failed_captures, *variables.lost, *self.unanswered):
+            value = inputs.value_of(self.runbook, self.values, name)
+        if value and variables.shown(name, value) != value:
+            raise ConditionError(f"{name} holds a secret, which a condition cannot read")
+        return value
+
+
+def _tested(found: Applicability) -> Tested:
+    return {"condition": found.condition, "values": dict(found.values)}
+
+
+def _is_same(condition: str, values: object, found: Applicability) -> bool:
+    return (condition, values) == (found.condition, found.values)

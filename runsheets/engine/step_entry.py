@@ -1,0 +1,60 @@
+"""What a walk does on reaching a step: ask for its inputs, test its condition, and see what is to undo."""
+
+from dataclasses import replace
+
+from runsheets.engine import questions
+from runsheets.engine.applicability import Applicability
+from runsheets.engine.plan import PlannedStep
+from runsheets.engine.progress import BlockFailed, BlockLeftOut
+from runsheets.engine.questions import Question
+from runsheets.engine.roll import Rolling
+from runsheets.engine.walk_control import Failure, Skipped, Updates
+
+
+class StepEntry(Rolling):
+    def _reach(self, planned: PlannedStep) -> Updates[Applicability | Failure]:
+        """A Failure is returned if the condition cannot be decided, and the policy is to go on."""
+        step, run = planned.step, self._run
+        again = step.slug in self.plan.again and bool(self._state.mark(step.slug))
+        while True:
+            found = run.applicability(step)
+            if found.state != "not_applicable" or not found.values.keys().isdisjoint(step.ask):
+                yield from self._ask_inputs(planned, again=again)
+                found, again = run.applicability(step), False
+            run.record_condition(step, by=self._by)
+            if found.state == "undecidable":
+                failure = Failure(step.slug, f"the condition {found.reason}")
+                yield BlockFailed(str(failure))
+                choices = (*self._failure_choices(planned), "override")
+                answer = yield from self._ask(Question("failure", planned, choices, None, str(failure)))
+                if answer.choice != "override" and self._give_up(answer, failure):
+                    return failure
+            elif found.may_run or step.slug not in self.plan.again or self._giving_up:
+                return found
+            else:  # The operator asked for this very step, and may know better.
+                question = Question("not_applicable", planned, ("continue", "override"), reason=found.reason)
+                if (answer := (yield from self._ask(question))).choice != "override":
+                    return run.applicability(step)
+            if answer.choice == "override" and not run.applicability(step).may_run:
+                run.override(step.slug, answer.text, by=answer.by)
+
+    def _ask_inputs(self, planned: PlannedStep, *, again: bool) -> Updates[None]:
+        for question in questions.for_inputs(planned, self.plan.runbook, self._run.values):
+            (name,) = question.names
+            if name in self._run.unanswered or (again and self._policy.attended):
+                answer = yield from self._ask(question)
+                if answer.choice == "skip":
+                    raise Skipped(answer)
+                if answer.choice == "answer" or name in self._run.unanswered:
+                    value = answer.text if answer.choice == "answer" else None
+                    self._run.answer(name, value, by=answer.by or self._by)
+
+    def _without_needless_undoing(self, planned: PlannedStep) -> Updates[PlannedStep]:
+        blocks = []
+        for block in planned.blocks:
+            if reason := self._run.nothing_to_undo(block):
+                self._run.leave_out(block, reason, by=self._by)
+                yield BlockLeftOut(block, reason)
+            else:
+                blocks.append(block)
+        return replace(planned, blocks=blocks)

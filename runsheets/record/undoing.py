@@ -1,0 +1,35 @@
+"""Whether a rollback's block has anything to undo."""
+
+from runsheets import humanize
+from runsheets.record.replay import Replay
+from runsheets.record.tracked import Attempt, TrackedBlock
+
+
+def nothing_to_undo(replay: Replay, block: TrackedBlock, target: str | None = None) -> str | None:
+    """Why a block with `undoes` is not to run: on this target, or else at all."""
+    if not block.undoes or replay.run.undoes_all:
+        return None
+    steps = [replay.steps[slug] for slug in block.undoes if slug in replay.steps]
+    blocks = [each for step in steps for each in step.all_blocks]
+    named = f"step{'s' * (len(block.undoes) > 1)} {humanize.some(list(block.undoes), 3)}"
+    if not any(_reached(attempt) for each in blocks for attempt in each.attempts):
+        # With no attempt on record, a step that was done was done by hand, and nobody knows where.
+        by_hand = any(step.was_done for step in steps) or any(each.ran_before for each in blocks)
+        return None if by_hand else f"{named} had not started"
+    if target is None or not _shares_targets(replay, block, {each.on for each in blocks if each.on}):
+        return None
+    if any(_reached(attempt) for each in blocks for attempt in each.by_target.get(target, ())):
+        return None
+    return f"{named} had not reached {target}"
+
+
+def _reached(attempt: Attempt) -> bool:
+    return attempt.result != "unreachable"
+
+
+def _shares_targets(replay: Replay, block: TrackedBlock, sets: set[str]) -> bool:
+    """A block on the load balancers may undo a step on the web hosts. It then runs on all of its own."""
+    if block.on in sets:
+        return True
+    own = set(replay.names_in(block.on or ""))
+    return any(not own.isdisjoint(replay.names_in(on)) for on in sets)
