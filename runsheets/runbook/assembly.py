@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from runsheets.runbook.header import Header
 from runsheets.runbook.model import Runbook, Step
+from runsheets.runbook.review import read_date, read_days
 from runsheets.runbook.source import Source
 from runsheets.runbook.steps import LANDING, ROLES
 from runsheets.yaml_text import as_text, as_texts
@@ -54,6 +55,9 @@ def assemble(origin: Origin, header: Header, sources: Sequence[Source], document
         escalation=as_text(fields.get("escalation")) or None,
         prerequisites=as_texts(fields.get("prerequisites")),
         tags=as_texts(fields.get("tags")),
+        owner=as_text(fields.get("owner")) or None,
+        last_reviewed=read_date(fields.get("last_reviewed")),
+        review_every=read_days(fields.get("review_every")),
         inputs=header.inputs,
         interpreters=header.interpreters,
         carry=header.carry,

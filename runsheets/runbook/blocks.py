@@ -6,17 +6,20 @@ from dataclasses import dataclass, field
 
 from runsheets.runbook.ignored import name_problem
 from runsheets.runbook.model import RUNNABLE, Block
-from runsheets.runbook.outline import Fence
+from runsheets.runbook.outline import Fence, is_hidden
 
 Interpreters = Mapping[str, tuple[str, ...]]
 
 KINDS = (*RUNNABLE, "terminal", "expect")
-OPTIONS = ("retry", "delay", "capture", "capture-secret", "on")  # Each is written NAME=VALUE.
+# Each is written NAME=VALUE.
+OPTIONS = ("retry", "retry-for", "delay", "capture", "capture-secret", "on", "undoes")
 VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 DEFAULT_DELAY = 1.0
 
 _ATTEMPTS = re.compile(r"[1-9][0-9]{0,5}")
 _SECONDS = re.compile(r"[0-9]{1,6}(?:\.[0-9]+)?")
+_DURATION = re.compile(r"(?:([0-9]{1,4})h)?(?:([0-9]{1,6})m)?(?:([0-9]{1,6}(?:\.[0-9]+)?)s)?")
+_FOR_A_TERMINAL = ("on=", "undoes=")
 
 
 @dataclass
@@ -28,21 +31,29 @@ class _Flags:
     disabled: str | None = None
     attempts: int = 1
     delay: float = 0
+    retry_for: float | None = None
     capture: str | None = None
     capture_secret: bool = False
     interactive: bool = False
 
 
-def numbered(step: str, fences: Sequence[Fence]) -> list[tuple[str, Fence]]:
+def is_action(block: Block) -> bool:
+    """Whether it is meant to be run, by runsheets or by the operator."""
+    return (block.kind in RUNNABLE or block.kind == "terminal") and not is_hidden(block.disabled)
+
+
+def numbered(step: str, fences: Sequence[Fence], first: int = 1) -> list[tuple[str, Fence]]:
     """The fences that are blocks, each with its id."""
     labelled = (fence for fence in fences if fence.info)
-    return [(f"{step}-{number}", fence) for number, fence in enumerate(labelled, 1)]
+    return [(f"{step}-{number}", fence) for number, fence in enumerate(labelled, first)]
 
 
-def build_blocks(step: str, fences: Sequence[Fence], interpreters: Interpreters) -> tuple[Block, ...]:
+def build_blocks(
+    step: str, fences: Sequence[Fence], interpreters: Interpreters, first: int = 1
+) -> tuple[Block, ...]:
     blocks = []
     above = None  # The block that an expect block here would check.
-    for block_id, fence in numbered(step, fences):
+    for block_id, fence in numbered(step, fences, first):
         block = _block(block_id, step, fence, interpreters, above)
         if block.executable:
             above = block.id
@@ -81,6 +92,7 @@ def _block(block_id: str, step: str, fence: Fence, interpreters: Interpreters, a
         warnings=tuple(warnings),
         attempts=parsed.attempts,
         delay=parsed.delay,
+        retry_for=parsed.retry_for,
         capture=parsed.capture,
         capture_secret=parsed.capture_secret,
         interactive=parsed.interactive,
@@ -116,7 +128,8 @@ def _choose_kind(kinds: list[str]) -> str:
 
 def _read_extensions(parsed: _Flags, flags: list[str]) -> None:
     if parsed.kind not in RUNNABLE:
-        if unused := [flag for flag in flags if not (parsed.kind == "terminal" and flag.startswith("on="))]:
+        used = _FOR_A_TERMINAL if parsed.kind == "terminal" else ()
+        if unused := [flag for flag in flags if not flag.startswith(used)]:
             parsed.warnings.append(f"{', '.join(unused)} has no effect on a block that is not run")
         return
     options = {name: value for name, _, value in (flag.partition("=") for flag in flags)}
@@ -124,24 +137,36 @@ def _read_extensions(parsed: _Flags, flags: list[str]) -> None:
         parsed.warnings.append("a background block cannot be interactive; it runs with no terminal")
     else:
         parsed.interactive = "interactive" in options
-    _read_retry(parsed, options.get("retry"), options.get("delay"))
+    _read_retry(parsed, options.get("retry"), options.get("retry-for"), options.get("delay"))
     _read_capture(parsed, [flag for flag in dict.fromkeys(flags) if flag.startswith("capture")])
 
 
-def _read_retry(parsed: _Flags, attempts: str | None, delay: str | None) -> None:
-    if attempts is None:
+def _read_retry(parsed: _Flags, attempts: str | None, duration: str | None, delay: str | None) -> None:
+    if attempts is None and duration is None:
         if delay is not None:
             parsed.warnings.append("delay has no effect without retry")
     elif parsed.kind != "run":
         parsed.warnings.append(f"a {parsed.kind} block cannot retry; it runs once")
-    elif not _ATTEMPTS.fullmatch(attempts):
+    elif attempts is not None and not _ATTEMPTS.fullmatch(attempts):
         parsed.warnings.append("retry must be a whole number from 1 to 999999; it runs once")
+    elif duration is not None and not _seconds(duration):
+        parsed.warnings.append("retry-for must be a time such as 90s, 5m or 1h30m; it runs once")
     else:
-        parsed.attempts, parsed.delay = int(attempts), DEFAULT_DELAY
+        parsed.attempts, parsed.delay = int(attempts or 1), DEFAULT_DELAY
+        if duration and attempts != "1":  # Beside `retry_for`, one attempt would mean no limit.
+            parsed.retry_for = _seconds(duration)
         if delay is not None and _SECONDS.fullmatch(delay):
             parsed.delay = float(delay)
         elif delay is not None:
             parsed.warnings.append(f"delay must be a number of seconds (using {DEFAULT_DELAY:g})")
+
+
+def _seconds(duration: str) -> float:
+    """0 if it cannot be read."""
+    if not (found := _DURATION.fullmatch(f"{duration}s" if _SECONDS.fullmatch(duration) else duration)):
+        return 0
+    hours, minutes, seconds = (float(part or 0) for part in found.groups())
+    return hours * 3600 + minutes * 60 + seconds
 
 
 def _read_capture(parsed: _Flags, flags: list[str]) -> None:

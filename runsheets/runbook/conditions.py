@@ -72,6 +72,8 @@ def read_condition(text: str) -> Condition:
     except jinja2.TemplateSyntaxError as error:
         problem = str(error.message).replace("'end of template'", "end")
         raise ConditionError(f"is not a valid expression: {problem}") from None
+    except (SyntaxError, ValueError):  # Jinja takes any script's digits for a number, and Python does not.
+        raise ConditionError("is not a valid expression: it has a number that cannot be read") from None
     except RecursionError:
         raise ConditionError("is nested too deeply") from None
     return Condition(text, tuple(reader.names), term)
@@ -109,11 +111,12 @@ class _Reader:
             case "Filter":
                 return _filtered(self.read(node.node), node)
             case "Test" if (
-                node.name in ("defined", "undefined") and hasattr(node.node, "ctx") and not node.args
+                node.name in ("defined", "undefined")
+                and type(node.node).__name__ == "Name"
+                and not (node.args or node.kwargs or node.dyn_args or node.dyn_kwargs)
             ):
                 name, wanted = self.read(node.node).label, node.name == "defined"
-                if name in self.names:
-                    return _Term("true or false", lambda lookup: (lookup(name) is not None) == wanted)
+                return _Term("true or false", lambda lookup: (lookup(name) is not None) == wanted)
         raise ConditionError(
             "can only compare values, and use in, and, or, not, is defined and filters; "
             "do any arithmetic or call in a block, and capture the result"
@@ -145,6 +148,10 @@ def _list(items: list[_Term]) -> _Term:
 
 def _truth(term: _Term) -> _Term:
     """Text is true unless it is blank. So `false` would be true, which nobody means."""
+    if term.type == "a list" or (term.type != "true or false" and not term.label.isidentifier()):
+        raise ConditionError(  # As in `A == 'x' or 'y'`.
+            f"has {clip(term.label, 40)} on its own, which never varies; write, say, A in ['x', 'y']"
+        )
     if term.type != "text":
         return term
 
@@ -162,7 +169,8 @@ def _compare(left: _Term, op: str, right: _Term) -> Callable[[Lookup], bool]:
     if left.type != other:
         text = left if left.type == "text" else right
         cast = "bool" if "true or false" in (left.type, other) else "int"
-        advice = f"; write {text.label}|{cast}" if text.label.isidentifier() else ""
+        can_cast = text.type == "text" and text.label.isidentifier() and "a list" not in (left.type, other)
+        advice = f"; write {text.label}|{cast}" if can_cast and not (is_in and text is right) else ""
         raise ConditionError(f"compares {left.type} with {other}{advice}")
     if is_in and right.type not in ("text", "a list"):
         raise ConditionError(f"needs a list or text after in, not {right.type}")

@@ -56,6 +56,10 @@ def _input(source: Source, fields: Fields, warnings: list[str]) -> Input:
     if pattern and (problem := pattern_problem(pattern)):
         warnings.append(f"{owner}pattern is not a valid regular expression ({problem}), so it is ignored")
         pattern = None
+    fetch = _fetch(source, fields, owner)
+    if fetch and default is not None:
+        warnings.append(f"{owner}it is fetched, so its default is never used; take the default out")
+        default = None
     declared = Input(
         name=name,
         prompt=as_text(fields.get("prompt")) or name,
@@ -63,10 +67,20 @@ def _input(source: Source, fields: Fields, warnings: list[str]) -> Input:
         secret=read_switch(fields, "secret", warnings, safe=True, owner=owner),
         choices=tuple(choice for choice in as_texts(fields.get("choices")) if choice),
         pattern=pattern,
+        optional=read_switch(fields, "optional", warnings, safe=False, owner=owner),
+        fetch=fetch,
     )
     if default and (problem := declared.problem(default)):
         warnings.append(f"{owner}its default is refused: {problem}")
     return declared
+
+
+def _fetch(source: Source, fields: Fields, owner: str) -> str | None:
+    command = fields.get("fetch")
+    if command is None or (isinstance(command, str) and command.strip()):
+        return command and command.strip()
+    # To a shell, `[op, read, x]` is a call of `[`.
+    raise source.key_error("inputs", f"{owner}fetch must be a shell command, as in fetch: pass show db")
 
 
 def _as_typed(fields: Fields, key: str) -> str | None:

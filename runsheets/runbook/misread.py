@@ -11,16 +11,33 @@ from typing import NamedTuple
 
 from runsheets.humanize import clip
 from runsheets.runbook import front_matter
+from runsheets.runbook.comments import quote_values
 from runsheets.runbook.ignored import outside_fences
-from runsheets.runbook.steps import ATTRIBUTES, GUARDS, Draft
+from runsheets.runbook.steps import ATTRIBUTES, GUARDS, TARGET_ATTRIBUTES, Draft
 from runsheets.runbook.target_sets import IN_PLACE
-from runsheets.yaml_text import YamlError
+from runsheets.yaml_text import Fields, YamlError
 
 _FORMS = {
     "on": 'on: web, batch: 2 --> or <!-- on: "ssh:web[01-12],db1"',
     "each": 'each: REGION in $REGIONS --> or <!-- each: "REGION in eu, us"',
     "batch": "on: web, batch: 2",
     "max_failures": "on: web, max_failures: 1",
+    "when": "when: CAUSE == 'disk'",
+    "ask": "ask: CAUSE",
+    "always": "always: true",
+    "include": "include: drain.md",
+    "with": "include: drain.md, with: {HOST: $PRIMARY}",
+}
+# Each is taken for its attribute only where a value of that attribute's kind follows.
+_MISSPELT = {
+    "max_failures": "max[- ]?failures",
+    "each": "for[-_]?each",
+    "on": "no|onn|om|hosts?|targets?|runs?[-_]?on",
+    "when": "wehn|whne|hwen|wh?ee?nn?|whn",
+    "ask": "aks|sak|asks",
+    "always": "all?w[ay]{1,2}s?|alawys|always[-_]run|run[-_]always",
+    "include": "in[cl]{1,2}[ud]{1,2}e?s?|inc[ul]{2}des?|inlcudes?",
+    "with": "wiht|wtih",
 }
 _END = r"""["']?(?:[ \t]*+(?:[,;}\n]|\Z)|[ \t]++\w++:)"""  # The last is a key after a forgotten comma.
 _VARIABLE = r"\$?[A-Z][A-Z0-9_]++"
@@ -28,22 +45,25 @@ _VALUES = {
     "each": r"\$?\w++ in \S",
     "batch": rf"(?:[0-9]++%?|all){_END}",
     "max_failures": "[0-9]",
-    "when": rf"[^\n]{{0,200}}?(?:[=!]=|\| ?int\b)|(?:not )?{_VARIABLE}(?:{_END}| ?[<>]| (?:not )?in )"
+    "when": rf"[^\n]{{0,200}}?(?:[=!]=|\| ?int\b)|(?:not )?{_VARIABLE}(?:{_END}|\|| ?[<>]| (?:not )?in "
+    rf"| is (?:not |un)?defined| (?:and|or) (?:not )?{_VARIABLE})"
+    rf"|[^\n]{{1,200}}?['\"] (?:not )?in {_VARIABLE}"
     rf"|(?:true|false|never){_END}",
-    "ask": _VARIABLE + _END,
+    "ask": rf"{_VARIABLE}{_END}|\[ ?{_VARIABLE} ?[,\]]",
     "always": rf"(?i:true|yes){_END}",
-    "include": r"\S{1,200}\.md\b",
+    "include": rf"\S{{1,200}}\.md\b|\[?\.\.?/\S|[\w.-]{{1,200}}/[\w./-]{{0,200}}{_END}",
     "with": r"\{",
     "approval": rf"(?i:true|yes){_END}|\[",
 }
 _ONE_WORD = re.compile(rf"(?![0-9]+[-/][0-9]+[-/][0-9])\S{{1,300}}{_END}")  # But not a date.
 # A value that is all there is, up to the next key. It tells `on web` from `on web, the port differs`.
 _BARE_VALUE = re.compile(r"(?:\w++ in \$)?\S{1,300}\s*+(?:\Z|,?\s*+\w++:)")
+_BARE = (*TARGET_ATTRIBUTES, "always", "include")  # `ask DBA` is as likely to be a note.
+_COMPARISON = re.compile(rf"""{_VARIABLE}(?:\|\w++)? ?[=!<>]=? ?(?:'[^']*+'|"[^"]*+"|[0-9]++)\s*+""")
 _ENDS_A_VALUE = re.compile(r"(?:,|: ?(?:[0-9]+|true|false))\s*\Z")
 _NAMES = "|".join(GUARDS)
-_LIKE_ON = "no|onn|om|hosts?|targets?|runs?[-_]?on"  # Taken for `on` only where a set follows.
 _WORD = re.compile(
-    rf"""(?<![^\s,;{{"'-])(?<!\w-)({_NAMES}|max[- ]?failures|for[-_]?each|{_LIKE_ON})(?![\w-])"""
+    rf"""(?<![^\s,;{{"'-])(?<!\w-)({_NAMES}|{"|".join(_MISSPELT.values())})(?![\w-])"""
     r"""["']?[ \t]*+([:=]?)\s*+""",
     re.IGNORECASE | re.ASCII,
 )
@@ -87,7 +107,9 @@ def _is_guard(found: re.Match[str], text: str, first_key: str | None, sets: Sequ
     has_value = bool(_value_pattern(name, tuple(sets)).match(text, found.end()))
     if not mark:  # `on web`
         is_key = is_first or (is_attributes and bool(_ENDS_A_VALUE.search(before)))
-        return is_key and has_value and word in _FORMS and bool(_BARE_VALUE.match(text, found.end()))
+        if word == "when":  # `when A == 'x'`, but not `when a == b, it is safe`.
+            return is_key and bool(_COMPARISON.fullmatch(text, found.end()))
+        return is_key and has_value and word in _BARE and bool(_BARE_VALUE.match(text, found.end()))
     if has_value or word.lower() not in GUARDS:
         return has_value
     if is_attributes:
@@ -107,13 +129,18 @@ def _name(word: str) -> str:
     """The guard that a word stands for."""
     if (word := word.lower()) in GUARDS:
         return word
-    return "max_failures" if word.startswith("max") else "each" if word.startswith("for") else "on"
+    return next(name for name, spellings in _MISSPELT.items() if re.fullmatch(spellings, word))
 
 
 def _advice(word: str) -> str:
     if not (form := _FORMS.get(name := _name(word))):
         return f"this version of runsheets does not have '{name}'; if this is only a note, reword it"
-    return f"write <!-- {form} -->, with commas between attributes, and quotes around a value with , or ["
+    quotes = ", and quotes around a value with , or [" if name in TARGET_ATTRIBUTES else ""
+    return f"write <!-- {form} -->, with commas between attributes{quotes}"
+
+
+def _one_line(name: str) -> str:
+    return next(each for each in _FORMS[name].partition(" -->")[0].split(", ") if each.startswith(name))
 
 
 def in_attributes(draft: Draft, sets: Sequence[str]) -> str | None:
@@ -127,6 +154,9 @@ def in_attributes(draft: Draft, sets: Sequence[str]) -> str | None:
         if word := next((each for each in words if each in fields and each not in GUARDS), None):
             return f"'{word}' is not an attribute; write {_name(word)}"
     else:
+        for key in ("when", "with"):  # The words in these are values and inputs, such as HOST.
+            if isinstance(fields.get(key), list | Fields):
+                text = text.replace(fields.typed(key), "{}")
         words = [*(key for key in fields if key in GUARDS), *guards_in(text, sets)]
         if not words:
             return None
@@ -175,7 +205,7 @@ def in_text(draft: Draft, sets: Sequence[str], *, is_preamble: bool) -> Iterator
         if is_section or is_preamble or _name(first) not in _FORMS:
             problem += f"; {_advice(first)}"
         else:
-            problem += ", one to a line, as in on: web"
+            problem += f", one to a line, as in {_one_line(_name(first))}"
         yield Misread(_name(first), problem, is_last=comment.end() >= end and not is_placed)
 
 
@@ -187,7 +217,7 @@ def _is_code(body: str, at: int) -> bool:
 
 def _yaml_problem(text: str) -> str | None:
     try:
-        front_matter.parse(f"{{{text}}}")
+        front_matter.parse(f"{{{quote_values(text)}}}")
     except YamlError as error:
         return f"it {error}"
     return None if re.match(r"\s*[\w-]+[ \t]*:", text) else "it does not start with a key and a colon"

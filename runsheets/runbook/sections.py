@@ -5,6 +5,7 @@ import re
 from bisect import bisect_left
 
 from runsheets.runbook import front_matter
+from runsheets.runbook.comments import quote_values
 from runsheets.runbook.outline import NEVER_CLOSED, Fence, Heading, Outline
 from runsheets.runbook.source import Source
 from runsheets.runbook.steps import ATTRIBUTES, GUARDS, LANDING, ROLES, Draft, title_from_slug, title_in
@@ -87,15 +88,19 @@ def _section(source: Source, heading: Heading, body: str, fences: list[Fence]) -
 
 def _take_comment(source: Source, heading: Heading, draft: Draft, comment: re.Match[str]) -> None:
     is_one_line = "\n" not in comment["whole"]
+    yaml = quote_values(comment["yaml"])
     try:
-        fields = front_matter.parse(f"{{{comment['yaml']}}}")
+        fields = front_matter.parse(f"{{{yaml}}}")
     except YamlError as error:
         if is_one_line:
             _warn(source, heading, f"attribute comment could not be parsed (it {error}): {comment['whole']}")
         return
     if not (is_one_line or _are_attributes(fields)):
         return
-    draft.attributes, draft.comment = fields, comment["whole"].removeprefix("<!--").removesuffix("-->")
+    draft.attributes, draft.comment = (
+        fields,
+        draft.body[comment.start("whole") + 4 : comment.start("yaml")] + yaml,
+    )
     draft.title = title_in(draft.attributes) or draft.title
     draft.attributes_line = draft.body_line + draft.body.count("\n", 0, comment.start("yaml"))
     _drop_start(draft, comment.end())

@@ -11,12 +11,14 @@ from itertools import groupby
 
 from runsheets.errors import TargetError
 from runsheets.runbook import misread
-from runsheets.runbook.blocks import KINDS, is_extension
-from runsheets.runbook.model import ALL, NONE, ONE, RUNNABLE, Block, Input, Share, Step
+from runsheets.runbook.blocks import KINDS, is_action, is_extension
+from runsheets.runbook.model import ALL, NONE, ONE, Block, Input, Share, Step
 from runsheets.runbook.outline import is_hidden
 from runsheets.runbook.source import Source
-from runsheets.runbook.steps import GUARDS, RESERVED, Draft, build_step
+from runsheets.runbook.step_flow import GuardError, Names, with_flow
+from runsheets.runbook.steps import FLOW_ATTRIBUTES, GUARDS, RESERVED, Draft, build_step
 from runsheets.runbook.target_sets import LOCAL, Sets, read_each
+from runsheets.runbook.undoes import mentions_undoes, with_undoes
 from runsheets.targets import TARGET, TargetSet, mentioned
 from runsheets.yaml_text import Fields, as_text
 
@@ -37,11 +39,12 @@ def build_steps(
     reader = _Reader(main, blocks, inputs, adopted)
     steps = []
     for draft, own, problem in zip(drafts, blocks, _misread(main, drafts, reader.known), strict=True):
+        own = with_undoes(draft, own, lambda: {each.slug: (each.slug,) for each in drafts if each.position})
         try:
             if problem:
                 raise TargetError(problem)
             steps.append(reader.step(draft, own))
-        except TargetError as error:
+        except (TargetError, GuardError) as error:
             steps.append(_disabled(draft, own, str(error)))
     if reader.sets.used - {LOCAL}:
         warnings += reader.unused_set_problems()
@@ -68,13 +71,9 @@ def _misread(main: Source, drafts: Sequence[Draft], sets: Sequence[str]) -> Iter
         yield problem
 
 
-def _is_action(block: Block) -> bool:
-    return (block.kind in RUNNABLE or block.kind == "terminal") and not is_hidden(block.disabled)
-
-
 def _disabled(draft: Draft, blocks: Sequence[Block], problem: str) -> Step:
     blocks = [
-        replace(each, disabled=problem) if _is_action(each) else replace(each, expect_for=None)
+        replace(each, disabled=problem) if is_action(each) else replace(each, expect_for=None)
         for each in blocks
     ]
     step = build_step(draft, tuple(blocks))
@@ -87,21 +86,27 @@ class _Reader:
     ) -> None:
         self.sets, self._adopted = Sets(main.fields), adopted
         self.known = self.sets.recognised
-        capturing = [each for own in blocks for each in own if each.capture and not is_hidden(each.disabled)]
-        self._values = {each.name for each in inputs} | {each.capture for each in capturing}
-        self._secrets = {each.name for each in inputs if each.secret}
-        self._secrets |= {each.capture for each in capturing if each.capture and each.capture_secret}
+        capturing = [each for own in blocks for each in own if not is_hidden(each.disabled)]
+        captures = {each.capture: False for each in capturing if each.capture}
+        captures |= {each.capture: True for each in capturing if each.capture and each.capture_secret}
+        self._names = Names({each.name: each for each in inputs}, captures)
+        self._values = self._names
+        self._secrets = {each.name for each in inputs if each.secret} | {k for k in captures if captures[k]}
 
     def step(self, draft: Draft, blocks: tuple[Block, ...]) -> Step:
         fields = draft.attributes
         flags = self._on_flags(draft, blocks)
         if not flags and (not fields or fields.keys().isdisjoint(GUARDS)):
             return build_step(draft, blocks)
-        if reserved := next((key for key in fields if key in RESERVED), None):
+        if reserved := next((key for key in fields if key in (*RESERVED, "include")), None):
             raise TargetError(
                 f"this version of runsheets does not have '{reserved}', and to ignore it could be unsafe; "
                 "take it out, or reword it if it is only a note"
             )
+        if self._adopted and (key := next((key for key in fields if key in FLOW_ATTRIBUTES), None)):
+            raise GuardError(f"an adopted file cannot use '{key}'; flag the file's blocks with run")
+        if "with" in fields and "include" not in fields:
+            raise GuardError("with needs include, as in include: drain.md, with: {HOST: $PRIMARY}")
         on = self._step_set(fields)
         blocks = tuple(self._block(each, on, flags.get(each.id)) for each in blocks)
         if fields.get("backup") and (remote := next((each for each in blocks if each.is_remote), None)):
@@ -110,6 +115,7 @@ class _Reader:
                 "copy the files in a block there, or give the backup a step of its own"
             )
         step = replace(build_step(draft, blocks), on=on, batch=_batch(fields), max_failures=_allowed(fields))
+        step = with_flow(step, fields, self._names)
         return replace(step, warnings=(*step.warnings, *_rolling_warnings(step, fields)))
 
     def _on_flags(self, draft: Draft, blocks: Sequence[Block]) -> dict[str, str]:
@@ -120,7 +126,9 @@ class _Reader:
                 info = next(fence.info for fence in draft.fences if fence.line == block.line)
                 if name := misread.in_flags(info.replace("{", " {").split(), self.known):
                     raise TargetError(f"block {block.id} has '{name}', and {_ADOPTED}")
-            elif len(block.flags) > 1 and _is_action(block) and (text := self._on_flag(block)):
+                if mentions_undoes(info) or "retry-for=" in info:
+                    raise GuardError(f"block {block.id} has an option, which needs the flag run before it")
+            elif len(block.flags) > 1 and is_action(block) and (text := self._on_flag(block)):
                 found[block.id] = text
         return found
 
@@ -147,7 +155,7 @@ class _Reader:
         return self._usable(self.sets.on(fields["on"])) if "on" in fields else None
 
     def _block(self, block: Block, of_step: TargetSet | None, flag: str | None) -> Block:
-        if not _is_action(block):
+        if not is_action(block):
             return block
         if flag is None:
             return replace(block, on=of_step)

@@ -15,8 +15,10 @@ ROLES = ("verify", "rollback")
 KINDS = ("automated", "manual", "verify")
 ATTRIBUTES = ("title", "kind", "timeout", "cwd", "destructive", "backup", "role")
 TARGET_ATTRIBUTES = ("on", "each", "batch", "max_failures")
-RESERVED = ("when", "ask", "always", "include", "with", "approval")  # A step that has one never runs.
-GUARDS = (*TARGET_ATTRIBUTES, *RESERVED)  # They say where or whether a step runs, so none is ever ignored.
+FLOW_ATTRIBUTES = ("when", "ask", "always", "include", "with")
+RESERVED = ("approval",)  # A step that has one never runs.
+# They say where or whether a step runs, so none is ever ignored.
+GUARDS = (*TARGET_ATTRIBUTES, *FLOW_ATTRIBUTES, *RESERVED)
 
 _LEADING_DIGITS = re.compile(r"[0-9]+")
 _TIMEOUT = re.compile(r"\s*\+?0*([1-9][0-9]{0,8})\s*")
@@ -95,7 +97,7 @@ def _ignored_attributes(draft: Draft) -> Iterator[tuple[int, str]]:
     """Any of these may be a guard, such as `only_if`, that its author relies on."""
     for key in draft.attributes:
         if key not in ATTRIBUTES and key not in GUARDS:
-            meant = suggestion(key, (*ATTRIBUTES, *TARGET_ATTRIBUTES))
+            meant = suggestion(key, (*ATTRIBUTES, *TARGET_ATTRIBUTES, *FLOW_ATTRIBUTES))
             advice = (
                 f"did you mean '{meant}'?" if meant else "it has no effect on whether or how the step runs"
             )

@@ -87,18 +87,49 @@ def test_a_target_attribute_that_would_not_be_read(tmp_path, text):
         *("when: CAUSE == 'disk' and USED|int > 90", "when: A in ['a', 'b']", "When: A == 1", "when:A"),
         *(
             "ask: CAUSE",
-            "always: true",
             "Always: true",
             "approval: [production]",
             "timeout: 5 approval: true",
         ),
-        *("include: ../drain.md, with: {HOST: $PRIMARY}", "with: {A: b}", "on: web, when: A"),
+        *("Include: ../drain.md, with: {HOST: $PRIMARY}", "with: {A: b}", "on: web, when: A"),
     ],
 )
 @pytest.mark.parametrize("before", ["", "Text.\n\n"])
-def test_a_reserved_attribute(tmp_path, before, text):
+def test_a_guard_that_is_misplaced_or_mistaken(tmp_path, before, text):
     warning = never_runs(load(tmp_path, f"## Go\n{before}<!-- {text} -->\n\n{BLOCK}", FRONT))
-    assert "does not have" in warning or (before and "on: web" in text)
+    assert ("does not have" in warning) == ("approval" in text)
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        *(
+            (f"Text.\n\n<!-- {text} -->", text[:4])
+            for text in ("always: true", "include: a.md", "include: ../a")
+        ),
+        *(
+            (f"Text.\n\n<!-- when: {text} -->", "when")
+            for text in (
+                "'disk' in CAUSE",
+                "CAUSE is defined",
+                "FORCE|bool",
+                "not FORCE",
+                "AA and BB",
+                "false",
+            )
+        ),
+        ("Text.\n\n<!-- ask: [CAUSE, TICKET] -->", "ask"),
+        *((f"<!-- {word}: CAUSE == 'x' -->", "when") for word in ("wehn", "whn", "WHEN")),
+        *((f"<!-- timeout: 5, {word}: true -->", "always") for word in ("allways", "alway", "alwyas")),
+        *((f"<!-- {word}: a.md -->", "include") for word in ("includes", "inculde", "inlcude", "incldue")),
+        ("<!-- aks: CAUSE -->", "ask"),
+        ("<!-- when CAUSE == 'disk' -->", "when"),
+        ("<!-- always true -->", "always"),
+        ("<!-- include a.md -->", "include"),
+    ],
+)
+def test_the_advice_shows_the_attribute_that_was_meant(tmp_path, text, advice):
+    assert f"write <!-- {advice}" in never_runs(load(tmp_path, f"## Go\n{text}\n\n{BLOCK}"))
 
 
 @pytest.mark.parametrize(
@@ -108,6 +139,7 @@ def test_a_reserved_attribute(tmp_path, before, text):
         *("On failure: page the DBA", "on docker: use the other socket", "On: the day of the release"),
         *("when this fails: roll back", "When: after the deploy", "When: 2024-03-01", "On: 2024-03-01"),
         *("each node in the pool is drained", "batch jobs are paused", "always check twice", "Ask: the DBA"),
+        *("ask DBA", "include the logs", "includes: the logs", "when USED > 90, page someone"),
         *(
             "TODO: check on this when there is time",
             "Last reviewed on: 2024-01-01",

@@ -35,6 +35,12 @@ def adopt_file(origin: Origin, title: str, source: Source, outline: Outline) -> 
     warnings: list[str] = []
     _read_or_warn(source.check_front_matter, None, warnings)
     inputs: tuple[Input, ...] = _read_or_warn(lambda: read_inputs(source, warnings), (), warnings)
+    for each in inputs:
+        if each.fetch:  # Nothing in an adopted file runs before someone has reviewed it.
+            warnings.append(
+                f"input {each.name}: fetch is not run in an adopted file; flag its blocks with run"
+            )
+    inputs = tuple(replace(each, fetch=None) for each in inputs)
     interpreters = _read_or_warn(lambda: read_interpreters(source), BUILT_IN, warnings)
     drafts = _drafts(source, outline, title)
     fences = [fence for draft in drafts for fence in _fences(draft)]
