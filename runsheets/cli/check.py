@@ -1,38 +1,118 @@
 """`runsheets --check`: load a runbook or library, and say what is wrong with it."""
 
+import json
+import os
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 
-from runsheets.cli.output import complain, one_line, warn
-from runsheets.runbook import Library, Runbook, lint_runbook, load_path, report_lines
+from runsheets.cli import annotations
+from runsheets.cli.output import one_line
+from runsheets.cli.problems import Problem, from_error, from_warning
+from runsheets.errors import RunbookError
+from runsheets.runbook import RULES, Library, Runbook, lint_runbooks, load_path, report_lines
 
 
-def check(path: Path, *, adopt: bool, strict: bool) -> int:
-    loaded = load_path(path, adopt=adopt)
-    if isinstance(loaded, Library):
-        runbooks, problems = [], 0
-        for entry in loaded.entries:
-            if entry.runbook:
-                runbooks.append(entry.runbook)
-                problems += _report(entry.runbook, named=True, strict=strict)
-            else:
-                complain(f"error: {entry.slug}: {entry.error}")
-                problems += 1
+class Loaded(NamedTuple):
+    slug: str | None  # None when it is not in a library, and so needs no name.
+    path: Path
+    runbook: Runbook | None
+    error: str | None = None
+
+
+def load_all(path: Path, *, adopt: bool) -> list[Loaded]:
+    try:
+        loaded = load_path(path, adopt=adopt)
+    except RunbookError as error:
+        return [Loaded(None, path, None, str(error))]
+    return entries_of(loaded) if isinstance(loaded, Library) else [Loaded(None, path, loaded)]
+
+
+def entries_of(library: Library) -> list[Loaded]:
+    return [Loaded(each.slug, each.path, each.runbook, each.error) for each in library.entries]
+
+
+def check(
+    load: Callable[[], list[Loaded]], *, adopt: bool, strict: bool, ignore: Collection[str], as_json: bool
+) -> int:
+    if unknown := [rule for rule in ignore if rule not in RULES]:
+        raise click.UsageError(f"--ignore: there is no rule {unknown[0]}; there are {', '.join(RULES)}")
+    try:
+        entries = load()
+    except RunbookError as error:
+        entries = [Loaded(None, Path(), None, str(error))]
+    problems = _problems(entries, strict=strict, ignore=ignore)
+    if as_json:
+        click.echo(json.dumps(_document(entries, problems), indent=2))
     else:
-        runbooks, problems = [loaded], _report(loaded, named=False, strict=strict)
-    if adopt:
-        click.echo("\n".join(["", *report_lines(runbooks)]))
-    return 1 if problems else 0
+        _print(entries, problems, adopt=adopt)
+    return 1 if any(problems) else 0
 
 
-def _report(runbook: Runbook, *, named: bool, strict: bool) -> int:
-    """Print the runbook's problems, and return how many there are."""
-    name = f"{runbook.title} [{runbook.slug}]" if named else runbook.title
-    click.echo(one_line(f"{name}: {len(runbook.steps)} steps, {len(runbook.warnings)} warnings"))
-    for warning in runbook.warnings:
-        warn(f"{runbook.slug}: {warning}" if named else warning)
-    findings = lint_runbook(runbook) if strict else []
-    for finding in findings:
-        complain(f"lint: {finding}")
-    return len(runbook.warnings) + len(findings)
+def _problems(entries: Sequence[Loaded], *, strict: bool, ignore: Collection[str]) -> list[list[Problem]]:
+    """Those of each entry. A finding in a file that several include is given to the first."""
+    linted = iter(lint_runbooks([each.runbook for each in entries if each.runbook]) if strict else ())
+    problems, seen = [], set()
+    for entry in entries:
+        if not entry.runbook:
+            problems.append([from_error(str(entry.error), entry.path)])
+            continue
+        findings = [each for each in next(linted, []) if each.rule not in ignore and each not in seen]
+        seen.update(findings)
+        problems.append(
+            [from_warning(warning, entry.runbook) for warning in entry.runbook.warnings]
+            + [Problem("lint", each.rule, each.text, each.path, each.line) for each in findings]
+        )
+    return problems
+
+
+def _document(entries: Sequence[Loaded], problems: Sequence[Sequence[Problem]]) -> dict[str, object]:
+    runbooks, listed = [], []
+    for (slug, path, runbook, _), own in zip(entries, problems, strict=True):
+        if runbook:
+            slug = runbook.slug
+            runbooks.append(
+                {"slug": slug, "title": runbook.title, "path": str(path), "steps": len(runbook.steps)}
+            )
+        listed += [
+            {
+                "runbook": slug,
+                "file": each.file and str(each.file),
+                "line": each.line,
+                "severity": each.severity,
+                "rule": each.rule,
+                "message": each.message,
+            }
+            for each in own
+        ]
+    return {"ok": not listed, "runbooks": runbooks, "problems": listed}
+
+
+def _print(entries: Sequence[Loaded], problems: Sequence[Sequence[Problem]], *, adopt: bool) -> None:
+    on_github = os.environ.get("GITHUB_ACTIONS") == "true"
+
+    def say(text: str, *, err: bool = False) -> None:
+        click.echo(annotations.as_plain_text(text) if on_github else text, err=err)
+
+    for (slug, _, runbook, _), own in zip(entries, problems, strict=True):
+        if runbook:
+            name = f"{runbook.title} [{slug}]" if slug else runbook.title
+            say(one_line(f"{name}: {len(runbook.steps)} steps, {len(runbook.warnings)} warnings"))
+        for problem in own:
+            say(f"runsheets: {one_line(_sentence(problem, slug))}", err=True)
+            if on_github:
+                click.echo(annotations.error(problem.message, problem.rule, problem.file, problem.line))
+    runbooks = [each.runbook for each in entries if each.runbook]
+    if adopt and (runbooks or any(each.slug for each in entries)):
+        for line in ("", *report_lines(runbooks)):
+            say(line)
+
+
+def _sentence(problem: Problem, slug: str | None) -> str:
+    if problem.severity == "lint":
+        return f"lint: {problem.file}:{problem.line}: {problem.message} [{problem.rule}]"
+    if slug:
+        return f"{problem.severity}: {slug}: {problem.message}"
+    return problem.message if problem.severity == "error" else f"warning: {problem.message}"

@@ -21,7 +21,7 @@ Examples:
 """
 
 
-@click.command(epilog=_EPILOG)
+@click.command(epilog=_EPILOG, context_settings={"allow_extra_args": True})  # For --changed.
 @click.argument("runbook", required=False, type=click.Path(readable=False))
 @options.config_option
 @click.option("-p", "--port", metavar="PORT", help="The port to serve on; 0 picks a free one [4567].")
@@ -39,6 +39,15 @@ Examples:
 )
 @click.option("--strict", is_flag=True, help="With --check: lint as well.")
 @click.option(
+    "--ignore", multiple=True, metavar="RULE", help="With --strict: leave out a rule, or several with commas."
+)
+@click.option("--json", "as_json", is_flag=True, help="With --check: print JSON, for scripts.")
+@click.option(
+    "--changed",
+    is_flag=True,
+    help="With --check: take files as arguments, and check the runbooks they affect.",
+)
+@click.option(
     "--dump/--no-dump", default=None, help="Print the settings in force as a config file, and exit."
 )
 @click.option(
@@ -53,6 +62,9 @@ def command(
     config: str | None,
     adopt: bool,
     strict: bool,
+    ignore: tuple[str, ...],
+    as_json: bool,
+    changed: bool,
     step: str | None,
     new: str | None,
     **overrides: object,
@@ -61,12 +73,19 @@ def command(
 
     With no RUNBOOK, serve the `dir` setting, or else a bundled example.
     """
+    others = click.get_current_context().args
+    if others and not changed:
+        raise click.UsageError(f"Got unexpected extra argument{'s' * (len(others) > 1)} ({' '.join(others)})")
     settings = options.settings_from(config, **overrides)
     settings.require_chosen_bind()
     if step is not None and (new is not None or overrides["check"]):
         raise click.UsageError("--run cannot be combined with --new or --check")
-    if strict and not settings.check:
-        raise click.UsageError("--strict goes with --check")
+    for flag, is_given in (("--strict", strict), ("--json", as_json), ("--changed", changed)):
+        if is_given and not settings.check:
+            also = ", or with `runsheets run RUNBOOK`" if flag == "--json" else ""
+            raise click.UsageError(f"{flag} goes with --check{also}")
+    if ignore and not strict:
+        raise click.UsageError("--ignore goes with --check --strict")
 
     # Import each mode only when it is chosen: loading the web stack takes longer than running a step.
     if settings.dump:
@@ -84,9 +103,16 @@ def command(
 
         return run_step(step or None, runbook, settings, adopt=adopt)
     if settings.check:
-        from runsheets.cli.check import check
+        from runsheets.cli.changed import load_changed
+        from runsheets.cli.check import Loaded, check, load_all
 
-        return check(options.locate(runbook, settings), adopt=adopt, strict=strict)
+        def load() -> list[Loaded]:
+            if changed:
+                return load_changed([runbook, *others] if runbook else [], adopt=adopt)
+            return load_all(options.locate(runbook, settings), adopt=adopt)
+
+        rules = [rule.strip() for each in ignore for rule in each.split(",")]
+        return check(load, adopt=adopt, strict=strict, ignore=rules, as_json=as_json)
     from runsheets.cli.serve import serve
 
     return serve(options.locate(runbook, settings), settings, adopt=adopt)

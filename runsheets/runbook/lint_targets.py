@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from runsheets.errors import TargetError
+from runsheets.runbook.lint_finding import Rule
 from runsheets.runbook.target_sets import Sets
 from runsheets.targets import TargetSet, mentioned
 from runsheets.yaml_text import Fields
@@ -15,15 +16,16 @@ def is_installed(program: str, directory: Path) -> bool:
     return bool(shutil.which(os.path.join(directory, program) if "/" in program else program))
 
 
-def missing_for(targets: TargetSet, directory: Path) -> Iterator[str]:
+def missing_for(targets: TargetSet, directory: Path) -> Iterator[tuple[str, Rule]]:
     """What this machine lacks to reach a set. A path that depends on an input cannot be checked."""
     for choices in _clients(targets):
         if not mentioned(*choices) and not any(is_installed(each, directory) for each in choices):
-            yield f"the program {' or '.join(choices)} for the targets '{targets.text}' is not installed"
+            text = f"the program {' or '.join(choices)} for the targets '{targets.text}' is not installed"
+            yield text, "missing-program"
     if targets.inventory and not mentioned(targets.inventory):
         path = os.path.normpath(directory / os.path.expanduser(targets.inventory))
         if not os.path.exists(path):
-            yield f"the inventory {path} does not exist"
+            yield f"the inventory {path} does not exist", "missing-path"
 
 
 def _clients(targets: TargetSet) -> list[tuple[str, ...]]:
@@ -33,6 +35,8 @@ def _clients(targets: TargetSet) -> list[tuple[str, ...]]:
             return [("ansible-inventory",), ("ssh",)]
         case "docker":
             return [(targets.program,) if targets.program else ("docker", "podman")]
+        case "environment":  # It stands for a set that the environment lacks, which loading reports.
+            return []
         case "command":
             return [targets.command[:1]]
         case _:

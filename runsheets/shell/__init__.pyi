@@ -1,3 +1,4 @@
+from .programs import Call as Call, calls_in as calls_in, functions_in as functions_in
 from .scanner import Scanner as Scanner, scan as scan
 from .syntax import (
     ASSIGNMENT as ASSIGNMENT,
@@ -14,3 +15,4 @@ from .syntax import (
     program_call as program_call,
     shorten as shorten,
 )
+from .variables import names_set as names_set, unguarded_reads as unguarded_reads

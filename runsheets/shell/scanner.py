@@ -6,12 +6,13 @@ import re
 from collections import deque
 from dataclasses import dataclass, field
 
-from runsheets.shell.syntax import Command, Heredoc, Quoting, Slot, Word
+from runsheets.shell.syntax import Command, Expansion, Heredoc, Quoting, Slot, Word
 
 _ORDINARY = re.compile(r"[^\s\\'\"`$<>|&;(){}\[\]]+")
 _OPERATOR = re.compile(r"<<<|<<-?|[<>]\(|&>>?|[<>][&>|]?|&&|\|[|&]?|;;?|[&()\n]")
 _DELIMITER = re.compile(r"""[ \t]*+((?>(?:'[^'\n]*+'|"[^"\n]*+"|\\.|[^\s'"\\<>|&;()`])+))""")
 _PARAMETER = re.compile(r"\$\{\w+(?::?[-=+?]|[#%/])")
+_EXPANSION = re.compile(r"\$(?:\{#?([A-Za-z_]\w*)(?:\[[^\]]{0,80}\])?:?([-=+?]?)|([A-Za-z_]\w*))", re.ASCII)
 _CLOSERS = {"if": "fi", "case": "esac", "{": "}", "[[": "]]"} | dict.fromkeys(
     ("for", "select", "while", "until"), "done"
 )
@@ -58,6 +59,7 @@ class _Script:
     redirection: str = ""  # The operator that the next word belongs to.
     awaited: list[str] = field(default_factory=list)  # What will close each open compound command.
     continues: bool = False  # After |, && or the head of a function.
+    data_depth: int | None = None  # The length of `awaited` outside the open array or pattern.
 
     def awaits(self, closer: str) -> bool:
         return bool(self.awaited) and self.awaited[-1] == closer
@@ -67,6 +69,7 @@ class Scanner:
     def __init__(self) -> None:
         self.commands = [Command()]
         self.slots: list[Slot] = []
+        self.expansions: list[Expansion] = []
         self.after_backslash = False
         self._top = _Script("", self.commands[0])
         self._frames: list[_Script | _Quote] = [self._top]
@@ -154,10 +157,10 @@ class Scanner:
             self._backticks -= 1
             return self._close(script, index)
         if char == "<" and (placeholder := _placeholder_at(text, index, bare=True)):
-            return self._add_slot(self._word(script), placeholder, Quoting.BARE, index)
+            return self._add_slot(self._word(script, index), placeholder, Quoting.BARE, index)
         if operator := _OPERATOR.match(text, index):
             return self._read_operator(script, operator[0], text, index)
-        word = self._word(script)
+        word = self._word(script, index)
         if char == "\\":
             word.quoted = True
             return self._keep(word, text[index + 1], index + 1)
@@ -171,6 +174,14 @@ class Scanner:
         ahead = text[index : index + 3]
         if ahead[:2] == "$$":
             return self._keep(word, "$$", index)
+        if found := _EXPANSION.match(text, index):
+            outer = self._frames[-2:]  # A fallback may be in quotes of its own.
+            is_fallback = any(
+                isinstance(each, _Quote) and each.quoting is Quoting.PARAMETER for each in outer
+            )
+            self.expansions.append(
+                Expansion(found[1] or found[3], self._offset + index, found[2] or "", is_fallback, word)
+            )
         if ahead == "$((":
             self._open(Quoting.ARITHMETIC, ")", word)
             return index + 2
@@ -200,10 +211,11 @@ class Scanner:
     def _read_operator(self, script: _Script, operator: str, text: str, index: int) -> int:
         after = index + len(operator)
         if operator in ("<(", ">("):
-            return self._substitute(self._word(script), operator, ")", index)
+            return self._substitute(self._word(script, index), operator, ")", index)
         redirects = "<" in operator or ">" in operator
         if redirects and script.word and script.word.text.isdigit():
             script.word = None  # A descriptor's number.
+        starts_data = operator == "(" and bool(script.word or script.awaits("esac"))
         self._end_word(script)
         if script.awaits("]]"):
             return after
@@ -214,10 +226,13 @@ class Scanner:
             script.redirection = operator
             script.command.reads_file |= operator == "<"
         elif text.startswith("((", index):
-            self._open(Quoting.ARITHMETIC, ")", self._word(script))
+            script.command.is_data = not script.command.words
+            self._open(Quoting.ARITHMETIC, ")", self._word(script, index))
         elif operator == script.closer and not (script.awaits(")") or script.awaits("esac")):
             return self._close(script, index)
         else:
+            if starts_data and script.data_depth is None:
+                script.data_depth = len(script.awaited)
             self._separate(script, operator, text[index - 1 : after] == "()")
         return after
 
@@ -229,14 +244,21 @@ class Scanner:
             script.awaited.append(")")
         elif operator == ")" and script.awaits(")"):
             script.awaited.pop()
+            if script.data_depth == len(script.awaited):
+                script.data_depth = None
         elif operator == ")":
             last.words.clear()  # A pattern of `case`.
+            pattern = last.piped_from
+            while pattern:
+                pattern.is_data, pattern = True, pattern.piped_from
         piped = operator in ("|", "|&")
         joined = operator in ("&&", "||")
         script.continues = piped or joined or heads_function
         script.redirection = ""
         conditional = operator == "||" or bool(script.awaited)
         script.command = Command(last.inside, last if piped else None, conditional)
+        script.command.is_data = script.data_depth is not None
+        last.fallback = script.command if operator == "||" else None
         self.commands.append(script.command)
 
     def _await_heredoc(self, command: Command, found: re.Match[str], *, strips_tabs: bool) -> None:
@@ -247,8 +269,8 @@ class Scanner:
             Heredoc(word, delimiter, delimiter != found[1], strips_tabs, self._backticks > 0, opener)
         )
 
-    def _word(self, script: _Script) -> Word:
-        script.word = script.word or Word(script.command)
+    def _word(self, script: _Script, index: int) -> Word:
+        script.word = script.word or Word(script.command, start=self._offset + index)
         script.continues = False
         return script.word
 
@@ -259,6 +281,8 @@ class Scanner:
         redirection, script.redirection = script.redirection, ""
         if redirection == "<<<":
             script.command.input.append(word)
+        elif ">" in redirection:
+            script.command.output.append(word)
         elif not redirection and not self._is_keyword(script, "" if word.quoted else word.text):
             script.command.words.append(word)
 

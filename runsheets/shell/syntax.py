@@ -22,7 +22,7 @@ _WRAPPERS = frozenset({"command", "builtin", "exec", "env", "nohup", "time"})
 _MAX_QUOTED = 80
 
 # Programs that replace themselves with another, each with its options that take a value.
-_LAUNCHERS = {
+LAUNCHERS = {
     "env": ("-u", "-C", "-P", "--unset", "--chdir"),
     "nice": ("-n", "--adjustment"),
     "ionice": ("-c", "-n", "--class", "--classdata"),
@@ -48,6 +48,7 @@ class Word:
     command: Command
     pieces: list[str] = field(default_factory=list)
     quoted: bool = False
+    start: int = 0  # Its offset in the script.
 
     @property
     def text(self) -> str:
@@ -65,6 +66,9 @@ class Command:
     words: list[Word] = field(default_factory=list)
     input: list[Word] = field(default_factory=list)  # Heredocs and here-strings.
     reads_file: bool = False
+    output: list[Word] = field(default_factory=list)  # Where it is redirected to.
+    fallback: Command | None = None  # The command after its ||.
+    is_data: bool = False  # Its words only look like a command: an array, a pattern or arithmetic.
 
     @cached_property
     def arguments(self) -> list[str]:
@@ -114,6 +118,17 @@ class Slot:
     heredoc: Heredoc | None
 
 
+@dataclass(frozen=True)
+class Expansion:
+    """One `$NAME` or `${NAME...}` that the shell expands."""
+
+    name: str
+    start: int
+    operator: str  # One of - = + ?, in a form that says what to do if it is unset.
+    is_fallback: bool  # It is inside such a form, as B is in ${A:-$B}.
+    word: Word
+
+
 def base_name(program: str) -> str:
     return program.rpartition("/")[2]
 
@@ -131,8 +146,8 @@ def from_first_operand(arguments: Sequence[str], value_options: Collection[str])
 def program_call(command: Sequence[str]) -> list[str]:
     """A command from its real program on: `/usr/bin/env -i A=1 bash -e` is `bash -e`."""
     words = list(command)
-    while words and (name := base_name(words[0])) in _LAUNCHERS:
-        words = list(dropwhile(ASSIGNMENT.match, from_first_operand(words[1:], _LAUNCHERS[name])))
+    while words and (name := base_name(words[0])) in LAUNCHERS:
+        words = list(dropwhile(ASSIGNMENT.match, from_first_operand(words[1:], LAUNCHERS[name])))
     return words
 
 

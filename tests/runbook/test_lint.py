@@ -21,7 +21,7 @@ def findings(tmp_path, front, body):
         ("", "```bash run\ncat <<END\nx\n```", 8, "here-document"),
         ("interpreters: {x: no-such-program}", "```x run\n1\n```", 6, "no-such-program for x blocks is not"),
         ("", "<!-- cwd: absent -->\n```bash run\n:\n```", 7, "absent does not exist"),
-        ("inputs: [{name: REGION}]", "```bash run\necho $REGIONS\n```", 3, "input REGION is not used"),
+        ("inputs: [{name: REGION}]", "```bash run\necho REGIONS\n```", 3, "input REGION is not used"),
         ("blast_raduis: all", "", 3, "did you mean 'blast_radius'?"),
         ("inputs: [{name: PGHOST, secert: true}]", "", 3, "did you mean 'secret'?"),
         ("", "\n<!-- timout: 3 -->", 7, "did you mean 'timeout'?"),
