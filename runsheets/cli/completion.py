@@ -1,6 +1,5 @@
 """Shell completion, for bash, zsh and fish."""
 
-import contextlib
 import glob
 import os
 from collections.abc import Mapping
@@ -10,9 +9,6 @@ import click
 from click.shell_completion import CompletionItem, get_completion_class
 
 from runsheets.cli import options
-from runsheets.config import load_settings
-from runsheets.errors import Error
-from runsheets.runbook import Runbook
 
 _SHELLS = ("bash", "zsh", "fish")
 
@@ -49,19 +45,14 @@ def complete(
 
 def step_names(context: click.Context, parameter: click.Parameter | None, word: str) -> list[CompletionItem]:
     """The steps of the runbook on the command line so far, by slug or by name."""
-    params = context.params
-    # While an option lacks its value, click leaves the arguments unassigned.
-    name = params.get("runbook") or next(iter(context.args), None)
-    with contextlib.suppress(Error, OSError):
-        path = options.locate(name, load_settings(None, params.get("config")))
-        steps = Runbook.load(path, adopt=bool(params.get("adopt"))).documents.values()
-        found = ((step.slug if step.slug.startswith(word) else step.name, step.title) for step in steps)
-        return [
-            CompletionItem(value, help=title if title.isprintable() else None)
-            for value, title in found
-            if value.startswith(word) and value.isprintable()
-        ]
-    return []
+    runbook = options.runbook_so_far(context)
+    steps = runbook.documents.values() if runbook else ()
+    found = ((step.slug if step.slug.startswith(word) else step.name, step.title) for step in steps)
+    return [
+        CompletionItem(value, help=title if title.isprintable() else None)
+        for value, title in found
+        if value.startswith(word) and value.isprintable()
+    ]
 
 
 def _step_after_run(command: click.Command, arguments: list[str], word: str) -> list[CompletionItem]:

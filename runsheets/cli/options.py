@@ -1,5 +1,6 @@
 """The options that several commands share, and turning them into settings and a runbook's path."""
 
+import contextlib
 import functools
 import os
 import sys
@@ -12,7 +13,7 @@ import click
 from runsheets import runbook as runbooks  # Its names load on first use, so `--help` pays for none.
 from runsheets.cli.output import warn
 from runsheets.config import Settings, absolute, load_settings
-from runsheets.errors import RunbookError
+from runsheets.errors import Error, RunbookError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -35,6 +36,31 @@ log_level_option = click.option(
 )
 verbose_option = click.option("--verbose", is_flag=True, help="The same as --log-level debug.")
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do it without asking, for scripts.")
+
+
+def runbook_so_far(context: click.Context) -> "runbooks.Runbook | None":
+    """For shell completion: the runbook on the command line, if it loads."""
+    params = context.params
+    # While an option lacks its value, click leaves the arguments unassigned.
+    name = params.get("runbook") or params.get("path") or next(iter(context.args), None)
+    with contextlib.suppress(Error, OSError):
+        path = locate(name, load_settings(None, params.get("config")))
+        return runbooks.Runbook.load(path, adopt=bool(params.get("adopt")))
+    return None
+
+
+def _environment_names(context: click.Context, parameter: click.Parameter, word: str) -> list[str]:
+    runbook = runbook_so_far(context)
+    return [name for name in (runbook.environments if runbook else ()) if name.startswith(word)]
+
+
+env_option = click.option(
+    "--env",
+    "environment",
+    metavar="NAME",
+    shell_complete=_environment_names,
+    help="Choose one of the runbook's environments.",
+)
 
 
 def settings_from(config: str | None, **overrides: object) -> Settings:
