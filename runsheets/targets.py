@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, TypedDict
@@ -10,7 +10,8 @@ from typing import Literal, TypedDict
 from runsheets import humanize, limits
 from runsheets.errors import TargetError
 
-Kind = Literal["ssh", "inventory", "kubectl", "docker", "command", "each"]
+# A set of the kind `environment` stands for one that only the environments define, until one is chosen.
+Kind = Literal["ssh", "inventory", "kubectl", "docker", "command", "each", "environment"]
 
 TARGET = "TARGET"
 
@@ -47,7 +48,7 @@ class TargetSet:
     @property
     def is_listed(self) -> bool:
         """Whether its names are known without asking a program."""
-        return not (self.inventory or self.selector)
+        return not (self.inventory or self.selector or self.kind == "environment")
 
     @property
     def is_single(self) -> bool:
@@ -66,6 +67,8 @@ class TargetSet:
         return tuple(name for name in mentioned(*self.names, *self.settings, *self.command) if name != TARGET)
 
     def listed_names(self, values: Mapping[str, str]) -> list[str]:
+        if self.kind == "environment":
+            raise TargetError(f"the set '{self.text}' depends on the environment, and none is chosen")
         text = " ".join(substitute(each, values) for each in self.names)
         return split_names(text, items=self.kind == "each")
 
@@ -81,6 +84,11 @@ class TargetList(TypedDict):
 def mentioned(*texts: str) -> list[str]:
     """The name of each `$NAME`, once."""
     return list(dict.fromkeys(braced or bare for text in texts for braced, bare in _VARIABLE.findall(text)))
+
+
+def pieces(text: str) -> Iterator[tuple[str, bool]]:
+    """The plain text and the name of each `$NAME`, in order, and whether each is a name."""
+    return ((piece, at % 3 > 0) for at, piece in enumerate(_VARIABLE.split(text)) if piece)
 
 
 def substitute(text: str, values: Mapping[str, str]) -> str:

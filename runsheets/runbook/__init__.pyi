@@ -1,7 +1,9 @@
 from .adopt.report import report_lines as report_lines
+from .anchors import anchor_of as anchor_of, heading_ids as heading_ids
 from .front_matter import find_front_matter as find_front_matter
 from .library import Library as Library, load_path as load_path
-from .lint import lint_runbook as lint_runbook
+from .lint import lint_runbook as lint_runbook, lint_runbooks as lint_runbooks
+from .lint_finding import RULES as RULES, Finding as Finding
 from .load import (
     MAIN_FILE as MAIN_FILE,
     NotARunbook as NotARunbook,
@@ -26,7 +28,11 @@ from .model import (
 )
 from .outline import is_hidden as is_hidden
 from .search import search_runbooks as search_runbooks
-from .secret_defaults import public_bytes as public_bytes, public_text as public_text
+from .secret_defaults import (
+    public_bytes as public_bytes,
+    public_text as public_text,
+    public_yaml as public_yaml,
+)
 from .sections import step_slug as step_slug
 from .source import read_outline as read_outline
 from .steps import LANDING as LANDING, ROLES as ROLES, title_from_slug as title_from_slug

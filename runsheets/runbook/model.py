@@ -6,7 +6,7 @@ import hashlib
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
@@ -328,8 +328,15 @@ class Runbook:
     review_every: int | None = None  # Days.
     environments: Mapping[str, Environment] = field(default_factory=dict)
     environment: Environment | None = None  # Set by `in_environment`.
+    # By the slug of each step that has `include`: the slugs of all the steps that stand in its place.
+    groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # The file, line and path of each `include` whose runbook has a rollback that this one's leaves out.
+    unincluded_rollbacks: tuple[tuple[Path, int, str], ...] = ()
     warnings: tuple[str, ...] = ()
-    # The markdown as a record may keep it, by path under `dir`: secret defaults are blanked.
+    ignored_keys: tuple[str, ...] = ()  # What has no effect in the front matter.
+    # What `in_environment` gives for each name, or why it cannot.
+    bound: Mapping[str, Runbook | str] = field(default_factory=dict, repr=False, compare=False)
+    # The markdown as a record may keep it, by a relative path: secret defaults are blanked.
     sources: Mapping[str, bytes] = field(default_factory=dict, repr=False)
     # How it was loaded, so that it can be loaded again when its files change.
     stamps: Stamps = field(default_factory=Stamps, repr=False, compare=False)
@@ -350,7 +357,9 @@ class Runbook:
             if name is None:
                 raise RunbookError(f"{self.slug} needs an environment; choose one of {known}")
             raise RunbookError(f"{self.slug} has no environment {name}; it has {known or 'none'}")
-        return replace(self, environment=self.environments[name])
+        if isinstance(found := self.bound[name], str):
+            raise RunbookError(found)
+        return found
 
     @property
     def environment_name(self) -> str | None:
@@ -412,7 +421,8 @@ class Runbook:
 
     @property
     def ignored(self) -> tuple[str, ...]:
-        return tuple(f"{step.slug}: {text}" for step in self.documents.values() for text in step.ignored)
+        of_steps = (f"{step.slug}: {text}" for step in self.documents.values() for text in step.ignored)
+        return (*self.ignored_keys, *of_steps)
 
     @property
     def verify_documents(self) -> list[Step]:
@@ -433,14 +443,27 @@ class Runbook:
 
     def choose_step(self, name: str) -> Step:
         """The document that an operator means by a slug, or by a slug without its number."""
-        if name.isdigit() and name not in self.documents:
+        slug = self._slug_named(name)
+        slugs = (slug,) if slug in self.documents else self.groups[slug]
+        if len(slugs) > 1:
+            raise RunbookError(f'"{name}" includes several steps; choose one of {", ".join(slugs)}')
+        return self.documents[slugs[0]]
+
+    def steps_named(self, name: str) -> list[Step]:
+        """Like `choose_step`, but the name of a step that has `include` means all the steps in its place."""
+        slug = self._slug_named(name)
+        return [self.documents[each] for each in self.groups.get(slug, (slug,))]
+
+    def _slug_named(self, name: str) -> str:
+        slugs = {**self.documents, **self.groups}
+        if name.isdigit() and name not in slugs:
             raise RunbookError(
                 f'"{name}" is a number; name the step by its slug or name, '
                 "or leave STEP out to choose from a numbered list"
             )
-        found = slugs_named(name, self.documents)
+        found = slugs_named(name, slugs)
         if len(found) == 1:
-            return self.documents[found[0]]
+            return found[0]
         problem = f'"{name}" matches {", ".join(found)}' if found else f'no step "{name}"'
         raise RunbookError(
             f"{problem} in {self.title} ({self.main_path}); steps: {', '.join(self.documents)}"

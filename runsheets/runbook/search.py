@@ -85,7 +85,7 @@ def _passages(runbook: Runbook) -> list[_Passage]:
         _Passage(_TITLE, None, runbook.title),
         *(_Passage(_FRONT_MATTER, None, text) for text in about if text),
         *(_Passage(_STEP_TITLE, step, step.title) for step in documents if step is not runbook.landing),
-        *(_Passage(_TEXT, step, step.body) for step in documents),
+        *(_Passage(_TEXT, step, text.body) for step in documents for text in step.texts),
     ]
 
 

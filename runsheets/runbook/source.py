@@ -1,11 +1,12 @@
 """One markdown file, read and split into front matter and body."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from runsheets.errors import RunbookError, Unparsable
 from runsheets.runbook import front_matter
+from runsheets.runbook.model import short_hash
 from runsheets.runbook.outline import Outline, plain_outline
 from runsheets.runbook.secret_defaults import blank_bytes
 from runsheets.runbook.stamps import Stamps
@@ -16,8 +17,9 @@ from runsheets.yaml_text import Fields, YamlError
 @dataclass
 class Source:
     path: Path
-    name: str  # The path relative to the runbook's directory.
+    name: str  # The path relative to the outermost runbook's directory.
     stamps: Stamps  # Of the load that read it.
+    data: bytes = field(repr=False)
     public: bytes  # The file with its secret defaults blanked.
     fields: Fields
     fields_line: int  # The line of the file, from 1, on which the YAML starts.
@@ -57,7 +59,7 @@ def read_source(path: Path, name: str, stamps: Stamps) -> Source:
         warnings.append(f"{name} is not UTF-8, so it was read as Windows-1252; save it as UTF-8")
     span = front_matter.find_front_matter(text)
     public = blank_bytes(data, decoded) if span else data
-    source = Source(path, name, stamps, public, Fields(), 1, text, 1, warnings)
+    source = Source(path, name, stamps, data, public, Fields(), 1, text, 1, warnings)
     if span and span.closed:
         source.fields_line = text.count("\n", 0, span.start) + 1
         source.body, source.body_line = text[span.body :], text.count("\n", 0, span.end) + 2
@@ -81,6 +83,22 @@ def read_outline(text: str, first_line: int = 1) -> Outline:
     from runsheets.runbook.markdown import parsed_outline  # Importing markdown-it slows `--run`.
 
     return parsed_outline(text, first_line)
+
+
+def locate(path: Path, name: str, written: str) -> tuple[Path, str]:
+    """The path and name of what a file refers to. The name is the same wherever the library is."""
+    written = written.strip()
+    found = Path(os.path.normpath(path.parent / os.path.expanduser(written)))
+    return found, os.path.normpath(
+        written if written[0] == "~" else os.path.join(os.path.dirname(name), written)
+    )
+
+
+def record_name(name: str) -> str:
+    """Where a record keeps its copy of a file. One from outside the runbook's directory must stay inside."""
+    if not name.startswith(("../", "/", "~")):
+        return name
+    return f"included/{short_hash(name)[:8]}/{os.path.basename(name)}"
 
 
 def check_name(name: str) -> str:

@@ -1,6 +1,6 @@
-"""Read `when`, `ask` and `always`: whether a step runs, and what it asks first."""
+"""Read `when`, `ask`, `always` and `include`: whether a step runs, and what it asks first."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -8,7 +8,9 @@ from runsheets.errors import ConditionError, Error
 from runsheets.humanize import clip
 from runsheets.runbook.conditions import read_condition
 from runsheets.runbook.ignored import suggestion
-from runsheets.runbook.model import Binding, Input, Step, When
+from runsheets.runbook.model import Binding, Block, Input, Reference, Step, When, outer_names
+from runsheets.runbook.outline import is_hidden
+from runsheets.runbook.steps import Draft
 from runsheets.targets import TARGET
 from runsheets.yaml_text import Fields, Value, as_boolean
 
@@ -19,6 +21,10 @@ class GuardError(Error):
     """A mistake that disables its step."""
 
 
+class IncludeError(Error):
+    """A mistake that stops the load. The message follows the chain of includes that leads to it."""
+
+
 @dataclass(frozen=True)
 class Names:
     """The values that one runbook's text can refer to."""
@@ -26,6 +32,7 @@ class Names:
     inputs: Mapping[str, Input]
     captures: Mapping[str, bool]  # Whether each is captured with `capture-secret`.
     bindings: tuple[Binding, ...] = ()  # If the runbook is included.
+    askable: Container[str] = ()  # With bindings: the outermost runbook's inputs that are not fetched.
 
     def __contains__(self, name: str) -> bool:
         return name in self.inputs or name in self.captures
@@ -39,11 +46,36 @@ class Names:
 
         return self.is_marked_secret(name) or (name in self.captures and is_secret(name, ""))
 
+    def parts(self, name: str) -> tuple[str | Reference, ...]:
+        return next((each.parts for each in self.bindings if each.input.name == name), (Reference(name),))
+
     def advice(self, name: str) -> str:
         """For a name that is not here."""
         known = {each.lower(): each for each in (*self.inputs, *self.captures)}
         meant = name.lower() if name.lower() in known else suggestion(name.lower(), list(known))
         return f"did you mean {known[meant]}?" if meant else f"declare it under inputs, as in - name: {name}"
+
+
+def captures_in(blocks: Iterable[Block]) -> dict[str, bool]:
+    """Each captured name, and whether any block captures it as a secret."""
+    found: dict[str, bool] = {}
+    for block in blocks:
+        if block.capture and not is_hidden(block.disabled):
+            found[block.capture] = block.capture_secret or found.get(block.capture, False)
+    return found
+
+
+def included_paths(draft: Draft) -> list[str]:
+    if "include" not in draft.attributes:
+        if "with" in draft.attributes:
+            raise GuardError("with needs include, as in include: drain.md, with: {HOST: $PRIMARY}")
+        return []
+    paths = _texts(draft.attributes["include"], "include needs a runbook's path, as in include: drain.md")
+    if not draft.position and draft.slug != "rollback":
+        raise GuardError("only a numbered step or the rollback can have include")
+    if draft.position and len(paths) > 1:
+        raise GuardError("a numbered step includes one runbook; give each a step of its own")
+    return list(dict.fromkeys(paths))
 
 
 def with_flow(step: Step, fields: Fields, names: Names) -> Step:
@@ -52,7 +84,7 @@ def with_flow(step: Step, fields: Fields, names: Names) -> Step:
     return replace(
         step,
         when=_when(fields["when"], names) if "when" in fields else (),
-        ask=ask,
+        ask=_outer_inputs(ask, names) if names.bindings else ask,
         only_asks=bool(ask) and not has_work,
         always=_always(fields["always"], step) if "always" in fields else False,
     )
@@ -98,6 +130,11 @@ def _ask(value: Value, names: Names) -> tuple[str, ...]:
         if names.inputs[name].fetch:
             raise GuardError(f"ask names {name}, which is fetched; keep either ask or fetch")
     return tuple(dict.fromkeys(asked))
+
+
+def _outer_inputs(asked: tuple[str, ...], names: Names) -> tuple[str, ...]:
+    """An included runbook's input may be given a text or a capture, which leaves nothing to ask."""
+    return tuple(name for name in outer_names(asked, names.bindings) if name in names.askable)
 
 
 def _always(value: Value, step: Step) -> bool:

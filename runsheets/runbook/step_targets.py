@@ -4,54 +4,101 @@ A mistake disables every block of its step, since part of a rolling step can do 
 steps and the rollback usable.
 """
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from runsheets.errors import TargetError
 from runsheets.runbook import misread
 from runsheets.runbook.blocks import KINDS, is_action, is_extension
-from runsheets.runbook.model import ALL, NONE, ONE, Block, Input, Share, Step
+from runsheets.runbook.header import Header
+from runsheets.runbook.model import ALL, NONE, ONE, Block, Share, Step, When
 from runsheets.runbook.outline import is_hidden
+from runsheets.runbook.set_lookup import EnvironmentSets, SetLookup
 from runsheets.runbook.source import Source
-from runsheets.runbook.step_flow import GuardError, Names, with_flow
+from runsheets.runbook.step_flow import (
+    GuardError,
+    IncludeError,
+    Names,
+    captures_in,
+    included_paths,
+    with_flow,
+)
 from runsheets.runbook.steps import FLOW_ATTRIBUTES, GUARDS, RESERVED, Draft, build_step
-from runsheets.runbook.target_sets import LOCAL, Sets, read_each
 from runsheets.runbook.undoes import mentions_undoes, with_undoes
-from runsheets.targets import TARGET, TargetSet, mentioned
-from runsheets.yaml_text import Fields, as_text
+from runsheets.targets import TargetSet
+from runsheets.yaml_text import Fields, as_boolean, as_text
+
+NEVER_RUNS = "this step never runs: "
 
 _SHARE = re.compile(r"([0-9]{1,9}) ?(%?)")
 _ADOPTED = "an adopted block can only run on this machine; flag the file's blocks with run to use targets"
+
+
+@dataclass(frozen=True)
+class Inherited:
+    """What a step passes on to the steps that it includes. None is what it does not set."""
+
+    on: TargetSet | None = None
+    batch: Share | None = None
+    max_failures: Share | None = None
+    when: tuple[When, ...] = ()
+    always: bool = False
+    destructive: bool = False
+    problem: str | None = None  # Why they never run.
+
+    def under(self, on: TargetSet | None, batch: Share | None, max_failures: Share | None) -> Inherited:
+        """With an included step's own targets. Raises IncludeError if they differ from these."""
+        if self.on and not (on and _is_same(on, self.on)):
+            own = on.text if on else "local"
+            raise IncludeError(f"it runs on '{own}', and the step that includes it runs on '{self.on.text}'")
+        for key, outer, inner in (
+            ("batch", self.batch, batch),
+            ("max_failures", self.max_failures, max_failures),
+        ):
+            if outer and inner and outer != inner:
+                raise IncludeError(f"its {key} is not that of the step that includes it; keep one")
+        return replace(
+            self, on=self.on or on, batch=batch or self.batch, max_failures=max_failures or self.max_failures
+        )
+
+
+_NOTHING = Inherited()
+
+
+def _is_same(one: TargetSet, other: TargetSet) -> bool:
+    return one == other or (one.kind != "environment" and replace(one, text=other.text) == other)
 
 
 def build_steps(
     main: Source,
     drafts: Sequence[Draft],
     blocks: Sequence[tuple[Block, ...]],
-    inputs: Sequence[Input],
-    warnings: list[str],
-    *,
-    adopted: bool = False,
+    header: Header,
+    environments: EnvironmentSets,
 ) -> list[Step]:
-    """`blocks` has the blocks of each draft. Warnings about the front matter are added to `warnings`."""
-    reader = _Reader(main, blocks, inputs, adopted)
-    steps = []
-    for draft, own, problem in zip(drafts, blocks, _misread(main, drafts, reader.known), strict=True):
-        own = with_undoes(draft, own, lambda: {each.slug: (each.slug,) for each in drafts if each.position})
-        try:
-            if problem:
-                raise TargetError(problem)
-            steps.append(reader.step(draft, own))
-        except (TargetError, GuardError) as error:
-            steps.append(_disabled(draft, own, str(error)))
-    if reader.sets.used - {LOCAL}:
-        warnings += reader.unused_set_problems()
+    """For a runbook that includes none. `blocks` has each draft's. Adds to the header's warnings."""
+    captures = captures_in(block for own in blocks for block in own)
+    names = Names({each.name: each for each in header.inputs}, captures)
+    sets = SetLookup(main.fields, names, environments)
+    reader = StepReader(sets, names, adopted=header.adopted)
+
+    def named() -> dict[str, tuple[str, ...]]:
+        return {each.slug: (each.slug,) for each in drafts if each.position}
+
+    problems = misread_problems(main, drafts, sets.recognised)
+    steps = [
+        reader.read(draft, with_undoes(draft, own, named), problem)[0]
+        for draft, own, problem in zip(drafts, blocks, problems, strict=True)
+    ]
+    header.warnings.extend(sets.unused_set_problems())
     return steps
 
 
-def _misread(main: Source, drafts: Sequence[Draft], sets: Sequence[str]) -> Iterator[str | None]:
+def misread_problems(main: Source, drafts: Sequence[Draft], sets: Sequence[str]) -> Iterator[str | None]:
     """For each draft, why its attributes cannot be trusted. One that is out of place may be another's."""
     for_all = for_next = None
     if "on" in main.fields and misread.names_a_set(as_text(main.fields["on"]), sets):
@@ -77,46 +124,70 @@ def _disabled(draft: Draft, blocks: Sequence[Block], problem: str) -> Step:
         for each in blocks
     ]
     step = build_step(draft, tuple(blocks))
-    return replace(step, warnings=(f"this step never runs: {problem}", *step.warnings), ignored_lines=())
+    return replace(step, warnings=(NEVER_RUNS + problem, *step.warnings), ignored_lines=())
 
 
-class _Reader:
+class StepReader:
     def __init__(
-        self, main: Source, blocks: Sequence[Sequence[Block]], inputs: Sequence[Input], adopted: bool
+        self, sets: SetLookup, names: Names, inherited: Inherited = _NOTHING, *, adopted: bool = False
     ) -> None:
-        self.sets, self._adopted = Sets(main.fields), adopted
-        self.known = self.sets.recognised
-        capturing = [each for own in blocks for each in own if not is_hidden(each.disabled)]
-        captures = {each.capture: False for each in capturing if each.capture}
-        captures |= {each.capture: True for each in capturing if each.capture and each.capture_secret}
-        self._names = Names({each.name: each for each in inputs}, captures)
-        self._values = self._names
-        self._secrets = {each.name for each in inputs if each.secret} | {k for k in captures if captures[k]}
+        self.sets, self._names, self._inherited, self._adopted = sets, names, inherited, adopted
+        self.known = sets.recognised
 
-    def step(self, draft: Draft, blocks: tuple[Block, ...]) -> Step:
-        fields = draft.attributes
+    def read(self, draft: Draft, blocks: tuple[Block, ...], problem: str | None) -> tuple[Step, Inherited]:
+        """The step, and what it passes on. `problem` is from `misread_problems`."""
+        inherited = self._inherited
+        if not (problem := problem or inherited.problem):
+            try:
+                return self._step(draft, blocks)
+            except (TargetError, GuardError) as error:
+                problem = str(error)
+        step = _disabled(draft, blocks, problem)
+        if inherited is not _NOTHING:
+            destructive = step.destructive or inherited.destructive
+            step = replace(step, when=inherited.when, always=inherited.always, destructive=destructive)
+        return step, replace(inherited, problem=problem)
+
+    def _step(self, draft: Draft, blocks: tuple[Block, ...]) -> tuple[Step, Inherited]:
+        fields, inherited = draft.attributes, self._inherited
         flags = self._on_flags(draft, blocks)
-        if not flags and (not fields or fields.keys().isdisjoint(GUARDS)):
-            return build_step(draft, blocks)
-        if reserved := next((key for key in fields if key in (*RESERVED, "include")), None):
-            raise TargetError(
+        if not flags and inherited is _NOTHING and (not fields or fields.keys().isdisjoint(GUARDS)):
+            return build_step(draft, blocks), inherited
+        if reserved := next((key for key in fields if key in RESERVED), None):
+            raise GuardError(
                 f"this version of runsheets does not have '{reserved}', and to ignore it could be unsafe; "
                 "take it out, or reword it if it is only a note"
             )
         if self._adopted and (key := next((key for key in fields if key in FLOW_ATTRIBUTES), None)):
             raise GuardError(f"an adopted file cannot use '{key}'; flag the file's blocks with run")
-        if "with" in fields and "include" not in fields:
-            raise GuardError("with needs include, as in include: drain.md, with: {HOST: $PRIMARY}")
-        on = self._step_set(fields)
-        blocks = tuple(self._block(each, on, flags.get(each.id)) for each in blocks)
+        included_paths(draft)
+        try:
+            targets = inherited.under(self._step_set(fields), _batch(fields), _allowed(fields))
+        except IncludeError as error:
+            raise IncludeError(f"{draft.slug}: {error}") from None
+        blocks = tuple(self._block(each, targets.on, flags.get(each.id)) for each in blocks)
         if fields.get("backup") and (remote := next((each for each in blocks if each.is_remote), None)):
             raise TargetError(
                 f"backup saves files on this machine, and block {remote.id} runs on a target; "
                 "copy the files in a block there, or give the backup a step of its own"
             )
-        step = replace(build_step(draft, blocks), on=on, batch=_batch(fields), max_failures=_allowed(fields))
-        step = with_flow(step, fields, self._names)
-        return replace(step, warnings=(*step.warnings, *_rolling_warnings(step, fields)))
+        step = with_flow(build_step(draft, blocks), fields, self._names)
+        step = replace(
+            step,
+            on=targets.on,
+            batch=targets.batch or ONE,
+            max_failures=targets.max_failures or NONE,
+            when=(*inherited.when, *step.when),
+            always=step.always or inherited.always,
+            destructive=step.destructive or inherited.destructive,
+        )
+        passed = replace(
+            targets if targets.on else inherited,
+            when=step.when,
+            always=step.always,
+            destructive=inherited.destructive or as_boolean(fields.get("destructive")) is not False,
+        )
+        return replace(step, warnings=(*step.warnings, *_rolling_warnings(step, fields))), passed
 
     def _on_flags(self, draft: Draft, blocks: Sequence[Block]) -> dict[str, str]:
         """What `on=` says, by block."""
@@ -151,8 +222,8 @@ class _Reader:
         if "on" in fields and "each" in fields:
             raise TargetError("it has both on and each; keep on, and write a loop in the block")
         if "each" in fields:
-            return self._usable(read_each(fields["each"]))
-        return self._usable(self.sets.on(fields["on"])) if "on" in fields else None
+            return self._usable(self.sets.each(fields["each"]))
+        return self._usable(self.sets.on(fields["on"])) if "on" in fields else self._inherited.on
 
     def _block(self, block: Block, of_step: TargetSet | None, flag: str | None) -> Block:
         if not is_action(block):
@@ -173,39 +244,9 @@ class _Reader:
         return replace(block, on=own)
 
     def _usable(self, found: TargetSet | None) -> TargetSet | None:
-        if found is None:
-            return None
-        if self._adopted:
+        if found and self._adopted:
             raise TargetError(f"it is to run for '{found.text}', and {_ADOPTED}")
-        for name in (TARGET, found.variable):
-            if name in self._values:
-                raise TargetError(
-                    f"a block reads its own target as ${name}, which is also an input or a capture; "
-                    f"rename that, as in {name}_NAME"
-                )
-        declare = "is neither an input nor captured; declare it under inputs, as in - name:"
-        for name in found.variables:
-            if name in self._secrets:
-                raise TargetError(
-                    f"'{found.text}' uses the secret ${name}, which would be recorded and seen in "
-                    "a program's arguments; use a value that is not secret"
-                )
-            if name not in self._values:
-                raise TargetError(f"'{found.text}' uses ${name}, which {declare} {name}")
-        for name in found.send:
-            if mentioned(name):
-                raise TargetError(f"send in '{found.text}' takes names with no $, as in send: [API_TOKEN]")
-            if name not in self._values:
-                raise TargetError(f"'{found.text}' sends {name}, which {declare} {name}")
         return found
-
-    def unused_set_problems(self) -> Iterator[str]:
-        for name in self.sets.names:
-            try:
-                if name not in self.sets.used:
-                    self._usable(self.sets.named(name))
-            except TargetError as error:
-                yield f"targets: {error}"
 
 
 def _share(text: str, least: int) -> Share | None:
@@ -215,18 +256,18 @@ def _share(text: str, least: int) -> Share | None:
     return Share(int(found[1]), bool(found[2]))
 
 
-def _batch(fields: Fields) -> Share:
+def _batch(fields: Fields) -> Share | None:
     if "batch" not in fields:
-        return ONE
+        return None
     text = as_text(fields["batch"])
     if share := ALL if text == "all" else _share(text, 1):
         return share
     raise TargetError("batch must be a number from 1, a percentage or all, as in batch: 2 or batch: 25%")
 
 
-def _allowed(fields: Fields) -> Share:
+def _allowed(fields: Fields) -> Share | None:
     if "max_failures" not in fields:
-        return NONE
+        return None
     if share := _share(as_text(fields["max_failures"]), 0):
         return share
     raise TargetError(

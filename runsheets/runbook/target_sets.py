@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Sequence
 from dataclasses import replace
 
 from runsheets.errors import TargetError
@@ -34,7 +35,6 @@ class Sets:
         self._value = front_matter.get("targets")
         self._written = self._value if isinstance(self._value, Fields) else Fields()
         self._read: dict[str, TargetSet] = {}
-        self.used: set[str] = set()  # Each text that `on` has been given.
 
     @property
     def names(self) -> list[str]:
@@ -51,10 +51,9 @@ class Sets:
             self._read[name] = _read_set(name, self._written[name])
         return self._read[name]
 
-    def on(self, value: Value) -> TargetSet | None:
-        """What `on` means. None is this machine."""
-        text = " ".join(value.split()) if isinstance(value, str) else ""
-        self.used.add(text)
+    def on(self, value: Value, others: Sequence[str] = ()) -> TargetSet | None:
+        """What `on` means. None is this machine. `others` are sets from elsewhere, for advice."""
+        text = set_text(value)
         prefix, colon, names = text.partition(":")
         if colon and prefix in IN_PLACE:
             return _in_place(prefix, names.strip())
@@ -63,15 +62,19 @@ class Sets:
         if text == LOCAL:
             return None
         problem = f"'{clip(text, 80)}' is not a set under targets" if text else "on needs one name"
-        if meant := suggestion(text, [*self.names, LOCAL]):
+        if meant := suggestion(text, [*self.names, *others, LOCAL]):
             problem += f" (did you mean '{meant}'?)"
         elif self._value and not self._written:
             problem += f", which must map names to sets, as in web: {_KINDS['ssh'][1]}"
         raise TargetError(f"{problem}; on takes a set's name, local, ssh:HOST, pod:NAME or docker:NAME")
 
 
+def set_text(value: Value) -> str:
+    return " ".join(value.split()) if isinstance(value, str) else ""
+
+
 def read_each(value: Value) -> TargetSet:
-    text = " ".join(value.split()) if isinstance(value, str) else ""
+    text = set_text(value)
     try:
         if not (found := _EACH.fullmatch(text)) or not VARIABLE_NAME.fullmatch(found[1]):
             raise TargetError("it needs a variable's name and a list")

@@ -10,6 +10,7 @@ from runsheets.runbook.load import load_runbook
 from runsheets.runbook.markdown import block_of, new_parser, parsed_outline
 from runsheets.runbook.outline import plain_outline
 from runsheets.runbook.secret_defaults import blank_text
+from tests.runbook.helpers import load_files, section
 
 
 def one_of(*lists):
@@ -124,3 +125,64 @@ def test_attributes_and_flags_never_stop_a_load(load, yaml, flags):
 def test_any_bytes_give_a_runbook_or_an_error(load, mark, data):
     with contextlib.suppress(RunbookError):
         assert load(mark + data + b"\n---\n").title
+
+
+GUARDS = one_of(
+    "include: b.md;include: b.md;include: c.md;include: [b.md, c.md]",
+    "include: .;with: {A: $A};with: {A: ${S}x}",
+    "with: {A: $TARGET};with: {A: };on: web;on: local;on: ssh:$A;each: R in $A;batch: 2",
+    "when: A;when: C in ['a', 'b']",
+    "ask: A;always: true;approval: true;kind: manual;role: verify;';[;}",
+)
+SECTIONS = st.builds(
+    section,
+    one_of("Go;Go;Go;Verify;Rollback;Rollback"),
+    joined(GUARDS, ", ", max_size=3),
+    st.sampled_from([None, "", "capture=C", "undoes=go", "on=web", "on=local"]),
+)
+FRONTS = joined(
+    one_of(
+        "inputs: [{name: A, default: a}]",
+        "inputs: [{name: A, optional: true}, {name: S, secret: true, fetch: x}]",
+        "targets: {web: {ssh: $A}};targets: {web: {ssh: w}}",
+        "environments: {p: {targets: {web: {ssh: p}}}, q: }",
+    ),
+    "\n",
+    max_size=2,
+)
+FILES = st.tuples(FRONTS, joined(SECTIONS, "Words.\n", max_size=3))
+
+
+@given(
+    a=FILES, b=FILES, c=st.tuples(FRONTS, st.just(section("Go", flags="") + section("Rollback", flags="")))
+)
+def test_any_includes_give_a_whole_runbook_or_an_error(tmp_path_factory, a, b, c):
+    try:
+        unbound = load_files(tmp_path_factory.getbasetemp() / "includes", a=a, b=b, c=c)
+    except RunbookError:
+        return
+    for runbook in (unbound, *(each for each in unbound.bound.values() if not isinstance(each, str))):
+        blocks = [block for step in runbook.documents.values() for block in step.blocks]
+        known = {"TARGET", "C", *(each.name for each in runbook.inputs)}
+        assert list(runbook.blocks.values()) == blocks
+        assert [step.position for step in runbook.numbered.values()] == list(range(1, len(runbook.steps) + 1))
+        assert len({block.on for block in blocks if block.on}) == len({b.on.text for b in blocks if b.on})
+        for block in (block for block in blocks if block.executable):
+            assert block in runbook.part_of(block).blocks
+            assert set(block.undoes) <= set(runbook.numbered)
+            assert {*block.needs, *(name for each in block.bindings for name in each.sources)} <= known
+
+
+@given(key=one_of("when: ;with: {A: ;ask: ;include: "), yaml=YAML)
+def test_any_guard_gives_a_runbook_or_an_error(load, key, yaml):
+    comment = yaml.translate(dict.fromkeys(map(ord, "\0\r\n")))
+    with contextlib.suppress(RunbookError):
+        assert load(f"---\ntitle: T\n---\n## A\n<!-- {key}{comment} -->\n## B\n").steps[-1].title == "B"
+
+
+@given(yaml=YAML, start=one_of("; {a: {inputs: {A: ;\n  a:\n    inputs:\n      A: ;\n  a:\n    targets: "))
+def test_any_environments_give_a_runbook_or_an_error(load, start, yaml):
+    text = f"---\ntitle: T\nenvironments:{start}{yaml}\n---\n## Go\n"
+    assert blank_text(text).count("\n") == text.count("\n")
+    with contextlib.suppress(RunbookError):
+        assert load(text).title

@@ -10,9 +10,11 @@ from runsheets.runbook import sections
 from runsheets.runbook.adopt.blocks import Fence, adopt_fences
 from runsheets.runbook.assembly import Origin, assemble
 from runsheets.runbook.blocks import KINDS, numbered
+from runsheets.runbook.environments import KEY, are_ours
 from runsheets.runbook.header import BUILT_IN, Header, read_inputs, read_interpreters
 from runsheets.runbook.model import Block, Input, Runbook
 from runsheets.runbook.outline import Outline
+from runsheets.runbook.set_lookup import EnvironmentSets
 from runsheets.runbook.source import Source
 from runsheets.runbook.step_targets import build_steps
 from runsheets.runbook.steps import Draft, title_in
@@ -49,12 +51,13 @@ def adopt_file(origin: Origin, title: str, source: Source, outline: Outline) -> 
     for block in adopt_fences(fences, shell=shell, cwd=cwd, interpreters=interpreters):
         blocks[block.step].append(block)
     carry = as_boolean(source.fields.get("carry", "true")) is not False
+    if are_ours(source.fields.get(KEY)):
+        warnings.append(f"{KEY} has no effect in an adopted file; flag its blocks with run")
+    header = Header(title, inputs, interpreters, carry, warnings, adopted=True)
     steps = build_steps(
-        source, drafts, [tuple(blocks[each.slug]) for each in drafts], inputs, warnings, adopted=True
+        source, drafts, [tuple(blocks[each.slug]) for each in drafts], header, EnvironmentSets()
     )
-    return assemble(
-        origin, Header(title, inputs, interpreters, carry, warnings, adopted=True), [source], steps
-    )
+    return assemble(origin, header, [source], steps)
 
 
 def _read_or_warn(read: Callable[[], T], default: T, warnings: list[str]) -> T:

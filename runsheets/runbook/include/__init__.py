@@ -1,0 +1,1 @@
+"""Put the steps of one runbook into another."""
