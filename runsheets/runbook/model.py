@@ -229,6 +229,7 @@ class Step:
     timeout: int = DEFAULT_TIMEOUT
     cwd: str | None = None
     destructive: bool = False
+    declared_destructive: bool = False  # By its own or an inherited attribute, whatever its blocks are.
     backup: tuple[str, ...] = ()
     on: TargetSet | None = None  # From `on` or `each`.
     batch: Share = ONE

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,9 +55,10 @@ class Parsed:
     def main(self) -> Source:
         return self.sources[0]
 
-    def index_of(self, role: str) -> int | None:
-        drafts = enumerate(self.drafts)
-        return next((at for at, draft in drafts if draft.slug == role and not draft.position), None)
+    @cached_property
+    def roles(self) -> dict[str, int]:
+        """The index of each draft that is not a numbered step."""
+        return {draft.slug: at for at, draft in enumerate(self.drafts) if not draft.position}
 
 
 def parse_runbook(path: Path, name: str, title: str, main: Source, outline: Outline) -> Parsed:

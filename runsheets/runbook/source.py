@@ -87,16 +87,14 @@ def read_outline(text: str, first_line: int = 1) -> Outline:
 
 def locate(path: Path, name: str, written: str) -> tuple[Path, str]:
     """The path and name of what a file refers to. The name is the same wherever the library is."""
-    written = written.strip()
-    found = Path(os.path.normpath(path.parent / os.path.expanduser(written)))
-    return found, os.path.normpath(
-        written if written[0] == "~" else os.path.join(os.path.dirname(name), written)
-    )
+    written = os.path.expanduser(written.strip())
+    found = Path(os.path.normpath(path.parent / written))
+    return found, os.path.normpath(os.path.join(os.path.dirname(name), written))
 
 
 def record_name(name: str) -> str:
     """Where a record keeps its copy of a file. One from outside the runbook's directory must stay inside."""
-    if not name.startswith(("../", "/", "~")):
+    if not name.startswith(("../", "/")):
         return name
     return f"included/{short_hash(name)[:8]}/{os.path.basename(name)}"
 

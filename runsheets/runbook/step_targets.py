@@ -30,7 +30,7 @@ from runsheets.runbook.step_flow import (
 from runsheets.runbook.steps import FLOW_ATTRIBUTES, GUARDS, RESERVED, Draft, build_step
 from runsheets.runbook.undoes import mentions_undoes, with_undoes
 from runsheets.targets import TargetSet
-from runsheets.yaml_text import Fields, as_boolean, as_text
+from runsheets.yaml_text import Fields, as_text
 
 NEVER_RUNS = "this step never runs: "
 
@@ -63,6 +63,18 @@ class Inherited:
                 raise IncludeError(f"its {key} is not that of the step that includes it; keep one")
         return replace(
             self, on=self.on or on, batch=batch or self.batch, max_failures=max_failures or self.max_failures
+        )
+
+    def applied_to(self, step: Step) -> Step:
+        return replace(
+            step,
+            on=self.on,
+            batch=self.batch or ONE,
+            max_failures=self.max_failures or NONE,
+            when=(*self.when, *step.when),
+            always=step.always or self.always,
+            destructive=step.destructive or self.destructive,
+            declared_destructive=step.declared_destructive or self.destructive,
         )
 
 
@@ -144,9 +156,8 @@ class StepReader:
                 problem = str(error)
         step = _disabled(draft, blocks, problem)
         if inherited is not _NOTHING:
-            destructive = step.destructive or inherited.destructive
-            step = replace(step, when=inherited.when, always=inherited.always, destructive=destructive)
-        return step, replace(inherited, problem=problem)
+            step = inherited.applied_to(step)
+        return step, replace(inherited, problem=problem, destructive=step.declared_destructive)
 
     def _step(self, draft: Draft, blocks: tuple[Block, ...]) -> tuple[Step, Inherited]:
         fields, inherited = draft.attributes, self._inherited
@@ -171,21 +182,12 @@ class StepReader:
                 f"backup saves files on this machine, and block {remote.id} runs on a target; "
                 "copy the files in a block there, or give the backup a step of its own"
             )
-        step = with_flow(build_step(draft, blocks), fields, self._names)
-        step = replace(
-            step,
-            on=targets.on,
-            batch=targets.batch or ONE,
-            max_failures=targets.max_failures or NONE,
-            when=(*inherited.when, *step.when),
-            always=step.always or inherited.always,
-            destructive=step.destructive or inherited.destructive,
-        )
+        step = targets.applied_to(with_flow(build_step(draft, blocks), fields, self._names))
         passed = replace(
             targets if targets.on else inherited,
             when=step.when,
             always=step.always,
-            destructive=inherited.destructive or as_boolean(fields.get("destructive")) is not False,
+            destructive=step.declared_destructive,
         )
         return replace(step, warnings=(*step.warnings, *_rolling_warnings(step, fields))), passed
 

@@ -85,8 +85,8 @@ def build_step(draft: Draft, blocks: tuple[Block, ...]) -> Step:
         number=leading_digits(draft.slug),
         timeout=_timeout(attributes, warnings),
         cwd=_cwd(attributes, warnings),
-        destructive=read_switch(attributes, "destructive", warnings, safe=True)
-        or any(block.destructive for block in blocks),
+        declared_destructive=(declared := read_switch(attributes, "destructive", warnings, safe=True)),
+        destructive=declared or any(block.destructive for block in blocks),
         backup=_backup(attributes, warnings),
         warnings=tuple(warnings),
         ignored_lines=tuple(_ignored_attributes(draft)),

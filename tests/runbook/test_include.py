@@ -116,7 +116,13 @@ def test_what_is_inherited(tmp_path):
         assert (step.on.text, step.batch, step.max_failures) == ("web", Share(2), Share(1))
         assert (step.always, step.destructive, step.only_asks) == (True, True, False)
     assert [(step.condition, step.ask) for step in runbook.steps] == [("A", ("A",)), ("(A) and (B)", ())]
+    assert [step.declared_destructive for step in runbook.steps] == [True, True]
     assert (runbook.steps[1].blocks[0].local, runbook.warnings) == (True, ())
+
+
+def test_a_destructive_block_is_not_a_declaration_and_is_not_inherited(tmp_path):
+    runbook = load_files(tmp_path, a=including() + BLOCK.replace("run", "destructive"), b=GO)
+    assert [(step.destructive, step.declared_destructive) for step in runbook.steps] == [(1, 0), (0, 0)]
 
 
 def test_the_question_is_a_step_if_the_first_included_step_has_a_condition(tmp_path):

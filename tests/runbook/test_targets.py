@@ -307,7 +307,7 @@ def test_lint_looks_for_the_client(tmp_path, monkeypatch, text, missing):
 
 def test_lint_of_sets_that_nothing_uses(tmp_path):
     front = "targets: {web: {ssh: a}, db: {ssh: a, x: y}, other: 1}\n"
-    unused, wrong = lint(load(tmp_path, step(""), front))
+    unused, wrong = lint(load(tmp_path, step(""), INPUTS + front))
     assert ("no step uses the set 'web'" in unused, "'x' is not one of its keys" in wrong) == (True, True)
 
 

@@ -21,7 +21,7 @@ def expand(origin: Origin, parsed: Parsed, environments: EnvironmentSets) -> Run
     scope = Scope(parsed, binder.outermost, environments)
     steps = Steps(scope, binder)
     documents = [scope.read(0, parsed.drafts[0].slug)[0], *steps.steps]
-    if (verify := parsed.index_of("verify")) is not None:
+    if (verify := parsed.roles.get("verify")) is not None:
         documents.append(scope.read(verify, "verify")[0])
         binder.captured.update(captures_in(documents[-1].blocks))
     rollback = Rollback(scope, binder, steps.groups)

@@ -71,7 +71,7 @@ class Binder:
             return self._uses[runbook]
         captures: tuple[list[dict[str, bool]], ...] = ([], [])
         asked: set[str] = set()
-        rollback = runbook.index_of("rollback")
+        rollback = runbook.roles.get("rollback")
         for index, draft in enumerate(runbook.drafts):
             found = captures[index == rollback]
             found.append(captures_in(runbook.blocks[index]))
@@ -110,7 +110,9 @@ class Binder:
                 )
             bindings[name] = _checked(declared, value) if value else _own(declared)
         secrets = {name: self.outermost.captures.get(name, False) or own for name, own in captures.items()}
-        inputs = {name: each.input for name, each in bindings.items()}
+        inputs = {
+            each.name: replace(bindings[each.name].input, fetch=each.fetch) for each in runbook.header.inputs
+        }
         known = {**self.outermost.inputs, **self.hoisted}
         askable = {name for name, each in known.items() if not each.fetch}
         return Names(inputs, secrets, tuple(bindings.values()), askable)

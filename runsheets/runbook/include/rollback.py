@@ -28,7 +28,7 @@ class Rollback:
         self._blocks = 0
         self._rolling: Step | None = None  # The first part that has targets.
         self._covered: set[Scope] = set()
-        if (index := outermost.runbook.index_of(_SLUG)) is not None:
+        if (index := outermost.runbook.roles.get(_SLUG)) is not None:
             self._add(outermost, index, Inherited(), [outermost], ())
 
     def step(self) -> Step | None:
@@ -41,6 +41,7 @@ class Rollback:
             whole,
             kind="automated" if any(block.executable for block in whole.blocks) else own.kind,
             destructive=any(part.destructive for part in self._parts),
+            declared_destructive=any(part.declared_destructive for part in self._parts),
             only_asks=False,
             on=(next(iter(sets)) if len(sets) == 1 else None) if sets else own.on,
             batch=rolling.batch,
@@ -50,7 +51,7 @@ class Rollback:
     def unincluded(self) -> Iterator[tuple[Path, int, str]]:
         """Where a runbook is included and its rollback is not, but for those that follow from another."""
         for scope in self._outermost.included:
-            if scope.runbook.index_of(_SLUG) is None or scope in self._covered or not scope.include:
+            if scope.runbook.roles.get(_SLUG) is None or scope in self._covered or not scope.include:
                 continue
             if all(
                 realpath(each.runbook.main.path) != scope.real_path for each in _of_rollbacks(scope.chain[1:])
@@ -87,7 +88,7 @@ class Rollback:
     def _add_included(
         self, scope: Scope, include: Include, fields: Fields, passed: Inherited, undoes: tuple[str, ...]
     ) -> None:
-        if (index := include.runbook.index_of(_SLUG)) is None:
+        if (index := include.runbook.roles.get(_SLUG)) is None:
             raise IncludeError("the rollback includes it, and it has no rollback")
         places = self._places(scope, include)
         self._covered.update(places)
@@ -132,5 +133,5 @@ class Rollback:
 
 def _of_rollbacks(scopes: Sequence[Scope]) -> Iterator[Include]:
     for scope in scopes:
-        if (index := scope.runbook.index_of(_SLUG)) is not None:
+        if (index := scope.runbook.roles.get(_SLUG)) is not None:
             yield from scope.runbook.includes.get(index, ())

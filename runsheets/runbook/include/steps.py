@@ -82,7 +82,7 @@ class Steps:
         else:
             self._prose.append(_Text(scope, 0, ""))
         self._add_numbered(scope)
-        if (verify := runbook.index_of("verify")) is not None:
+        if (verify := runbook.roles.get("verify")) is not None:
             self._add(_Text(scope, verify, self._slug(scope, "verify")))
         if not scope.steps:
             with scope.errors():
@@ -99,7 +99,7 @@ class Steps:
             kept = tuple(warning for warning in part.warnings if each is text or NEVER_RUNS not in warning)
             parts.append(replace(part, warnings=kept))
         step = join(parts[-1], parts)
-        is_verify = index == scope.runbook.index_of("verify")
+        is_verify = index == scope.runbook.roles.get("verify")
         self.steps.append(
             replace(
                 step,
