@@ -2,17 +2,17 @@
 
 import json
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import click
 
 from runsheets.cli import annotations
-from runsheets.cli.output import one_line
+from runsheets.cli.output import complain, one_line
 from runsheets.cli.problems import Problem, from_error, from_warning
 from runsheets.errors import RunbookError
-from runsheets.runbook import RULES, Library, Runbook, lint_runbooks, load_path, report_lines
+from runsheets.runbook import RULES, Finding, Library, Runbook, load_path
 
 
 class Loaded(NamedTuple):
@@ -53,7 +53,11 @@ def check(
 
 def _problems(entries: Sequence[Loaded], *, strict: bool, ignore: Collection[str]) -> list[list[Problem]]:
     """Those of each entry. A finding in a file that several include is given to the first."""
-    linted = iter(lint_runbooks([each.runbook for each in entries if each.runbook]) if strict else ())
+    linted: Iterator[list[Finding]] = iter(())
+    if strict:
+        from runsheets.runbook import lint_runbooks  # Slow to import.
+
+        linted = iter(lint_runbooks([each.runbook for each in entries if each.runbook]))
     problems, seen = [], set()
     for entry in entries:
         if not entry.runbook:
@@ -93,21 +97,24 @@ def _document(entries: Sequence[Loaded], problems: Sequence[Sequence[Problem]]) 
 def _print(entries: Sequence[Loaded], problems: Sequence[Sequence[Problem]], *, adopt: bool) -> None:
     on_github = os.environ.get("GITHUB_ACTIONS") == "true"
 
-    def say(text: str, *, err: bool = False) -> None:
-        click.echo(annotations.as_plain_text(text) if on_github else text, err=err)
+    def plain(text: str) -> str:
+        return annotations.as_plain_text(text) if on_github else text
 
     for (slug, _, runbook, _), own in zip(entries, problems, strict=True):
         if runbook:
             name = f"{runbook.title} [{slug}]" if slug else runbook.title
-            say(one_line(f"{name}: {len(runbook.steps)} steps, {len(runbook.warnings)} warnings"))
+            click.echo(
+                plain(one_line(f"{name}: {len(runbook.steps)} steps, {len(runbook.warnings)} warnings"))
+            )
         for problem in own:
-            say(f"runsheets: {one_line(_sentence(problem, slug))}", err=True)
+            complain(plain(_sentence(problem, slug)))
             if on_github:
                 click.echo(annotations.error(problem.message, problem.rule, problem.file, problem.line))
     runbooks = [each.runbook for each in entries if each.runbook]
     if adopt and (runbooks or any(each.slug for each in entries)):
-        for line in ("", *report_lines(runbooks)):
-            say(line)
+        from runsheets.runbook import report_lines
+
+        click.echo("\n".join(["", *map(plain, report_lines(runbooks))]))
 
 
 def _sentence(problem: Problem, slug: str | None) -> str:

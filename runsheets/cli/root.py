@@ -10,6 +10,7 @@ Commands, each with its own --help:
   runsheets run RUNBOOK    Walk through a runbook at the terminal or in CI, or resume it
   runsheets resume RUN     Continue a run, with its runbook, inputs and captured values
   runsheets rollback RUN   Run the rollback, with the same
+  runsheets test PATH      Lint runbooks and run their checks, to find rot
   runsheets history ...    Read, verify, compare and export the records
   runsheets store ...      See the disk that records use, and free some
   runsheets undo RUN       Put back the files that a run backed up

@@ -19,6 +19,7 @@ from runsheets.runbook.lint_shellcheck import shellcheck_findings
 from runsheets.runbook.lint_targets import is_installed, missing_for, unused_set_problems
 from runsheets.runbook.lint_variables import READ_BY_PROGRAMS, variable_findings
 from runsheets.runbook.model import Block, Runbook
+from runsheets.runbook.steps import build_step
 from runsheets.yaml_text import as_text
 
 _KEYS = {
@@ -60,13 +61,13 @@ def _code(runbook: Runbook, scripts: Sequence[Script]) -> Iterator[Finding]:
 
 def _settings(runbook: Runbook, mappings: Sequence[Mapping]) -> Iterator[Finding]:
     front = mappings[0]
-    for text in (*runbook.documents.values(), *texts_of(runbook)):
-        yield from (Finding(text.path, *each, "no-effect") for each in text.ignored_lines)
+    yield from _ignored_attributes(runbook, mappings)
     yield from condition_findings(runbook, mappings)
     yield from _overdue_review(runbook, front)
     if runbook.adopted:  # Its keys and flags are some other tool's.
         return
     yield from _invalid_review(runbook, front)
+    yield from (front.finding("environments", text, "no-effect") for text in runbook.ignored_keys)
     yield from _misspelt_flags(runbook)
     yield from gem_findings(runbook, mappings)
     yield from _unused_inputs(runbook, mappings)
@@ -77,12 +78,24 @@ def _settings(runbook: Runbook, mappings: Sequence[Mapping]) -> Iterator[Finding
         yield from _cut_values(mapping) if mapping.of != "input" else ()  # Inputs are in the front matter.
     if runbook.destructive and not runbook.rollback:
         yield _no_rollback(runbook, front)
+    for path, line, written in runbook.unincluded_rollbacks:
+        text = f"the rollback of {written} never runs; include that file in this runbook's rollback too"
+        yield Finding(path, line, text, "no-rollback")
+
+
+def _ignored_attributes(runbook: Runbook, mappings: Sequence[Mapping]) -> Iterator[Finding]:
+    """The model has left out those of a step that never runs, but only a draft knows the file of each."""
+    lines = {line for step in runbook.documents.values() for line, _ in step.ignored_lines}
+    for draft in (mapping.draft for mapping in mappings if mapping.draft and lines):
+        for line, text in build_step(draft, ()).ignored_lines:
+            if line in lines:
+                yield Finding(draft.path, line, text, "no-effect")
 
 
 def _in_each_environment(runbook: Runbook) -> list[Runbook]:
-    if runbook.environment or not runbook.environments:
-        return [runbook]
-    return [runbook.in_environment(name) for name in runbook.environments]
+    """One in which it cannot run is left out: that is a warning already."""
+    usable = [each for each in runbook.bound.values() if isinstance(each, Runbook)]
+    return usable if usable and not runbook.environment else [runbook]
 
 
 def _cannot_start(runbook: Runbook) -> Iterator[Finding]:

@@ -54,7 +54,7 @@ def gem_findings(runbook: Runbook, mappings: Sequence[Mapping]) -> Iterator[Find
     if as_boolean(mappings[0].fields.get("gem", "true")) is False:
         return
     for mapping in (each for each in mappings if not each.included):
-        if mapping.spans_lines:
+        if mapping.draft and "\n" in (mapping.draft.comment or ""):
             text = f"the gem ignores a comment of several lines; {_ADVICE}"
             yield Finding(mapping.path, mapping.first_line, text, "gem")
         for key in mapping.fields:

@@ -35,7 +35,7 @@ def _clients(targets: TargetSet) -> list[tuple[str, ...]]:
             return [("ansible-inventory",), ("ssh",)]
         case "docker":
             return [(targets.program,) if targets.program else ("docker", "podman")]
-        case "environment":  # It stands for a set that the environment lacks, which loading reports.
+        case "environment":  # A stand-in, until an environment is chosen.
             return []
         case "command":
             return [targets.command[:1]]

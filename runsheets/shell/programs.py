@@ -42,8 +42,8 @@ _WRAPPERS = LAUNCHERS | {
 _STOPS = {
     "command": re.compile(r"-p?[vV]"),
     "env": re.compile(r"-[a-z0]*[CPS].*|--chdir.*|--split-string.*"),
-    "sudo": re.compile(r"-[A-Za-z]*[ieluDR].*|--(?:login|edit|list|user|chdir|chroot).*"),
-    "doas": re.compile(r"-[a-z]*[uC].*"),
+    "sudo": re.compile(r"-[A-Za-z]*[ielDR].*|--(?:login|edit|list|chdir|chroot).*"),
+    "doas": re.compile(r"-[a-z]*C.*"),
     "ionice": re.compile(r"-[pPu].*"),
 }
 _INTERPRETERS = re.compile(r"python[0-9.]*|ruby|perl|php")

@@ -156,6 +156,15 @@ def test_code_that_does_not_run_here(tmp_path, info):
     ] == []
 
 
+def test_sudo_has_a_path_of_its_own(tmp_path, monkeypatch):
+    for name in ("bash", "sudo"):
+        (tmp_path / "sub" / name).symlink_to(need(name))
+    monkeypatch.setenv("PATH", str(tmp_path / "sub"))
+    assert found(tmp_path, PROGRAMS, "sudo ls\nsudo -i absent\nsudo -E -u postgres gone") == [
+        (10, "the program gone is not installed")
+    ]
+
+
 def test_a_program_is_named_once(tmp_path):
     assert len(found(tmp_path, PROGRAMS, "gone\ngone", "gone")) == 1
 

@@ -9,6 +9,8 @@ from runsheets import Runbook
 from runsheets.runbook import RULES, lint_runbook
 from runsheets.web.render.links import Links
 from runsheets.web.render.markdown import render
+from tests.hosts import need
+from tests.runbook.helpers import load
 from tests.support import PROJECT, write
 
 CAUSE = "inputs: [{name: CAUSE, choices: [disk, memory]}]"
@@ -40,7 +42,6 @@ Again
 -----
 ## Again
 ## Größe & Maß
-## ⚠️ Care
 <a name="By-Hand"></a>
 
 ```sh
@@ -54,7 +55,7 @@ Again
     [
         *("#step", "#later", "#Later", "#", "#top", "job.md#step", "other.md#L3", "picture.svg#layer"),
         *("other.md#whats-new-in-v12", "other.md#again-1", "other.md#größe--maß", "other.md#By-Hand"),
-        *("other.md#%EF%B8%8F-care", "other.md#user-content-again", "https://example.com/a.md#gone"),
+        *("other.md#user-content-again", "https://example.com/a.md#gone"),
     ],
 )
 def test_a_live_anchor(tmp_path, link):
@@ -71,6 +72,10 @@ def test_a_dead_anchor(tmp_path, link):
     assert brief(found(tmp_path, f"## Step\nOne line\nand [a]({link})")) == [("job.md", 8, "dead-anchor")]
 
 
+def test_an_anchor_keeps_combining_marks_as_on_github(tmp_path):
+    assert found(tmp_path, "## ⚠️ Care\n[a](#%EF%B8%8F-care)\n## हिन्दी\n[a](#हिन्दी)") == []
+
+
 def test_a_dead_anchor_gets_a_suggestion(tmp_path):
     (finding,) = found(tmp_path, "## Check the disks\n[a](#check-the-disk)")
     assert finding.text.endswith("did you mean #check-the-disks?")
@@ -79,7 +84,7 @@ def test_a_dead_anchor_gets_a_suggestion(tmp_path):
 def test_every_anchor_of_the_page_is_live(tmp_path):
     path = write(tmp_path / "other.md", OTHER.split("---\n", 2)[2])
     headings = render(path.read_text(), Links(tmp_path, path)).headings
-    assert len(headings) == 5
+    assert len(headings) == 4
     assert found(tmp_path, "## Step\n" + " ".join(f"[a](other.md#{each.anchor})" for each in headings)) == []
 
 
@@ -94,6 +99,7 @@ def days_ago(days):
         (f"last_reviewed: {days_ago(900)}\nowner: the rota", []),
         (f"last_reviewed: {days_ago(91)}\nreview_every: 90d", [(4, "review-overdue")]),
         (f"last_reviewed: {days_ago(-30)}", [(4, "review-invalid")]),
+        ("environments: [staging, production]", [(4, "no-effect")]),
         ("review_every: 90d", [(4, "review-invalid")]),
         ("last_reviewed: in May\nreview_every: often", [(4, "review-invalid"), (5, "review-invalid")]),
         ("last_reviewed: 2020-02-30\nreview_every: 90d", [(4, "review-invalid")]),
@@ -173,6 +179,34 @@ environments:
   production: {targets: {web: {names: a, command: ./lost $TARGET}}}"""
     findings = found(tmp_path, "## Step\n<!-- on: web -->\n```bash run\n:\n```", front)
     assert [each.text.split()[2] for each in findings] == ["./absent", "./lost"]
+
+
+def test_a_shared_file_of_environments(tmp_path):
+    write(tmp_path / "shared/envs.yml", "staging: {targets: {web: {names: a, command: ./reach $TARGET}}}\n")
+    body, front = "## Step\n<!-- on: web -->\n```bash run\n:\n```", "environments: shared/envs.yml"
+    assert brief(found(tmp_path, body, front)) == [("job.md", 8, "missing-program")]
+    write(tmp_path / "shared/reach", "").chmod(0o755)
+    assert found(tmp_path, body, front) == []
+
+
+def test_an_environment_that_lacks_a_set_is_only_a_warning(tmp_path):
+    front = "gem: false\nenvironments: {staging: {targets: {web: {ssh: a}}}, production: {protected: true}}\n"
+    need("ssh")
+    runbook = load(tmp_path, "## Step\n<!-- on: web -->\n```bash run\n:\n```\n", front)
+    assert (len(runbook.warnings), lint_runbook(runbook)) == (1, [])
+
+
+def test_a_step_file_that_only_includes(tmp_path):
+    write(tmp_path / "job/runbook.md", "---\ntitle: Job\n---\n")
+    write(tmp_path / "job/steps/010-a.md", "---\ninclude: ../../middle.md\n---\n")
+    write(tmp_path / "middle.md", "---\ntitle: Middle\n---\n## A\n<!-- include: inner.md, note: x -->\n")
+    front = "inputs: [{name: A, fetch: ./gone.sh}]"
+    write(tmp_path / "inner.md", f"---\ntitle: Inner\n{front}\n---\n## A\n```bash run\necho $A\n```\n")
+    assert brief(lint_runbook(Runbook.load(tmp_path / "job"))) == [
+        ("inner.md", 3, "missing-script"),
+        ("010-a.md", 2, "gem"),
+        ("middle.md", 5, "no-effect"),
+    ]
 
 
 SHARED = """---
