@@ -17,7 +17,11 @@ from runsheets.errors import Error, cause
 # Each one's module and function.
 SUBCOMMANDS = {name: (name, "command") for name in ("run", "history", "store", "undo")}
 # Without an argument these still name a runbook to serve, as they did before they were commands.
-_NEED_AN_ARGUMENT = {"resume": ("resume", "resume"), "rollback": ("resume", "rollback")}
+_NEED_AN_ARGUMENT = {
+    "resume": ("resume", "resume"),
+    "rollback": ("resume", "rollback"),
+    "test": ("test", "command"),
+}
 SUBCOMMANDS |= _NEED_AN_ARGUMENT
 
 _COMPLETE = "_RUNSHEETS_COMPLETE"

@@ -1,4 +1,5 @@
 from .applicability import Applicability as Applicability
+from .checks import RunbookTest as RunbookTest, problems_of as problems_of, untested as untested
 from .consent import require_markable as require_markable
 from .context import Change as Change
 from .environments import choose_environment as choose_environment, overrides as overrides

@@ -7,7 +7,7 @@ from runsheets.engine.applicability import Applicability, applicability_of
 from runsheets.engine.identity import Operator
 from runsheets.engine.run_inputs import RunInputs
 from runsheets.errors import ConditionError, InputError, NotApplicable
-from runsheets.record.entries import Condition, Tested, UndoAll
+from runsheets.record.entries import Condition, LeftOut, Tested, UndoAll
 from runsheets.record.tracker import ROLLBACK
 from runsheets.record.undoing import nothing_to_undo
 from runsheets.runbook import Block, Step
@@ -73,20 +73,23 @@ class Branches(RunInputs):
             entry: UndoAll = {**self._line(by), "type": "undo_all", "step": ROLLBACK}
             self._write_with_note(entry, note, "chose to undo steps that had not started")
 
-    def leave_out(self, block: Block, reason: str, *, by: Operator | None = None) -> None:
+    def leave_out(
+        self, block: Block, reason: str, *, failed: bool = False, by: Operator | None = None
+    ) -> None:
         """Put on record why a check or a rollback's block is not run."""
         with self._acting():
             reason = self._context.secrets.redact(reason)
-            self._write(
-                {
-                    **self._line(by),
-                    "type": "left_out",
-                    "step": block.step,
-                    "block": block.id,
-                    "reason": reason,
-                }
-            )
-            self._log("info", f"left out block {block.id}: {reason}", block.step)
+            entry: LeftOut = {
+                **self._line(by),
+                "type": "left_out",
+                "step": block.step,
+                "block": block.id,
+                "reason": reason,
+            }
+            if failed:
+                entry["failed"] = True
+            self._write(entry)
+            self._log("error" if failed else "info", f"left out block {block.id}: {reason}", block.step)
 
     def begin_cleanup(self, step: Step, reason: str, *, by: Operator | None = None) -> None:
         """Put on record that a step with `always` is about to run out of its place."""

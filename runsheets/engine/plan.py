@@ -51,7 +51,8 @@ class PlannedStep:
     @property
     def only_text(self) -> bool:
         """True of most preambles."""
-        return not (self.blocks or self.sign_off or self.skip or self.inherited or self.step.ask)
+        asks = self.step.ask or self.step.only_asks
+        return not (self.blocks or self.sign_off or self.skip or self.inherited or asks)
 
 
 @dataclass(frozen=True)
@@ -164,4 +165,4 @@ def _label(runbook: Runbook, step: Step) -> str:
 def _find(runbook: Runbook, name: str) -> list[str]:
     if name.isdigit() and name not in runbook.documents:
         raise RunbookError(f'"{name}" is a number; name the step: {", ".join(runbook.documents)}')
-    return [runbook.choose_step(name).slug]
+    return [step.slug for step in runbook.steps_named(name)]

@@ -309,7 +309,7 @@ def _why_undecided(tracker: Tracker, tracked: TrackedStep, step: Step, runbook: 
 
 def fresh_progress(root: Path, runbook: Runbook, selection: Selection, given: Mapping[str, str]) -> Progress:
     """Where a run that resumes no other starts from."""
-    named = [runbook.choose_step(name) for name in selection.steps if not name.isdigit()]
+    named = [step for name in selection.steps if not name.isdigit() for step in runbook.steps_named(name)]
     if runbook.rollback not in named or any(step.position for step in named):
         return Progress({}, {}, ())
     values, failed = (

@@ -8,8 +8,9 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any, cast
 
-from runsheets import clock
+from runsheets import clock, humanize, limits
 from runsheets.engine.actions import Actions
+from runsheets.engine.applicability import Applicability
 from runsheets.engine.identity import Operator
 from runsheets.engine.missing import MissingValues
 from runsheets.engine.plan import Plan, Progress, Selection, make_plan
@@ -42,7 +43,8 @@ class Run(Actions):
         for step in self.runbook.steps:
             if status := resumption.inherited.get(step.slug):
                 when = cast(Tested | None, self.state.inapplicable(step.slug))
-                self._mark(step.slug, status, when, f"carried over from {resumption.record.id}", None)
+                why = f"; {Applicability('not_applicable', **when).reason}" if when else ""
+                self._mark(step.slug, status, when, f"carried over from {resumption.record.id}{why}", None)
 
     def restart_background(self) -> None:
         """The first block that needs a person or a value, and all after it, wait in `to_repeat`."""
@@ -116,6 +118,14 @@ class Run(Actions):
             return walk.run_to_end()
         finally:
             walk.abandon()  # After Ctrl-C or an error in `on_event`, no block may run on unseen.
+
+    def record_lint(self, problems: Sequence[str]) -> None:
+        """For a test. It goes last, and so shows that the test got to its end."""
+        with self._acting():
+            redacted = [humanize.clip(self._context.secrets.redact(each)) for each in problems[: limits.ROWS]]
+            self._write({**self._line(None), "type": "lint", "problems": redacted})
+            for problem in redacted:
+                self._log("error", f"lint: {problem}")
 
     def missing(self, plan: Plan, limit: Collection[str] | None) -> MissingValues:
         found = ((each.step.slug, self.applicability(each.step)) for each in plan.steps)

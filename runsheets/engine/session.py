@@ -6,7 +6,7 @@ import contextlib
 import os
 import threading
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING
@@ -32,7 +32,8 @@ from runsheets.signals import signals_postponed
 from runsheets.version import VERSION
 
 if TYPE_CHECKING:
-    from runsheets.runbook import Library
+    from runsheets.engine.checks import RunbookTest
+    from runsheets.runbook import Finding, Library
 
 STOPPED = "runsheets stopped"
 
@@ -153,7 +154,6 @@ class Session:
         *,
         environment: str | None = None,
         fetch: bool = True,
-        test: bool = False,
     ) -> Run:
         """Open a run of the runbook, or return to the one that is open (and ignore `inputs`).
 
@@ -163,7 +163,7 @@ class Session:
         input_rules.match_ahead(runbook, inputs or {}, self.starting_values(runbook))
         with self._acting():
             run = self._runs.get(runbook.slug) or self._open(
-                runbook, self.starting_values(runbook, inputs), inputs or {}, None, is_test=test
+                runbook, self.starting_values(runbook, inputs), inputs or {}, None
             )
             if run.runbook.path.resolve() != runbook.path.resolve():  # Its blocks are not the caller's.
                 raise RunError(f"this session already has a run of another {run.slug}: {run.runbook.path}")
@@ -213,6 +213,30 @@ class Session:
             run.fetch()
             run.restart_background()
         return run
+
+    def test(
+        self, runbook: Runbook, *, environment: str | None = None, findings: Sequence[Finding] | None = None
+    ) -> RunbookTest:
+        """Lint a runbook and run its checks, as a run that is recorded as a test.
+
+        `findings` is its lint, if the caller has that already.
+        """
+        from runsheets.engine import checks  # Lint is slow to import.
+        from runsheets.runbook import lint_runbook
+
+        problems = checks.problems_of(runbook, lint_runbook(runbook) if findings is None else findings)
+        runbook = runbook.in_environment(environment)
+        input_rules.match_ahead(runbook)
+        with self._acting():
+            if runbook.slug in self._runs:
+                raise RunError(f"this session already has a run of {runbook.slug}")
+            run = self._open(runbook, self.starting_values(runbook), {}, None, is_test=True)
+        try:
+            results = list(checks.run_checks(run))
+            run.record_lint(problems)
+        finally:
+            self.finish(run)
+        return checks.RunbookTest(runbook.slug, [*map(self.redact, problems)], results, run)
 
     def finish(self, run: Run) -> None:
         """Stop what this run still has running, and seal its record. Its runbook can then be opened again."""

@@ -50,7 +50,7 @@ class Walk(GivingUp):
         try:
             yield from self._check_earlier_lists()
             pending = deque(self._results)
-            while pending:
+            while pending or (pending := self._due_at_the_end()):
                 try:
                     yield from self._take(pending[0])
                     pending.popleft()
@@ -78,6 +78,15 @@ class Walk(GivingUp):
         unknown = [name for name in tracker.limit or () if name not in known]
         nothing_matched = tracker.lists and len(unknown) == len(tracker.limit or ())
         return unknown if nothing_matched or sets <= tracker.lists.keys() else []
+
+    def _due_at_the_end(self) -> deque[StepResult]:
+        """Steps below the last one taken had their marks when the walk began, and may have lost them since."""
+        tracker, runbook, selection = self._state.tracker, self.plan.runbook, self.plan.selection
+        last = self.current.planned.step.position if self.current else None
+        for step in runbook.steps[last:] if last and not (selection.steps or selection.checks) else ():
+            if tracker.is_due_again(tracker.steps[step.slug]):
+                self._outdated[step.slug] = self._state.stale(step.slug) or ""
+        return self._plan_again(deque()) if self._outdated else deque()
 
     def _plan_again(self, pending: deque[StepResult]) -> deque[StepResult]:
         """Add the steps that have gone out of date, each in its place."""

@@ -1,3 +1,4 @@
+from .branches import environment_label as environment_label
 from .diff import line_changes as line_changes
 from .export import FORMATS as FORMATS, render_export as render_export
 from .history import History as History
@@ -5,7 +6,12 @@ from .last_time import Index as Index, LastTime as LastTime, Past as Past
 from .listing import STATUSES as STATUSES
 from .lookup import Named as Named, locate as locate
 from .result import Report as Report, Row as Row
-from .stored import StoredRun as StoredRun, headline as headline, seconds as seconds
+from .stored import (
+    NOT_APPLICABLE as NOT_APPLICABLE,
+    StoredRun as StoredRun,
+    headline as headline,
+    seconds as seconds,
+)
 from .timeline import render_timeline as render_timeline
 from .transcript import parts_of as parts_of, summarize_targets as summarize_targets
 from .verify import verify_run as verify_run

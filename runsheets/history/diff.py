@@ -73,8 +73,11 @@ def _changed(kind: str, old: dict[Any, Any], new: dict[Any, Any]) -> Iterator[Ro
 def _differences(*runs: StoredRun) -> Iterator[Row]:
     tracers = [Tracer(run) for run in runs]
     yield from _changed("run", *({"verdict": run.verdict.state, "status": run.status} for run in runs))
+    yield from _changed("run", *({"environment": run.state.environment} for run in runs))
     yield from _changed("input", *(t.inputs(run.record.inputs) for t, run in zip(tracers, runs, strict=True)))
-    yield from _changed("mark", *({s.slug: s.mark["status"] for s in run.steps if s.mark} for run in runs))
+    yield from _changed(
+        "mark", *({s.slug: run.state_in_words(s) for s in run.steps if s.mark} for run in runs)
+    )
     yield from _lists(*runs)
     alike: dict[str, tuple[Row, list[str]]] = {}  # One row serves for all the targets that differ in one way.
     for target, row in itertools.chain(_target_differences(*runs), _block_differences(runs, tracers)):

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from runsheets import humanize
+from runsheets.history.branches import describe_branch
 from runsheets.history.result import Row, clipped
 from runsheets.history.sets import describe_targets
 from runsheets.history.stored import StoredRun, live_status, seconds, session_of
@@ -82,10 +83,14 @@ def _row(run: StoredRun, entry: Event) -> Row:
 
 
 def _describe(run: StoredRun, entry: Event) -> str:
+    if run.entries and (text := describe_branch(entry)):
+        return text
     match entry["type"]:
         case "open":
             by = f" by {run.engineer}" if run.engineer else ""
-            return f"opened{by} {_pairs(entry.get('inputs') or {})}".strip()
+            where = f" in {run.state.environment}" if run.state.environment else ""
+            what = " as a test" if run.record.is_test else ""
+            return f"opened{what}{where}{by} {_pairs(entry.get('inputs') or {})}".strip()
         case "execute":
             execution = run.record.execution(entry["execution"])
             how = [word for word in ("confirmed", "background", "interactive") if entry.get(word)]

@@ -55,6 +55,8 @@ def save(text: str, path: Path) -> None:
 def _markdown(run: StoredRun) -> str:
     parts, prose = parts_of(run), transcript.prose
     text = [f"**Verdict: {run.headline}**\n\n", _bullets(map(prose, run.verdict.reasons))]
+    if run.record.is_test:
+        text.append("> **This was a test.** Only its checks were run.\n\n")
     for part in (part for part in parts if part.verification.state == "altered"):
         text.append(f"> **The record of run {transcript.code_span(part.run.name)} has been altered.**\n\n")
     if run.unfinished:
@@ -108,7 +110,8 @@ def _markdown_part(part: Part) -> str:
     lines += [f"Warning: {transcript.prose(warning)}" for warning in run.warnings]
     still_open = {"status": "running", "finished_at": None} if run.unfinished else {}
     sections = "".join(_markdown_item(run, item) for item in part.items)
-    return f"{transcript.header(run.record.data | still_open)}{sections}## Summary\n\n{_bullets(lines)}"
+    header = transcript.header(run.record.data | still_open, run.environment)
+    return f"{header}{sections}## Summary\n\n{_bullets(lines)}"
 
 
 def _markdown_item(run: StoredRun, item: Item) -> str:
@@ -121,7 +124,7 @@ def _markdown_item(run: StoredRun, item: Item) -> str:
         text = f"carried over, and not done in this run: {steps}"
     elif event["type"] == "version":
         text = "the runbook was edited"
-    elif about := item.about_targets:
+    elif about := item.description:
         step = f"step {event['step']} " if "step" in event else ""
         text = step + about + (f" — {event['note']}" if event.get("note") else "")
     else:

@@ -39,6 +39,7 @@ class History:
         failed: bool = False,
         limit: int = 20,
         cursor: str | None = None,
+        environment: str | None = None,
     ) -> Report:
         require_between("the limit", limit, 1, limits.ROWS)
         if status is not None and status not in listing.STATUSES:
@@ -46,7 +47,7 @@ class History:
         if verdict is not None and verdict not in VERDICTS:
             raise RecordError(f"there is no verdict {verdict!r}; choose from {', '.join(VERDICTS)}")
         began = None if since is None else moment(since)
-        wanted = listing.RunFilter(status, engineer, began, failed, verdict)
+        wanted = listing.RunFilter(status, engineer, began, failed, verdict, environment)
         return listing.list_runs(self.root, runbook, wanted, limit, cursor)
 
     def show(self, run: Named) -> Report:

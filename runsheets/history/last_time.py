@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import statistics
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -51,6 +51,7 @@ class PastRun:
 
     def __init__(self, found: finding.Found) -> None:
         self.found, self.dir, self.name, self.started_at = found, found.dir, found.dir.name, found.began
+        self.environment = found.environment
         self.settled = found.readable  # Nothing that has been read of it can change.
         self._tries: tuple[str, dict[str, list[LastTime]]] = "", {}
 
@@ -141,7 +142,8 @@ class LastTime:
 @dataclass(frozen=True)
 class Past:
     runbook: Runbook
-    runs: list[PastRun]  # Newest first.
+    runs: list[PastRun]  # Newest first. Of the runbook's environment or, until one is chosen, of them all.
+    tests: list[PastRun] = field(default_factory=list)  # The newest in each environment.
 
     @cached_property
     def resumed(self) -> set[PastRun]:
@@ -162,9 +164,11 @@ class Past:
         return None
 
     def without(self, directory: Path) -> Past:
-        return Past(self.runbook, [run for run in self.runs if run.dir != directory])
+        return replace(self, runs=[run for run in self.runs if run.dir != directory])
 
     def of_block(self, block: Block) -> LastTime | None:
+        if self.runbook.environments and not self.runbook.environment:
+            return None
         tries, newest = self._tries(block), None
         for last in tries:
             if last.outcome == "confirmed":
@@ -205,7 +209,14 @@ class Index:
         places = {(run.found.slug, run.found.path): run.found for run in runs}
         own = {place for place, found in places.items() if found.is_of(runbook)}
         runs = [run for run in runs if (run.found.slug, run.found.path) in own]
-        return Past(runbook, sorted(runs, key=lambda run: (run.started_at, run.name), reverse=True))
+        runs.sort(key=lambda run: (run.started_at, run.name), reverse=True)
+        if runbook.environment or not runbook.environments:
+            runs = [
+                run for run in runs if run.environment == runbook.environment_name or not run.found.readable
+            ]
+        tests = {run.environment: run for run in reversed(runs) if run.found.is_test}
+        newest_first = sorted(tests.values(), key=lambda run: run.started_at, reverse=True)
+        return Past(runbook, [run for run in runs if not run.found.is_test], newest_first)
 
     def _runs(self, slug: str) -> list[PastRun]:
         known, runs = self._known.get(slug, {}), []

@@ -27,9 +27,12 @@ class RunFilter:
     since: datetime | None
     failed: bool
     verdict: str | None
+    environment: str | None = None
 
     def matches(self, record: RunRecord) -> bool:
         if self.since and record.started_at < self.since:
+            return False
+        if self.environment and self.environment != record.environment:
             return False
         if self.status and live_status(record) != self.status:
             return False
@@ -42,7 +45,7 @@ class RunFilter:
     def matches_unreadable(self, began: datetime) -> bool:
         in_time = self.since is None or began >= self.since
         wanted = self.status in (None, UNAVAILABLE) and self.verdict in (None, "unknown")
-        return in_time and wanted and not (self.engineer or self.failed)
+        return in_time and wanted and not (self.engineer or self.failed or self.environment)
 
 
 def _has_failure(run: StoredRun) -> bool:
@@ -120,6 +123,10 @@ def overview(run: StoredRun) -> Row:
         "id": record.id,
         "title": record.title,
         "session": record.session,
+        "environment": run.state.environment,
+        "protected": bool(run.opening.get("protected")),
+        "overrides": run.state.overrides,
+        "test": record.is_test,
         "verdict": run.verdict.state,
         "reasons": [humanize.clip(reason) for reason in run.verdict.reasons],
         "status": run.status,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from runsheets import clock, humanize
 from runsheets.errors import RecordError
-from runsheets.record import layout
+from runsheets.record import finding, layout
 
 Named = str | os.PathLike[str]  # Text is a name, never a path; a Path is a run's directory.
 
@@ -35,17 +35,34 @@ def _current(word: str) -> Path:
 
 def _previous(current: Path) -> Path:
     now, runs = layout.began(current), filter(layout.has_record, layout.subdirectories(current.parent))
-    if not (earlier := [each for each in runs if layout.began(each) < now]):
+    if not (earlier := [each for each in runs if layout.began(each) < now and _is_alike(each, current)]):
         raise RecordError(f"no runs of this runbook before {current.name}")
     return max(earlier, key=layout.began)
+
+
+def _is_alike(run: Path, other: Path) -> bool:
+    """Staging's run is not the one before production's, nor is a test the one before a real run."""
+    openings = (finding.read_opening(each, "") for each in (run, other))
+    return len({(each.environment, each.is_test) if each else (None, False) for each in openings}) == 1
+
+
+def _latest(root: Path, known: list[layout.RunLocation]) -> Path:
+    # One with no record is a run that is only now being opened.
+    for each in sorted(
+        known, key=lambda each: (layout.has_record(each.dir), layout.began(each.dir)), reverse=True
+    ):
+        if not ((found := finding.read_opening(each.dir, each.slug)) and found.is_test):
+            return each.dir
+    raise RecordError(
+        f"{root} has only tests, and `latest` is never one; `runsheets history list` shows them"
+    )
 
 
 def _find(root: Path, run: str) -> Path:
     if not (known := layout.all_runs(root)):
         raise RecordError(f"no runs in {root}")
     if run == "latest":
-        # One with no record is a run that is only now being opened.
-        return max(known, key=lambda each: (layout.has_record(each.dir), layout.began(each.dir))).dir
+        return _latest(root, known)
     exact = [location for location in known if run in (location.name, location.id)]
     found = exact or [
         each for each in known if run and (each.name.startswith(run) or each.id.startswith(run))

@@ -81,6 +81,9 @@ def request(run: StoredRun) -> Report:
         "why": run.why,
         "host": run.host,
         "session": record.session,
+        "environment": run.state.environment,
+        "protected": bool(opening.get("protected")),
+        "overrides": opening.get("overrides", []),
         "started_at": clock.stamp(record.started_at),
         **{key: opening.get(key) for key in ("resumes", "path", "version", "commit")},
         "later_versions": versions[: limits.ROWS],
@@ -105,6 +108,8 @@ def _step(run: StoredRun, step: StoredStep) -> Row:
         "title": step.title,
         "position": step.position,
         "state": run.state.state_of(step.tracked),
+        "not_applicable": step.tracked.mark and step.tracked.mark.when,
+        "cleanup": bool(step.tracked.mark and step.tracked.mark.is_cleanup),
         "went_wrong": bool(step.tracked.failures()),
         "out_of_date": run.state.tracker.stale(step.tracked) if step.mark else None,
         "removed": not step.tracked.present,
@@ -151,7 +156,18 @@ def execution_rows(run: StoredRun) -> list[Row]:
 
 
 _METADATA = (
-    *("runbook", "id", "session", "verdict", "status", "started_at", "finished_at", "duration"),
+    *(
+        "runbook",
+        "id",
+        "session",
+        "environment",
+        "test",
+        "verdict",
+        "status",
+        "started_at",
+        "finished_at",
+        "duration",
+    ),
     *(
         "executions",
         "failures",

@@ -68,11 +68,12 @@ def _time_taken(executions: list[ExecutionRecord]) -> float:
 
 
 class _Runbook:
-    """The runs of one file. A run counts as one with those that it resumes."""
+    """The runs of one file in one environment. A run counts as one with those that it resumes."""
 
     def __init__(self, runs: list[Found]) -> None:
         self.slug = max((each.slug for each in runs), key=len)  # A library's, if it has one.
         self.path = next((each.path for each in runs if each.path), None)
+        self.environment = runs[0].environment
         self.steps: dict[str, _Step] = defaultdict(_Step)
         self.verdicts: Counter[str] = Counter()
         self.began: list[datetime] = []
@@ -98,6 +99,7 @@ class _Runbook:
         return {
             "runbook": self.slug,
             "path": self.path,
+            "environment": self.environment,
             "runs": len(self.began),
             "verdicts": {verdict: self.verdicts[verdict] for verdict in VERDICTS},
             "running": self.verdicts["running"],
@@ -110,7 +112,9 @@ class _Runbook:
 def stats(root: Path, runbook: str | None) -> Report:
     named = {each.dir: each.name for each in layout.runs_of(root, runbook)}
     found = [*filter(None, (finding.read_opening(each.dir, each.slug) for each in layout.all_runs(root)))]
-    files = [runs for runs in finding.by_file(found) if any(each.dir in named for each in runs)]
+    files = [
+        runs for runs in finding.by_file_and_environment(found) if any(each.dir in named for each in runs)
+    ]
     books = [_Runbook(runs) for runs in files]
     resumed, counted = {each.resumes for each in found}, set[Path]()
     unreadable = {named[directory] for directory in named.keys() - {each.dir for each in found}}
@@ -126,8 +130,14 @@ def stats(root: Path, runbook: str | None) -> Report:
     books = [book for book in books if book.began]
     books.sort(key=lambda book: (bool(book.succeeded), max(book.succeeded or [min(book.began)])))
     rows = [
-        {"runbook": book.slug, "path": book.path, "step": slug, **book.steps[slug].row()}
-        for book in sorted(books, key=lambda book: (book.slug, book.path or ""))
+        {
+            "runbook": book.slug,
+            "path": book.path,
+            "environment": book.environment,
+            "step": slug,
+            **book.steps[slug].row(),
+        }
+        for book in sorted(books, key=lambda book: (book.slug, book.path or "", book.environment or ""))
         for slug in sorted(book.steps)
     ]
     data = {"steps": bounded(rows), "runbooks": bounded([book.row() for book in books])}

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from runsheets import clock, humanize
 from runsheets.errors import RecordError
+from runsheets.history.branches import environment_label
 from runsheets.record import finding, layout
 from runsheets.record.entries import Entry, Open, Version
 from runsheets.record.execution import ExecutionRecord
@@ -25,6 +26,7 @@ from runsheets.record.verdict import Verdict
 T = TypeVar("T")
 
 UNAVAILABLE = "unavailable"
+NOT_APPLICABLE = "not applicable"
 OPEN = ("running", "crashed", "unfinished")
 
 _LONGEST_DURATION = 1e10
@@ -96,6 +98,10 @@ class StoredStep:
         return self.tracked.mark.entry if self.tracked.numbered and self.tracked.mark else None
 
     @property
+    def not_applicable(self) -> bool:
+        return bool(self.tracked.mark and self.tracked.mark.when)
+
+    @property
     def origin(self) -> tuple[TrackedRun, Event] | None:
         """Where its mark was first made."""
         return self.tracked.mark.origin if self.tracked.numbered and self.tracked.mark else None
@@ -160,6 +166,13 @@ class StoredRun:
     @property
     def host(self) -> str | None:
         return self.opening.get("host") or (self.session.host if self.session else None)
+
+    @property
+    def environment(self) -> str:
+        """Its name, with whether it is protected and any overrides. Blank if there is none."""
+        return environment_label(
+            self.state.environment, bool(self.opening.get("protected")), self.state.overrides
+        )
 
     @property
     def notes(self) -> list[Event]:
@@ -274,7 +287,16 @@ class StoredRun:
             else:  # Its event has been lost.
                 tracked = unlisted.setdefault(execution.step, TrackedStep(execution.step, numbered=False))
             steps.setdefault(tracked, StoredStep(tracked, tracked.slug)).executions.append(execution)
-        return [each for each in steps.values() if each.position or each.touched]
+        if self.record.is_test:  # The other steps were never meant to run.
+            return [
+                each
+                for each in steps.values()
+                if each.touched or any(b.left_out for b in each.tracked.blocks)
+            ]
+        return [each for each in steps.values() if each.position or each.touched or each.not_applicable]
+
+    def state_in_words(self, step: StoredStep) -> str:
+        return NOT_APPLICABLE if step.not_applicable else self.state.state_of(step.tracked)
 
     @cached_property
     def block_ids(self) -> dict[TrackedBlock, str]:

@@ -96,7 +96,9 @@ def _lane_of(run: StoredRun, step: StoredStep) -> _Lane:
         if each.id not in run.state.tracker.attempts
     ]
     marked = [(step.origin[0].id, time_of(step.origin[1]))] if step.origin else []
-    return _Lane(step.title, step.mark["status"] if step.mark else None, bars, marks + marked, len(marks))
+    return _Lane(
+        step.title, run.state_in_words(step) if step.mark else None, bars, marks + marked, len(marks)
+    )
 
 
 class _Span:
@@ -136,7 +138,7 @@ def _escaped(text: str) -> str:
 
 def _summary(step: _Lane) -> str:
     results = Counter(bar.result for bar in step.bars)
-    parts = [humanize.clip(step.mark, 12)] if step.mark else []
+    parts = [humanize.clip(step.mark, 14)] if step.mark else []
     parts += [
         f"{results[result]:,} {result.replace('_', ' ')}" for result in reversed(_SIGNS) if results[result]
     ]

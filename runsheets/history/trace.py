@@ -41,6 +41,7 @@ class Tracer:
         return {
             "runbook": record.runbook,
             "title": record.title,
+            **({"environment": record.environment} if record.environment else {}),
             "status": "unfinished" if run.unfinished else record.status,
             "inputs": self.inputs(run.opening.get("inputs", record.inputs)),
             "events": self._events(),

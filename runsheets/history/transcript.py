@@ -7,16 +7,17 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from runsheets import humanize
+from runsheets.history.branches import ENTRY_TYPES, describe_branch
 from runsheets.history.result import Row
 from runsheets.history.sets import all_of, describe_targets, durations, limit_of, pins_text, set_rows
-from runsheets.history.stored import StoredRun, versions
+from runsheets.history.stored import NOT_APPLICABLE, StoredRun, versions
 from runsheets.history.verify import Verification, verify_run
 from runsheets.record.execution import ExecutionRecord
 from runsheets.record.folding import Alike, fold_attempts
 from runsheets.record.gem import Event, time_of
 from runsheets.record.tracked import Attempt
 
-_SHOWN = ("execute", "step", "ack", "inputs", "note", "version", "targets", "limit", "skip")
+_SHOWN = ("execute", "step", "ack", "inputs", "note", "version", "targets", "limit", "skip", *ENTRY_TYPES)
 
 
 class Group(NamedTuple):
@@ -53,6 +54,11 @@ class Item:
     @property
     def about_targets(self) -> str | None:
         return describe_targets(self.event, all_of)
+
+    @property
+    def description(self) -> str | None:
+        """For an event that needs no more than a line of plain text."""
+        return describe_targets(self.event, all_of) or describe_branch(self.event)
 
     def count_after(self, shown: int) -> str:
         """The groups past the first few, in brief."""
@@ -159,13 +165,16 @@ def _items(run: StoredRun, session_notes: list[Event], last: StoredRun) -> Itera
         for each in versions(run.entries)
         for step in each["outline"]
     }
+    version = run.opening.get("version")
     awaited, carried = set(run.opening.get("carried", ())), list[tuple[str, str]]()
     for event in heapq.merge(_events(run), session_notes, key=time_of):
         slug = event.get("step") or ""
-        item = Item(event, run.author(event), titles.get((str(event.get("version")), slug), slug))
+        item = Item(
+            event, run.author(event), titles.get((version := event.get("version", version), slug), slug)
+        )
         if event["type"] == "step" and slug in awaited:  # A resumed run begins by making these marks again.
             awaited.remove(slug)
-            carried.append((item.title or slug, event["status"]))
+            carried.append((item.title or slug, NOT_APPLICABLE if "when" in event else event["status"]))
             if len(carried) == 1:  # The rest join the list as they come.
                 yield Item({"type": "carried", "at": event["at"], "steps": carried}, None)
             continue

@@ -10,4 +10,5 @@ from .run import RunRecord as RunRecord
 from .session import SessionRecord as SessionRecord
 from .state import RunState as RunState
 from .tracked import Attempt as Attempt, TrackedBlock as TrackedBlock, condition_values as condition_values
+from .undoing import nothing_to_undo as nothing_to_undo
 from .verdict import VERDICTS as VERDICTS, Verdict as Verdict, describe as describe

@@ -285,6 +285,12 @@ class LeftOut(Line):
     step: str
     block: str
     reason: str
+    failed: NotRequired[bool]  # A check could not be started, and that is a fault.
+
+
+class Lint(Line):
+    type: Literal["lint"]
+    problems: list[str]
 
 
 class UndoAll(Line):
@@ -327,7 +333,7 @@ Entry = (
         | VariablesChanged
         | Decision
     )
-    | (Note | Targets | Limit | Skip | Condition | Fetch | FetchFailed | LeftOut | UndoAll | Cleanup)
+    | (Note | Targets | Limit | Skip | Condition | Fetch | FetchFailed | LeftOut | Lint | UndoAll | Cleanup)
     | (Closed | Unknown)
 )
 

@@ -167,6 +167,15 @@ def _successors(runs: Iterable[Found], record: RunRecord) -> list[Found]:
     return chain
 
 
+def by_file_and_environment(runs: Iterable[Found]) -> list[list[Found]]:
+    """Like `by_file`, with each environment's runs apart, and no tests."""
+    groups = defaultdict(list)
+    for number, of_file in enumerate(by_file(runs)):
+        for each in (each for each in of_file if not each.is_test):
+            groups[number, each.environment].append(each)
+    return [*groups.values()]
+
+
 def by_file(runs: Iterable[Found]) -> list[list[Found]]:
     """The runs of each runbook file, newest first. As in `Found.is_of`, a slug stands for a lost file."""
     runs = sorted(runs, key=lambda each: (each.began, each.dir.name), reverse=True)

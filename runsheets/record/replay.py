@@ -100,7 +100,9 @@ class Replay:
             case "condition" if "values" in entry:
                 self._step(entry["step"]).tested = entry
             case "left_out" if entry.get("block") in self.blocks:
-                self.blocks[entry["block"]].left_out = entry["reason"]
+                self.blocks[entry["block"]].left_out = entry
+            case "lint" if "problems" in entry:
+                self.run.lint = entry["problems"]
             case "undo_all":
                 self.run.undoes_all = True
             case "cleanup" if "step" in entry:
@@ -245,6 +247,8 @@ class Replay:
             block, gave = attempt.block, carried | entry.get("captured", {})
             if changed(block.gave, gave, gave):
                 block.gave_anew_at, self.changes = attempt.order, self.changes + 1
+            elif gave.keys() - block.gave and any(each.mark and each.mark.when for each in self.all_steps):
+                self.changes += 1  # A step may have been passed over for want of this value.
             block.gave = {**block.gave, **gave}
         for name, block_id in entry.get("withheld", {}).items():
             if name not in self.givers and block_id in self.blocks:

@@ -264,7 +264,7 @@ class RunRecord:
 
     def transcript(self) -> str:
         sections = (transcript.section(self.state, event) for event in self.events)
-        return transcript.header(self.data) + "".join(sections)
+        return transcript.header(self.data, self.state.environment) + "".join(sections)
 
     def drift(self, runbook: Runbook) -> builtins.list[dict[str, Any]]:
         """Each block that ran and has since `changed` or gone `missing`, with a unified diff."""

@@ -46,6 +46,8 @@ class RunState:
         self.tracker = tracker or Tracker()
         self.run = self.tracker.run = TrackedRun(data["id"])
         self.outline: list[StepOutline] = []  # Of the runbook as the run last read it.
+        self.environment: str | None = None
+        self.overrides: list[str] = []  # The inputs that last differed from the environment's.
         self.executions = {
             each["id"]: ExecutionRecord(directory, each) for each in data.get("executions") or ()
         }
@@ -102,6 +104,10 @@ class RunState:
 
     def _add_details(self, entry: Entry) -> None:
         """Note what the entry says that `run.json` has no key for."""
+        if entry["type"] == "open":
+            self.environment = entry.get("environment")
+        if entry["type"] == "open" or entry["type"] == "inputs":
+            self.overrides = entry.get("overrides", [])
         if entry["type"] == "open" or entry["type"] == "version":
             self.outline = entry["outline"]
         elif execution := self.executions.get(str(entry.get("execution"))):

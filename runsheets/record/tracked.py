@@ -84,6 +84,7 @@ class TrackedRun:
     rollback_decided: bool = False  # The operator chose to roll back with this run's values.
     undoes_all: bool = False  # And to undo steps that had not started, too.
     is_test: bool = False
+    lint: Sequence[str] | None = None  # What a test found, once it has got to its end.
 
 
 @dataclass(eq=False)
@@ -164,7 +165,7 @@ class TrackedBlock:
     ran_before: bool = False  # In a resumed run, even if that can no longer be read.
     on: str | None = None  # Its set of targets.
     undoes: Sequence[str] = ()
-    left_out: str | None = None  # Why this run passed over it, if it did.
+    left_out: Event | None = None  # The entry that says why it was passed over.
     reads: Collection[str] = ()  # The captured and carried values that it may read.
     gave: Values = field(default_factory=dict)  # Those that it last captured or carried, less any secret.
     gave_anew_at: int = 0

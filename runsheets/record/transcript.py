@@ -44,7 +44,7 @@ def fence(text: str, language: str) -> str:
     return f"{ticks}{language}\n{body}\n{ticks}\n\n"
 
 
-def header(run: Mapping[str, Any]) -> str:
+def header(run: Mapping[str, Any], environment: str | None) -> str:
     started, finished = clock.parse(run["started_at"]), clock.parse_optional(run.get("finished_at"))
     title = _one_line(run.get("title") or run["runbook"])
     lines = [
@@ -52,6 +52,8 @@ def header(run: Mapping[str, Any]) -> str:
         "",
         f"- Runbook: {code_span(run['runbook'])}",
     ]
+    if environment:
+        lines.append(f"- Environment: {code_span(environment)}")
     if run.get("session"):
         lines.append(f"- Session: {code_span(run['session'])}")
     lines.append(f"- Started: {started.isoformat(timespec='seconds')}")

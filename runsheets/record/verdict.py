@@ -93,13 +93,17 @@ def _describe(tracker: Tracker, setback: Attempt) -> str:
 
 def _test(tracker: Tracker) -> Iterator[Finding]:
     blocks = tracker.blocks.values()
-    if not any(block.attempts for block in blocks):
-        yield "incomplete", "no check ran"
+    yield from (("failed", f"lint: {problem}") for problem in tracker.run.lint or ())
+    if tracker.run.lint is None:
+        yield "incomplete", "the test did not get to its end"
+    elif not any(block.attempts for block in blocks):
+        has_checks = any(block.left_out for block in blocks)
+        yield ("incomplete", "no check ran") if has_checks else ("succeeded", "it has no checks")
     for block in blocks:
-        if any(each.result in ("stopped", "running") for each in block.latest()):
-            yield "incomplete", f"block {block.id} did not get to its end"
-        elif block.left_out:
-            yield "succeeded", f"block {block.id} was skipped: {block.left_out}"
+        if (entry := block.left_out) and entry.get("failed"):
+            yield "failed", f"block {block.id}: {entry['reason']}"
+        elif entry:
+            yield "succeeded", f"block {block.id} was skipped: {entry['reason']}"
 
 
 def _branches(tracker: Tracker) -> Iterator[Finding]:

@@ -129,8 +129,8 @@ def _links(sessions: list[SessionFiles], openings: list[Found]) -> dict[str, lis
 
 
 def _resumable(openings: list[Found]) -> set[Path]:
-    """The last run of each runbook file to have done anything, if it was interrupted."""
-    newest = (next(_worked(runs), None) for runs in finding.by_file(openings))
+    """The last run to have done anything, of each file in each environment, if it was interrupted."""
+    newest = (next(_worked(runs), None) for runs in finding.by_file_and_environment(openings))
     return {run.dir for run in newest if run and run.status in ("interrupted", "running")}
 
 

@@ -86,6 +86,7 @@ def command() -> None:
 @click.option(
     "--since", metavar="DATE", help="Only runs begun since 2026-01-31, 2026-01-31T09:00, 12h or 7d."
 )
+@click.option("--env", "environment", metavar="NAME", help="Only runs in this environment.")
 @click.option("--failed", is_flag=True, help="Only runs that failed, or in which any block did.")
 @click.option("-n", "--limit", type=int, default=20, metavar="N", help="How many to show, up to 1,000 [20].")
 @click.option("--cursor", metavar="CURSOR", help="Go on from where an earlier listing stopped.")

@@ -12,7 +12,7 @@ from runsheets import humanize
 from runsheets.ansi import strip_escapes
 from runsheets.cli import output
 from runsheets.engine import MASK
-from runsheets.history import Report, Row, headline
+from runsheets.history import NOT_APPLICABLE, Report, Row, environment_label, headline
 from runsheets.targets import fold
 
 _LISTED_REASONS = 2
@@ -22,9 +22,14 @@ _BOXES = {"done": "[x]", "skipped": "[-]", "failed": "[!]"}
 
 def print_list(report: Report, root: Path) -> None:
     if report.data:
+        rows = [("RUN", "VERDICT", "STARTED", "TOOK", "ENGINEER", "WHY"), *map(_run_row, report.data)]
+        if any(names := [row.get("environment") or "" for row in report.data]):
+            rows = [
+                (run, name, *rest) for (run, *rest), name in zip(rows, ["ENVIRONMENT", *names], strict=True)
+            ]
         output.table(
-            ("RUN", "VERDICT", "STARTED", "TOOK", "ENGINEER", "WHY"),
-            map(_run_row, report.data),
+            [*map(str, rows[0])],
+            rows[1:],
             fit=True,
             under=[*map(_run_remarks, report.data)],
         )
@@ -49,7 +54,8 @@ def _headline(row: Row) -> str:
 
 
 def _run_remarks(row: Row) -> str:
-    remarks = [f"resumed by {row['resumed_by']}"] if row["resumed_by"] else []
+    remarks = ["a test"] if row.get("test") else []
+    remarks += [f"resumed by {row['resumed_by']}"] if row["resumed_by"] else []
     remarks += [row["status"]] if row["status"] in ("crashed", "interrupted", "unavailable") else []
     more = len(row["reasons"]) - _LISTED_REASONS
     return "; ".join([*remarks, *row["reasons"][:_LISTED_REASONS], *(["and more"] if more > 0 else [])])
@@ -59,10 +65,11 @@ def print_stats(report: Report, root: Path) -> None:
     if not (runbooks := report.data["runbooks"]):
         output.say(f"No runs in {root}")
         return
-    slugs = Counter(row["runbook"] for row in runbooks)
+    slugs = Counter(slug for slug, _ in {(row["runbook"], row["path"]) for row in runbooks})
 
     def name(row: Row) -> str:
-        return f"{row['runbook']} ({row['path']})" if slugs[row["runbook"]] > 1 else str(row["runbook"])
+        where = f" in {row['environment']}" if row["environment"] else ""
+        return str(row["runbook"]) + (f" ({row['path']})" if slugs[row["runbook"]] > 1 else "") + where
 
     output.table(
         ("RUNBOOK", "RUNS", "VERDICTS", "LAST SUCCEEDED", "LAST RUN"),
@@ -125,7 +132,8 @@ def print_run(report: Report) -> None:
         {
             "Run": run["run"],
             "Title": run["title"],
-            "Status": run["status"],
+            "Environment": _environment(run),
+            "Status": f"{run['status']} (a test)" if run["test"] else run["status"],
             "Resumes": run["resumes"],
             "Later": ", then ".join(f"{each['run']} ({_headline(each)})" for each in run["later"]),
             "Engineer": run["engineer"],
@@ -148,6 +156,14 @@ def print_run(report: Report) -> None:
             _print_set(each, "", f"{step['step']} on")
     if not any(each["target"] for each in run["executions"]):  # Or all that was left out is in the results.
         output.note_omitted(report, "earlier row", "`history events` has them all")
+
+
+def _environment(run: Row) -> str:
+    return environment_label(run["environment"], run["protected"], run["overrides"])
+
+
+def _state(step: Row) -> str:
+    return NOT_APPLICABLE if step["not_applicable"] else str(step["state"])
 
 
 def _list_of(row: Row) -> str:
@@ -187,7 +203,7 @@ def _show_rows(run: Row) -> Iterator[tuple[object, ...]]:
     here = _here(run["executions"])
     for step in run["steps"]:
         at = "" if step["carried"] else output.local_time(step["marked_at"])[11:]
-        yield step["step"], step["state"], at, "", "; ".join(_step_remarks(step, step["note"]))
+        yield step["step"], _state(step), at, "", "; ".join(_step_remarks(step, step["note"]))
         for each in (each for each in here if each["step"] == step["step"]):
             at, took = output.local_time(each["started_at"])[11:], humanize.span(each["duration"])
             yield f"· {each['block']} #{each['attempt']}", each["outcome"], at, took, _remarks(each)
@@ -196,7 +212,9 @@ def _show_rows(run: Row) -> Iterator[tuple[object, ...]]:
 
 def _step_remarks(step: Row, note: str | None) -> list[str]:
     stale = step["out_of_date"] and f"out of date: {step['out_of_date']}"
-    return [*filter(None, ("since removed" if step["removed"] else None, stale, note))]
+    note = note and note.replace(f"{NOT_APPLICABLE}: ", "", bool(step["not_applicable"]))
+    cleanup = "as a clean-up" if step["cleanup"] else None
+    return [*filter(None, ("since removed" if step["removed"] else None, cleanup, stale, note))]
 
 
 def print_checklist(report: Report) -> None:
@@ -204,7 +222,7 @@ def print_checklist(report: Report) -> None:
         marked = f" at {output.local_time(step['marked_at'])}" if step["mark"] else ""
         marked = " in an earlier run" if step["carried"] else marked
         despite = ", though a block went wrong" if step["mark"] and step["went_wrong"] else ""
-        state = output.colour_status(output.cell(step["state"]))
+        state = output.colour_status(output.cell(_state(step)))
         click.echo(
             f"{_BOXES.get(step['state'], '[ ]')} {output.cell(step['title'])}: {state}{marked}{despite}"
         )
@@ -240,6 +258,7 @@ def print_request(report: Report) -> None:
     request = report.data
     output.fields(
         {key.capitalize(): request[key] for key in ("run", "title", "engineer", "why", "host", "resumes")}
+        | {"Environment": _environment(request)}
         | {"Started": output.local_time(request["started_at"]), "Runbook": request["path"]}
         | {"Version": request["version"] or "not recorded", "Commit": request["commit"]}
         | {"Edited to": ", ".join(request["later_versions"])}
@@ -271,7 +290,7 @@ def _place(row: Row) -> str:
 
 
 def format_event(row: Row) -> str:
-    about = _place(row) or row["step"]
+    about = row["step"] if row["type"] == "left_out" else _place(row) or row["step"]
     if row["type"] == "note":
         about = ", ".join(filter(None, (row["by"], "on the session" if row["scope"] == "session" else None)))
     summary = ": ".join(filter(None, (about, row["text"])))

@@ -11,7 +11,7 @@ from runsheets.ansi import strip_escapes, visible
 from runsheets.cli.terminal import display
 from runsheets.engine import Execution, Run, Session, StepResult
 from runsheets.errors import RunError, cause
-from runsheets.record import Grid, Verdict
+from runsheets.record import Grid
 
 MOST_TEXT = 32 * limits.KIB  # Characters, for each case.
 
@@ -23,7 +23,7 @@ _OF_TARGET = {"ok": None, "failed": "failure", "unreachable": "error", "lost": "
 _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
-class _Case(NamedTuple):
+class Case(NamedTuple):
     name: str
     tag: str | None  # None is a pass.
     message: str
@@ -43,42 +43,70 @@ def write_report(
     problems: Sequence[str] = (),
 ) -> None:
     """`problems` are reasons, other than a step's, why the walk did not get to its end."""
+    run, report = session.run_for(slug) if session else None, Report(session)
+    cases = [case for result in results for case in _cases(result, run)]
+    report.add_suite(slug, cases, run, problems, seconds=sum(result.seconds for result in results))
+    report.save(path)
 
-    def clean(text: str) -> str:
+
+class Report:
+    def __init__(self, session: Session | None) -> None:
+        self._session, self._suites = session, ElementTree.Element("testsuites")
+
+    def _clean(self, text: str) -> str:
         # A value may have become a secret since it was printed, and the cut could leave half of one.
         text = strip_escapes(text).replace("\r\n", "\n").replace("\r", "\n")
-        text = _NOT_XML.sub("\ufffd", visible(session.redact(text) if session else text))
+        text = _NOT_XML.sub("\ufffd", visible(self._session.redact(text) if self._session else text))
         return text if len(text) <= MOST_TEXT else f"[earlier text left out]\n{text[-MOST_TEXT:]}"
 
-    run = session.run_for(slug) if session else None
-    suite = ElementTree.Element("testsuite", name=clean(slug))
-    cases = [case for result in results for case in _cases(result, run)]
-    if run:
-        _add_verdict(suite, run.verdict, cases, clean)
-    for each in cases:
-        _add_case(suite, each, clean)
-    if problems:
-        case = ElementTree.SubElement(suite, "testcase", classname=clean(slug), name="runsheets")
-        ElementTree.SubElement(case, "error", message=clean(problems[0])).text = clean("\n".join(problems))
-    suite.set("tests", str(len(suite.findall("testcase"))))
+    def add_suite(
+        self,
+        slug: str,
+        cases: Sequence[Case],
+        run: Run | None,
+        problems: Sequence[str] = (),
+        *,
+        seconds: float | None = None,
+    ) -> None:
+        clean = self._clean
+        suite = ElementTree.SubElement(self._suites, "testsuite", name=clean(slug))
+        if run:
+            _add_verdict(suite, run, cases, clean)
+        for each in cases:
+            _add_case(suite, each, clean)
+        if problems:
+            case = ElementTree.SubElement(suite, "testcase", classname=clean(slug), name="runsheets")
+            ElementTree.SubElement(case, "error", message=clean(problems[0])).text = clean(
+                "\n".join(problems)
+            )
+        _add_counts(suite, sum(each.seconds for each in cases) if seconds is None else seconds)
+
+    def save(self, path: Path) -> None:
+        suites = self._suites
+        suites.set("name", suites[0].attrib["name"] if len(suites) == 1 else "runsheets")
+        _add_counts(suites, sum(float(suite.attrib["time"]) for suite in suites))
+        del suites.attrib["skipped"]  # Jenkins' schema allows it only on a suite.
+        ElementTree.indent(suites)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(ElementTree.tostring(suites, "utf-8", xml_declaration=True) + b"\n")
+        except OSError as error:
+            raise RunError(f"cannot write the JUnit report {path}: {cause(error)}") from error
+
+
+def _add_counts(element: ElementTree.Element, seconds: float) -> None:
+    element.set("tests", str(len(element.findall(".//testcase"))))
     for count, tag in _COUNTS.items():
-        suite.set(count, str(len(suite.findall(f"testcase/{tag}"))))
-    suite.set("time", f"{sum(result.seconds for result in results):.3f}")
-    suites = ElementTree.Element("testsuites", suite.attrib)
-    del suites.attrib["skipped"]  # Jenkins' schema allows it only on a suite.
-    suites.append(suite)
-    ElementTree.indent(suites)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(ElementTree.tostring(suites, "utf-8", xml_declaration=True) + b"\n")
-    except OSError as error:
-        raise RunError(f"cannot write the JUnit report {path}: {cause(error)}") from error
+        element.set(count, str(len(element.findall(f".//testcase/{tag}"))))
+    element.set("time", f"{seconds:.3f}")
 
 
 def _add_verdict(
-    suite: ElementTree.Element, verdict: Verdict, cases: Sequence[_Case], clean: Callable[[str], str]
+    suite: ElementTree.Element, run: Run, cases: Sequence[Case], clean: Callable[[str], str]
 ) -> None:
-    properties = ElementTree.SubElement(suite, "properties")
+    verdict, properties = run.verdict, ElementTree.SubElement(suite, "properties")
+    if run.environment:
+        ElementTree.SubElement(properties, "property", name="environment", value=clean(run.environment))
     ElementTree.SubElement(properties, "property", name="verdict", value=verdict.state)
     ElementTree.SubElement(properties, "property", name="reasons", value=clean("; ".join(verdict.reasons)))
     # As when a failed step was skipped: a report with no red case would be read as a success.
@@ -89,10 +117,10 @@ def _add_verdict(
         )
 
 
-def _cases(result: StepResult, run: Run | None) -> list[_Case]:
+def _cases(result: StepResult, run: Run | None) -> list[Case]:
     """A step with targets has a case of its own only for what theirs do not show."""
     own = [each for block in result.planned.blocks if run and (each := run.latest(block.id))]
-    step = _Case(
+    step = Case(
         result.slug, _ELEMENTS.get(result.outcome), result.detail or result.outcome, result.seconds, own
     )
     grids = run.state.grids(result.slug) if run else []
@@ -106,7 +134,7 @@ def _cases(result: StepResult, run: Run | None) -> list[_Case]:
     return cases if cases and is_shown and not own else [step, *cases]
 
 
-def _target_cases(run: Run, grid: Grid, name: str) -> Iterator[_Case]:
+def _target_cases(run: Run, grid: Grid, name: str) -> Iterator[Case]:
     for row in grid.rows:
         tag, message = _OF_TARGET.get(row.state, "skipped"), str(row.state)
         attempts = [each for each in row.attempts if each]
@@ -117,10 +145,10 @@ def _target_cases(run: Run, grid: Grid, name: str) -> Iterator[_Case]:
             message = f"{stuck.block.id}: {stuck.outcome}"
         executions = [run.executions[each.execution.id] for each in own if each.execution]
         seconds = sum(each.duration or 0 for each in executions)
-        yield _Case(f"{name} on {row.target}", tag, message, seconds, executions)
+        yield Case(f"{name} on {row.target}", tag, message, seconds, executions)
 
 
-def _add_case(suite: ElementTree.Element, of: _Case, clean: Callable[[str], str]) -> None:
+def _add_case(suite: ElementTree.Element, of: Case, clean: Callable[[str], str]) -> None:
     case = ElementTree.SubElement(
         suite, "testcase", classname=suite.attrib["name"], name=clean(of.name), time=f"{of.seconds:.3f}"
     )
