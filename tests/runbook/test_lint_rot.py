@@ -198,14 +198,14 @@ def test_an_environment_that_lacks_a_set_is_only_a_warning(tmp_path):
 
 def test_a_step_file_that_only_includes(tmp_path):
     write(tmp_path / "job/runbook.md", "---\ntitle: Job\n---\n")
-    write(tmp_path / "job/steps/010-a.md", "---\ninclude: ../../middle.md\n---\n")
-    write(tmp_path / "middle.md", "---\ntitle: Middle\n---\n## A\n<!-- include: inner.md, note: x -->\n")
+    write(tmp_path / "job/steps/010-a.md", "---\ninclude: ../../middle.md\nnote: x\n---\n")
+    write(tmp_path / "middle.md", "---\ntitle: Middle\n---\n## A\n<!-- include: inner.md -->\n")
     front = "inputs: [{name: A, fetch: ./gone.sh}]"
     write(tmp_path / "inner.md", f"---\ntitle: Inner\n{front}\n---\n## A\n```bash run\necho $A\n```\n")
     assert brief(lint_runbook(Runbook.load(tmp_path / "job"))) == [
         ("inner.md", 3, "missing-script"),
         ("010-a.md", 2, "gem"),
-        ("middle.md", 5, "no-effect"),
+        ("010-a.md", 3, "no-effect"),
     ]
 
 
