@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator, Sequence
 from datetime import date
 
-from runsheets import humanize
 from runsheets.runbook.blocks import KINDS, OPTIONS
 from runsheets.runbook.ignored import suggestion
 from runsheets.runbook.lint_conditions import condition_findings
@@ -122,12 +121,9 @@ def _missing(runbook: Runbook, block: Block) -> Iterator[tuple[str, Rule]]:
 
 
 def _overdue_review(runbook: Runbook, front: Mapping) -> Iterator[Finding]:
-    if runbook.last_reviewed and runbook.review_every is not None:
-        late = (date.today() - runbook.last_reviewed).days - runbook.review_every
-        if late > 0:
-            days = humanize.count(late, "day")
-            text = f"the review is {days} overdue; the last was on {runbook.last_reviewed}"
-            yield front.finding("last_reviewed", text, "review-overdue")
+    if runbook.review_overdue:
+        text = f"a review was due on {runbook.review_due}"
+        yield front.finding("last_reviewed", text, "review-overdue")
 
 
 def _invalid_review(runbook: Runbook, front: Mapping) -> Iterator[Finding]:
