@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from runsheets import limits
@@ -52,6 +53,7 @@ class Condition:
         return bool(self._term.value(lookup))
 
 
+@lru_cache(maxsize=256)  # Each include and each environment reads a step again.
 def read_condition(text: str) -> Condition:
     """Raise ConditionError, with a message that follows the word `when`, unless it can be evaluated."""
     import jinja2  # Slow to import, and most runbooks have no condition.

@@ -10,16 +10,18 @@ from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from runsheets import limits
 from runsheets.errors import RunbookError
-from runsheets.runbook.conditions import Condition
 from runsheets.runbook.outline import is_hidden
 from runsheets.runbook.pattern import matches
 from runsheets.runbook.stamps import Stamps
 from runsheets.shell import base_name, program_call
 from runsheets.targets import TargetSet
+
+if TYPE_CHECKING:
+    from runsheets.runbook.conditions import Condition
 
 RUNNABLE = ("run", "destructive", "background")
 DEFAULT_TIMEOUT = 600
@@ -365,6 +367,16 @@ class Runbook:
     @property
     def environment_name(self) -> str | None:
         return self.environment.name if self.environment else None
+
+    @property
+    def review_due(self) -> date | None:
+        if not (self.last_reviewed and self.review_every):
+            return None
+        return date.fromordinal(min(self.last_reviewed.toordinal() + self.review_every, date.max.toordinal()))
+
+    @property
+    def review_overdue(self) -> bool:
+        return self.review_due is not None and self.review_due < date.today()
 
     @cached_property
     def asked(self) -> dict[str, Step]:

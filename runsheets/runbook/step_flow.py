@@ -2,19 +2,15 @@
 
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 from runsheets.errors import ConditionError, Error
 from runsheets.humanize import clip
-from runsheets.runbook.conditions import read_condition
 from runsheets.runbook.ignored import suggestion
 from runsheets.runbook.model import Binding, Block, Input, Reference, Step, When, outer_names
 from runsheets.runbook.outline import is_hidden
 from runsheets.runbook.steps import Draft
 from runsheets.targets import TARGET
 from runsheets.yaml_text import Fields, Value, as_boolean
-
-_read_condition = lru_cache(maxsize=256)(read_condition)  # Includes and environments read a step again.
 
 
 class GuardError(Error):
@@ -99,9 +95,11 @@ def _texts(value: Value, problem: str) -> list[str]:
 
 
 def _when(value: Value, names: Names) -> tuple[When, ...]:
+    from runsheets.runbook.conditions import read_condition  # Most runbooks have no condition.
+
     texts = _texts(value, "when needs a condition, as in when: CAUSE == 'disk'; in front matter, quote it")
     try:
-        conditions = [_read_condition(text) for text in texts]
+        conditions = [read_condition(text) for text in texts]
     except ConditionError as error:
         raise GuardError(f"when {error}") from None
     per_target = {each.input.name for each in names.bindings if TARGET in each.sources}

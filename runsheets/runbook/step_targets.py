@@ -93,8 +93,8 @@ def build_steps(
     environments: EnvironmentSets,
 ) -> list[Step]:
     """For a runbook that includes none. `blocks` has each draft's. Adds to the header's warnings."""
-    captures = captures_in(block for own in blocks for block in own)
-    names = Names({each.name: each for each in header.inputs}, captures)
+    with_options = [block for own in blocks for block in own if len(block.flags) > 1]  # Often none.
+    names = Names({each.name: each for each in header.inputs}, captures_in(with_options))
     sets = SetLookup(main.fields, names, environments)
     reader = StepReader(sets, names, adopted=header.adopted)
 
@@ -103,7 +103,7 @@ def build_steps(
 
     problems = misread_problems(main, drafts, sets.recognised)
     steps = [
-        reader.read(draft, with_undoes(draft, own, named), problem)[0]
+        reader.read(draft, with_undoes(draft, own, named) if with_options else own, problem)[0]
         for draft, own, problem in zip(drafts, blocks, problems, strict=True)
     ]
     header.warnings.extend(sets.unused_set_problems())

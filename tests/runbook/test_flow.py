@@ -234,3 +234,16 @@ def test_an_adopted_file_ignores_none_of_these(tmp_path, comment, info):
     runbook = load_runbook(path, adopt=True)
     assert (runnable(runbook), [each.fetch for each in runbook.inputs]) == ({}, [None] * 4)
     assert ("fetch is not run" in runbook.warnings[0], "never runs" in runbook.warnings[1]) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("front", "due", "overdue"),
+    [
+        ("last_reviewed: 2020-01-01\nreview_every: 1w\n", date(2020, 1, 8), True),
+        ("last_reviewed: 9999-12-30\nreview_every: 1y\n", date.max, False),
+        ("last_reviewed: 2020-01-01\n", None, False),
+    ],
+)
+def test_when_a_review_is_due(tmp_path, front, due, overdue):
+    runbook = load(tmp_path, "## Go\n", front)
+    assert (runbook.review_due, runbook.review_overdue) == (due, overdue)

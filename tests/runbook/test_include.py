@@ -11,7 +11,7 @@ from runsheets.runbook import Library, Reloader, search_runbooks
 from runsheets.runbook.markdown import block_of, new_parser
 from runsheets.runbook.model import Share
 from tests.runbook.helpers import load_files, runnable, section
-from tests.support import write
+from tests.support import PROJECT, runsheets, write
 
 BLOCK = "```bash run\ntrue\n```\n"
 GO = section("Go", flags="")
@@ -296,3 +296,13 @@ def test_paths_in_an_included_set_still_resolve(tmp_path):
         "/e",
         "$TARGET",
     )
+
+
+def test_the_manuals_example_runs(tmp_path):
+    tokens = new_parser().parse((PROJECT / "docs/shared-steps.md").read_text())
+    shared, outer = (token.content for token in tokens if token.type == "fence")
+    write(tmp_path / "shared/drain.md", shared)
+    runbook = Runbook.load(write(tmp_path / "db/patch.md", outer))
+    assert slugs(runbook.steps) == ["010-drain--stop-traffic", "010-drain--count-connections", "020-patch"]
+    done = runsheets("run", runbook.path, "-e", "on-call", "-w", "a test")
+    assert (done.returncode, "draining db1" in done.stdout, "patching db1" in done.stdout) == (0, True, True)
