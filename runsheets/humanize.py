@@ -6,7 +6,7 @@ CELL = 800  # The most characters of one value in a report.
 
 # By a state's first word.
 _TONES = {
-    **dict.fromkeys(("ok", "done", "carried", "completed", "succeeded", "intact"), "good"),
+    **dict.fromkeys(("ok", "done", "carried", "completed", "succeeded", "passed", "intact"), "good"),
     **dict.fromkeys(
         ("exit", "failed", "timed", "output", "value", "unavailable", "altered", "unreachable"), "bad"
     ),
@@ -58,4 +58,6 @@ def exact_size(number: int) -> str:
 
 def tone(state: str) -> str:
     """How the state of anything is shown: good, bad, warn, half, busy, skip or plain."""
+    if state.startswith("not applicable"):
+        return "skip"
     return _TONES.get(state.partition(" ")[0].rstrip(",:"), "plain")

@@ -1,8 +1,8 @@
 """One WebSocket for each tab, which is sent the regions that it shows as they change, and their output.
 
 The tab sends one message:
-`{"runbook": SLUG, "run": ID, "version": VERSION, "regions": [NAME], "digests": {BLOCK: FINGERPRINT},
-"offsets": {EXECUTION: BYTES_IT_HAS}, "watching": {BLOCK: TARGET},
+`{"runbook": SLUG, "run": ID, "environment": NAME, "version": VERSION, "regions": [NAME],
+"digests": {BLOCK: FINGERPRINT}, "offsets": {EXECUTION: BYTES_IT_HAS}, "watching": {BLOCK: TARGET},
 "grids": {STEP: {"find": TEXT, "page": NUMBER}}}`. To change any of that, it connects again.
 An update is JSON text. Output is binary: a line of JSON with the block, execution and offset, then the bytes.
 """
@@ -21,7 +21,7 @@ from runsheets.engine import Change, Session
 from runsheets.web.render import states
 from runsheets.web.render.targets import GridQuery
 from runsheets.web.state import ServerState
-from runsheets.web.view import BLOCK_REGIONS, Shown, View
+from runsheets.web.view import BLOCK_REGIONS, Shown, View, in_environment
 
 WINDOW = 256 * limits.KIB  # A tab that is further behind than this skips ahead, and says so.
 _BYTES_A_SECOND = 1 * limits.MIB  # The most that a tab can render and stay responsive.
@@ -41,6 +41,7 @@ class Tab:
     regions: list[str]
     shown: Shown
     offsets: dict[str, int]
+    environment: str = ""  # Of a page that has no run.
     sent: dict[str, str] = field(default_factory=dict)
     awaited: set[str] = field(default_factory=set)  # Executions whose end has not been announced.
     following: dict[str, str] = field(default_factory=dict)  # The execution that each block last showed.
@@ -49,7 +50,13 @@ class Tab:
         if run := self.shown.run:
             return View(self.server, run.runbook, self.shown)
         runbook = self.server.workspace.find(self.slug, fresh=False)[0] if self.slug else None
-        return View(self.server, runbook, self.shown)
+        if runbook and runbook.environments and runbook.environment_name != (self.environment or None):
+            # The page stays in its own environment, or in none, even if a run has opened in another.
+            runbook = next(
+                (each for each in self.server.workspace.runbooks() if each.slug == self.slug), None
+            )
+            runbook = (runbook and in_environment(runbook, self.environment or None)[0]) or runbook
+        return View(self.server, runbook, self.shown, chosen=self.environment)
 
     def update(self, changes: set[Change]) -> dict[str, Any]:
         view, ended = self.view(), self.server.workspace.ended
@@ -155,7 +162,7 @@ def _tab_for(server: ServerState, session: Session, hello: dict[str, Any]) -> Ta
         step: GridQuery(str(each["find"]), int(each["page"])) for step, each in hello.get("grids", {}).items()
     }
     shown = Shown(run, str(hello.get("version", "")), dict(hello.get("digests", {})), watching, grids)
-    return Tab(server, session, slug, regions, shown, offsets)
+    return Tab(server, session, slug, regions, shown, offsets, str(hello.get("environment", "")))
 
 
 async def _push(tab: Tab, pending: _Changes, socket: WebSocket) -> None:

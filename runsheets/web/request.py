@@ -4,8 +4,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from runsheets.engine import Run, Session
-from runsheets.errors import RunError
+from runsheets.engine import Run, Session, choose_environment
+from runsheets.errors import RunbookError, RunError
 from runsheets.runbook import Runbook
 from runsheets.web.state import ServerState
 from runsheets.web.view import View, page_url
@@ -47,7 +47,26 @@ class RequestContext:
         runbook, error = self.workspace.find(self.slug)
         if runbook is None:
             raise HTTPException(409 if self.is_post else 404, error or f"no runbook {self.slug}")
-        return runbook
+        return self.as_chosen(runbook)
+
+    @property
+    def chosen(self) -> str:
+        """The environment that a page was asked for in. Only opening a run puts it to use."""
+        return "" if self.is_post else self.field("environment")
+
+    def as_chosen(self, runbook: Runbook) -> Runbook:
+        """The pages of a runbook that has an open run are that run's, whatever was asked for."""
+        if not self.chosen or self.workspace.run_for(runbook.slug):
+            return runbook
+        try:
+            return runbook.in_environment(self.chosen)
+        except RunbookError as error:
+            raise HTTPException(404, str(error)) from None
+
+    def choose_environment(self, runbook: Runbook, default: str | None = None) -> Runbook:
+        """The runbook in the environment that a run is to open in."""
+        name, typed = self.field("environment") or default, self.field("confirm_environment")
+        return choose_environment(runbook, name, typed)
 
     def run(self, doing: str) -> Run:
         runbook = self.runbook()
@@ -63,9 +82,10 @@ class RequestContext:
         return run
 
     def view(self, runbook: Runbook | None = None) -> View:
-        return View(self.server, runbook)
+        return View(self.server, runbook, chosen=self.chosen)
 
     def page(self, template: str, view: View, **context: object) -> Response:
+        context.setdefault("environment", view.environment)
         html = self.server.templates.get_template(f"{template}.html").render(view=view, **context)
         return HTMLResponse(html.encode(errors="replace"))
 

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import itertools
+import os
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from pathlib import Path
 from urllib.parse import quote, urlencode
 
 from markupsafe import Markup
 
 from runsheets.engine import Execution, Resumption, Run, plan_resumption
-from runsheets.errors import Error, RecordError
+from runsheets.errors import Error, RecordError, RunbookError
 from runsheets.history import LastTime, Past
-from runsheets.record import Grid, TrackedBlock
-from runsheets.runbook import Block, Runbook, Step, step_name
+from runsheets.record import Grid, RunRecord, TrackedBlock
+from runsheets.runbook import Block, Environment, Runbook, Step, step_name
 from runsheets.web.render import markdown, states
 from runsheets.web.render.links import Links
 from runsheets.web.render.targets import GridQuery
@@ -26,6 +29,7 @@ _BLOCK_TARGET_REGIONS = ("tally", "outputs")
 BLOCK_REGIONS = (*_EXECUTION_REGIONS, *_BLOCK_TARGET_REGIONS, "outdated", "needs", "facts", "copies")
 _STEP_REGIONS = ("step_state", "doubts", "not_run", "decision")
 _RUNBOOK_REGIONS = ("steps", "progress", "inputs", "input_fields", "remembered", "checked", "unfinished")
+_BRANCH_REGIONS = ("condition", "undoing")  # Of a step.
 _SESSION_REGIONS = ("alerts", "running", "notes", "note_scope", "runs")
 
 
@@ -36,6 +40,20 @@ def page_url(path: str, slug: str | None = None, **query: object) -> str:
 
 def step_path(runbook: Runbook, slug: str) -> str:
     return "/" if slug == runbook.landing.slug else f"/steps/{slug}"
+
+
+def environment_of(record: RunRecord) -> Environment | None:
+    """As it was when the run opened."""
+    protected = bool(record.opening and record.opening.get("protected"))
+    return Environment(record.environment, protected=protected) if record.environment else None
+
+
+def in_environment(runbook: Runbook, name: str | None) -> tuple[Runbook | None, str | None]:
+    """The runbook in that environment, or else why it cannot run there."""
+    try:
+        return runbook.in_environment(name), None
+    except RunbookError as error:
+        return None, str(error)
 
 
 @dataclass(frozen=True)
@@ -51,17 +69,30 @@ class Shown:
 
 class View:
     def __init__(
-        self, server: ServerState, runbook: Runbook | None = None, shown: Shown | None = None
+        self,
+        server: ServerState,
+        runbook: Runbook | None = None,
+        shown: Shown | None = None,
+        *,
+        chosen: str = "",
     ) -> None:
+        """`chosen` is the environment that the operator picked, before any run is open in it."""
         self.server, self.workspace, self.runbook = server, server.workspace, runbook
         self.session, self.library = self.workspace.session, self.workspace.library
         self._shown = shown or Shown()
-        self.run = self._shown.run or (self.workspace.run_for(runbook.slug) if runbook else None)
+        self.environment, self.chosen = runbook.environment if runbook else None, chosen
+        run = self._shown.run or (self.workspace.run_for(runbook.slug) if runbook else None)
+        is_here = run and runbook and run.environment == runbook.environment_name
+        self.run = run if is_here else None
+        self.run_elsewhere = None if is_here else run  # It opened in another environment than the page's.
         self._grids: dict[str, list[Grid]] = {}
+        self._sections: dict[Path, dict[str, str]] = {}
 
     def url(self, path: str, runbook: Runbook | None = None, **query: object) -> str:
         """In a library a link names its runbook, so that each tab stays on its own."""
         runbook = runbook or self.runbook
+        if self.chosen and self.environment and not self.run and runbook is self.runbook:
+            query = {"environment": self.chosen} | query
         return page_url(path, runbook.slug if runbook and self.library else None, **query)
 
     def step_url(self, slug: str, runbook: Runbook | None = None) -> str:
@@ -167,13 +198,20 @@ class View:
         past = self.server.history.past(self.runbook) if self.runbook else None
         return past.without(self.run.record.dir) if past and self.run else past
 
-    @property
-    def resumption(self) -> tuple[Resumption | None, str | None]:
+    def pasts(self, runbook: Runbook) -> list[Past]:
+        """A runbook's earlier runs, with those of each environment apart."""
+        past = self.server.history.past(runbook)
+        names = dict.fromkeys(run.environment for run in past.runs)
+        return [replace(past, runs=[run for run in past.runs if run.environment == name]) for name in names]
+
+    def in_each_environment(self) -> dict[str, tuple[Runbook | None, str | None]]:
+        runbook = self.runbook
+        return {name: in_environment(runbook, name) for name in runbook.environments} if runbook else {}
+
+    def resumption(self, runbook: Runbook) -> tuple[Resumption | None, str | None]:
         """The plan to resume the last run, or else the damage that prevents one, if that is the reason."""
-        if self.runbook is None:
-            return None, None
         try:
-            return plan_resumption(self.workspace.settings.runs_dir, self.runbook), None
+            return plan_resumption(self.workspace.settings.runs_dir, runbook), None
         except Error as error:
             damaged = isinstance(error, RecordError) or isinstance(error.__cause__, RecordError)
             return None, str(error) if damaged else None
@@ -218,6 +256,14 @@ class View:
             return self._region("run", kind, key)
         if kind in _STEP_REGIONS:
             return self._region("run", kind, self.step(key))
+        if kind in ("overrides", "fetching"):
+            return self._region("inputs", kind, key)
+        if kind == "asks":
+            return self._region("inputs", kind, self.step(key))
+        if kind in _BRANCH_REGIONS:
+            return self._region("branches", kind, self.step(key))
+        if kind == "withheld":  # Not among BLOCK_REGIONS: another block's execution can change it.
+            return self._region("branches", kind, self.runbook.find_block(key))
         if kind in ("all_lists", "limit"):
             return self._region("targets", kind, key)
         if kind in ("lists", "recap", "grid"):
@@ -246,17 +292,31 @@ class View:
     def render_step(self, step: Step, *, inert: bool = False) -> markdown.Prose:
         """`inert` shows its blocks with no way to run them."""
         card = partial(self.macro, "block.html", "card", inert=inert)
-        links = Links(self.workspace.dir, step.path, self._anchor_url)
-        return markdown.render(step.body, links, title=step.title, step=step, render_block=card)
+        html, headings = Markup(), []
+        for path, texts in itertools.groupby(step.texts, lambda text: text.path):
+            of_file = Markup()
+            for text in texts:
+                links = Links(self.workspace.dir, path, partial(self._anchor_url, text))
+                prose = markdown.render(text.body, links, title=text.title, step=text, render_block=card)
+                of_file += prose.html
+                headings += prose.headings
+            html += (
+                self.macro("parts.html", "included", text, of_file) if step.parts and text.home else of_file
+            )
+        return markdown.Prose(html, headings)
+
+    def file_of(self, text: Step) -> str:
+        """As the runbook's author would name it."""
+        return os.path.relpath(text.path, self.runbook.dir if self.runbook else self.workspace.dir)
 
     def _region(self, file: str, kind: str, subject: object) -> Markup | None:
         return None if subject is None else self.macro(f"regions/{file}.html", kind, subject).strip()
 
-    def _anchor_url(self, anchor: str) -> str | None:
+    def _anchor_url(self, text: Step, anchor: str) -> str | None:
         """The sections of a single file are separate pages here."""
-        slug = self._sections.get(anchor.lower())
+        if text.path not in self._sections:
+            self._sections[text.path] = (
+                markdown.sections_by_anchor(self.runbook, text) if self.runbook else {}
+            )
+        slug = self._sections[text.path].get(anchor.lower())
         return self.step_url(slug) if slug else None
-
-    @cached_property
-    def _sections(self) -> dict[str, str]:
-        return markdown.sections_by_anchor(self.runbook) if self.runbook else {}

@@ -7,9 +7,10 @@ from markupsafe import Markup
 
 from runsheets import clock, humanize
 from runsheets.ansi import to_html
+from runsheets.engine import to_fetch
 from runsheets.history import seconds
 from runsheets.record import describe
-from runsheets.web.render import code, copying, states, targets
+from runsheets.web.render import branches, code, copying, states, targets
 
 
 def create_environment() -> jinja2.Environment:
@@ -24,6 +25,7 @@ def create_environment() -> jinja2.Environment:
         "ago": ago,
         "clip": humanize.clip,
         "counted": humanize.count,
+        "from_now": from_now,
         "has_unseen": code.has_unseen,
         "highlight": code.highlight,
         "limit": limit,
@@ -34,13 +36,25 @@ def create_environment() -> jinja2.Environment:
         "tone": humanize.tone,
         "span": lambda duration: humanize.span(seconds(duration)),
     }
-    environment.globals.update(copying=copying, describe=describe, states=states, targets=targets)
+    environment.globals.update(
+        branches=branches,
+        copying=copying,
+        describe=describe,
+        states=states,
+        targets=targets,
+        to_fetch=to_fetch,
+    )
     return environment
 
 
-def limit(timeout: int) -> str:
+def limit(timeout: float) -> str:
     minutes, rest = divmod(timeout, 60)
-    return " ".join(f"{number}{unit}" for number, unit in ((minutes, "m"), (rest, "s")) if number)
+    return " ".join(f"{number:.12g}{unit}" for number, unit in ((minutes, "m"), (rest, "s")) if number)
+
+
+def from_now(duration: float) -> int:
+    """In whole seconds, so that a region which holds a deadline is the same each time it is drawn."""
+    return round(clock.now().timestamp() + duration)
 
 
 def moment(time: datetime | str, form: str = "%Y-%m-%d %H:%M") -> Markup:

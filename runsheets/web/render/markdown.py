@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ from markupsafe import Markup
 from mdit_py_plugins.footnote import footnote_plugin
 
 from runsheets.errors import Unparsable
-from runsheets.runbook import Block, Runbook, Step, block_of, new_parser
+from runsheets.runbook import Block, Runbook, Step, anchor_of, block_of, heading_ids, new_parser
 from runsheets.web.render.code import highlight, reveal
 from runsheets.web.render.links import Links
 from runsheets.web.render.sanitiser import Sanitiser
@@ -36,16 +35,14 @@ class Prose(NamedTuple):
     headings: list[Heading]
 
 
-def anchor_of(heading: str) -> str:
-    return re.sub(r"[^\w\- ]", "", heading.strip().lower()).replace(" ", "-")
-
-
-def sections_by_anchor(runbook: Runbook) -> dict[str, str]:
-    """In a single-file runbook, map each anchor to the slug of the first section that has it."""
+def sections_by_anchor(runbook: Runbook, within: Step) -> dict[str, str]:
+    """Map each anchor of that text's file to the slug of the first step that has it."""
     return {
         anchor: step.slug
-        for step in (reversed(runbook.documents.values()) if runbook.single_file else ())
-        for heading in (step.title, *_HEADING.findall(step.body))
+        for step in (reversed(runbook.documents.values()) if runbook.single_file or within.home else ())
+        for text in step.texts
+        if text.path == within.path
+        for heading in (text.title, *_HEADING.findall(text.body))
         if (anchor := anchor_of(heading))
     }
 
@@ -130,13 +127,10 @@ def _plain_text(inline: Token) -> str:
 
 
 def _add_heading_ids(tokens: list[Token]) -> list[Heading]:
-    headings, seen = [], Counter[str]()
-    for index, token in enumerate(tokens):
-        if token.type == "heading_open" and (anchor := anchor_of(text := _plain_text(tokens[index + 1]))):
-            unique = f"{anchor}-{seen[anchor]}" if seen[anchor] else anchor
-            seen[anchor] += 1
-            token.attrSet("id", unique)
-            headings.append(Heading(int(token.tag[1]), text, unique))
+    headings = []
+    for index, text, anchor in heading_ids(tokens):
+        tokens[index].attrSet("id", anchor)
+        headings.append(Heading(int(tokens[index].tag[1]), text, anchor))
     return headings
 
 

@@ -7,7 +7,7 @@ from runsheets import humanize
 from runsheets.engine import Execution, Run, Walk
 from runsheets.record import TrackedBlock
 from runsheets.runbook import Step
-from runsheets.web.render import targets
+from runsheets.web.render import branches, targets
 
 
 class State(NamedTuple):
@@ -20,7 +20,8 @@ def of_execution(execution: Execution) -> State:
         return State("busy", f"{execution.outcome}; will try again")
     if execution.active:
         return State("busy", "stopping" if execution.stop_requested else "running")
-    if execution.stop_requested and execution.went_wrong and execution.attempt < execution.block.attempts:
+    was_to_go_on = execution.block.retry_for or execution.has_attempts_left
+    if execution.stop_requested and execution.went_wrong and was_to_go_on:
         return State("skip", "stopped")
     return State(humanize.tone(execution.outcome), execution.outcome)
 
@@ -35,16 +36,20 @@ def of_result(execution: Execution, run: Run) -> State:
 def of_step(step: Step, run: Run | None) -> State:
     if run is None:
         return State("plain", "untouched")
+    if branches.is_inapplicable(run, step):
+        return State(humanize.tone("not applicable"), "not applicable")
+    tracked = run.state.tracker.steps.get(step.slug)
+    if run.state.inapplicable(step.slug):  # It did not apply then, and may now.
+        return State("half", "ran") if tracked and tracked.last else State("plain", "untouched")
     if run.state.stale(step.slug):
         return State("warn", "out of date")
-    tracked = run.state.tracker.steps.get(step.slug)
     signed_off = tracked and not step.actions and tracked.mark
     words = signed_off.status if signed_off else run.step_state(step)
     return State(humanize.tone(words), words)
 
 
 def of_checks(run: Run) -> Counter[str]:
-    """How many checks have passed, have failed, are out of date, and are still to run."""
+    """How many checks have passed, have failed, are out of date, do not apply, and are still to run."""
     tracker = run.state.tracker
 
     def standing(block: TrackedBlock) -> str:
@@ -54,6 +59,8 @@ def of_checks(run: Run) -> Counter[str]:
             return "failed"
         if tracker.is_current(block):
             return "passed"
+        if run.applicability(run.runbook.documents[block.step.slug]).state == "not_applicable":
+            return "not applicable"
         outdated = any(each.passed and (not block.on or tracker.out_of_date(each)) for each in block.latest())
         return "out of date" if outdated else "to run"
 
@@ -71,14 +78,15 @@ def of_walk(walk: Walk, run: Run) -> State:
         return State("good" if result.ok else "bad" if failed else "skip", result.outcome)
     if question := walk.question:
         special = {"paused": State("half", "paused"), "failure": State("bad", "a block failed")}
+        if question.kind == "clean_up":
+            return State("warn", "stopped before the clean-up")
         if question.kind == "failure" and question.block is None:
             count = humanize.count(len(question.names), "target")
             return State("bad", f"{count} did not pass" if question.names else "the step cannot go on")
         return special.get(question.kind, State("warn", "waiting for you"))
     unit = "the targets under way" if targets.being_started(run) else "this block"
-    return State(
-        "busy", "stopping" if walk.stopping else f"pausing after {unit}" if walk.pausing else "running"
-    )
+    doing = "cleaning up" if walk.current and walk.current.is_cleanup else "running"
+    return State("busy", "stopping" if walk.stopping else f"pausing after {unit}" if walk.pausing else doing)
 
 
 def walk_name(walk: Walk) -> str:
@@ -99,9 +107,16 @@ def announcement(execution: Execution) -> dict[str, str]:
 
 
 def is_marked(run: Run, step: Step) -> bool:
-    """A mark that is out of date does not count."""
+    """A mark that is out of date does not count, nor does that of a branch which is now to be taken."""
+    if run.state.inapplicable(step.slug) and not branches.is_inapplicable(run, step):
+        return False
     return bool(run.state.mark(step.slug)) and not run.state.stale(step.slug)
 
 
 def marked_steps(run: Run) -> int:
     return sum(is_marked(run, step) for step in run.runbook.steps)
+
+
+def inapplicable_steps(run: Run) -> int:
+    """Of those that are marked."""
+    return sum(bool(run.state.inapplicable(step.slug)) and is_marked(run, step) for step in run.runbook.steps)

@@ -81,7 +81,9 @@ def listing(on: TargetSet, runbook: Runbook, run: Run | None) -> Listing:
     return Listing(within, len(names), found["pins"] if found else {}, bool(found))
 
 
-def words(state: str) -> str:
+def words(state: str, grid: Grid) -> str:
+    if state == "left out" and any(block.undoes for block in grid.blocks):
+        return state  # By the limit, or because there is nothing to undo.
     return _WORDS.get(state, state)
 
 

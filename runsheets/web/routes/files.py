@@ -12,7 +12,7 @@ from starlette.responses import FileResponse, Response
 
 from runsheets.engine import Workspace
 from runsheets.record import JOURNAL
-from runsheets.runbook import MAIN_FILE, find_front_matter, public_bytes, public_text
+from runsheets.runbook import MAIN_FILE, find_front_matter, public_bytes, public_text, public_yaml
 from runsheets.textfile import TextError
 from runsheets.web.render.links import Links, is_markdown
 from runsheets.web.render.markdown import Prose, render, sections_by_anchor
@@ -22,6 +22,7 @@ from runsheets.web.view import step_path
 SANDBOX = {"Content-Security-Policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'"}
 
 _MARKDOWN_OR_COPY = re.compile(r"\.(md|markdown)\b", re.IGNORECASE)  # Also `job.md~` and `job.md.orig`.
+_YAML_OR_COPY = re.compile(r"\.ya?ml\b", re.IGNORECASE)
 
 
 def file(context: RequestContext, path: str) -> Response:
@@ -30,6 +31,11 @@ def file(context: RequestContext, path: str) -> Response:
     inline = kind.startswith("image/") or real.suffix.lower() in (".pdf", ".txt")
     disposition = f"{'inline' if inline else 'attachment'}; filename*=utf-8''{quote(os.fsencode(real.name))}"
     headers = SANDBOX | {"Content-Disposition": disposition}
+    if _YAML_OR_COPY.search(real.name) or _YAML_OR_COPY.search(path):
+        # One that cannot be read as text cannot be a runbook's environments either.
+        with contextlib.suppress(TextError):
+            if (public := public_yaml(real)) != real.read_bytes():
+                return Response(public, 200, headers, "application/octet-stream")
     if _MARKDOWN_OR_COPY.search(real.name) or _MARKDOWN_OR_COPY.search(path) or _has_front_matter(real):
         try:
             return Response(public_bytes(real), 200, headers, "text/markdown")
@@ -51,7 +57,7 @@ def document(context: RequestContext, path: str) -> Response:
     if owner := _owner(workspace, real):
         slug, step = owner
         if (runbook := workspace.find(slug, fresh=False)[0]) is not None:
-            section = sections_by_anchor(runbook).get(context.field("at").lower(), step)
+            section = sections_by_anchor(runbook, runbook.landing).get(context.field("at").lower(), step)
             return context.redirect(step_path(runbook, section), slug)
     if not is_markdown(given.name):
         raise HTTPException(404, f"{path} is not a markdown file")
@@ -96,7 +102,8 @@ def _is_in_a_record(path: Path) -> bool:
 def _owner(workspace: Workspace, real: Path) -> tuple[str, str] | None:
     """If the file belongs to a runbook, return the slugs of the runbook and of the file's first step."""
     for runbook in workspace.runbooks():
-        for path, step in {each.path: each for each in reversed(runbook.documents.values())}.items():
+        own = (each for each in reversed(runbook.documents.values()) if not each.home)
+        for path, step in {each.path: each for each in own}.items():
             if os.path.realpath(path) == str(real):
                 return runbook.slug, step.slug
     return None

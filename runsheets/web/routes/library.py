@@ -19,7 +19,8 @@ def show(context: RequestContext, slug: str = "") -> Response:
     if (entry := workspace.library.find(slug)) is None:
         raise HTTPException(404, f"the library has no runbook or folder {slug}")
     runbook = workspace.find(slug, fresh=bool(workspace.run_for(slug)))[0]
-    return context.page("entry", context.view(runbook), selected=slug, entry=entry)
+    view = context.view(runbook and context.as_chosen(runbook))
+    return context.page("entry", view, selected=slug, entry=entry)
 
 
 def find(context: RequestContext) -> Response:

@@ -9,20 +9,27 @@ from runsheets.record import RunRecord, find_run
 from runsheets.runbook import Runbook
 from runsheets.web.request import RequestContext
 from runsheets.web.routes import targets
-from runsheets.web.routes.runs import edited_inputs, runbook_to_open
-from runsheets.web.view import step_path
+from runsheets.web.routes.inputs import edited_inputs, fetch_awaited
+from runsheets.web.routes.runs import runbook_to_open
+from runsheets.web.view import environment_of, step_path
 
 
 def show(context: RequestContext, run_id: str, *, rollback: bool = False) -> Response:
     runbook, plan, refusal = context.runbook(), None, None
-    view = context.view(runbook)
+    view, environment = context.view(runbook), None
     try:
         record = _record(context, runbook, run_id)
+        environment = environment_of(record)
+        if environment:
+            runbook = runbook.in_environment(environment.name)
+            view = view if view.run else context.view(runbook)
         if not (view.run and view.run.record.dir == record.dir):
             plan = plan_resumption(context.session.root, runbook, record, rollback=rollback)
     except Error as error:
         refusal = context.server.redact(str(error))
-    response = context.page("resume", view, run_id=run_id, rollback=rollback, plan=plan, refusal=refusal)
+    response = context.page(
+        "resume", view, run_id=run_id, rollback=rollback, plan=plan, refusal=refusal, environment=environment
+    )
     response.status_code = 409 if refusal else 200
     return response
 
@@ -47,12 +54,16 @@ def _resume(
 ) -> Response:
     session = context.session
     if run := session.run_for(runbook.slug):
-        raise RunError(f"run {run.record.id} of {runbook.slug} is open; finish it first")
+        where = f" in {run.environment}" if run.environment else ""
+        raise RunError(f"run {run.record.id} of {runbook.slug} is open{where}; finish it first")
+    runbook = context.choose_environment(runbook, record.environment if record else None)
     offered = plan_resumption(session.root, runbook, record, rollback=rollback).values
     given = edited_inputs(context, offered)
     targets.check_limit(context, runbook, offered | given)
-    targets.apply_limit(context, session.resume(runbook, given, record=record, rollback=rollback, seen=seen))
+    run = session.resume(runbook, given, record=record, rollback=rollback, seen=seen, fetch=False)
+    targets.apply_limit(context, run)
     context.server.on_screen = runbook.slug
+    fetch_awaited(context, run, run.restart_background)
     return context.redirect(
         step_path(runbook, runbook.rollback.slug) if rollback and runbook.rollback else "/"
     )

@@ -13,11 +13,11 @@ from runsheets import limits
 from runsheets.engine import require_resumable
 from runsheets.errors import Error, RecordError
 from runsheets.history import StoredRun, parts_of, render_export, render_timeline, summarize_targets
-from runsheets.record import ExecutionRecord, RunRecord, read_chunks, runbook_dir
+from runsheets.record import ExecutionRecord, RunRecord, find_run, read_chunks, runbook_dir
 from runsheets.runbook import Runbook
 from runsheets.web.request import RequestContext
 from runsheets.web.routes.files import SANDBOX
-from runsheets.web.view import View
+from runsheets.web.view import View, environment_of, in_environment
 
 EVENTS_A_PAGE = 100
 
@@ -32,6 +32,7 @@ def show(context: RequestContext, run_id: str | None = None) -> Response:
     if context.field("since") == stamp:
         return Response(status_code=204)
     parts = parts_of(stored)
+    runbook = in_environment(runbook, record.environment)[0] or runbook
     # Each run's heading is a row too, so that one in which nothing was done is still shown.
     rows = [(number, item) for number, part in enumerate(parts) for item in (None, *part.items)]
     pages = math.ceil(len(rows) / EVENTS_A_PAGE)
@@ -41,6 +42,7 @@ def show(context: RequestContext, run_id: str | None = None) -> Response:
         view,
         record=record,
         stored=stored,
+        environment=environment_of(record),
         stamp=stamp,
         parts=parts,
         targets=summarize_targets(stored),
@@ -114,8 +116,11 @@ def _record(view: View, slug: str, run_id: str | None) -> RunRecord:
         runs |= {run.name: run.dir for run in view.past.runs if run.name not in runs}
     if run_id is None and (run_id := next(iter(runs), None)) is None:
         raise HTTPException(404, f"{slug} has not been run yet")
-    # The file's runs may be stored under other slugs too.
-    directory = runs.get(run_id) or runbook_dir(view.workspace.settings.runs_dir, f"{slug}/{run_id}")
+    # The file's runs may be stored under other slugs too. `past` has no tests, and only one environment.
+    root = view.workspace.settings.runs_dir
+    if run_id not in runs and view.runbook and (found := find_run(root, view.runbook, run_id)):
+        runs |= {run_id: found.dir} if found.is_of(view.runbook) else {}
+    directory = runs.get(run_id) or runbook_dir(root, f"{slug}/{run_id}")
     if directory is None or not os.path.isdir(directory):
         raise HTTPException(404, f"{slug} has no run {run_id}")
     try:

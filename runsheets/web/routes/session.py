@@ -45,7 +45,8 @@ def show(context: RequestContext) -> Response:
     others = (each for each in SessionRecord.each(session.root) if each.id != session.id)
     earlier = list(itertools.islice(others, _EARLIER_SESSIONS))
     runbook = context.workspace.find(context.slug)[0] if context.slug else None
-    return context.page("session", context.view(runbook), earlier=earlier, log=_log_tail(session.record))
+    view = context.view(runbook and context.as_chosen(runbook))
+    return context.page("session", view, earlier=earlier, log=_log_tail(session.record))
 
 
 def add_note(context: RequestContext) -> Response:

@@ -7,7 +7,7 @@ from runsheets.engine import Answer, Selection, Walk
 from runsheets.errors import RunError
 from runsheets.web.render import targets
 from runsheets.web.request import RequestContext
-from runsheets.web.routes.runs import give_values
+from runsheets.web.routes import inputs
 
 
 def start(context: RequestContext) -> Response:
@@ -31,7 +31,7 @@ def answer(context: RequestContext) -> Response:
     walk = _walk(context)
     question_id, _, choice = context.field("answer").partition(":")
     if walk.question and walk.question.id == question_id:  # A form that is out of date changes no value.
-        give_values(context)
+        inputs.give(context)
     walk.answer(question_id, Answer(choice, context.group("text").get(question_id, "")))
     return Response(status_code=204)
 

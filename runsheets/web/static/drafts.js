@@ -1,13 +1,15 @@
 // Text that is typed but not yet sent survives a reload, and a visit to another page.
 // The server keeps it in memory. A browser writes its own storage to disk, and cannot tell what is secret.
 
-import { all, isEdited, on, request, runbook } from "./page.js";
+import { all, environment, isEdited, on, request, runbook } from "./page.js";
 
 const drafts = new Map();
 const unsent = new Set();
 let queue = Promise.resolve();
 
-const keyOf = (field) => `${runbook} ${field.dataset.draft || `${field.form.getAttribute("action")} ${field.name}`}`;
+// What was typed for staging must not turn up in production.
+const place = JSON.stringify([runbook, environment]);
+const keyOf = (field) => `${place} ${field.dataset.draft || `${field.form.getAttribute("action")} ${field.name}`}`;
 
 function send() {
   const changes = [...unsent].map((key) => (drafts.has(key) ? [`keep[${key}]`, drafts.get(key)] : [`drop[${key}]`, ""]));

@@ -30,6 +30,8 @@ function mark(field, problem) {
   remark.textContent = [problem, spaced && `This value ${spaced} with a space.`].filter(Boolean).join("\n");
   remark.className = problem ? "error" : "caution";
   field.setAttribute("aria-invalid", Boolean(problem));
+  const { usual } = field.closest(".field").dataset;
+  if (usual) field.closest(".field").querySelector("[data-override]").hidden = [usual, ""].includes(field.value);
 }
 
 for (const type of ["input", "restored"]) on(type, VALUES, (field) => mark(field));
@@ -53,11 +55,14 @@ on("submit", "form[data-then]", async (form, event) => {
   if (form.matches(".needs")) return saveValues(form);
   if (sending.has(form)) return;
   sending.add(form);
+  const region = form.closest("[data-live]");
   const response = await send(form, new FormData(form, event.submitter));
   question?.close();
   if (response.ok && then === "follow") return location.assign(response.url);
   sending.delete(form);
   if (response.ok && then !== "stay") form.reset();
+  // If its region was drawn again meanwhile, what was typed has been copied to the new form.
+  if (response.ok && then === "clear" && region) all("form", region).find((each) => each.elements.name?.value === form.elements.name?.value)?.reset();
   if (response.ok && then === "close") form.closest("dialog").close();
   if (response.ok && then === "noted") {
     form.closest("dialog").close();

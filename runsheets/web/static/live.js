@@ -2,7 +2,7 @@
 
 import { blocks } from "./blocks.js";
 import { restoreDrafts } from "./drafts.js";
-import { FIELDS, all, isEdited, parse, run, runbook } from "./page.js";
+import { FIELDS, all, environment, isEdited, parse, run, runbook } from "./page.js";
 import { chosen } from "./targets.js";
 import { syncWalk } from "./walk.js";
 
@@ -32,7 +32,7 @@ function connect() {
     const following = [...blocks.values()].filter((block) => block.execution);
     const offsets = Object.fromEntries(following.map((block) => [block.execution, block.offset]));
     const digests = Object.fromEntries(all("[data-block]").map(({ dataset }) => [dataset.block, dataset.digest]));
-    socket.send(JSON.stringify({ runbook, run, version: document.body.dataset.runbookVersion, regions, digests, offsets, ...chosen }));
+    socket.send(JSON.stringify({ runbook, run, environment, version: document.body.dataset.runbookVersion, regions, digests, offsets, ...chosen }));
   };
   socket.onmessage = ({ data }) => (typeof data === "string" ? update(JSON.parse(data)) : print(new Uint8Array(data)));
   socket.onclose = reconnect;
@@ -77,13 +77,13 @@ function print(frame) {
 
 /** Replace a region, keeping the operator's focus and whatever they have typed but not saved. */
 function redraw(element, html) {
-  if (element.querySelector("button:active, a:active") && element.matches(BUSY_REGIONS)) return held.set(element, html);
+  if (element.querySelector("button:active, a:active") && element.matches(`${BUSY_REGIONS}, .region-walk`)) return held.set(element, html);
   held.delete(element);
   const fresh = parse(html);
   const same = [drawn.get(element), element.innerHTML].includes(fresh.innerHTML);
   drawn.set(element, fresh.innerHTML);
   if (same) return;
-  const identity = (control) => (control.matches("button") && control.value) || control.name || control.dataset.stop || control.getAttribute("href") || control.textContent;
+  const identity = (control) => (control.matches("button") && control.value && `${control.name}=${control.value}`) || control.name || control.dataset.stop || control.getAttribute("href") || control.textContent;
   const controls = () => all("a, button, select, textarea, input:not([type=hidden])", element);
   const typed = all(FIELDS, element).filter((control) => control.name && isEdited(control) && control.value !== control.dataset.saved);
   const focused = element.contains(document.activeElement) ? identity(document.activeElement) : null;
@@ -122,8 +122,10 @@ function setDead(dead) {
 }
 
 function tick() {
-  for (const element of document.body.matches(".dead") ? [] : all("[data-since]")) {
-    const seconds = Math.max(Math.floor(Date.now() / 1000 + clockSkew - element.dataset.since), 0);
+  for (const element of document.body.matches(".dead") ? [] : all("[data-since], [data-until]")) {
+    const { since, until } = element.dataset;
+    const now = Date.now() / 1000 + clockSkew;
+    const seconds = Math.max(Math.floor(since ? now - since : until - now), 0);
     element.textContent = `${seconds >= 60 ? `${Math.floor(seconds / 60)}m ` : ""}${seconds % 60}s`;
   }
 }

@@ -1,6 +1,7 @@
 // What the other modules share: finding elements, asking the server, and telling the operator.
 
 export const runbook = document.body.dataset.runbook ?? "";
+export const environment = document.body.dataset.environment ?? "";
 export const run = document.body.dataset.openRun ?? "";
 const token = document.querySelector('meta[name="rs-token"]').content;
 

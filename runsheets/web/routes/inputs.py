@@ -1,0 +1,72 @@
+"""Giving an open run its values: changing them, answering a step's question, and fetching."""
+
+import contextlib
+import threading
+from collections.abc import Callable
+
+from starlette.responses import Response
+
+from runsheets.engine import Run
+from runsheets.errors import InputError, RunError
+from runsheets.web.request import RequestContext
+
+
+def change(context: RequestContext) -> Response:
+    run = context.run("changing its inputs")
+    untouched = {name: value for name, value in run.values.items() if name in context.group("inputs")}
+    run.change_inputs(untouched | edited_inputs(context, run.values))
+    fetch_awaited(context, run)
+    return context.redirect("/", run.slug)
+
+
+def give(context: RequestContext) -> Response:
+    """Set the inputs and placeholders that a block asked for, and leave the rest as they are."""
+    run = context.run("giving it values")
+    if given := context.group("inputs"):
+        run.change_inputs(run.values | given)
+        _fetch_in_background(run)
+    if filled := context.group("placeholders"):
+        run.fill(filled)
+    return Response(status_code=204)
+
+
+def answer(context: RequestContext) -> Response:
+    run, name = context.run("answering its questions"), context.field("name")
+    if not (context.field("keep") or "value" in context.fields):
+        raise InputError("send the answer as value")
+    run.answer(name, None if context.field("keep") else context.field("value"))
+    fetch_awaited(context, run)
+    return Response(status_code=204)
+
+
+def fetch(context: RequestContext) -> Response:
+    fetch_awaited(context, context.run("fetching its inputs"))
+    return Response(status_code=204)
+
+
+def fetch_awaited(context: RequestContext, run: Run, then: Callable[[], None] = lambda: None) -> None:
+    """A program waits for the values. A page does not, as it shows how the fetching goes."""
+    if run.unfetched and context.field("fetch") == "background":
+        _fetch_in_background(run, then)
+    else:
+        run.fetch()
+        then()
+
+
+def _fetch_in_background(run: Run, then: Callable[[], None] = lambda: None) -> None:
+    def work() -> None:
+        with contextlib.suppress(RunError):  # The page shows each input that is left, and why.
+            run.fetch()
+            then()
+
+    if run.unfetched:
+        threading.Thread(target=work, name="runsheets-fetch", daemon=True).start()
+
+
+def edited_inputs(context: RequestContext, offered: dict[str, str]) -> dict[str, str]:
+    """A field that comes back as it was shown, which may be redacted, was not given by the operator."""
+    return {
+        name: text
+        for name, text in context.group("inputs").items()
+        if name not in offered or text != context.session.redact(offered[name])
+    }
