@@ -64,7 +64,7 @@ def examples(*languages, pages=PAGES):
 
 def save_runbooks(page):
     for index, token in enumerate(TOKENS[page]):
-        if token.info == "markdown":
+        if token.info in ("markdown", "text"):  # As `text`, its blocks are not each run on their own.
             paragraph = TOKENS[page][index - 2].content
             if name := re.search(r"Save this(?: one)? as\s`(.+)`:$", paragraph):
                 write(Path(name[1]), token.content)
@@ -286,6 +286,8 @@ def documented_options(command):
             return (options_table("terminal.md", "Options") - {"--resume"}) | options_table(
                 "terminal.md", "Resuming"
             ), set()
+        case ["test"]:
+            return options_table("testing.md", "Options"), set()
         case ["undo"]:
             return options_table("history.md", "`runsheets undo`"), shared
         case ["history"]:

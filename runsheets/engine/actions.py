@@ -107,7 +107,7 @@ class Actions(Branches):
             consent.require_terminal(block)
             target = self._target_for(block, target)
             self._require_wanted(block, target)
-            self.record_condition(self.runbook.documents[block.step], by=by)
+            self._begin_work(self.runbook.documents[block.step], by)
             about = self._line(by)
             entry: Ack = {
                 **about,
@@ -147,7 +147,7 @@ class Actions(Branches):
                 raise ValuesNeeded(f"step {step.slug} asks for {name}; answer that first", [name])
             self.answer(name, by=by)
         self._require_applicable(step)
-        self.record_condition(step, by=by)
+        self._begin_work(step, by)
         return None, note
 
     def _mark(
@@ -316,7 +316,7 @@ class Actions(Branches):
             else None
         )
         prepared = launch.prepare(self.runbook, block, self.values, self.variables, window, ids, target)
-        self.record_condition(self.runbook.documents[block.step], by=by)
+        self._begin_work(self.runbook.documents[block.step], by)
         with recording(f"block {block.id}", self._context.root):
             self._writer.keep(self.runbook)
         return self._executor.start(Attempt(prepared, given, by))

@@ -51,6 +51,10 @@ def applicability_of(step: Step, lookup: Lookup) -> Applicability:
     return Applicability("applies" if holds else "not_applicable", step.condition, read)
 
 
+def secret_in(name: str) -> ConditionError:
+    return ConditionError(f"{name} holds a secret, which a condition cannot read")
+
+
 def _holds(when: When, lookup: Lookup) -> bool:
     bindings = {each.input.name: each for each in when.bindings}
     return when.condition.holds(

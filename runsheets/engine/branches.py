@@ -3,7 +3,7 @@
 from typing import cast
 
 from runsheets.engine import consent, inputs
-from runsheets.engine.applicability import Applicability, applicability_of
+from runsheets.engine.applicability import Applicability, applicability_of, secret_in
 from runsheets.engine.identity import Operator
 from runsheets.engine.run_inputs import RunInputs
 from runsheets.errors import ConditionError, InputError, NotApplicable
@@ -98,6 +98,14 @@ class Branches(RunInputs):
             self._write({**self._line(by), "type": "cleanup", "step": step.slug, "reason": reason})
             self._log("info", f"cleaning up after {reason}", step.slug)
 
+    def _begin_work(self, step: Step, by: Operator | None) -> None:
+        """Before anything is done in a step, by a walk or by hand."""
+        self.record_condition(step, by=by)
+        tracker = self.state.tracker
+        tracked = tracker.steps[step.slug] if step.always else None
+        if tracked and not tracked.cleaning and (left := tracker.unfinished_above(tracked)):
+            self.begin_cleanup(step, f"step {left.slug} was left unfinished", by=by)
+
     def _require_applicable(self, step: Step) -> None:
         if (found := self.applicability(step)).state == "undecidable":
             raise ConditionError(f"step {step.slug}: the condition {found.reason}")
@@ -127,7 +135,7 @@ class Branches(RunInputs):
         if value is None and name not in (*variables.failed_captures, *variables.lost, *self.unanswered):
             value = inputs.value_of(self.runbook, self.values, name)
         if value and variables.shown(name, value) != value:
-            raise ConditionError(f"{name} holds a secret, which a condition cannot read")
+            raise secret_in(name)
         return value
 
 

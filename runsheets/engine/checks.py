@@ -129,16 +129,15 @@ def _require_applicable(run: Run, step: Step) -> None:
 
 
 def _fetch(run: Run, names: Sequence[str], *, required: Sequence[str]) -> None:
-    commands = inputs.to_fetch(run.runbook, run.values)
-    wanted, needed = set(names), list(required)
-    for name in reversed(run.unfetched):  # A command can use only what is declared, and so fetched, above it.
-        if name in wanted:
-            wanted.update(used := mentioned(commands[name]))
-            needed += used
+    commands, due = inputs.to_fetch(run.runbook, run.values), run.to_fetch_for(names)
+    needed = [*required, *mentioned(*(commands[name] for name in due))]
+    for name in (name for name in needed if name in commands and name not in run.unfetched):
+        if name not in inputs.optional_names(run.runbook):
+            raise _Skip(f"it needs {name}, whose command needs an input that a step asks for")
     for name in (name for name in needed if name in run.values and name not in commands):
         if inputs.value_of(run.runbook, run.values, name) is None and run.variables.value(name) is None:
             raise _Skip(f"it needs the input {name}, which has no value")
-    for name in (name for name in run.unfetched if name in wanted):
+    for name in due:
         if name in run.fetch_errors:  # Once is enough.
             raise FetchError(run.fetch_errors[name])
         run.fetch([name])

@@ -15,7 +15,7 @@ from runsheets.runbook import Step
 class GivingUp(StepEntry):
     """The walk's result stays that of what ended it, however these steps go."""
 
-    _ended_in: str | None = None  # The step that the walk had reached.
+    _ended_in: str | None = None  # The last step that the walk had begun.
 
     @abstractmethod
     def _take(self, result: StepResult) -> Updates[None]: ...
@@ -32,7 +32,7 @@ class GivingUp(StepEntry):
             step
             for step, tracked in ((each, tracker.steps[each.slug]) for each in steps)
             if step.slug not in (*self.plan.skips, *self._cleaned, self._ended_in)
-            and (tracker.is_due_again(tracked) if tracked.mark else step.slug in planned)
+            and (tracker.stale(tracked) if tracked.mark else step.slug in planned)
         ]
 
     def _after_failure(self, failure: Failure) -> Updates[None]:
@@ -63,7 +63,7 @@ class GivingUp(StepEntry):
 
     def _begin_giving_up(self) -> None:
         if not self._giving_up:
-            self._ended_in = self.current.slug if self.current else None
+            self._ended_in = self.current.slug if self.current and self.current.outcome != "not run" else None
         self._giving_up, self.pausing = True, False
 
     def _clean_up(self, reason: str) -> Updates[None]:

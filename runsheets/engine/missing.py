@@ -5,15 +5,18 @@ import re
 from collections.abc import Collection, Mapping
 
 from runsheets.engine import inputs
-from runsheets.engine.applicability import Applicability, NotKnownYet, applicability_of
+from runsheets.engine.applicability import Applicability, NotKnownYet, applicability_of, secret_in
 from runsheets.engine.launch import preview
 from runsheets.engine.plan import Plan, PlannedStep
 from runsheets.engine.planned_targets import PlannedTargets
 from runsheets.engine.variables import Variables
 from runsheets.record.entries import VariableChanges
 from runsheets.record.outline import placeholder_key
+from runsheets.record.tracker import Tracker
+from runsheets.record.undoing import nothing_to_undo
 from runsheets.redact import Secrets, is_secret
 from runsheets.runbook import Block, Runbook, short_hash
+from runsheets.targets import mentioned
 
 
 def values_digest(
@@ -50,30 +53,41 @@ class MissingValues:
         fetched: Collection[str] = (),
         unanswered: Collection[str] | None = None,
         known: Mapping[str, Applicability] | None = None,
+        tracker: Tracker | None = None,
     ) -> None:
-        """The last three are for an open run. `known` has the steps whose conditions it has settled."""
+        """`known` has the steps whose conditions are settled, and `tracker` what has been done so far."""
         runbook = plan.runbook
         self._plan, self.values, self._variables = plan, values, variables
-        self.names: dict[
-            str, list[str]
-        ] = {}  # Inputs and placeholders, by the first block or step to use each.
+        self.names: dict[str, list[str]] = {}  # Inputs and placeholders, by what uses each first.
         self.uncaptured: list[str] = []  # A message for each value whose block would not have run.
         self.applicability: dict[str, Applicability] = {}  # Of each step that has a condition.
         self.unanswered = set(inputs.unanswered(runbook, values) if unanswered is None else unanswered)
         before_fetching = {**values, **dict.fromkeys(fetched, "")}
         self.digest = values_digest(runbook, before_fetching, variables.filled, limit)
+        is_rollback_alone = all(each.inherited or each.step is runbook.rollback for each in plan.steps)
+        self._tracker = tracker if is_rollback_alone else None
+        self._shown = (
+            inputs.shown_before_a_run(runbook, values) if any(e.step.when for e in plan.foreseen) else {}
+        )
         self._earlier: set[str] = set()
         self._to_come: set[str | None] = set(inputs.to_fetch(runbook, values))  # Known only once it runs.
         self._asked: set[str] = set()
         self._unreached = set(self.unanswered)
+        for name, command in inputs.to_fetch(runbook, values).items():
+            used = (each for each in mentioned(command) if each in values and each not in runbook.asked)
+            self.names[name] = [
+                each
+                for each in used
+                if each not in self._to_come and inputs.value_of(runbook, values, each) is None
+            ]
         blocks: list[Block] = []
         for planned in (planned for planned in plan.foreseen if not planned.skip):
             found = (known or {}).get(planned.step.slug) or self._reach(planned)
             if planned.step.when:
                 self.applicability[planned.step.slug] = found
             if found.state != "not_applicable":
-                blocks += planned.blocks
-                for block in (block for block in planned.blocks if block.executable):
+                blocks += (wanted := [block for block in planned.blocks if not self.nothing_to_undo(block)])
+                for block in (block for block in wanted if block.executable):
                     self._add(block, is_certain=found.state != "pending" and not block.undoes)
         self.targets = PlannedTargets(runbook, blocks, values, limit, to_come=self._to_come)
 
@@ -83,6 +97,11 @@ class MissingValues:
     def is_inapplicable(self, planned: PlannedStep) -> bool:
         found = self.applicability.get(planned.step.slug)
         return bool(found and found.state == "not_applicable")
+
+    def nothing_to_undo(self, block: Block, target: str | None = None) -> str | None:
+        """Known only for a rollback that no other step comes before."""
+        tracked = self._tracker.blocks.get(block.id) if self._tracker else None
+        return nothing_to_undo(self._tracker, tracked, target) if self._tracker and tracked else None
 
     def _reach(self, planned: PlannedStep) -> Applicability:
         step = planned.step
@@ -103,6 +122,8 @@ class MissingValues:
             raise NotKnownYet
         if (value := self._variables.value(name)) is not None:
             return value
+        if self._shown.get(name) != self.values.get(name):
+            raise secret_in(name)
         return None if name in self._unreached else inputs.value_of(self._plan.runbook, self.values, name)
 
     def _add(self, block: Block, *, is_certain: bool) -> None:
@@ -127,13 +148,15 @@ def missing_before_a_run(
     fills: Mapping[str, str] | None = None,
     limit: Collection[str] | None = None,
     given: Mapping[str, object] | None = None,
+    tracker: Tracker | None = None,
 ) -> MissingValues:
     """`remembered` is what a resumed run would inherit, and `fills` has values for placeholders.
 
     `given` has the inputs that were given or come back, since those answer a step that asks.
+    `tracker` is that of the run that is resumed.
     """
     variables = Variables(Secrets())
     variables.restore(remembered or {})
     variables.filled |= fills or {}
     unanswered = inputs.unanswered(plan.runbook, values, given or {})
-    return MissingValues(plan, values, variables, limit, unanswered=unanswered)
+    return MissingValues(plan, values, variables, limit, unanswered=unanswered, tracker=tracker)

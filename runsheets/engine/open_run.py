@@ -221,12 +221,15 @@ class OpenRun:
     def halt(self) -> list[Execution]:
         """As the run ends: stop all that is running, and return it to be waited for."""
         self.ending = True
-        if self._fetcher:
-            self._fetcher.stop()
+        self.stop_fetching()
         running = [each for each in self.active_executions() if each.child or each.retry]
         for execution in running:
             self._executor.halt(execution)
         return running
+
+    def stop_fetching(self) -> None:
+        if fetcher := self._fetcher:
+            fetcher.stop()
 
     def close(self) -> None:
         self.digest = self._writer.close(self.runbook, self.closing_status, time.monotonic() - self._began)

@@ -223,7 +223,7 @@ def preflight(plan: Plan, missing: MissingValues, policy: Policy) -> list[Questi
             names = missing.names.get(planned.step.slug, ())
             questions.append(Question("condition", planned, (), reason=found.reason, names=names))
         questions += before_step(planned)
-        for block in planned.blocks:
+        for block in (block for block in planned.blocks if not missing.nothing_to_undo(block)):
             for question in before_block(planned, block, policy):
                 if question.kind != "values":
                     questions.append(replace(question, values_digest=missing.digest))

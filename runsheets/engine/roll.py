@@ -2,10 +2,8 @@
 
 import contextlib
 import itertools
-import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from typing import cast
 
@@ -22,7 +20,8 @@ from runsheets.engine.progress import (
 )
 from runsheets.engine.questions import Answer, Question
 from runsheets.engine.target_lists import Choice
-from runsheets.engine.walk_control import DoneByHand, Failure, Skipped, Stopped, Updates, WalkControl
+from runsheets.engine.waiting import Waiting
+from runsheets.engine.walk_control import DoneByHand, Failure, Skipped, Stopped, Updates
 from runsheets.errors import ConfirmationRequired, RunError, TargetError, TargetsChanged
 from runsheets.record.grid import grids_of
 from runsheets.record.undoing import nothing_to_undo
@@ -43,7 +42,7 @@ class _Roll:
     ending: Exception | None = None  # What no further target may start after.
 
 
-class Rolling(WalkControl):
+class Rolling(Waiting):
     _rolling: _Roll | None = None  # While its targets are being started.
 
     def is_starting(self, block_id: str) -> bool:
@@ -91,23 +90,9 @@ class Rolling(WalkControl):
     def _resolve_aside(
         self, planned: PlannedStep, on: TargetSet, use: Choice | None, by: Operator | None = None
     ) -> Updates[TargetList]:
-        """On a thread, as it may wait for a program, and a walk holds the session's lock."""
-        if known := self._run.resolved(on):
-            return known
-        future: Future[TargetList] = Future()
-
-        def resolve() -> None:
-            try:
-                future.set_result(self._run.resolve(on, use=use, by=by or self._by))
-            except Exception as error:
-                future.set_exception(error)
-            self._announce()
-
-        threading.Thread(target=resolve, name="resolve-targets", daemon=True).start()
-        while not future.done():
-            yield Running(None)
-            self._check(planned)
-        return future.result()
+        return self._run.resolved(on) or (
+            yield from self._aside(planned, lambda: self._run.resolve(on, use=use, by=by or self._by))
+        )
 
     def _since(self, planned: PlannedStep) -> int:
         """A step that is asked for again, when all its targets are through, is done again on them all."""
@@ -272,6 +257,7 @@ class Rolling(WalkControl):
 
     def _ask_for_values(self, roll: _Roll) -> Updates[None]:
         for block in (block for block in roll.blocks if block.executable):
+            yield from self._fetch_for(roll.planned, block)
             if self._policy.attended and (names := self._run.preview(block).missing):
                 yield from self._ask(Question("values", roll.planned, ("continue",), block, names=names))
             (preview := self._run.preview(block)).refuse_if_unready()

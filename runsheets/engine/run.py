@@ -29,6 +29,7 @@ class Run(Actions):
     """Adds what takes many actions in turn: walking, and taking over from an earlier run."""
 
     last_walk: Walk | None = None
+    _last_whole_walk: Walk | None = None  # One that was not of named steps or checks.
 
     def inherit(self, resumption: Resumption) -> None:
         """Take over what the resumed run had finished."""
@@ -136,6 +137,7 @@ class Run(Actions):
             limit,
             fetched=self._fetched,
             unanswered=self.unanswered,
+            tracker=self.state.tracker,
             known={slug: each for slug, each in found if each.state == "overridden"},
         )
 
@@ -158,11 +160,19 @@ class Run(Actions):
             if self.walking:
                 raise RunError(f"steps of {self.slug} are being run already; let them finish, or stop them")
             self.last_walk = Walk(self, self._context, plan, policy, by)
+            if not (plan.selection.steps or plan.selection.checks):
+                self._last_whole_walk = self.last_walk
             return self.last_walk
 
     @property
     def walking(self) -> bool:
         return bool(self.last_walk and not self.last_walk.result)
+
+    @property
+    def cleanups_due(self) -> list[Step]:
+        """The steps with `always` that a walk left out when it was given up, and that have not run since."""
+        walk = self._last_whole_walk
+        return walk.cleanups_due if walk and walk.result and not walk.result.ok else []
 
     @property
     def busy(self) -> bool:

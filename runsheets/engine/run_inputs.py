@@ -37,8 +37,21 @@ class RunInputs(TargetLists):
 
     @property
     def unfetched(self) -> list[str]:
-        """The inputs that `fetch` would fetch."""
-        return [name for name in inputs.to_fetch(self.runbook, self.values) if name not in self._fetched]
+        """The inputs that `fetch` would fetch. One whose command needs an answer waits for that."""
+        waiting, due = set(self.unanswered), []
+        for name, command in inputs.to_fetch(self.runbook, self.values).items():
+            if not waiting.isdisjoint(mentioned(command)):
+                waiting.add(name)
+            elif name not in self._fetched:
+                due.append(name)
+        return due
+
+    def to_fetch_for(self, names: Collection[str]) -> list[str]:
+        """Those of the unfetched inputs that are named, or that the command of such a one uses."""
+        commands, wanted = inputs.to_fetch(self.runbook, self.values), set(names)
+        for name in reversed(unfetched := self.unfetched):  # A command uses only what is declared above it.
+            wanted.update(mentioned(commands[name]) if name in wanted else ())
+        return [name for name in unfetched if name in wanted]
 
     @property
     def resumed_with_other_values(self) -> bool:
@@ -77,7 +90,8 @@ class RunInputs(TargetLists):
             with self._acting():
                 if name in self._fetched_with(before):
                     raise FetchError("an input that its command uses was changed meanwhile")
-                self._set_inputs(self.values | {name: value}, by, fetched=[name])
+                if self.values.get(name) == before[name]:  # A value that was typed meanwhile stands.
+                    self._set_inputs(self.values | {name: value}, by, fetched=[name])
         except FetchError as error:
             message = f"could not fetch {name} with `{declared.fetch}`: {error}"
             with self._acting():

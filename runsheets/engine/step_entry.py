@@ -9,6 +9,7 @@ from runsheets.engine.progress import BlockFailed, BlockLeftOut
 from runsheets.engine.questions import Question
 from runsheets.engine.roll import Rolling
 from runsheets.engine.walk_control import Failure, Skipped, Updates
+from runsheets.errors import FetchError
 
 
 class StepEntry(Rolling):
@@ -17,13 +18,14 @@ class StepEntry(Rolling):
         step, run = planned.step, self._run
         again = step.slug in self.plan.again and bool(self._state.mark(step.slug))
         while True:
-            found = run.applicability(step)
+            found = yield from self._test(planned)
             if found.state != "not_applicable" or not found.values.keys().isdisjoint(step.ask):
                 yield from self._ask_inputs(planned, again=again)
-                found, again = run.applicability(step), False
+                found, again = (yield from self._test(planned)) if step.ask else found, False
             run.record_condition(step, by=self._by)
             if found.state == "undecidable":
-                failure = Failure(step.slug, f"the condition {found.reason}")
+                errors = (run.fetch_errors[name] for name in found.values if name in run.fetch_errors)
+                failure = Failure(step.slug, "; ".join([f"the condition {found.reason}", *errors]))
                 yield BlockFailed(str(failure))
                 choices = (*self._failure_choices(planned), "override")
                 answer = yield from self._ask(Question("failure", planned, choices, None, str(failure)))
@@ -37,6 +39,17 @@ class StepEntry(Rolling):
                     return run.applicability(step)
             if answer.choice == "override" and not run.applicability(step).may_run:
                 run.override(step.slug, answer.text, by=answer.by)
+
+    def _test(self, planned: PlannedStep) -> Updates[Applicability]:
+        """Only the values that the condition gets as far as reading are fetched."""
+        while True:
+            found = self._run.applicability(planned.step)
+            if not self._run.to_fetch_for(found.values):
+                return found
+            try:
+                yield from self._fetch(planned, found.values)
+            except FetchError:
+                return found
 
     def _ask_inputs(self, planned: PlannedStep, *, again: bool) -> Updates[None]:
         for question in questions.for_inputs(planned, self.plan.runbook, self._run.values):

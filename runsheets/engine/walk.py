@@ -80,7 +80,7 @@ class Walk(GivingUp):
         return unknown if nothing_matched or sets <= tracker.lists.keys() else []
 
     def _due_at_the_end(self) -> deque[StepResult]:
-        """Steps below the last one taken had their marks when the walk began, and may have lost them since."""
+        """Steps below the last one taken had marks when the walk began, which may not hold now."""
         tracker, runbook, selection = self._state.tracker, self.plan.runbook, self.plan.selection
         last = self.current.planned.step.position if self.current else None
         for step in runbook.steps[last:] if last and not (selection.steps or selection.checks) else ():
@@ -207,7 +207,12 @@ class Walk(GivingUp):
                 )
         except Skipped as skipped:
             self._run.note(f"{planned.step.slug} was carried over, and not run again: {skipped.answer.text}")
-        return "carried", f"{planned.inherited} in the earlier run"
+        assert self.current
+        self.current.not_applicable = bool(self._state.inapplicable(planned.step.slug))
+        return (
+            "carried",
+            f"{'not applicable' if self.current.not_applicable else planned.inherited} in the earlier run",
+        )
 
     def _work(self, planned: PlannedStep) -> Updates[tuple[str, str]]:
         left_out, failures, since = [], [], self._since(planned)
@@ -299,6 +304,7 @@ class Walk(GivingUp):
         self._notice_changes(planned)
         if (yield from self._is_kept(planned, block)):
             return True
+        yield from self._fetch_for(planned, block)
         answers: dict[str, Answer] = {}
         pending = list(questions.before_block(planned, block, self._policy))
         while pending:
@@ -322,6 +328,8 @@ class Walk(GivingUp):
                 self._notice_changes(planned)
             if answer.choice == "no":
                 raise Failure(block.id, "not confirmed")
+            if question.kind == "values":
+                yield from self._fetch_for(planned, block)
             if answer.choice == "run":
                 pending = list(questions.before_block(planned, block, self._policy, here=True))
             elif question.kind == "by_hand":

@@ -52,10 +52,6 @@ class Item:
     groups: list[Group] = field(default_factory=list)  # Of a block with targets. The rest is of its first.
 
     @property
-    def about_targets(self) -> str | None:
-        return describe_targets(self.event, all_of)
-
-    @property
     def description(self) -> str | None:
         """For an event that needs no more than a line of plain text."""
         return describe_targets(self.event, all_of) or describe_branch(self.event)

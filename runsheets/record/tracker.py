@@ -1,5 +1,6 @@
 """Which results and marks still hold for the runbook, the values and the targets as they are now."""
 
+import itertools
 from collections.abc import Collection
 
 from runsheets.record.replay import ROLLBACK as ROLLBACK, Replay
@@ -52,10 +53,18 @@ class Tracker(Replay):
 
     def _work_above_since(self, step: TrackedStep, order: int) -> str | None:
         """A clean-up says nothing of work that was done after it."""
-        for above in self.above(step) if step.always and order < self.worked_at else ():
-            if above.is_work and (last := above.last) and last.order > order and not last.background:
+        for above in (each for each in (self.above(step) if step.always else ()) if each.is_work):
+            last, mark = above.last, above.mark
+            by_hand = mark and mark.status == "done" and not last and mark.order > order
+            if by_hand or (last and last.order > order and not last.background):
                 return f"step {above.slug} has been worked on since"
         return None
+
+    def unfinished_above(self, step: TrackedStep) -> TrackedStep | None:
+        """A step that is still to be done, and may rely on a finished one whose work this step cleans up."""
+        work = (each for each in self.above(step) if each.is_work)
+        rest = itertools.dropwhile(lambda each: not (each.mark and each.mark.status == "done"), work)
+        return next((each for each in rest if not self.standing_mark(each)), None)
 
     def is_current(self, block: TrackedBlock) -> bool:
         """Whether it last passed, as it now reads and with the present inputs."""

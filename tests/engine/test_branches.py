@@ -277,3 +277,10 @@ def test_the_exports_say_which_branch_was_taken(session, tmp_path, root, format)
     text = History(root).export("latest", format=format)
     assert "not applicable" in text
     assert "is true, with CAUSE=&lt;b&gt;ram" in text
+
+
+def test_a_refusal_does_not_print_a_value_that_looks_secret(session, tmp_path):
+    body = "## Go\n<!-- when: URL|int > 1 -->\n" + fence("true")
+    run = session.open(runbook_from(tmp_path, body, "inputs: [{name: URL}]"), {"URL": "pg://u:kite-7741@db"})
+    with pytest.raises(RunError, match="URL holds a secret, which a condition cannot read"):
+        run.walk()

@@ -272,3 +272,36 @@ def test_stopping_a_rollback_asks_about_the_cleanup(session, tmp_path):
     reply(walk, "clean_up", "yes")
     assert until_needed(walk).exit_status == 7
     assert trail(tmp_path)[-1] == "unlock"
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_a_cleanup_that_is_run_by_name_counts_as_one(session, tmp_path, by_hand):
+    run = session.open(runbook_from(tmp_path, LOCK + "## Long\n" + fence(GATE) + UNLOCK))
+    walk = start(run)
+    while not (tmp_path / "began").exists():
+        walk.advance()
+    walk.abandon()
+    assert [step.slug for step in run.cleanups_due] == ["030-unlock"]
+    if by_hand:
+        run.execute("030-unlock-1").wait()
+        run.mark_step("030-unlock")
+    else:
+        run.walk(steps=["unlock"])
+    assert (run.cleanups_due, run.decision_for("010-lock")) == (
+        [],
+        "step 030-unlock cleaned up after it was done",
+    )
+
+
+def test_a_tolerated_failure_makes_the_cleanup_in_its_place_count_as_one(session, tmp_path):
+    roll = '## Roll\n<!-- each: "N in a, b", max_failures: 1 -->\n' + fence("test $N = a")
+    run = session.open(runbook_from(tmp_path, LOCK + roll + UNLOCK))
+    run.walk()
+    assert run.decision_for("010-lock")
+
+
+def test_a_block_with_nothing_to_undo_needs_no_confirmation(session, tmp_path):
+    rollback = ROLLBACK.replace("run undoes=index", "destructive undoes=index")
+    run = session.open(runbook_from(tmp_path, MIGRATE + INDEX + rollback))
+    run.walk()
+    assert run.walk(steps=["rollback"]).ok

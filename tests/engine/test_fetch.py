@@ -7,7 +7,7 @@ import pytest
 from runsheets import History, RunError, Session, limits
 from runsheets.errors import FetchError
 from tests.engine.support import log_of, stored
-from tests.engine.test_walk import fence
+from tests.engine.test_walk import GATE, fence, reply, start, until_needed
 from tests.support import alive, entries, runbook_from, until, write
 
 SECRET = "kite-7741-plum"
@@ -136,3 +136,32 @@ def test_a_plain_value_that_has_changed_needs_a_decision_but_a_rollback_keeps_it
         run = session.resume(runbook, rollback=rollback)
         assert run.values == {"PRIMARY": "db1" if rollback else "db2"}
         assert bool(run.decision_for("010-back-up")) != rollback
+
+
+def test_a_command_that_needs_an_answer_waits_for_it(session, tmp_path):
+    body = "## Which\n<!-- ask: FILE -->\n" + USE
+    run = session.open(fetching(tmp_path, 'cat "$FILE"', body, "  - {name: FILE, default: wrong}\n"))
+    assert run.values["PASS"] == ""
+    walk = start(run)
+    reply(walk, "ask", "answer", "vault")
+    assert until_needed(walk).ok
+
+
+def test_a_walk_fetches_what_a_condition_reads_and_retries_what_failed(session, tmp_path):
+    body = "## Go\n<!-- when: ROLE == 'primary' -->\n" + fence("true")
+    run = session.open(runbook_from(tmp_path, body, "inputs: [{name: ROLE, fetch: cat role}]"), fetch=False)
+    walk = start(run)
+    assert "could not fetch ROLE with `cat role`" in until_needed(walk).reason
+    write(tmp_path / "role", "primary")
+    reply(walk, "failure", "retry")
+    assert (until_needed(walk).ok, run.record.steps) == (True, {"010-go": "done"})
+
+
+def test_a_value_that_is_typed_meanwhile_stands(session, tmp_path):
+    run = session.open(fetching(tmp_path, f"{GATE}; cat vault"), fetch=False)
+    with ThreadPoolExecutor() as pool:
+        fetch = pool.submit(run.fetch)
+        until((tmp_path / "began").exists)
+        run.change_inputs({"PASS": "pear-2209-fig"})
+        (tmp_path / "go").touch()
+    assert (fetch.result(), run.values["PASS"]) == (None, "pear-2209-fig")
