@@ -43,7 +43,7 @@ class Interrupted(BaseException):
 
     def __init__(self, number: int) -> None:
         super().__init__(signal.Signals(number).name)
-        self.status = 128 + number
+        self.number, self.status = number, 128 + number
 
 
 class Signals:
@@ -51,11 +51,20 @@ class Signals:
 
     def __init__(self, sender: socket.socket, receiver: socket.socket) -> None:
         self._sender, self._receiver = sender, receiver
-        self.received: int | None = None
+        self._noted: list[int] = []
+
+    @property
+    def received(self) -> int | None:
+        """The first signal that has not been dismissed."""
+        return self._noted[0] if self._noted else None
 
     def note(self, number: int, frame: object = None) -> None:
-        self.received = self.received or number
+        self._noted.append(number)
         self.wake()
+
+    def dismiss(self) -> None:
+        """Carry on after a signal. One that has come since then still counts."""
+        del self._noted[:1]
 
     def wake(self, *ignored: object) -> None:
         """End a wait, from any thread."""

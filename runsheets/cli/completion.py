@@ -9,6 +9,7 @@ import click
 from click.shell_completion import CompletionItem, get_completion_class
 
 from runsheets.cli import options
+from runsheets.runbook import step_name
 
 _SHELLS = ("bash", "zsh", "fish")
 
@@ -46,8 +47,10 @@ def complete(
 def step_names(context: click.Context, parameter: click.Parameter | None, word: str) -> list[CompletionItem]:
     """The steps of the runbook on the command line so far, by slug or by name."""
     runbook = options.runbook_so_far(context)
-    steps = runbook.documents.values() if runbook else ()
-    found = ((step.slug if step.slug.startswith(word) else step.name, step.title) for step in steps)
+    titles = {slug: step.title for slug, step in runbook.documents.items()} if runbook else {}
+    if runbook and parameter:  # An including step stands for several, and `--run` takes only one.
+        titles |= {slug: "" for slug in runbook.groups if slug not in titles}
+    found = ((slug if slug.startswith(word) else step_name(slug), title) for slug, title in titles.items())
     return [
         CompletionItem(value, help=title if title.isprintable() else None)
         for value, title in found

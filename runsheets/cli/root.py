@@ -54,6 +54,7 @@ Examples:
 @click.option(
     "--run", "step", is_flag=False, flag_value="", metavar="[STEP]", help="Run one step at the terminal."
 )
+@options.env_option
 @click.option(
     "--new", is_flag=False, flag_value="", metavar="[DIR]", help="Write a new runbook from a template."
 )
@@ -67,6 +68,7 @@ def command(
     as_json: bool,
     changed: bool,
     step: str | None,
+    environment: str | None,
     new: str | None,
     **overrides: object,
 ) -> int:
@@ -85,6 +87,8 @@ def command(
         if is_given and not settings.check:
             also = ", or with `runsheets run RUNBOOK`" if flag == "--json" else ""
             raise click.UsageError(f"{flag} goes with --check{also}")
+    if environment is not None and step is None:
+        raise click.UsageError("--env goes with --run, or with `runsheets run RUNBOOK`; the page asks for it")
     if ignore and not strict:
         raise click.UsageError("--ignore goes with --check --strict")
 
@@ -102,7 +106,7 @@ def command(
     if step is not None:
         from runsheets.cli.step import run_step
 
-        return run_step(step or None, runbook, settings, adopt=adopt)
+        return run_step(step or None, runbook, settings, adopt=adopt, environment=environment)
     if settings.check:
         from runsheets.cli.changed import load_changed
         from runsheets.cli.check import Loaded, check, load_all

@@ -18,7 +18,7 @@ Exit status: 0; the failing block's own; 124 for a timeout;
 Examples:
   runsheets run ops/disk-triage.md -e on-call -w "INC-204: disk alert"
   runsheets run ops/disk-triage.md --resume
-  runsheets run ops/purge --dry-run
+  runsheets run ops/purge --env staging --dry-run
   runsheets run ops/purge -e ci -w nightly --input DAYS=30 --junit out.xml
 """
 
@@ -32,6 +32,7 @@ def _pairs(context: click.Context, parameter: click.Parameter, given: tuple[str,
 _OPTIONS = (
     options.engineer_option,
     options.why_option,
+    options.env_option,
     click.option("-y", "--yes", is_flag=True, help="Do not wait for Enter before each step."),
     click.option(
         "--step",
@@ -73,6 +74,9 @@ _OPTIONS = (
         "changed_targets",
         type=click.Choice(["recorded", "current"]),
         help="On a resume or rollback: which list to go by, if a set of targets has changed.",
+    ),
+    click.option(
+        "--rollback-on-failure", is_flag=True, help="If a step fails, run the rollback without asking."
     ),
     click.option("--dry-run", is_flag=True, help="Print the plan. Run nothing and record nothing."),
     click.option(

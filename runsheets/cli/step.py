@@ -3,8 +3,9 @@
 import contextlib
 
 from runsheets.cli import options
-from runsheets.cli.terminal import display, prompts
+from runsheets.cli.terminal import display, environments, inputs, prompts
 from runsheets.cli.terminal.console import STDOUT, Console, Quit, open_console
+from runsheets.cli.terminal.fetching import Fetcher
 from runsheets.cli.terminal.follow import Notices
 from runsheets.cli.terminal.prompts import Prompter
 from runsheets.cli.terminal.walking import TerminalWalk, in_session, show_closing_lines
@@ -12,6 +13,7 @@ from runsheets.config import Settings
 from runsheets.engine import (
     Answer,
     Execution,
+    MissingValues,
     Plan,
     PlannedStep,
     Policy,
@@ -41,12 +43,18 @@ class _GemPrompter(Prompter):
         return "yes" if self.console.agrees("Did you run it?") else "no"
 
     def sign_off(self, question: Question) -> Answer:
-        if not question.step.actions:
-            display.show_body(self.screen, question.step)
+        if not (question.step.actions or question.step.ask):  # One that asks has been shown.
+            display.show_body(self.screen, self.run.runbook, question.step)
             self.screen.say()
         for block in question.step.blocked:
             self.screen.say(f"{block.id} was not run: {block.blocked_reason}", fg="yellow")
         return Answer("yes" if self.console.agrees("Done?") else "no")
+
+    def not_applicable(self, question: Question) -> Answer:
+        if not self.console.attended:  # The next piped line answers another question.
+            return Answer("continue")
+        self.screen.say(f"This step does not apply: {question.reason}", fg="yellow")
+        return self.override() if self.console.agrees("Run it anyway?") else Answer("continue")
 
     def after_failure(self, question: Question) -> Answer:
         return Answer("quit")
@@ -55,10 +63,19 @@ class _GemPrompter(Prompter):
 class _GemWalk(TerminalWalk):
     """Here it is the session's log that shows the code and the output."""
 
-    def show_step(self, planned: PlannedStep) -> None:
+    def show_heading(self, planned: PlannedStep) -> None:
         self.session.log.drain()
-        self.screen.say(f"{planned.step.title} [{planned.step.slug}]", bold=True)
+        heading = self.screen.styled(f"{planned.step.title} [{planned.step.slug}]", bold=True)
+        self.screen.line(self.screen.tag() + heading)
         display.show_ignored(self.screen, planned.step)
+
+    def show_step(self, planned: PlannedStep) -> None:
+        if planned.step.ask:  # Its text says how to answer.
+            display.show_body(self.screen, self.run.runbook, planned.step)
+            self.screen.say()
+        elif planned.step.actions:
+            for text in planned.step.texts:
+                display.show_origin(self.screen, self.run.runbook, text)
         if planned.step.destructive and self.console.at_terminal:
             display.show_blast_radius(self.screen, self.run.runbook)
 
@@ -82,7 +99,9 @@ class _GemWalk(TerminalWalk):
             self.screen.say(f"{execution.block_id}: {notice}", fg="yellow")
 
 
-def run_step(step: str | None, runbook: str | None, settings: Settings, *, adopt: bool) -> int:
+def run_step(
+    step: str | None, runbook: str | None, settings: Settings, *, adopt: bool, environment: str | None = None
+) -> int:
     if step and not runbook and ("/" in step or step.endswith((".md", ".md.erb"))):
         step, runbook = None, step
     loaded = options.load_one(runbook, settings, adopt=adopt)
@@ -90,6 +109,8 @@ def run_step(step: str | None, runbook: str | None, settings: Settings, *, adopt
         if (missing := prompts.missing_identity(settings)) and not console.attended:
             raise RunError(f"--run needs {' and '.join(missing)}")
         try:
+            loaded = environments.choose(console, loaded, environment, attended=console.attended)
+            environments.keep_in_sight(console.screen, loaded, dict)
             chosen = loaded.choose_step(step) if step else _pick(console, loaded)
             plan = make_plan(loaded, Selection([chosen.slug]), attended=True)
             _refuse_what_cannot_work(console, plan, chosen)
@@ -143,14 +164,21 @@ def _refuse_what_cannot_work(console: Console, plan: Plan, step: Step) -> None:
 
 def _ask_inputs(console: Console, plan: Plan) -> dict[str, str]:
     """Return those that were given. Pressing Enter at a terminal only lets the default stand."""
-    values, given = resolve_inputs(plan.runbook), {}
-    for each in plan.runbook.inputs:
-        if not console.exhausted:
-            value = prompts.ask_input(console, each, values[each.name])
-            if value != values[each.name] or not (console.at_terminal or console.exhausted):
+    runbook = plan.runbook
+    values, given = resolve_inputs(runbook), dict[str, str]()
+
+    def lacking() -> MissingValues:
+        return missing_before_a_run(plan, values, given=given)
+
+    missing = lacking()  # Only once, so that which question a piped line answers does not vary.
+    for each in runbook.inputs:
+        if not (console.exhausted or inputs.comes_later(runbook, each.name, values, missing)):
+            value = inputs.ask_input(console, each, values[each.name])
+            is_answer = each.name in missing.unanswered or not console.at_terminal
+            if value != values[each.name] or (is_answer and not console.exhausted):
                 values[each.name] = given[each.name] = value
-    check_inputs(plan.runbook, values)
-    missing = missing_before_a_run(plan, values)
+    check_inputs(runbook, values)
+    missing = lacking()
     if names := [name for name in values if name in missing]:
         lack = "have no value; the step needs them" if len(names) > 1 else "has no value; the step needs it"
         raise RunError(f"{', '.join(names)} {lack}")
@@ -160,6 +188,7 @@ def _ask_inputs(console: Console, plan: Plan) -> dict[str, str]:
 def _run(console: Console, plan: Plan, settings: Settings) -> WalkResult:
     engineer, why = prompts.ask_identity(console, settings)
     given = _ask_inputs(console, plan)
+    environments.show(console.screen, plan.runbook, resolve_inputs(plan.runbook, given))
     progress = fresh_progress(settings.runs_dir, plan.runbook, plan.selection, given)
     if progress.undecided and not console.attended:
         raise RunError(f"the rollback was not run: {progress.undecided['rollback']}")
@@ -169,11 +198,14 @@ def _run(console: Console, plan: Plan, settings: Settings) -> WalkResult:
     session = start_session(settings, engineer, why, plan.runbook, "cli", None if settings.quiet else STDOUT)
 
     def work() -> WalkResult:
-        run = session.open(plan.runbook, given)
+        run = session.open(plan.runbook, given, fetch=False)
+        environments.keep_in_sight(console.screen, plan.runbook, lambda: run.values)
         if settings.quiet:
             console.show_notices = Notices(console.screen, session, run).show
-        prompter = _GemPrompter(console, run, _POLICY)
+        fetcher = Fetcher(console, run, drain_log=session.log.drain)
+        prompter = _GemPrompter(console, run, _POLICY, fetcher)
         try:
+            fetcher.fetch_all()
             return _GemWalk(console, session, run, run.start_walk(plan, _POLICY), prompter, quiet=True).go()
         finally:
             console.screen.flush()  # The log has its own way to the terminal, and must not overtake.

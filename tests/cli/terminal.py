@@ -1,9 +1,12 @@
 """The real program on a real pseudo-terminal, and small runbooks to give it."""
 
+import collections
 import contextlib
+import json
 import os
 import re
 import select
+import shlex
 import subprocess
 import sys
 import termios
@@ -20,6 +23,15 @@ _ATTACH = "import os, sys; os.login_tty(os.dup(0)); os.execv(sys.argv[1], sys.ar
 
 def fence(code, info="bash run"):
     return f"```{info}\n{code}\n```\n"
+
+
+def step(attributes, code="", info="bash run"):
+    return f"<!-- {attributes} -->\n{fence(code, info) if code else ''}"
+
+
+def printed_command(text, verb):
+    """The arguments of the first such command that the text offers."""
+    return shlex.split(re.search(rf"^  runsheets ({verb} .*)$", text, re.MULTILINE)[1])
 
 
 class Job:
@@ -39,6 +51,20 @@ class Job:
 
     def run(self, *more, **options):
         return runsheets(*self.arguments(*more), **options)
+
+    def events(self, *more):
+        """Those of a run with `--json`, in lists by their kind."""
+        found = collections.defaultdict(list)
+        for event in map(json.loads, self.run("--json", *more).stdout.splitlines()):
+            found[event["event"]].append(event)
+        return found
+
+    def go_on(self, verb, *more):
+        """The arguments that resume or roll back the latest run."""
+        return [verb, "latest", "--runs-dir", str(self.root), *WHO, *more]
+
+    def one_step(self, name, *more):
+        return ["--run", name, str(self.path), "--runs-dir", str(self.root), *WHO, *more]
 
     @contextlib.contextmanager
     def started(self, *more, wrapper=(), **options):

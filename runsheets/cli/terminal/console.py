@@ -41,6 +41,7 @@ class Screen:
         self._live = os.isatty(fd) and os.environ.get("TERM") != "dumb"
         self.colour_allowed = not os.environ.get("NO_COLOR")
         self.at_margin = True
+        self.tag: Callable[[], str] = lambda: ""  # Styled text that starts each heading and question.
         self._status = ""
         self._writer = StreamWriter(fd, on_progress=signals.wake)
 
@@ -147,7 +148,7 @@ class Console:
     def _ask(self, prompt: str, *, secret: bool) -> str | None:
         self.show_notices()
         self.screen.fresh_line()
-        prompt = self.screen.styled(prompt, bold=True)
+        prompt = self.screen.tag() + self.screen.styled(prompt, bold=True)
         answer = self._read_unseen(prompt) if secret and self.at_terminal else self._read_line(prompt)
         self.exhausted = answer is None
         if answer is None or (secret and self.at_terminal):

@@ -1,7 +1,7 @@
 """Runbooks, plans and results as the terminal shows them."""
 
+import os
 import re
-import shlex
 import textwrap
 from collections.abc import Mapping, Sequence
 
@@ -9,20 +9,9 @@ from runsheets import humanize
 from runsheets.ansi import strip_escapes
 from runsheets.cli.output import colour_of
 from runsheets.cli.terminal.console import Screen
-from runsheets.engine import (
-    Execution,
-    MissingValues,
-    Plan,
-    PlannedStep,
-    Preview,
-    Resumption,
-    StepResult,
-    confirmation_of,
-    elsewhere,
-)
+from runsheets.engine import Execution, PlannedStep, Preview, Resumption
 from runsheets.record import RunState, Verdict
 from runsheets.runbook import Block, Runbook, Step, is_hidden, read_outline
-from runsheets.targets import TargetSet, fold
 
 _WIDEST = 100
 _GLIMPSE = 50
@@ -85,82 +74,36 @@ def show_inherited(screen: Screen, planned: PlannedStep, to_repeat: Sequence[str
             show_script(screen, block)
 
 
-def show_plan(
-    screen: Screen, plan: Plan, needs: Sequence[str], missing: MissingValues, earlier: RunState | None
-) -> None:
-    for planned in (planned for planned in plan.steps if not planned.only_text):
-        show_heading(screen, planned.label, planned.step)
-        if earlier and not (planned.inherited or planned.skip):
-            show_earlier_tries(screen, earlier, planned.blocks)
-        _show_planned(screen, planned, missing)
-    screen.say()
-    if needs:
-        screen.say("Without a terminal it would be refused:", bold=True)
-        for need in needs:
-            screen.say(f"  {need}")
-    screen.say("This was a dry run: nothing was run or recorded.")
-
-
-def _rolling(step: Step, on: TargetSet, names: list[str] | None) -> str:
-    which = "found when the step is reached" if names is None else fold(names, 2000) or "none"
-    batch = "all" if step.batch == (100, True) else f"{step.batch.number}{'%' * step.batch.is_percentage}"
-    return f"On {on.text}: {which}; batch {batch}"
-
-
-def _show_planned(screen: Screen, planned: PlannedStep, missing: MissingValues) -> None:
-    values_digest, on = missing.digest, None
-    if planned.inherited:
-        screen.say(f"Carried over as {planned.inherited}{'; this runs again:' if planned.blocks else '.'}")
-    if planned.skip:
-        screen.say(f"Skipped: {planned.skip}")
-        return
-    if planned.decision_reason:
-        screen.say(f"Needs a decision: {planned.decision_reason}", fg="yellow")
-    for block in planned.blocks:
-        if block.on != on:
-            on = block.on
-            screen.say(
-                _rolling(planned.step, on, missing.targets.lists[on]) if on else "Once, on this machine:",
-                bold=True,
-            )
-        show_script(screen, block)
-        if block.kind == "terminal":
-            screen.say(f"  For your own terminal{elsewhere(block)}", fg="yellow")
-        elif block.destructive:
-            screen.say(
-                f"  Destructive: --confirm {shlex.quote(confirmation_of(block, values_digest))}", fg="red"
-            )
-            if values_digest:
-                what = "inputs and targets" if block.on else "inputs"
-                screen.say(
-                    f"  That holds for these {what}. If they vary: {shlex.quote(confirmation_of(block))}"
-                )
-    for block in planned.excluded:
-        screen.say(f"  {block.id} is left out: excludeFromRunAll")
-    if planned.sign_off:
-        screen.say("You are asked whether it is done.")
-
-
-def show_summary(screen: Screen, results: Sequence[StepResult]) -> None:
-    screen.say()
-    screen.say("== summary", bold=True, fg="cyan")
-    for result in results:
-        outcome = screen.styled(f"{result.outcome:8}", fg=colour_of(result.outcome))
-        detail = f" ({result.detail})" if result.detail else ""
-        screen.line(f"  {outcome} {screen.styled(result.slug + detail)}")
-
-
 def show_values(screen: Screen, heading: str, values: Mapping[str, str]) -> None:
     if values:
         shown = (f"{name}={value}".replace("\n", "\\n") for name, value in values.items())
         screen.say(f"{heading}: {'  '.join(shown)}")
 
 
-def show_heading(screen: Screen, label: str, step: Step) -> None:
+def show_heading(screen: Screen, planned: PlannedStep) -> None:
     screen.say()
+    screen.line(screen.tag() + screen.styled(_heading(planned), bold=True, fg="cyan"))
+    show_ignored(screen, planned.step)
+
+
+def show_inapplicable(screen: Screen, planned: PlannedStep, reason: str) -> None:
+    screen.say()
+    screen.line(screen.tag() + screen.styled(f"{_heading(planned)}: not applicable ({reason})", dim=True))
+
+
+def _heading(planned: PlannedStep) -> str:
+    label, step = planned.label, planned.step
     title = "" if step.title.lower() == label or label == "preamble" else f": {step.title} [{step.slug}]"
-    screen.say(f"== {label}{title}", bold=True, fg="cyan")
-    show_ignored(screen, step)
+    return f"== {label}{' (clean-up)' * step.always}{title}"
+
+
+def show_origin(screen: Screen, runbook: Runbook, text: Step) -> None:
+    if text.home:
+        screen.say(f"Included from {os.path.relpath(text.path, runbook.dir)}", dim=True)
+
+
+def show_left_out(screen: Screen, block: Block, reason: str) -> None:
+    screen.say(f"{block.id} is left out: {reason}.", fg="yellow")
 
 
 def show_ignored(screen: Screen, step: Step) -> None:
@@ -168,7 +111,15 @@ def show_ignored(screen: Screen, step: Step) -> None:
         screen.say(f"Warning: {text}", fg="yellow")
 
 
-def show_body(screen: Screen, step: Step) -> None:
+def show_body(screen: Screen, runbook: Runbook, step: Step) -> None:
+    for number, text in enumerate(step.texts):
+        if number and text.home:
+            screen.say()
+        show_origin(screen, runbook, text)
+        _show_text(screen, text)
+
+
+def _show_text(screen: Screen, step: Step) -> None:
     lines, position = step.body.split("\n"), 0
     for fence in read_outline(step.body, step.body_line).fences:
         if not is_hidden(fence.disabled):

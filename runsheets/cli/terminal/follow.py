@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from runsheets import humanize
 from runsheets.ansi import EscapeFilter
-from runsheets.cli.terminal import display
+from runsheets.cli.terminal import display, retries
 from runsheets.cli.terminal.console import Console, Screen
 from runsheets.cli.terminal.passthrough import Passthrough, passed_through
 from runsheets.engine import Execution, Run, Session
@@ -66,6 +66,7 @@ class Follower:
         self._console, self._screen, self._signals = console, console.screen, console.signals
         self.quiet = quiet
         self.progress = ""
+        self.repeats = retries.Repeats()
 
     def follow(self, execution: Execution) -> None:
         """Until this attempt ends. A signal stops the block before anything else is done."""
@@ -86,7 +87,11 @@ class Follower:
         try:
             while True:
                 done, before = execution.done, shown
-                if channel and (had_room := screen.has_room):
+                is_held_back = not shown and self.repeats.holds_back(execution)
+                if is_held_back and done:
+                    shown = execution.output_size
+                    return
+                if channel and (had_room := screen.has_room) and not is_held_back:
                     shown = self._show(execution, channel, shown)
                 if shown == before and done and (not channel or had_room or screen.stalled):
                     return
@@ -124,5 +129,14 @@ class Follower:
         self._console.show_notices()
         if self.progress and timeout and execution.elapsed >= 1 and not execution.done:
             took = humanize.span(execution.elapsed, whole=True)
-            self._screen.show_status(f"{self.progress}: running for {took}; Ctrl-C stops it")
+            left = f" ({left})" if (left := retries.time_left(execution)) else ""
+            self._screen.show_status(f"{self.progress}: running for {took}{left}; Ctrl-C stops it")
         self._signals.wait(timeout)
+
+    def await_retry(self, execution: Execution) -> None:
+        """Count down the time of a block with `retry-for`, between two attempts."""
+        waiting = (
+            f"waiting, {retries.time_left(execution)}, {humanize.count(execution.attempt, 'attempt')} so far"
+        )
+        self._screen.show_status(f"{self.progress or execution.block_id}: {waiting}; Ctrl-C stops it")
+        self._signals.wait(_TICK)

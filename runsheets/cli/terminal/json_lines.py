@@ -4,10 +4,11 @@ import json
 from collections.abc import Mapping, Sequence
 
 from runsheets.cli.terminal.console import Console
+from runsheets.cli.terminal.dry_run import Forecast
+from runsheets.cli.terminal.ending import WaysOn
 from runsheets.engine import (
     Event,
-    MissingValues,
-    Plan,
+    PlannedStep,
     Run,
     Session,
     Update,
@@ -15,7 +16,11 @@ from runsheets.engine import (
     WalkResult,
     confirmation_of,
     events,
+    overrides,
+    to_fetch,
 )
+from runsheets.errors import FetchError
+from runsheets.runbook import Block, Runbook
 
 
 def emit(console: Console, event: Event) -> None:
@@ -25,25 +30,78 @@ def emit(console: Console, event: Event) -> None:
         console.screen.flush(however_long=True)
 
 
-def show_plan(console: Console, plan: Plan, needs: Sequence[str], missing: MissingValues) -> None:
-    for planned in (planned for planned in plan.steps if not planned.only_text):
-        blocks = [
-            {
-                "block": each.id,
-                "code": each.code,
-                "set": each.on and each.on.text,
-                "targets": each.on and missing.targets.lists[each.on],
-                "confirm": confirmation_of(each, missing.digest) if each.destructive else None,
-                "confirm_any_values": confirmation_of(each) if each.destructive else None,
-            }
-            for each in planned.blocks
-        ]
-        step = {"step": planned.step.slug, "title": planned.step.title, "blocks": blocks}
-        emit(console, {"event": "step_planned", **step, "skip": planned.skip, "carried": planned.inherited})
-    emit(console, {"event": "plan_ended", "needs": list(needs)})
+def _environment(runbook: Runbook, values: Mapping[str, str]) -> Event:
+    return {
+        "environment": runbook.environment_name,
+        "protected": bool(runbook.environment and runbook.environment.protected),
+        "overrides": overrides(runbook, values),
+    }
 
 
-def follow(console: Console, run: Run, walk: Walk, *, quiet: bool) -> WalkResult:
+def show_plan(console: Console, forecast: Forecast, needs: Sequence[str]) -> None:
+    runbook, values = forecast.plan.runbook, forecast.missing.values
+    for planned in forecast.steps:
+        emit(console, {"event": "step_planned", **_planned_step(forecast, planned)})
+    ending = {"needs": list(needs), **_environment(runbook, values), "fetch": to_fetch(runbook, values)}
+    emit(console, {"event": "plan_ended", **ending})
+
+
+def _planned_step(forecast: Forecast, planned: PlannedStep) -> Event:
+    step, missing = planned.step, forecast.missing
+    found = None if planned.inherited else missing.applicability.get(step.slug)
+    blocks = () if missing.is_inapplicable(planned) else planned.blocks
+    return {
+        "step": step.slug,
+        "title": step.title,
+        "blocks": [_planned_block(forecast, block) for block in blocks],
+        "skip": planned.skip,
+        "carried": planned.inherited,
+        "when": found and {"condition": found.condition, "state": found.state, "reason": found.reason},
+        "not_applicable": missing.is_inapplicable(planned) or forecast.did_not_apply(planned),
+        "ask": list(step.ask),
+        "always": step.always,
+        "on_failure": planned is forecast.plan.rollback,
+        "included_from": list(dict.fromkeys(str(text.path) for text in step.texts if text.home)),
+    }
+
+
+def _planned_block(forecast: Forecast, block: Block) -> Event:
+    environment = forecast.plan.runbook.environment
+    takes_any_values = block.destructive and not (environment and environment.protected)
+    return {
+        "block": block.id,
+        "code": block.code,
+        "set": block.on and block.on.text,
+        "targets": block.on and forecast.missing.targets.lists[block.on],
+        "confirm": confirmation_of(block, forecast.missing.digest) if block.destructive else None,
+        "confirm_any_values": confirmation_of(block) if takes_any_values else None,
+        "undoes": list(block.undoes),
+        "left_out": forecast.left_out(block),
+        "targets_left_out": forecast.targets_left_out(block),
+    }
+
+
+def show_start(console: Console, run: Run) -> None:
+    place = {"runbook": run.slug, "run": run.record.id, "dir": str(run.record.dir)}
+    emit(console, {"event": "run_started", **place, **_environment(run.runbook, run.values)})
+
+
+def fetch(console: Console, run: Run) -> None:
+    while run.unfetched:
+        name = run.unfetched[0]
+        command = to_fetch(run.runbook, run.values)[name]
+        emit(console, {"event": "fetch_started", "input": name, "command": command})
+        console.signals.check()
+        try:
+            with console.signals.unsuspended():
+                run.fetch([name], wait=console.signals.wait)
+        except FetchError as error:
+            emit(console, {"event": "fetch_ended", "input": name, "error": str(error)})
+            raise
+        emit(console, {"event": "fetch_ended", "input": name, "error": None})
+
+
+def follow(console: Console, walk: Walk, *, quiet: bool) -> WalkResult:
     signals, screen = console.signals, console.screen
 
     def advance() -> Update:
@@ -54,22 +112,18 @@ def follow(console: Console, run: Run, walk: Walk, *, quiet: bool) -> WalkResult
     def wants_output() -> bool:
         return not (quiet or signals.received or screen.closed)
 
-    emit(
-        console,
-        {"event": "run_started", "runbook": run.slug, "run": run.record.id, "dir": str(run.record.dir)},
-    )
     try:
         with signals.unsuspended():
             for event in events(advance, signals.pause, wants_output):
                 emit(console, event)
     finally:
         result = walk.abandon()
-    if result.outcome == "stopped":
+    if not result.ok:
         signals.check()
     return result
 
 
-def show_ending(console: Console, session: Session, result: WalkResult, ways_on: Mapping[str, str]) -> None:
+def show_ending(console: Console, session: Session, result: WalkResult, ways: WaysOn) -> None:
     run = session.runs[0]
     event = {
         "event": "run_ended",
@@ -82,7 +136,10 @@ def show_ending(console: Console, session: Session, result: WalkResult, ways_on:
         "dir": str(run.record.dir),
         "digest": run.digest,
         "warning": session.storage_warning,
-        "resume": ways_on.get("resume"),
-        "rollback": ways_on.get("rollback"),
+        "resume": ways.commands.get("resume"),
+        "rollback": ways.commands.get("rollback"),
+        "cleanups_due": ways.cleanups_due,
+        "clean_up": ways.clean_up,
+        **_environment(run.runbook, run.values),
     }
     emit(console, event)

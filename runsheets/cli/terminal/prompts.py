@@ -1,15 +1,14 @@
-"""Asking the operator: for names and values, and a walk's questions."""
-
-from collections.abc import Iterable
+"""Asking the operator: who they are, and a walk's questions."""
 
 from runsheets import humanize
 from runsheets.cli.terminal import display
-from runsheets.cli.terminal.console import Console
+from runsheets.cli.terminal.console import Console, Quit
+from runsheets.cli.terminal.fetching import Fetcher
+from runsheets.cli.terminal.inputs import ask_input, change_inputs, fill_placeholders, offer
 from runsheets.config import Settings
-from runsheets.engine import Answer, Policy, Question, Run, clean_value, elsewhere, likely_engineer
+from runsheets.engine import Answer, Policy, Question, Run, elsewhere, likely_engineer
 from runsheets.errors import InputError
-from runsheets.redact import is_secret
-from runsheets.runbook import Block, Input, Placeholder
+from runsheets.runbook import Block
 from runsheets.targets import fold
 
 
@@ -29,61 +28,22 @@ def ask_identity(console: Console, settings: Settings) -> tuple[str, str]:
     return engineer, why
 
 
-def offer(default: str) -> str:
-    return f" [{default}]" if default else ""
-
-
-def ask_input(console: Console, declared: Input, current: str, *, required: bool = False) -> str:
-    """A value that the input accepts. A blank answer, or none, keeps `current`."""
-    secret = declared.secret or is_secret(declared.name, current)
-    choices = f", one of {', '.join(declared.choices)}" if declared.choices and not secret else ""
-    shown = "Enter keeps it" if secret and current else current
-    prompt = f"{declared.prompt} ({declared.name}{choices}){offer(shown)}: "
-    while True:
-        answer = console.ask(prompt, secret=secret)
-        value = (answer if secret or not answer else answer.strip()) or current
-        problem = _problem(declared, value) or (required and not value and f"{declared.name} needs a value")
-        if answer is None or not problem:
-            return value
-        if not console.at_terminal:  # The next line is the answer to another question.
-            raise InputError(problem)
-        console.say(f"  {problem}", fg="red")
-
-
-def change_inputs(console: Console, run: Run, names: Iterable[str]) -> None:
-    wanted = set(names)
-    asked = (declared for declared in run.runbook.inputs if declared.name in wanted)
-    values = run.values | {each.name: ask_input(console, each, run.values[each.name]) for each in asked}
-    if values != run.values:
-        run.change_inputs(values)
-
-
-def fill_placeholders(console: Console, run: Run, placeholders: Iterable[Placeholder]) -> None:
-    for placeholder in placeholders:
-        current = run.variables.filled.get(placeholder.name, "")
-        shown = current and run.variables.shown(placeholder.name, current)
-        prompt = f"Value for {placeholder.text}{offer(shown)}: "
-        if value := console.insist(
-            prompt, secret=placeholder.name in run.runbook.secret_placeholders
-        ).strip():
-            run.fill({placeholder.name: value})
-
-
-def _problem(declared: Input, value: str) -> str | None:
-    try:
-        return declared.problem(clean_value(declared.name, value))
-    except InputError as error:
-        return str(error)
-
-
 class Prompter:
     """Puts a walk's questions. `answer` raises Quit if the operator does, or the answers run out."""
 
-    def __init__(self, console: Console, run: Run, policy: Policy) -> None:
+    def __init__(self, console: Console, run: Run, policy: Policy, fetcher: Fetcher) -> None:
         self.console, self.screen, self.run, self._policy = console, console.screen, run, policy
+        self._fetcher = fetcher
 
-    def answer(self, question: Question) -> Answer:
+    def answer(self, question: Question) -> Answer | None:
+        """None means that it was settled in the run itself, which the walk will notice."""
         block = question.block
+        if question.kind == "ask":
+            return self.ask(question)
+        if question.kind == "not_applicable":
+            return self.not_applicable(question)
+        if question.kind == "clean_up":
+            return self._clean_up(question)
         if question.kind == "failure":
             return self.after_failure(question)
         if question.kind == "targets_changed":
@@ -115,14 +75,59 @@ class Prompter:
         )
 
     def _skip(self, choice: str = "skip") -> Answer:
-        while not (note := self.console.insist("Why skip it? (for the record): ").strip()):
+        return self._with_note(choice, "Why skip it?")
+
+    def override(self) -> Answer:
+        return self._with_note("override", "Why run it anyway?")
+
+    def _with_note(self, choice: str, question: str) -> Answer:
+        while not (note := self.console.insist(f"{question} (for the record): ").strip()):
             pass
         return Answer(choice, note)
+
+    def ask(self, question: Question) -> Answer | None:
+        """The run gets the answer here, so that whatever depends on it is fetched before the walk goes on."""
+        (name,), console = question.names, self.console
+        declared = next(each for each in self.run.runbook.inputs if each.name == name)
+        while True:
+            value = ask_input(console, declared, self.run.values[name])
+            if console.exhausted and (console.at_terminal or not question.has_default):
+                if console.at_terminal:
+                    raise Quit
+                raise InputError(f"{question.need}, and there are no more answers")
+            if value or declared.optional:
+                break
+            if not console.attended:  # The next piped line answers another question.
+                raise InputError(f"{name} needs a value")
+            if console.choose(f"{name} needs a value.", {"": "answer", "skip": "the step"}) == "skip":
+                return self._skip()
+        self.run.answer(name, value)
+        self._fetcher.fetch_all()
+        return Answer("keep") if "keep" in question.choices else None
+
+    def not_applicable(self, question: Question) -> Answer:
+        self.screen.say(f"This step does not apply: {question.reason}.", fg="yellow")
+        choice = self.console.choose("", {"": "pass over it", "override": "the condition"})
+        return self.override() if choice else Answer("continue")
+
+    def _clean_up(self, question: Question) -> Answer:
+        self.screen.say()
+        self.screen.say("The run is stopping, and its clean-up has not run:", fg="yellow")
+        for step in (self.run.runbook.documents[slug] for slug in question.names):
+            self.screen.say(f"{step.title} [{step.slug}]", bold=True)
+            for block in step.actions:
+                display.show_script(self.screen, block)
+        return Answer(self.console.choose("Clean up now?", {"yes": "", "no": ""}))
 
     def _start(self, question: Question) -> Answer:
         if question.kind == "decide":
             self.screen.say(f"This step needs a decision: {question.reason}.", fg="yellow")
             how = "it with these values" if question.step is self.run.runbook.rollback else "it again"
+            how = (
+                "all of it"
+                if any(block.undoes for block in question.step.actions) and question.planned.decision_reason
+                else how
+            )
             choice = self.console.choose("", {"run": how, "skip": "it"})
         elif question.kind == "targets":
             choice = self.console.choose("On these targets:", {"": "start", "skip": "the step"})
@@ -159,6 +164,7 @@ class Prompter:
         if self.console.attended:
             preview = self.run.preview(block)
             change_inputs(self.console, self.run, preview.blank)
+            self._fetcher.fetch_all()
             if not self._policy.review:  # At a review they are asked for under the script.
                 fill_placeholders(self.console, self.run, preview.unfilled)
         return Answer("continue")
@@ -195,7 +201,8 @@ class Prompter:
             self.screen.say(
                 f"For {humanize.count(len(question.names), 'target')}: {fold(question.names, 2000)}", fg="red"
             )
-        typed = self.console.ask(f"{block.id} is destructive. Type {question.challenge} to run it: ")
+        where = f" in {self.run.environment}" if self.run.environment else ""
+        typed = self.console.ask(f"{block.id} is destructive. Type {question.challenge} to run it{where}: ")
         return Answer("confirm", typed or "")
 
     def after_failure(self, question: Question) -> Answer:
@@ -204,10 +211,22 @@ class Prompter:
             **({"drop": f"{fold(question.names, 40)} and go on"} if question.names else {}),
             "skip": "the step",
             **({"inputs": ""} if self.run.runbook.inputs else {}),
+            "override": "the condition",
             "rollback": "",
         }
         while (choice := self._choose("What now?", question, labels)) == "inputs":
-            change_inputs(self.console, self.run, self.run.values)
+            change_inputs(self.console, self.run, self._changeable(question))
+            self._fetcher.revise()
+        if choice == "override":
+            return self.override()
         if choice == "drop":
             return self._skip("skip_targets")
         return self._skip() if choice == "skip" else Answer(choice)
+
+    def _changeable(self, question: Question) -> list[str]:
+        """An input that a later step will ask for is left to that step, unless this one needs it."""
+        step = question.step
+        needed = {name for when in step.when for name in when.needs}
+        needed |= {name for block in step.actions for name in block.needs}
+        later = set(self.run.unanswered) - needed
+        return [each.name for each in self.run.runbook.inputs if not (each.fetch or each.name in later)]

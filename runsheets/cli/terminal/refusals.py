@@ -47,8 +47,16 @@ def _how_to_give(name: str, secret: bool) -> str:
     return f"set {name} in the environment" if secret else f"give --input {name}=VALUE"
 
 
+def _how_to_answer(plan: Plan, name: str) -> str:
+    declared = next(each for each in plan.runbook.inputs if each.name == name)
+    choices = f", one of {', '.join(declared.choices)}" if declared.choices and not declared.secret else ""
+    return _how_to_give(name, declared.secret) + choices
+
+
 def _need(plan: Plan, question: Question) -> str:
     slug, block = quote(question.step.slug), question.block
+    if question.kind in ("ask", "condition") and question.names:
+        return f"{question.need}: {'; '.join(_how_to_answer(plan, name) for name in question.names)}"
     if block and question.kind == "values":
         (name,) = question.names
         if declared := next((each for each in plan.runbook.inputs if each.name == name), None):
@@ -59,7 +67,14 @@ def _need(plan: Plan, question: Question) -> str:
         return f"{question.need}: give --confirm {quote(confirmation_of(block, question.values_digest))}"
     if question.kind == "review":
         return "adopted blocks need review: read them with --dry-run, then give --no-review"
+    if question.planned is plan.rollback:
+        later = "after a failure use `runsheets rollback RUN` at a terminal"
+        return f"{question.need}: leave out --rollback-on-failure, and {later}"
+    if question.kind == "condition":
+        return f"{question.need}: correct that, or give --skip {slug}"
     if question.kind == "decide" and question.step is plan.runbook.rollback:
+        if any(each.undoes for each in question.step.actions):
+            return f"{question.need}; to run all of it, use a terminal"
         return f"{question.need}; or give the values with --input"
     if question.kind == "decide":
         return f"{question.need}: give --from {slug} to run it again, or --skip {slug}"

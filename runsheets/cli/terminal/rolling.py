@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from runsheets import humanize
 from runsheets.ansi import to_text
 from runsheets.cli.output import colour_of
-from runsheets.cli.terminal import display
+from runsheets.cli.terminal import display, retries
 from runsheets.cli.terminal.console import Screen
 from runsheets.engine import Execution, RollStarted, TargetsResolved
 from runsheets.record import Grid, gap_line
@@ -38,9 +38,17 @@ class RollDisplay:
         self._shown: dict[Execution, int] = {}  # The offset that each running block has been shown up to.
         self._announced: set[str] = set()
         self._through = self._failed = 0
+        self._repeats = retries.Repeats()
+        self._timed: dict[str | None, Execution] = {}  # By target, the last attempt of a `retry-for`.
+
+    @property
+    def counts_down(self) -> bool:
+        return bool(self._timed)
 
     def started(self, execution: Execution) -> None:
         self._shown[execution] = 0
+        if execution.time_left is not None:
+            self._timed[execution.target] = execution
         if execution.block_id not in self._announced:
             self._announced.add(execution.block_id)
             self._screen.say(display.glimpse(execution.block), dim=True)
@@ -51,30 +59,42 @@ class RollDisplay:
         for execution in self._shown:
             if not execution.background and self._screen.has_room:
                 showed |= self._show_more(execution)
-        running = fold([execution.target or "" for execution in list(self._shown)[:2]])
+        under_way = list(dict.fromkeys([*(each.target for each in self._shown), *self._timed]))
         counts = f"{self._through:,} of {self._roll.targets:,} through, {self._failed:,} failed"
-        counts += f", {len(self._shown):,} running"
-        self._screen.show_status(f"{self._roll.planned.label}: {counts} ({running}); Ctrl-C stops them")
+        counts += f", {len(under_way):,} running ({fold([name or '' for name in under_way[:2]])})"
+        if first := next(iter(self._timed.values()), None):
+            counts += f", {retries.time_left(first)}"
+        self._screen.show_status(f"{self._roll.planned.label}: {counts}; Ctrl-C stops them")
         return showed
 
     def ended(self, execution: Execution) -> None:
-        if execution.done and not (execution.interactive or execution.background):
+        is_repeat = self._is_held_back(execution)
+        if execution.done and not (execution.interactive or execution.background or is_repeat):
             self._show_the_rest(execution)
         del self._shown[execution]
-        block = execution.block
-        if execution.retry or execution.successor:
-            attempt = f"{block.id}: attempt {execution.attempt} of {block.attempts}"
-            self._say(execution, f"{attempt}: {execution.ending}; next in {block.delay:g}s", "yellow")
-        elif execution.passed or not execution.done:
+        if not retries.will_retry(execution):
+            self._timed.pop(execution.target, None)
+            self._show_result(execution)
+        elif line := self._repeats.line_for(execution):
+            self._say(execution, line, "yellow")
+
+    def _is_held_back(self, execution: Execution) -> bool:
+        return not self._shown[execution] and self._repeats.holds_back(execution)
+
+    def _show_result(self, execution: Execution) -> None:
+        block, attempts = execution.block, retries.attempts_taken(execution)
+        if execution.passed or not execution.done:
             self._through += self._is_last(block)
             if self._is_last(block) and not self._quiet:
-                self._say(execution, "ok" if execution.done else "running in the background", "green")
+                self._say(
+                    execution, f"ok{attempts}" if execution.done else "running in the background", "green"
+                )
         else:
             self._failed += not execution.stop_requested
             unseen = display.output_tail(execution) if self._quiet or execution.background else []
             for line in (*unseen, *display.differences(execution)):
                 self._say(execution, line.strip())
-            self._say(execution, f"{block.id}: {execution.ending}", "red")
+            self._say(execution, f"{block.id}: {execution.ending}{attempts}", "red")
 
     def _is_last(self, block: Block) -> bool:
         return block.id == [each for each in self._roll.blocks if each.executable][-1].id
@@ -92,6 +112,8 @@ class RollDisplay:
     def _show_more(self, execution: Execution) -> bool:
         shown, done = self._shown[execution], execution.done
         if self._quiet or execution.interactive or shown >= execution.output_size:
+            return False
+        if self._is_held_back(execution):
             return False
         offset, data = execution.read(shown, 8 * _LONGEST_LINE)
         if not (done and offset + len(data) >= execution.output_size):

@@ -5,10 +5,20 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from runsheets.cli.output import complain
-from runsheets.cli.terminal import display, json_lines, prompts, refusals
+from runsheets.cli.terminal import (
+    display,
+    dry_run,
+    ending,
+    environments,
+    inputs,
+    json_lines,
+    prompts,
+    refusals,
+)
 from runsheets.cli.terminal.console import NOTE_HINT, Console, Quit, open_console
-from runsheets.cli.terminal.follow import Notices, ended_early
-from runsheets.cli.terminal.walking import TerminalWalk, in_session, show_closing_lines
+from runsheets.cli.terminal.fetching import Fetcher
+from runsheets.cli.terminal.follow import Notices
+from runsheets.cli.terminal.walking import TerminalWalk, in_session
 from runsheets.config import Settings
 from runsheets.engine import (
     Policy,
@@ -16,8 +26,8 @@ from runsheets.engine import (
     Selection,
     Session,
     StepResult,
+    Walk,
     WalkResult,
-    command_for,
     fresh_progress,
     make_plan,
     missing_before_a_run,
@@ -26,6 +36,7 @@ from runsheets.engine import (
     resolve_inputs,
     shown_before_a_run,
     start_session,
+    to_fetch,
 )
 from runsheets.errors import Error, RunError
 from runsheets.record import RunRecord
@@ -50,6 +61,8 @@ class Request(NamedTuple):
     junit: str | None
     limit: tuple[str, ...]
     changed_targets: Literal["recorded", "current"] | None
+    environment: str | None
+    rollback_on_failure: bool
     where: list[str]  # The options that say where the records are.
     resume: bool = False
     record: RunRecord | None = None  # The run to resume, if it is not simply the last.
@@ -59,8 +72,16 @@ class Request(NamedTuple):
 def run_at_terminal(load: Callable[[], Runbook], request: Request, settings: Settings) -> int:
     """Return the exit status."""
     with open_console() as console:
+        attended = console.attended and not (request.dry_run or request.as_json)
         try:
-            command = RunCommand(console, load(), request, settings)
+            runbook = environments.choose(
+                console, load(), request.environment, request.record, attended=attended
+            )
+            command = RunCommand(console, runbook, request, settings, attended=attended)
+        except Quit:
+            return 1
+        except Interrupted as interrupted:
+            return interrupted.status
         except Error as error:
             if request.as_json:
                 json_lines.emit(console, {"event": "refused", "problems": [str(error)]})
@@ -69,10 +90,11 @@ def run_at_terminal(load: Callable[[], Runbook], request: Request, settings: Set
 
 
 class RunCommand:
-    def __init__(self, console: Console, runbook: Runbook, request: Request, settings: Settings) -> None:
+    def __init__(
+        self, console: Console, runbook: Runbook, request: Request, settings: Settings, *, attended: bool
+    ) -> None:
         self._console, self._screen = console, console.screen
         self._runbook, self._request, self._settings = runbook, request, settings
-        attended = console.attended and not (request.dry_run or request.as_json)
         self._policy = Policy(
             attended=attended,
             terminal=attended,
@@ -88,10 +110,13 @@ class RunCommand:
             name: value for name, value in self._given.items() if value and name in runbook.placeholder_names
         }
         self._make_plan()
+        environments.keep_in_sight(self._screen, runbook, lambda: self._values)
 
     def _make_plan(self) -> None:
         runbook, request, root = self._runbook, self._request, self._settings.runs_dir
-        selection = Selection(request.steps, request.start, request.skips)
+        selection = Selection(
+            request.steps, request.start, request.skips, rollback_on_failure=request.rollback_on_failure
+        )
         self._earlier = earlier = (
             plan_resumption(root, runbook, request.record, self._given, rollback=request.rollback)
             if request.resume
@@ -104,7 +129,10 @@ class RunCommand:
         self._limit = (
             read_limit(request.limit) if request.limit else earlier.state.tracker.limit if earlier else None
         )
-        self._missing = missing_before_a_run(self._plan, self._values, remembered, self._fills, self._limit)
+        given = {name: self._values[name] for name in (earlier.answered if earlier else ())} | self._given
+        self._missing = missing_before_a_run(
+            self._plan, self._values, remembered, self._fills, self._limit, given
+        )
 
     def run(self) -> int:
         """Return the exit status."""
@@ -147,20 +175,28 @@ class RunCommand:
         display.show_runbook(self._screen, self._runbook)
         if self._earlier:
             display.show_resumption(self._screen, self._earlier)
+        environments.show(self._screen, self._runbook, self._values)
 
     def _show_inputs(self) -> None:
-        display.show_values(self._screen, "Inputs", shown_before_a_run(self._runbook, self._values))
+        shown = shown_before_a_run(self._runbook, self._values)
+        known = {name: value for name, value in shown.items() if not self._comes_later(name)}
+        display.show_values(self._screen, "Inputs", known)
         if self._limit:
             self._screen.say(f"Limited to {fold(self._limit)}. `--limit all` lifts that.", bold=True)
 
+    def _comes_later(self, name: str) -> bool:
+        return inputs.comes_later(self._runbook, name, self._values, self._missing)
+
     def _show_plan(self, needs: list[str]) -> None:
+        forecast = dry_run.Forecast(self._plan, self._missing, self._earlier.state if self._earlier else None)
         if self._request.as_json:
-            json_lines.show_plan(self._console, self._plan, needs, self._missing)
+            json_lines.show_plan(self._console, forecast, needs)
             return
         self._show_runbook()
         self._show_inputs()
-        earlier = self._earlier.state if self._earlier else None
-        display.show_plan(self._screen, self._plan, needs, self._missing, earlier)
+        for name, command in to_fetch(self._runbook, self._values).items():
+            self._screen.say(f"Would fetch {name} with: {command}")
+        dry_run.show_plan(self._screen, forecast, needs)
         self._screen.flush(however_long=True)
 
     def _walk(self) -> int:
@@ -183,6 +219,8 @@ class RunCommand:
             result = WalkResult(
                 "stopped", self._steps(session), f"stopped by {interrupted}", interrupted.status
             )
+        except Quit:
+            result = WalkResult("stopped", self._steps(session), "the operator quit", 1)
         except Error as error:
             result = WalkResult("error", self._steps(session), str(error), 1)
         if session.runs:
@@ -192,94 +230,88 @@ class RunCommand:
         return result.exit_status
 
     def _ask_inputs(self) -> None:
+        earlier = self._earlier
         for each in self._runbook.inputs:
-            value = self._values[each.name]
+            name, value = each.name, self._values[each.name]
+            if self._comes_later(name):
+                continue
             # The resumed run may have been given another secret than the default.
-            forgotten = self._earlier and each.name in self._earlier.secrets and value == each.default
-            if not value or forgotten or each.problem(value):
+            forgotten = earlier and name in earlier.secrets and value == each.default
+            meant_blank = each.optional and (name in self._given or (earlier and name in earlier.inputs))
+            if (
+                not (value or meant_blank)
+                or forgotten
+                or each.problem(value)
+                or name in self._missing.unanswered
+            ):
                 current = "" if each.problem(value) else value
-                required = each.name in self._missing or current != value
-                if typed := prompts.ask_input(self._console, each, current, required=required):
-                    self._given[each.name] = typed
+                required = name in self._missing or current != value
+                typed = inputs.ask_input(self._console, each, current, required=required)
                 if self._console.exhausted:
                     raise Quit
-        if self._given != self._request.inputs:  # A finished step may have been done with another value.
-            self._make_plan()
+                if typed or each.optional:
+                    self._given[name] = typed
+                    self._make_plan()  # It may settle a condition, or put a finished step out of date.
 
-    def _work(self, session: Session) -> WalkResult:
-        console, earlier, quiet = self._console, self._earlier, self._request.quiet
-        console.signals.check()
+    def _open(self, session: Session) -> Run:
+        request, earlier = self._request, self._earlier
         if earlier:
-            request, again = self._request, self._plan.again
             run = session.resume(
                 self._runbook,
                 self._given,
                 record=request.record,
                 seen=earlier.record.id,
-                again=again,
+                again=self._plan.again,
                 rollback=request.rollback,
+                fetch=False,
             )
         else:
-            run = session.open(self._runbook, self._given)
+            run = session.open(self._runbook, self._given, fetch=False)
+        environments.keep_in_sight(self._screen, self._runbook, lambda: run.values)
         for note in self._early_notes:
             run.note(note)
-        if self._request.limit:
-            run.limit_to(self._request.limit)
+        if request.limit:
+            run.limit_to(request.limit)
         if self._fills:
             run.fill(self._fills)
-        walk = run.start_walk(self._plan, self._policy)
+        return run
+
+    def _work(self, session: Session) -> WalkResult:
+        console, quiet = self._console, self._request.quiet
+        console.signals.check()
+        run = self._open(session)
         if self._request.as_json:
-            return json_lines.follow(console, run, walk, quiet=quiet)
-        console.show_notices = Notices(self._screen, session, run).show
-        prompter = prompts.Prompter(console, run, self._policy)
-        return TerminalWalk(console, session, run, walk, prompter, quiet=quiet).go()
+            json_lines.show_start(console, run)
+            json_lines.fetch(console, run)
+            return json_lines.follow(console, self._start_walk(run), quiet=quiet)
+        console.show_notices, console.take_note = Notices(self._screen, session, run).show, run.note
+        fetcher = Fetcher(console, run)
+        fetcher.fetch_all()
+        prompter = prompts.Prompter(console, run, self._policy, fetcher)
+        return TerminalWalk(console, session, run, self._start_walk(run), prompter, quiet=quiet).go()
+
+    def _start_walk(self, run: Run) -> Walk:
+        run.restart_background()
+        return run.start_walk(self._plan, self._policy)
 
     def _conclude(self, session: Session, result: WalkResult) -> None:
+        request = self._request
         problems = [result.detail] if result.outcome in ("stopped", "error") else []
-        if self._request.as_json:
-            json_lines.show_ending(self._console, session, result, self._ways_on(session.runs[0], result))
+        ways = ending.ways_on(
+            session.runs[0], result, request.where, rollback=request.rollback, no_review=request.no_review
+        )
+        if request.as_json:
+            json_lines.show_ending(self._console, session, result, ways)
         else:
-            self._show_summary(session, result, problems)
+            ending.show_ending(self._console, session, result, problems, ways)
         blamed_on_a_step = any(each.outcome in ("failed", "stopped") for each in result.steps)
         try:
             self._write_junit(session, [] if blamed_on_a_step else problems)
         except Error as error:  # The exit status must still say how the runbook went.
-            if self._request.as_json:
+            if request.as_json:
                 complain(f"warning: {error}")
             else:
                 self._screen.say(f"Warning: {error}", fg="yellow")
-
-    def _show_summary(self, session: Session, result: WalkResult, problems: list[str]) -> None:
-        screen, (run,) = self._screen, session.runs
-        self._console.show_notices()
-        display.show_summary(screen, result.steps)
-        for execution in (run.executions[each.id] for each in run.state.failures()):
-            if ended_early(execution):
-                screen.say(
-                    f"The background block {execution.label} failed: {execution.outcome}.", fg="yellow"
-                )
-        for problem in problems:
-            screen.say(f"Not finished: {problem}.", fg="red")
-        display.show_verdict(screen, run.verdict)
-        show_closing_lines(self._console, session)
-        for verb, command in self._ways_on(run, result).items():
-            screen.say(f"To {'go on from here' if verb == 'resume' else 'roll this run back'}:")
-            screen.say(f"  {command}", bold=True)
-
-    def _ways_on(self, run: Run, result: WalkResult) -> dict[str, str]:
-        """The commands that resume and roll back a run that did not end well, by their names."""
-        if (
-            result.ok
-            and not self._request.rollback
-            and any(each.outcome == "partial" for each in result.steps)
-        ):
-            return {"resume": command_for("resume", run.record, *self._request.where, "--limit", "all")}
-        if result.ok or not (run.record.did_anything or run.record.resumes):
-            return {}
-        verbs = [] if self._request.rollback else ["resume"]
-        verbs += ["rollback"] if run.runbook.rollback and run.verdict.state != "rolled_back" else []
-        extra = [*self._request.where, *(["--no-review"] if self._request.no_review else [])]
-        return {verb: command_for(verb, run.record, *extra) for verb in verbs}
 
     def _steps(self, session: Session | None) -> list[StepResult]:
         if session and session.runs and (walk := session.runs[0].last_walk):
