@@ -32,23 +32,29 @@ ERROR_BASES = {
 # A name in lower case is that of an object which is returned, and whose class is not exported.
 ATTRIBUTES = {
     "Runbook": """slug title when_to_use blast_radius escalation prerequisites tags inputs interpreters carry
-        destructive single_file warnings steps documents landing verify rollback""",
-    "Step": "slug title kind position number timeout cwd destructive body blocks warnings",
+        destructive single_file warnings steps documents landing verify rollback
+        owner environments""",
+    "Step": """slug title kind position number timeout cwd destructive body blocks warnings condition ask
+        always""",
     "Block": """id lang flags kind code line executable expect_for digest referenced_variables placeholders
         warnings""",
     "Library": "entries",
     "Session": "id dir status runs",
-    "Run": "record digest undecided to_repeat verdict",
+    "Run": "record digest undecided to_repeat verdict environment overrides",
     "Execution": """id block_id step command background state pid started_at finished_at duration exit_status
         signal error cmd log success failure passed result target""",
-    "RunRecord": "id dir status inputs events executions acks",
+    "RunRecord": "id dir status inputs events executions acks environment is_test",
     "Undo": "files",
     "ConfirmationRequired": "challenge",
-    "input": "name prompt default secret choices pattern",
+    "input": "name prompt default secret choices pattern optional fetch",
+    "applicability": "may_run reason",
+    "runbook_test": "outcome problems run checks",
+    "check_result": "block outcome detail seconds",
+    "environment": "name inputs protected",
     "placeholder": "text name",
     "verdict": "state reasons",
     "walk_result": "ok outcome detail exit_status steps",
-    "step_result": "slug outcome detail seconds",
+    "step_result": "slug outcome detail seconds not_applicable is_cleanup",
     "library_entry": "slug title runbook error",
     "search_result": "runbook",
     "history_answer": "data summary warnings",
@@ -78,7 +84,29 @@ KEYS = {
 
 
 def walk(
-    *, steps=(), start=None, skip=(), confirm=(), review=None, limit=(), targets=None, on_event=None
+    *,
+    steps=(),
+    start=None,
+    skip=(),
+    confirm=(),
+    review=None,
+    limit=(),
+    targets=None,
+    rollback_on_failure=False,
+    on_event=None,
+): ...
+
+
+def history_list(
+    runbook=None,
+    *,
+    status=None,
+    engineer=None,
+    since=None,
+    failed=False,
+    limit=20,
+    cursor=None,
+    environment=None,
 ): ...
 
 
@@ -93,8 +121,9 @@ CALLS = {
     "Library.search": lambda query: ...,
     "Library.refresh": lambda: ...,
     "Session": lambda *, engineer, why, runs_root=None, runbook=None, library=None, log_level="info": ...,
-    "Session.open": lambda runbook, inputs=None: ...,
-    "Session.resume": lambda runbook, inputs=None, *, record=None, rollback=False: ...,
+    "Session.open": lambda runbook, inputs=None, *, environment=None: ...,
+    "Session.test": lambda runbook, *, environment=None: ...,
+    "Session.resume": lambda runbook, inputs=None, *, record=None, rollback=False, environment=None: ...,
     "Session.finish": lambda run: ...,
     "Session.note": lambda text: ...,
     "Session.stop": lambda execution_id: ...,
@@ -103,6 +132,11 @@ CALLS = {
     "Run.execute": lambda id, confirm=None, *, review=None, target=None: ...,
     "Run.targets": lambda block_id: ...,
     "Run.walk": walk,
+    "Run.applicability": lambda step: ...,
+    "Run.override": lambda slug, note: ...,
+    "Run.answer": lambda name, value: ...,
+    "Run.fetch": lambda names=None: ...,
+    "Run.undo_all": lambda note: ...,
     "Run.note": lambda text: ...,
     "Run.acknowledge": lambda id, note=None, *, target=None: ...,
     "Run.mark_step": lambda slug, status="done", note=None: ...,
@@ -122,11 +156,7 @@ CALLS = {
     "RunRecord.transcript": lambda: ...,
     "RunRecord.drift": lambda runbook: ...,
     "History": lambda root=None: ...,
-    "History.list": (
-        lambda runbook=None, *, status=None, engineer=None, since=None, failed=False, limit=20, cursor=None: (
-            ...
-        )
-    ),
+    "History.list": history_list,
     "History.show": lambda run: ...,
     "History.checklist": lambda run: ...,
     "History.request": lambda run: ...,
@@ -159,18 +189,20 @@ CLASS_METHODS = "Runbook.load Library.load Session.close_interrupted RunRecord.l
 # A command: its arguments, and its flags. Spellings of one flag are joined by commas.
 EVERY_COMMANDS_FLAGS = "--runs-dir -c,--config -h,--help"
 RUN_FLAGS = """-e,--engineer -w,--why -y,--yes --step --from --skip --input --confirm --dry-run --junit --json
-    --limit --targets --adopt --no-review -q,--quiet --log-level --verbose"""
+    --limit --targets --adopt --no-review -q,--quiet --log-level --verbose --env --rollback-on-failure"""
 COMMANDS = {
     "": (
         "[RUNBOOK]",
         """-p,--port -b,--bind -o,--open,--no-open -e,--engineer -w,--why -q,--quiet,--no-quiet --log-level
-        --verbose --adopt --check,--no-check --strict --dump,--no-dump --run --new -v,--version""",
+        --verbose --adopt --check,--no-check --strict --dump,--no-dump --run --new -v,--version
+        --json --ignore --changed --env""",
     ),
     "run": ("RUNBOOK", f"{RUN_FLAGS} --resume"),
     "resume": ("RUN", f"{RUN_FLAGS} --runbook"),
     "rollback": ("RUN", f"{RUN_FLAGS} --runbook"),
+    "test": ("PATH", "--tag --env --junit --json -j,--jobs -e,--engineer -w,--why"),
     "history": ("COMMAND", ""),
-    "history list": ("[RUNBOOK]", "--status -e,--engineer --since --failed -n,--limit --cursor --json"),
+    "history list": ("[RUNBOOK]", "--status -e,--engineer --since --failed -n,--limit --cursor --json --env"),
     "history show": ("RUN", "--dir --json"),
     "history events": ("RUN", "--dir --json --page -f,--follow"),
     "history output": ("RUN [BLOCK]", "--dir --json --attempt --raw"),
@@ -282,7 +314,10 @@ def objects(books, root):
     """A real object of each kind that the tables name."""
     runbook, library = Runbook.load(books / "job.md"), Library.load(books)
     adopted = Runbook.load(books / "notes.md", adopt=True)
+    text = JOB.replace("title: Job", "title: Job\n    environments: {staging: {}}")
+    staged = Runbook.load(write(books.parent / "staged.md", text))
     with Session(engineer="on-call", why="a test", runs_root=root) as session:
+        tested = session.test(staged, environment="staging")
         run = session.open(runbook)
         execution = run.execute("010-change-1").wait()
         with pytest.raises(ConfirmationRequired) as asked:
@@ -305,6 +340,10 @@ def objects(books, root):
         ConfirmationRequired=asked.value,
         verdict=run.verdict,
         walk_result=walked,
+        applicability=run.applicability(runbook.steps[0]),
+        runbook_test=tested,
+        check_result=tested.checks[0],
+        environment=staged.environments["staging"],
         step_result=walked.steps[0],
         input=runbook.inputs[0],
         placeholder=adopted.steps[0].blocks[0].placeholders[0],

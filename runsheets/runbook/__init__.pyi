@@ -12,16 +12,10 @@ from .load import (
 )
 from .markdown import block_of as block_of, new_parser as new_parser
 from .model import (
-    Binding as Binding,
     Block as Block,
-    Environment as Environment,
-    Input as Input,
     Placeholder as Placeholder,
-    Reference as Reference,
     Runbook as Runbook,
     Step as Step,
-    When as When,
-    outer_names as outer_names,
     short_hash as short_hash,
     slugs_named as slugs_named,
     step_name as step_name,
@@ -36,3 +30,11 @@ from .secret_defaults import (
 from .sections import step_slug as step_slug
 from .source import read_outline as read_outline
 from .steps import LANDING as LANDING, ROLES as ROLES, title_from_slug as title_from_slug
+from .values import (
+    Binding as Binding,
+    Environment as Environment,
+    Input as Input,
+    Reference as Reference,
+    When as When,
+    outer_names as outer_names,
+)

@@ -12,10 +12,10 @@ from runsheets.errors import RunbookError
 from runsheets.runbook import front_matter
 from runsheets.runbook.blocks import VARIABLE_NAME
 from runsheets.runbook.ignored import suggestion
-from runsheets.runbook.model import Environment, Input
 from runsheets.runbook.secret_defaults import blank_bytes, blank_shared_file, environment_inputs
 from runsheets.runbook.source import Source, locate, record_name
 from runsheets.runbook.steps import read_switch
+from runsheets.runbook.values import Environment, Input
 from runsheets.textfile import TextError, decode
 from runsheets.yaml_text import Fields, Value, YamlError
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from runsheets import limits
 from runsheets.runbook.blocks import VARIABLE_NAME, Interpreters
 from runsheets.runbook.ignored import name_problem
-from runsheets.runbook.model import Input
 from runsheets.runbook.pattern import pattern_problem
 from runsheets.runbook.source import Source
 from runsheets.runbook.steps import read_switch
+from runsheets.runbook.values import Input
 from runsheets.yaml_text import Fields, as_text, as_texts
 
 BUILT_IN: Interpreters = {language: (language,) for language in ("bash", "sh", "zsh", "ruby")}

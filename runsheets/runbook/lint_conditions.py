@@ -6,7 +6,8 @@ from typing import Any
 from runsheets.humanize import clip
 from runsheets.runbook.lint_finding import Finding, Rule
 from runsheets.runbook.lint_mappings import Mapping
-from runsheets.runbook.model import Input, Runbook, Step, When, outer_names
+from runsheets.runbook.model import Runbook, Step
+from runsheets.runbook.values import Input, When, outer_names
 from runsheets.yaml_text import as_texts
 
 

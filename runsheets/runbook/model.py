@@ -5,23 +5,19 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import date
-from functools import cached_property, lru_cache, partial
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from runsheets import limits
 from runsheets.errors import RunbookError
 from runsheets.runbook.outline import is_hidden
-from runsheets.runbook.pattern import matches
 from runsheets.runbook.stamps import Stamps
+from runsheets.runbook.values import Binding, Environment, Input, When, outer_names
 from runsheets.shell import base_name, program_call
 from runsheets.targets import TargetSet
-
-if TYPE_CHECKING:
-    from runsheets.runbook.conditions import Condition
 
 RUNNABLE = ("run", "destructive", "background")
 DEFAULT_TIMEOUT = 600
@@ -33,73 +29,6 @@ _VARIABLE = re.compile(r"\$\{?([A-Za-z_][A-Za-z0-9_]*)")
 
 def short_hash(*parts: str) -> str:
     return hashlib.sha256("\0".join(parts).encode(errors="surrogateescape")).hexdigest()[:16]
-
-
-@dataclass(frozen=True)
-class Input:
-    name: str
-    prompt: str
-    default: str | None = field(default=None, repr=False)  # A secret's default is a secret.
-    secret: bool = False
-    choices: tuple[str, ...] = field(default=(), repr=False)  # So are a secret's choices.
-    pattern: str | None = None
-    optional: bool = False  # It may be blank.
-    fetch: str | None = None  # The shell command that prints its value.
-    fetch_in: Path | None = None  # That command's directory, if it is not the runbook's.
-
-    def problem(self, value: str) -> str | None:
-        """Why a value is refused, without quoting it. A blank value is refused only when it is used."""
-        if value and self.choices and value not in self.choices:
-            allowed = "its choices" if self.secret else ", ".join(self.choices)
-            return f"{self.name} must be one of {allowed}"
-        if not (value and self.pattern) or (matched := self._matches(value)):
-            return None
-        slow = f", and checking that took over the limit of {limits.PATTERN_SECONDS} s"
-        return f"{self.name} must match the pattern {self.pattern}{slow if matched is None else ''}"
-
-    @cached_property
-    def _matches(self) -> Callable[[str], bool | None]:
-        """Remembered, so that the engine can match a value before it takes its lock, and ask again after."""
-        return lru_cache(maxsize=32)(partial(matches, self.pattern or ""))
-
-
-class Reference(NamedTuple):
-    """An input or captured value of the outermost runbook, or TARGET."""
-
-    name: str
-
-
-class Binding(NamedTuple):
-    """An input of an included runbook. Its value is its parts, joined."""
-
-    input: Input
-    parts: tuple[str | Reference, ...]
-
-    @property
-    def sources(self) -> list[str]:
-        return [part.name for part in self.parts if isinstance(part, Reference)]
-
-
-def outer_names(names: Iterable[str], bindings: Iterable[Binding]) -> tuple[str, ...]:
-    """The values of the outermost runbook that stand behind these names."""
-    bound = {each.input.name: each.sources for each in bindings}
-    return tuple(dict.fromkeys(outer for name in names for outer in bound.get(name, (name,))))
-
-
-class When(NamedTuple):
-    condition: Condition
-    bindings: tuple[Binding, ...] = ()  # If it is written in an included runbook.
-
-    @property
-    def needs(self) -> tuple[str, ...]:
-        return outer_names(self.condition.names, self.bindings)
-
-
-@dataclass(frozen=True)
-class Environment:
-    name: str
-    inputs: Mapping[str, str] = field(default_factory=dict)  # Only declared ones, and never a secret.
-    protected: bool = False
 
 
 class Placeholder(NamedTuple):

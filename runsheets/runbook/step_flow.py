@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from runsheets.errors import ConditionError, Error
 from runsheets.humanize import clip
 from runsheets.runbook.ignored import suggestion
-from runsheets.runbook.model import Binding, Block, Input, Reference, Step, When, outer_names
+from runsheets.runbook.model import Block, Step
 from runsheets.runbook.outline import is_hidden
 from runsheets.runbook.steps import Draft
+from runsheets.runbook.values import Binding, Input, Reference, When, outer_names
 from runsheets.targets import TARGET
 from runsheets.yaml_text import Fields, Value, as_boolean
 

@@ -15,7 +15,7 @@ from runsheets.errors import TargetError
 from runsheets.runbook import misread
 from runsheets.runbook.blocks import KINDS, is_action, is_extension
 from runsheets.runbook.header import Header
-from runsheets.runbook.model import ALL, NONE, ONE, Block, Share, Step, When
+from runsheets.runbook.model import ALL, NONE, ONE, Block, Share, Step
 from runsheets.runbook.outline import is_hidden
 from runsheets.runbook.set_lookup import EnvironmentSets, SetLookup
 from runsheets.runbook.source import Source
@@ -29,6 +29,7 @@ from runsheets.runbook.step_flow import (
 )
 from runsheets.runbook.steps import FLOW_ATTRIBUTES, GUARDS, RESERVED, Draft, build_step
 from runsheets.runbook.undoes import mentions_undoes, with_undoes
+from runsheets.runbook.values import When
 from runsheets.targets import TargetSet
 from runsheets.yaml_text import Fields, as_text
 

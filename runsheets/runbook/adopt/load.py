@@ -12,12 +12,13 @@ from runsheets.runbook.assembly import Origin, assemble
 from runsheets.runbook.blocks import KINDS, numbered
 from runsheets.runbook.environments import KEY, are_ours
 from runsheets.runbook.header import BUILT_IN, Header, read_inputs, read_interpreters
-from runsheets.runbook.model import Block, Input, Runbook
+from runsheets.runbook.model import Block, Runbook
 from runsheets.runbook.outline import Outline
 from runsheets.runbook.set_lookup import EnvironmentSets
 from runsheets.runbook.source import Source
 from runsheets.runbook.step_targets import build_steps
 from runsheets.runbook.steps import Draft, title_in
+from runsheets.runbook.values import Input
 from runsheets.yaml_text import as_boolean
 
 T = TypeVar("T")

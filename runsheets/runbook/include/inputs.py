@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from runsheets import limits
 from runsheets.humanize import clip
-from runsheets.runbook.model import Binding, Input, Reference
 from runsheets.runbook.parsed import Parsed
 from runsheets.runbook.step_flow import IncludeError, Names, captures_in
+from runsheets.runbook.values import Binding, Input, Reference
 from runsheets.targets import TARGET, mentioned, pieces
 from runsheets.yaml_text import Fields, as_text, as_texts
 
