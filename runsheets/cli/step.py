@@ -205,7 +205,7 @@ def _run(console: Console, plan: Plan, settings: Settings) -> WalkResult:
         fetcher = Fetcher(console, run, drain_log=session.log.drain)
         prompter = _GemPrompter(console, run, _POLICY, fetcher)
         try:
-            fetcher.fetch_all()
+            fetcher.start()
             return _GemWalk(console, session, run, run.start_walk(plan, _POLICY), prompter, quiet=True).go()
         finally:
             console.screen.flush()  # The log has its own way to the terminal, and must not overtake.

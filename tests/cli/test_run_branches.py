@@ -156,7 +156,7 @@ def including(job):
 def test_included_text_is_shown_with_its_file(including):
     for more in ((), ("--dry-run",)):
         assert "[010-drain--stop]\nIncluded from shared/drain.md\n" in including.run(*more).stdout
-    shown = including.run("--step", "rollback").stdout
+    shown = runsheets(*including.go_on("rollback")).stdout
     for text in (
         "Included from shared/drain.md",
         "Let it in again.",

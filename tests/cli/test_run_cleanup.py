@@ -75,6 +75,24 @@ def test_it_is_asked_after_leaving_at_a_question(slow, keys, status):
         assert (terminal.status(), slow.made("unlocked")) == (status, True)
 
 
+def test_quitting_after_a_failure_says_that_it_cleans_up(job):
+    job.write(lock="true", work="exit 7", unlock=UNLOCK)
+    with job.at_terminal("--yes") as terminal:
+        terminal.answer(r"\[q\]uit and clean up: ", "q")
+        assert (terminal.status(), job.made("unlocked")) == (7, True)
+
+
+def test_ctrl_c_after_a_failure_can_leave_the_run_as_it_is(job):
+    job.write(lock="true", work="test -e go", unlock=UNLOCK)
+    with job.at_terminal("--yes") as terminal:
+        terminal.expect("What now.*: ")
+        terminal.send("\x03")
+        terminal.answer(CLEAN_UP, "n")
+        assert (terminal.status(), job.made("unlocked")) == (130, False)
+    (job.dir / "go").touch()
+    assert (job.run("--resume").returncode, job.made("unlocked")) == (0, True)
+
+
 def test_a_second_ctrl_c_while_the_block_is_stopping_asks_nothing(job):
     work = "trap 'touch stopping' TERM; echo $$ > pid; until [ -e go ]; do sleep 0.01 || true; done"
     job.write(lock="true", work=work, unlock=UNLOCK)
@@ -110,6 +128,7 @@ def test_other_signals_ask_nothing_and_the_printed_command_cleans_up(slow, numbe
     assert (NOT_RUN in terminal.text, slow.made("unlocked")) == (True, False)
     done = runsheets(*printed_command(terminal.text, "resume"), *WHO)
     assert (done.returncode, slow.made("unlocked")) == (0, True)
+    assert "010-lock needs a decision" in runsheets(*printed_command(done.stdout, "resume"), *WHO).stderr
 
 
 def test_json_says_that_it_did_not_run(slow):
@@ -166,6 +185,12 @@ def test_the_dry_run_of_a_rollback_says_what_it_would_leave_out(job):
     assert "rollback-2 is left out: step 030-later had not started." in shown
     shown = runsheets(*job.go_on("rollback", "--dry-run", "--json")).stdout
     assert ('"targets_left_out": ["c"]' in shown, '"left_out": "step 030-later' in shown) == (True, True)
+
+
+def test_a_block_with_nothing_to_undo_needs_no_confirmation(job):
+    job.write(one="false", two="true", Rollback=fence("touch undid-two", "bash destructive undoes=two"))
+    job.run()
+    assert (runsheets(*job.go_on("rollback")).returncode, undone(job)) == (0, [])
 
 
 def test_a_fresh_rollback_undoes_everything_only_on_a_persons_word(job):

@@ -54,7 +54,11 @@ def test_a_person_can_get_past_a_failure(job, way):
         terminal.expect("could not fetch KEY(?s:.*)" + WHAT_NOW)
         write(job.dir / ("key-db1" if way == "retry" else "key-db2"), "hush-hush-1")
         terminal.send(f"{way}\r")
-        if way == "inputs":
+        if way == "continue":  # The block needs it after all.
+            terminal.answer("010-one-1: could not fetch(?s:.*)" + WHAT_NOW, "i")
+            terminal.answer(r"\[db1\]: ", "db2")
+            terminal.answer(WHAT_NOW, "r")
+        elif way == "inputs":
             terminal.answer(r"\[db1\]: ", "db2")
         elif way != "retry":
             terminal.answer(r"\(KEY\): ", "hush-hush-1")
@@ -103,6 +107,16 @@ def test_it_follows_the_answer_that_it_depends_on(job):
         terminal.answer(r"\[db1\]: ", "db2")
         assert terminal.status() == 0
     assert used(job) == "the-new-key"
+    assert "Will fetch KEY later, with: cat key-$HOST" in job.run().stdout
+    assert used(job) == "the-old-key"
+
+
+def test_a_blank_input_that_the_command_needs_is_refused_first(job):
+    job.write(FRONT.replace(", default: db1", ""), one=USE)
+    assert ("fetching KEY uses it: give --input HOST=VALUE" in job.run().stderr, job.root.exists()) == (
+        True,
+        False,
+    )
 
 
 def test_a_resumed_background_block_gets_the_value(job):

@@ -167,7 +167,7 @@ class Console:
 
     def choose(self, question: str, choices: Mapping[str, str]) -> str:
         """One of the words in `choices`, typed whole or by its key. `quit` is always on offer."""
-        words = {**choices, "quit": ""}
+        words = {**choices, "quit": choices.get("quit", "")}
         keys = {word: _KEYS.get(word, word[:1]) for word in words}
         menu = ", ".join(
             f"{word.replace(key, f'[{key}]', 1) if word else '[Enter]'} {words[word]}".strip()

@@ -8,7 +8,7 @@ from runsheets import humanize
 from runsheets.cli.terminal import display
 from runsheets.cli.terminal.console import Screen
 from runsheets.engine import MissingValues, Plan, PlannedStep, confirmation_of, elsewhere
-from runsheets.record import RunState, nothing_to_undo
+from runsheets.record import RunState
 from runsheets.runbook import Block, Step
 from runsheets.targets import TargetSet, fold
 
@@ -24,18 +24,11 @@ class Forecast(NamedTuple):
     def steps(self) -> list[PlannedStep]:
         return [planned for planned in self.plan.foreseen if not planned.only_text]
 
-    def left_out(self, block: Block, target: str | None = None) -> str | None:
-        """Why a block has nothing to undo. That is not known if other steps are to run first."""
-        others = (each for each in self.plan.steps if each.step is not self.plan.runbook.rollback)
-        if not (self.earlier and block.undoes) or any(not (each.inherited or each.skip) for each in others):
-            return None
-        return nothing_to_undo(self.earlier.tracker, self.earlier.tracker.blocks[block.id], target)
-
     def targets_left_out(self, block: Block) -> list[str]:
         if not (self.earlier and block.on and block.undoes):
             return []
         names = self.missing.targets.lists[block.on] or self.earlier.tracker.names_in(block.on.text)
-        return [name for name in names if self.left_out(block, name)]
+        return [name for name in names if self.missing.nothing_to_undo(block, name)]
 
     def did_not_apply(self, planned: PlannedStep) -> bool:
         return bool(planned.inherited and self.earlier and self.earlier.inapplicable(planned.step.slug))
@@ -76,7 +69,7 @@ def _show_planned(screen: Screen, planned: PlannedStep, forecast: Forecast) -> N
     if planned.decision_reason:
         screen.say(f"Needs a decision: {planned.decision_reason}", fg="yellow")
     for block in planned.blocks:
-        if reason := forecast.left_out(block):
+        if reason := forecast.missing.nothing_to_undo(block):
             display.show_left_out(screen, block, reason)
             continue
         if block.on != on:

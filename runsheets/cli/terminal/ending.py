@@ -22,7 +22,10 @@ class WaysOn(NamedTuple):
 def ways_on(run: Run, result: WalkResult, where: Sequence[str], *, rollback: bool, no_review: bool) -> WaysOn:
     """`where` has the options that find the records. `rollback` says that the run was one."""
     options = [*where, *(["--env", run.environment] if run.environment else [])]
-    if result.ok:
+    # A clean-up by itself resumes a run, and so puts the commands that were printed for that out of date.
+    taken = [each.planned.step for each in result.steps if each.outcome != "carried"]
+    only_cleaned_up = run.record.resumes and taken and all(step.always for step in taken)
+    if result.ok and not (only_cleaned_up and run.verdict.state != "succeeded"):
         is_partial = not rollback and any(each.outcome == "partial" for each in result.steps)
         rest = command_for("resume", run.record, *options, "--limit", "all")
         return WaysOn({"resume": rest} if is_partial else {}, [], None)
@@ -40,7 +43,7 @@ def _cleanups_due(run: Run) -> list[str]:
     """Those that never ran, and those that did not get to their end."""
     if (walk := run.last_walk) is None:
         return []
-    due = {step.slug for step in walk.cleanups_due}
+    due = {step.slug for step in run.cleanups_due}
     due |= {each.slug for each in walk.steps if each.outcome in ("failed", "stopped", "not run")}
     return [step.slug for step in run.runbook.steps if step.always and step.slug in due]
 
@@ -50,7 +53,7 @@ def show_ending(
 ) -> None:
     screen, (run,) = console.screen, session.runs
     console.show_notices()
-    _show_summary(screen, run, result.steps)
+    _show_summary(screen, result.steps)
     for execution in (run.executions[each.id] for each in run.state.failures()):
         if ended_early(execution):
             screen.say(f"The background block {execution.label} failed: {execution.outcome}.", fg="yellow")
@@ -72,10 +75,10 @@ def _clean_up_lines(result: WalkResult, ways: WaysOn) -> list[str]:
     return [f"The clean-up did not {'finish' if began else 'run'}: {names}. To run it:", f"  {ways.clean_up}"]
 
 
-def _show_summary(screen: Screen, run: Run, results: Sequence[StepResult]) -> None:
+def _show_summary(screen: Screen, results: Sequence[StepResult]) -> None:
     screen.say()
     screen.line(screen.tag() + screen.styled("== summary", bold=True, fg="cyan"))
-    rows = [(*_in_words(run, result), result) for result in results]
+    rows = [(*_in_words(result), result) for result in results]
     width = max([8, *(len(outcome) for outcome, _, _ in rows)])
     for outcome, detail, result in rows:
         remarks = "; ".join(filter(None, ("clean-up" * result.planned.step.always, detail)))
@@ -83,9 +86,10 @@ def _show_summary(screen: Screen, run: Run, results: Sequence[StepResult]) -> No
         screen.line(f"  {screen.styled(f'{outcome:{width}}', fg=colour_of(outcome))} {screen.styled(name)}")
 
 
-def _in_words(run: Run, result: StepResult) -> tuple[str, str]:
-    if result.outcome == "carried" and run.state.inapplicable(result.slug):
-        return "not applicable", "as in the earlier run"
-    if result.not_applicable:
-        return "not applicable", result.detail.removeprefix("not applicable: ")
-    return result.outcome, result.detail
+def _in_words(result: StepResult) -> tuple[str, str]:
+    if not result.not_applicable:
+        return result.outcome, result.detail
+    is_carried = result.outcome == "carried"
+    return "not applicable", "as in the earlier run" if is_carried else result.detail.removeprefix(
+        "not applicable: "
+    )

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from runsheets.cli.terminal import display
 from runsheets.cli.terminal.console import Console
 from runsheets.cli.terminal.inputs import ask_input, change_inputs
-from runsheets.engine import Run
+from runsheets.engine import Run, to_fetch
 from runsheets.errors import FetchError
 from runsheets.runbook import Input
 
@@ -15,6 +15,13 @@ class Fetcher:
         self._console, self._run, self._drain_log = console, run, drain_log
         self._inputs = {each.name: each for each in run.runbook.inputs if each.fetch}
         self._given_up: set[str] = set()
+
+    def start(self) -> None:
+        """As the run opens. The walk may fetch by itself what waits for an answer, so that is shown now."""
+        for name, command in to_fetch(self._run.runbook, self._run.values).items():
+            if name not in self._run.unfetched:
+                self._console.say(f"Will fetch {name} later, with: {command}")
+        self.fetch_all()
 
     def fetch_all(self) -> None:
         """Those that wait for a value. With nobody to ask, a failure raises FetchError."""

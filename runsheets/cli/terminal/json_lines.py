@@ -76,14 +76,15 @@ def _planned_block(forecast: Forecast, block: Block) -> Event:
         "confirm": confirmation_of(block, forecast.missing.digest) if block.destructive else None,
         "confirm_any_values": confirmation_of(block) if takes_any_values else None,
         "undoes": list(block.undoes),
-        "left_out": forecast.left_out(block),
+        "left_out": forecast.missing.nothing_to_undo(block),
         "targets_left_out": forecast.targets_left_out(block),
     }
 
 
 def show_start(console: Console, run: Run) -> None:
     place = {"runbook": run.slug, "run": run.record.id, "dir": str(run.record.dir)}
-    emit(console, {"event": "run_started", **place, **_environment(run.runbook, run.values)})
+    setting = {**_environment(run.runbook, run.values), "fetch": to_fetch(run.runbook, run.values)}
+    emit(console, {"event": "run_started", **place, **setting})
 
 
 def fetch(console: Console, run: Run) -> None:

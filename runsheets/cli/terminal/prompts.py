@@ -4,7 +4,7 @@ from runsheets import humanize
 from runsheets.cli.terminal import display
 from runsheets.cli.terminal.console import Console, Quit
 from runsheets.cli.terminal.fetching import Fetcher
-from runsheets.cli.terminal.inputs import ask_input, change_inputs, fill_placeholders, offer
+from runsheets.cli.terminal.inputs import ask_input, change_inputs, fill_placeholders, offer as offer
 from runsheets.config import Settings
 from runsheets.engine import Answer, Policy, Question, Run, elsewhere, likely_engineer
 from runsheets.errors import InputError
@@ -69,7 +69,7 @@ class Prompter:
 
     def _choose(self, prompt: str, question: Question, labels: dict[str, str]) -> str:
         """The question's own choices that have a label, in the order of `labels`."""
-        extras = ("inputs", "values", "drop")  # These are settled here, or go by another name.
+        extras = ("inputs", "values", "drop", "quit")  # These are settled here, or go by another name.
         return self.console.choose(
             prompt, {word: labels[word] for word in labels if word in (*question.choices, *extras)}
         )
@@ -123,11 +123,8 @@ class Prompter:
         if question.kind == "decide":
             self.screen.say(f"This step needs a decision: {question.reason}.", fg="yellow")
             how = "it with these values" if question.step is self.run.runbook.rollback else "it again"
-            how = (
-                "all of it"
-                if any(block.undoes for block in question.step.actions) and question.planned.decision_reason
-                else how
-            )
+            if question.planned.decision_reason and any(block.undoes for block in question.step.actions):
+                how = "all of it"
             choice = self.console.choose("", {"run": how, "skip": "it"})
         elif question.kind == "targets":
             choice = self.console.choose("On these targets:", {"": "start", "skip": "the step"})
@@ -213,6 +210,7 @@ class Prompter:
             **({"inputs": ""} if self.run.runbook.inputs else {}),
             "override": "the condition",
             "rollback": "",
+            "quit": "and clean up" if self.run.last_walk and self.run.last_walk.cleanups_due else "",
         }
         while (choice := self._choose("What now?", question, labels)) == "inputs":
             change_inputs(self.console, self.run, self._changeable(question))

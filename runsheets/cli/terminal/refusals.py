@@ -3,7 +3,16 @@
 from collections.abc import Collection, Iterator, Mapping
 from shlex import quote
 
-from runsheets.engine import MissingValues, Plan, Policy, Question, clean_value, confirmation_of, preflight
+from runsheets.engine import (
+    MissingValues,
+    Plan,
+    Policy,
+    Question,
+    clean_value,
+    confirmation_of,
+    preflight,
+    to_fetch,
+)
 
 
 def mistakes(plan: Plan, policy: Policy, given: Mapping[str, str], missing: MissingValues) -> list[str]:
@@ -22,6 +31,11 @@ def human_needs(
         (each, each.problem(values[each.name])) for each in plan.runbook.inputs if each.name not in given
     )
     needs = [f"{problem}: {_how_to_give(each.name, each.secret)}" for each, problem in problems if problem]
+    needs += [
+        f"input {name} has no value, and fetching {fetched} uses it: {_how_to_answer(plan, name)}"
+        for fetched in to_fetch(plan.runbook, values)
+        for name in missing.names.get(fetched, ())
+    ]
     questions = sorted(
         preflight(plan, missing, policy), key=lambda each: (each.kind != "values", each.kind == "review")
     )

@@ -130,8 +130,9 @@ class RunCommand:
             read_limit(request.limit) if request.limit else earlier.state.tracker.limit if earlier else None
         )
         given = {name: self._values[name] for name in (earlier.answered if earlier else ())} | self._given
+        tracker = earlier.state.tracker if earlier else None
         self._missing = missing_before_a_run(
-            self._plan, self._values, remembered, self._fills, self._limit, given
+            self._plan, self._values, remembered, self._fills, self._limit, given, tracker
         )
 
     def run(self) -> int:
@@ -286,7 +287,7 @@ class RunCommand:
             return json_lines.follow(console, self._start_walk(run), quiet=quiet)
         console.show_notices, console.take_note = Notices(self._screen, session, run).show, run.note
         fetcher = Fetcher(console, run)
-        fetcher.fetch_all()
+        fetcher.start()
         prompter = prompts.Prompter(console, run, self._policy, fetcher)
         return TerminalWalk(console, session, run, self._start_walk(run), prompter, quiet=quiet).go()
 
