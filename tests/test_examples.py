@@ -6,7 +6,12 @@ import pytest
 from runsheets import ConfirmationRequired, Library, RunError
 from tests.support import EXAMPLES, until
 
-RUNBOOKS = {entry.slug: entry.runbook for entry in Library.load(EXAMPLES).entries}
+# Those in postgres/ need servers, and have test_postgres_example.py.
+RUNBOOKS = {
+    entry.slug: entry.runbook
+    for entry in Library.load(EXAMPLES).entries
+    if not entry.slug.startswith("postgres/")
+}
 
 
 @pytest.fixture(autouse=True)

@@ -60,7 +60,7 @@ def test_the_examples_pass_strict():
     need("shellcheck")
     done = runsheets("--check", "--strict", EXAMPLES)
     assert (done.returncode, done.stderr) == (0, "")
-    assert len(done.stdout.splitlines()) == len(list(EXAMPLES.glob("[a-z]*")))
+    assert len(done.stdout.splitlines()) == len(list(EXAMPLES.glob("[a-z]*"))) + 1  # postgres/ has two.
 
 
 def test_with_no_runbook_it_is_the_bundled_example(tmp_path):
