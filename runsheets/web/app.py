@@ -53,6 +53,7 @@ ROUTES: tuple[tuple[str, str, Callable[..., Response]], ...] = (
     ("POST", "/run/values", inputs.give),
     ("POST", "/run/answer", inputs.answer),
     ("POST", "/run/fetch", inputs.fetch),
+    ("POST", "/run/fetch/stop", inputs.stop_fetching),
     ("POST", "/run/undo-all", runs.undo_all),
     ("POST", "/run/reset", runs.reset_carried),
     ("POST", "/run/limit", targets.change_limit),

@@ -86,6 +86,7 @@ class View:
         self.run = run if is_here else None
         self.run_elsewhere = None if is_here else run  # It opened in another environment than the page's.
         self._grids: dict[str, list[Grid]] = {}
+        self._pasts: dict[tuple[str, str | None], Past] = {}
         self._sections: dict[Path, dict[str, str]] = {}
 
     def url(self, path: str, runbook: Runbook | None = None, **query: object) -> str:
@@ -195,12 +196,17 @@ class View:
     @cached_property
     def past(self) -> Past | None:
         """The runs of the runbook's file, except the one that is open."""
-        past = self.server.history.past(self.runbook) if self.runbook else None
+        past = self.past_of(self.runbook) if self.runbook else None
         return past.without(self.run.record.dir) if past and self.run else past
+
+    def past_of(self, runbook: Runbook) -> Past:
+        if (key := (runbook.slug, runbook.environment_name)) not in self._pasts:
+            self._pasts[key] = self.server.history.past(runbook)
+        return self._pasts[key]
 
     def pasts(self, runbook: Runbook) -> list[Past]:
         """A runbook's earlier runs, with those of each environment apart."""
-        past = self.server.history.past(runbook)
+        past = self.past_of(runbook)
         names = dict.fromkeys(run.environment for run in past.runs)
         return [replace(past, runs=[run for run in past.runs if run.environment == name]) for name in names]
 

@@ -23,7 +23,7 @@ def awaited(run: Run, found: Applicability) -> list[Awaited]:
     return [
         Awaited(name, givers.get(name), runbook.asked.get(name), declared.get(name))
         for name, value in found.values.items()
-        if value is None and f"{name} has no value" == found.problem
+        if value is None and found.problem
     ]
 
 

@@ -42,9 +42,15 @@ def sections_by_anchor(runbook: Runbook, within: Step) -> dict[str, str]:
         for step in (reversed(runbook.documents.values()) if runbook.single_file or within.home else ())
         for text in step.texts
         if text.path == within.path
-        for heading in (text.title, *_HEADING.findall(text.body))
+        for heading in (*_own_titles(text), *_HEADING.findall(text.body))
         if (anchor := anchor_of(heading))
     }
+
+
+def _own_titles(text: Step) -> list[str]:
+    """An included step's title has those of the including steps before it, each with a colon."""
+    pieces = text.title.split(": ") if text.home else [text.title]
+    return [": ".join(pieces[start:]) for start in range(len(pieces))]
 
 
 def render(

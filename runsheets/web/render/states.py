@@ -59,7 +59,8 @@ def of_checks(run: Run) -> Counter[str]:
             return "failed"
         if tracker.is_current(block):
             return "passed"
-        if run.applicability(run.runbook.documents[block.step.slug]).state == "not_applicable":
+        step = run.runbook.step(block.step.slug)
+        if step and run.applicability(step).state == "not_applicable":
             return "not applicable"
         outdated = any(each.passed and (not block.on or tracker.out_of_date(each)) for each in block.latest())
         return "out of date" if outdated else "to run"

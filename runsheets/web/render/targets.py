@@ -71,8 +71,11 @@ def place_of(block: Block) -> str:
 
 def listing(on: TargetSet, runbook: Runbook, run: Run | None) -> Listing:
     found = run.resolved(on) if run else None
+    preset = runbook.environment.inputs if runbook.environment else {}
     try:
-        names = found["names"] if found else listed_targets(on, runbook, run.set_values(on) if run else {})
+        names = (
+            found["names"] if found else listed_targets(on, runbook, run.set_values(on) if run else preset)
+        )
     except TargetError as error:
         return Listing(problem=str(error))
     if names is None:

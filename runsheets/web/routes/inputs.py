@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from starlette.responses import Response
 
@@ -31,16 +31,23 @@ def give(context: RequestContext) -> Response:
 
 
 def answer(context: RequestContext) -> Response:
-    run, name = context.run("answering its questions"), context.field("name")
-    if not (context.field("keep") or "value" in context.fields):
-        raise InputError("send the answer as value")
-    run.answer(name, None if context.field("keep") else context.field("value"))
+    run, kept = context.run("answering its questions"), context.field("keep")
+    answers: Mapping[str, str | None] = {kept: None} if kept else context.group("answers")
+    if len(answers) != 1:
+        raise InputError("send one answer, as answers[NAME]")
+    for name, value in answers.items():
+        run.answer(name, value)
     fetch_awaited(context, run)
     return Response(status_code=204)
 
 
 def fetch(context: RequestContext) -> Response:
     fetch_awaited(context, context.run("fetching its inputs"))
+    return Response(status_code=204)
+
+
+def stop_fetching(context: RequestContext) -> Response:
+    context.run("stopping a fetch").stop_fetching()
     return Response(status_code=204)
 
 

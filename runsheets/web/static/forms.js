@@ -1,7 +1,7 @@
 // Forms are sent from script, so that a refusal is shown in place and nothing typed is lost.
 
 import { draftKeys, dropDrafts } from "./drafts.js";
-import { all, isEdited, on, request, toast } from "./page.js";
+import { FIELDS, all, isEdited, on, request, toast } from "./page.js";
 
 const VALUES = '[name^="inputs["], [name^="placeholders["]';
 const sending = new WeakSet();
@@ -62,7 +62,9 @@ on("submit", "form[data-then]", async (form, event) => {
   sending.delete(form);
   if (response.ok && then !== "stay") form.reset();
   // If its region was drawn again meanwhile, what was typed has been copied to the new form.
-  if (response.ok && then === "clear" && region) all("form", region).find((each) => each.elements.name?.value === form.elements.name?.value)?.reset();
+  if (response.ok && then === "clear" && region) {
+    for (const field of all(FIELDS, region)) if (form.elements.namedItem(field.name)) field.form.reset();
+  }
   if (response.ok && then === "close") form.closest("dialog").close();
   if (response.ok && then === "noted") {
     form.closest("dialog").close();

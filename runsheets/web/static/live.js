@@ -75,6 +75,9 @@ function print(frame) {
   blocks.get(block)?.receive(execution, offset, frame.subarray(end + 1));
 }
 
+// Two forms of one question share a field's name, and a secret must not move from one to the other.
+const fieldKey = (control) => control.name && `${control.name} ${control.ariaLabel} ${control.type === "password"}`;
+
 /** Replace a region, keeping the operator's focus and whatever they have typed but not saved. */
 function redraw(element, html) {
   if (element.querySelector("button:active, a:active") && element.matches(`${BUSY_REGIONS}, .region-walk`)) return held.set(element, html);
@@ -83,13 +86,13 @@ function redraw(element, html) {
   const same = [drawn.get(element), element.innerHTML].includes(fresh.innerHTML);
   drawn.set(element, fresh.innerHTML);
   if (same) return;
-  const identity = (control) => (control.matches("button") && control.value && `${control.name}=${control.value}`) || control.name || control.dataset.stop || control.getAttribute("href") || control.textContent;
+  const identity = (control) => (control.matches("button") && control.value && `${control.name}=${control.value}`) || fieldKey(control) || control.dataset.stop || control.getAttribute("href") || control.textContent;
   const controls = () => all("a, button, select, textarea, input:not([type=hidden])", element);
   const typed = all(FIELDS, element).filter((control) => control.name && isEdited(control) && control.value !== control.dataset.saved);
   const focused = element.contains(document.activeElement) ? identity(document.activeElement) : null;
   element.replaceChildren(fresh.content);
   for (const control of controls()) {
-    const old = typed.find((each) => each.name === control.name);
+    const old = typed.find((each) => fieldKey(each) === fieldKey(control));
     if (old) control.value = old.value;
     if (identity(control) === focused) control.focus({ preventScroll: element.matches(BUSY_REGIONS) });
   }
