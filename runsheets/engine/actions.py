@@ -12,6 +12,7 @@ from runsheets.engine.context import clean_text, recording
 from runsheets.engine.execution import Execution
 from runsheets.engine.executor import Attempt
 from runsheets.engine.identity import Operator
+from runsheets.engine.missing import values_digest
 from runsheets.engine.resume import last_failed, rollback_doubt, undoing_doubt
 from runsheets.errors import ConfirmationRequired, InputError, RunError, ValuesNeeded
 from runsheets.process import Target, WindowSize
@@ -207,7 +208,7 @@ class Actions(Branches):
 
     def reset_carried(self, *, by: Operator | None = None) -> None:
         with self._acting():
-            captures = {block.capture for block in self.runbook.blocks.values()}
+            captures = {name for block in self.runbook.blocks.values() for name in block.captures}
             # These are named, or a resumed run would repeat the blocks that gave them.
             unstored = [
                 name for name in self.variables.withheld | self.variables.lost if name not in captures
@@ -244,7 +245,8 @@ class Actions(Branches):
         """Why a walk must ask before it runs this step, or passes over it."""
         step = self.state.tracker.steps.get(slug)
         is_due_again = step and self.state.tracker.is_due_again(step)
-        return self.blocked_by_decision(slug) or (None if is_due_again else self.state.stale(slug))
+        undone = self.state.tracker.undone_on_targets(step) if step else None
+        return self.blocked_by_decision(slug) or undone or (None if is_due_again else self.state.stale(slug))
 
     def blocked_by_decision(self, slug: str) -> str | None:
         """Why no block of this step runs until the operator has decided."""
@@ -259,6 +261,12 @@ class Actions(Branches):
     def _is_fresh(self) -> bool:
         """Whether it resumes no other run, and no block of a numbered step has been tried."""
         return not (self._resumes or any(step.last for step in self.state.tracker.all_steps if step.numbered))
+
+    @property
+    def values_digest(self) -> str:
+        """What a confirmation that is given ahead of time covers, besides the code."""
+        values, limit = self.values_before_fetching, self.state.tracker.limit
+        return values_digest(self.runbook, values, self.variables.filled, limit)
 
     @cached_property
     def failed_before(self) -> RunRecord | None:
@@ -280,7 +288,8 @@ class Actions(Branches):
     def _confirm(
         self, block: Block, typed: str | None, digest: str | None, by: Operator, targets: Sequence[str]
     ) -> consent.Confirmed:
-        consent.require_whole_confirmation(self.runbook, block, digest)
+        if digest is not None:
+            consent.require_confirmed_values(self.runbook, block, digest, self.values_digest)
         try:
             return self._codes.confirm(block, typed, digest, by, targets)
         except ConfirmationRequired:

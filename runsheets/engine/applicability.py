@@ -1,6 +1,7 @@
 """Whether a step's condition holds, and the values of an included runbook's inputs. Both run nothing."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Literal, NamedTuple
 
 from runsheets.errors import ConditionError
@@ -8,6 +9,7 @@ from runsheets.record.tracked import condition_values
 from runsheets.runbook import Binding, Reference, Step, When
 
 Lookup = Callable[[str], str | None]  # None means that the name has no value.
+Held = Callable[[When], Mapping[str, str | None]]  # The values that a condition is to go on reading.
 
 
 class NotKnownYet(Exception):
@@ -35,20 +37,29 @@ class Applicability(NamedTuple):
         return f"{self.condition} is {str(self.state == 'applies').lower()}{with_values}"
 
 
-def applicability_of(step: Step, lookup: Lookup) -> Applicability:
+def applicability_of(step: Step, lookup: Lookup, held: Held = lambda when: {}) -> Applicability:
     read: dict[str, str | None] = {}
 
-    def remembering(name: str) -> str | None:
-        read[name] = lookup(name)
-        return read[name]
+    def value(name: str, kept: Mapping[str, str | None]) -> str | None:
+        found = kept[name] if name in kept else lookup(name)
+        if name not in kept or name not in read:
+            read[name] = found
+        return found
 
     try:
-        holds = all(_holds(each, remembering) for each in step.when)
+        holds = all(_holds(each, partial(value, kept=held(each))) for each in step.when)
     except NotKnownYet:
         return Applicability("pending", step.condition)
     except ConditionError as error:
         return Applicability("undecidable", step.condition, read, str(error))
     return Applicability("applies" if holds else "not_applicable", step.condition, read)
+
+
+def asks_first(step: Step, found: Applicability) -> bool:
+    """A step that does not apply asks nothing, unless the answer is what would make it apply."""
+    return bool(step.ask) and (
+        found.state != "not_applicable" or not found.values.keys().isdisjoint(step.ask)
+    )
 
 
 def secret_in(name: str) -> ConditionError:

@@ -1,16 +1,18 @@
 """Which steps and blocks of a run apply, and the operator's overrides of that."""
 
-from typing import cast
-
 from runsheets.engine import consent, inputs
 from runsheets.engine.applicability import Applicability, applicability_of, secret_in
 from runsheets.engine.identity import Operator
+from runsheets.engine.launch import recorded_bindings
 from runsheets.engine.run_inputs import RunInputs
 from runsheets.errors import ConditionError, InputError, NotApplicable
 from runsheets.record.entries import Condition, LeftOut, Tested, UndoAll
-from runsheets.record.tracker import ROLLBACK
-from runsheets.record.undoing import nothing_to_undo
-from runsheets.runbook import Block, Step
+from runsheets.record.gem import Event
+from runsheets.record.tracked import changed, pairs
+from runsheets.record.tracker import ROLLBACK, SEVERAL
+from runsheets.record.undoing import attempts_undone, nothing_to_undo
+from runsheets.runbook import Block, Step, When
+from runsheets.targets import TARGET
 
 
 class Branches(RunInputs):
@@ -18,20 +20,30 @@ class Branches(RunInputs):
         """What the step's condition comes to now. It records nothing."""
         if not step.when:
             return Applicability("applies")
-        tracker = self.state.tracker
-        tracked = tracker.steps.get(step.slug)
-        last = tracked.tested if tracked else None
-        then = last["values"] if last and last["condition"] == step.condition else {}
-
-        def lookup(name: str) -> str | None:
-            # A step that captures what its own condition reads does not stop applying halfway.
-            if name in then and (giver := tracker.givers.get(name)) and giver[0].step is tracked:
-                return cast(str | None, then[name])
-            return self._condition_value(name)
-
-        found = applicability_of(step, lookup)
-        is_overridden = last and last.get("override") and _is_same(last["condition"], then, found)
+        found = applicability_of(step, self._condition_value, self._held_values)
+        last = tracked.tested if (tracked := self.state.tracker.steps.get(step.slug)) else None
+        is_overridden = last and last.get("override") and _is_same(last, found)
         return found._replace(state="overridden") if is_overridden and not found.may_run else found
+
+    def _held_values(self, when: When) -> dict[str, str | None]:
+        """Work that captures what its own condition reads does not stop applying halfway.
+
+        The steps of an included runbook share the condition of the step that includes them.
+        """
+        tracker, held = self.state.tracker, dict[str, str | None]()
+        for name in when.needs:
+            giver = tracker.givers[name][0].step if name in tracker.givers else None
+            step = self.runbook.step(giver.slug) if giver and giver.present else None
+            if step and any(each is when for each in step.when):
+                sharing = (
+                    each for each in self.runbook.documents.values() if any(w is when for w in each.when)
+                )
+                tests = ((each, tracker.steps[each.slug].tested) for each in sharing)
+                values = (
+                    last["values"] for each, last in tests if last and last["condition"] == each.condition
+                )
+                held |= next(({name: each[name]} for each in values if name in each), {})
+        return held
 
     def override(
         self, slug: str, note: str, *, digest: str | None = None, by: Operator | None = None
@@ -53,7 +65,7 @@ class Branches(RunInputs):
             return
         with self._acting():
             found, last = self.applicability(step), self.state.tracker.steps[step.slug].tested
-            is_new = not (last and _is_same(last["condition"], last["values"], found))
+            is_new = not (last and _is_same(last, found))
             if is_new and found.state in ("applies", "undecidable"):
                 self._write(self._condition_entry(step, found, by))
                 self._log("error" if found.problem else "info", f"the condition {found.reason}", step.slug)
@@ -116,6 +128,38 @@ class Branches(RunInputs):
         self._require_applicable(self.runbook.documents[block.step])
         if reason := self.nothing_to_undo(block, target):
             raise NotApplicable(f"block {block.id} has nothing to undo: {reason}; to go on, override that")
+        if block.undoes and not self.state.run.undoes_all and (reason := self._other_aim(block, target)):
+            raise NotApplicable(
+                f"block {block.id} would undo something else: {reason}; put that back, or override it"
+            )
+
+    def _other_aim(self, block: Block, target: str | None) -> str | None:
+        """Why a block would not undo what was done: its step ran only with other values than it would get."""
+        tracker, reasons = self.state.tracker, []
+        bound = recorded_bindings(self.runbook, block, self.values, self.variables, target)
+        captured = {each.capture for each in self.runbook.blocks.values()}
+        alike = {
+            each.input.name
+            for slug in block.undoes
+            for done in self.runbook.documents[slug].blocks
+            for each in done.bindings
+            if each in block.bindings and TARGET not in each.sources and each.input.name not in captured
+        }
+        uses = tracker.blocks[block.id].uses or ()
+        for attempt in attempts_undone(tracker, tracker.blocks[block.id]):
+            given = [
+                name for name in attempt.differs_from(tracker.values) if name in uses and attempt.values[name]
+            ]
+            then = attempt.entry.get("bound", {})
+            if names := changed(then, bound, sorted(alike)):
+                reasons.append((attempt, f"{pairs(then, names)}, not {pairs(bound, names)}"))
+            elif given:
+                reasons.append(
+                    (attempt, f"{pairs(attempt.values, given)}, not {pairs(tracker.values, given)}")
+                )
+            else:
+                return None
+        return next((f"step {attempt.block.step.slug} ran with {text}" for attempt, text in reasons), None)
 
     def _why_skipped(self, step: Step, note: str | None) -> tuple[Tested | None, str | None]:
         """For a step that is being marked as skipped: its condition, if that is false, and the note."""
@@ -131,6 +175,8 @@ class Branches(RunInputs):
 
     def _condition_value(self, name: str) -> str | None:
         variables = self.variables
+        if self.state.tracker.captured.get(name) is SEVERAL:
+            raise ConditionError(f"{name} was captured on several targets, so it has no one value")
         value = variables.value(name)
         if value is None and name not in (*variables.failed_captures, *variables.lost, *self.unanswered):
             value = inputs.value_of(self.runbook, self.values, name)
@@ -143,5 +189,5 @@ def _tested(found: Applicability) -> Tested:
     return {"condition": found.condition, "values": dict(found.values)}
 
 
-def _is_same(condition: str, values: object, found: Applicability) -> bool:
-    return (condition, values) == (found.condition, found.values)
+def _is_same(entry: Event, found: Applicability) -> bool:
+    return (entry["condition"], entry["values"]) == (found.condition, found.values)

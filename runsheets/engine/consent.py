@@ -85,12 +85,14 @@ def require_terminal(block: Block) -> None:
         raise RunError(f"block {block.id} cannot be confirmed ({block.disabled})")
 
 
-def require_whole_confirmation(runbook: Runbook, block: Block, preconfirmed: str | None) -> None:
+def require_confirmed_values(runbook: Runbook, block: Block, preconfirmed: str, values_digest: str) -> None:
     """One that covers only the code may have been made for staging."""
-    if runbook.environment and runbook.environment.protected and preconfirmed == block.digest:
-        raise RunError(
-            f"{runbook.environment.name} is protected, so a confirmation of {block.id} must cover its values"
-        )
+    covered = preconfirmed.partition(".")[2]
+    if covered and covered != values_digest:
+        raise RunError(f"the confirmation of {block.id} was made for other values")
+    if not covered and runbook.environment and runbook.environment.protected:
+        name = runbook.environment.name
+        raise RunError(f"{name} is protected, so a confirmation of {block.id} must cover its values")
 
 
 def _may_waive(by: Operator) -> bool:

@@ -28,7 +28,10 @@ def environment_to_resume(runbook: Runbook, record: RunRecord | None, name: str 
 def overrides(runbook: Runbook, values: Mapping[str, str]) -> list[str]:
     """The inputs whose values are not those that the environment gives them."""
     given = runbook.environment.inputs if runbook.environment else {}
-    return [name for name, value in given.items() if value and values.get(name, value) != value]
+    names = (
+        each.name for each in runbook.inputs if each.name in given and (given[each.name] or each.optional)
+    )
+    return [name for name in names if values.get(name, given[name]) != given[name]]
 
 
 def describe_environment(name: str | None) -> str:

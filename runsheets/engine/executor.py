@@ -132,6 +132,8 @@ class Executor:
             entry["target"] = launch.target.name
         if block.adoption:
             entry["fence"] = block.fence
+        if launch.bound:
+            entry["bound"] = launch.bound
         if launch.filled:
             entry["filled"] = launch.filled
         if block.retries:
@@ -349,10 +351,12 @@ class _Listener:
                 self.notice("no shell state came back (as after exec), so the carried state is as it was")
             elif outcome.change or block.id in variables.lost.values():
                 self._record_values(variables.carry(block.id, outcome.change, self._launch.secret_inputs))
-        if capture and (target := self._one_of_several()):
-            self._record_values(variables.capture_on(block, target, value, capture.secret))
-        elif capture and value is not None:
-            self._record_values(variables.capture(block.id, capture.name, value, capture.secret))
+        secret = bool(capture and capture.secret)
+        for name in block.captures:
+            if target := self._one_of_several():
+                self._record_values(variables.capture_on(block, name, target, value, secret))
+            elif value is not None:
+                self._record_values(variables.capture(block.id, name, value, secret))
 
     def _one_of_several(self) -> str | None:
         """The target's name, if the run has others in its set. What it captures is then its own."""
@@ -362,13 +366,14 @@ class _Listener:
 
     def _forget(self, name: str, problem: str | None) -> None:
         """After a capture block that did not pass, an older value would be taken for this one's."""
-        variables = self._executor.variables
-        if target := self._one_of_several():
-            variables.capture_on(self._launch.block, target, None, False)
-        had_value = variables.value(name) is not None
-        if not target:
-            variables.fail_capture(name)
-        fields: VariableChanges = {"block": self._launch.block.id, "forgotten": [name]}
+        variables, block, target = self._executor.variables, self._launch.block, self._one_of_several()
+        had_value = not target and variables.value(name) is not None
+        for each in block.captures:
+            if target:
+                variables.capture_on(block, each, target, None, False)
+            else:
+                variables.fail_capture(each)
+        fields: VariableChanges = {"block": block.id, "forgotten": list(block.captures)}
         if problem:
             self.notice(problem)
             self._record_values(fields)

@@ -32,7 +32,7 @@ class GivingUp(StepEntry):
             step
             for step, tracked in ((each, tracker.steps[each.slug]) for each in steps)
             if step.slug not in (*self.plan.skips, *self._cleaned, self._ended_in)
-            and (tracker.stale(tracked) if tracked.mark else step.slug in planned)
+            and (tracker.is_cleanup_due(tracked) if tracked.mark else step.slug in planned)
         ]
 
     def _after_failure(self, failure: Failure) -> Updates[None]:

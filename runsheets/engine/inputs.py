@@ -1,7 +1,7 @@
 """Where an input's value comes from, and which values are accepted."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 
 from runsheets import limits
@@ -66,7 +66,7 @@ def clean_value(name: str, value: object) -> str:
 
 
 def resolve_inputs(runbook: Runbook, *layers: Mapping[str, object]) -> dict[str, str]:
-    """Each declared input's first value that is not blank, or the blank of an optional one in `layers`.
+    """Each declared input's first value that is not blank, or a blank that is given to an optional one.
 
     After `layers` come the chosen environment, the process's environment and the default.
     """
@@ -74,7 +74,7 @@ def resolve_inputs(runbook: Runbook, *layers: Mapping[str, object]) -> dict[str,
     for declared in runbook.inputs:
         name = declared.name
         offers = (*(layer.get(name) for layer in (*layers, chosen, os.environ)), declared.default)
-        may_be_blank = len(layers) if declared.optional and not (declared.secret or declared.fetch) else 0
+        may_be_blank = len(layers) + 1 if declared.optional and not (declared.secret or declared.fetch) else 0
         cleaned = ((at, clean_value(name, offer)) for at, offer in enumerate(offers) if offer is not None)
         values[name] = next((value for at, value in cleaned if value or at < may_be_blank), "")
     return values
@@ -117,7 +117,9 @@ def shown(runbook: Runbook, values: Mapping[str, str], secrets: Secrets) -> dict
     }
 
 
-def for_journal(runbook: Runbook, values: Mapping[str, str], secrets: Secrets) -> InputFields:
+def for_journal(
+    runbook: Runbook, values: Mapping[str, str], secrets: Secrets, unanswered: Collection[str]
+) -> InputFields:
     """The values that may be stored and the names of the rest, which are redacted from here on."""
     guard(runbook, values, secrets)
     stored = storable(runbook, values, secrets)
@@ -127,6 +129,8 @@ def for_journal(runbook: Runbook, values: Mapping[str, str], secrets: Secrets) -
     }
     if overridden := overrides(runbook, values):
         fields["overrides"] = overridden
+    if unanswered:
+        fields["unanswered"] = list(unanswered)
     return fields
 
 

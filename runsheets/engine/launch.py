@@ -81,6 +81,7 @@ class Launch:
     backups: list[Path]
     warnings: list[str]
     filled: dict[str, str]  # The values of its placeholders, as a record may have them.
+    bound: dict[str, str]  # The inputs of the included runbook that it is from, likewise.
     fingerprint: str  # Of the code, where and how it runs, and every value that is not a secret.
 
     @property
@@ -103,7 +104,7 @@ def preview(
     runbook: Runbook, block: Block, values: Mapping[str, str], variables: Variables, target: str | None = None
 ) -> Preview:
     variables = variables.seen_on(block, target)
-    givers = {other.capture: other.id for other in reversed(runbook.blocks.values()) if other.capture}
+    givers = {name: other.id for other in reversed(runbook.blocks.values()) for name in other.captures}
     givers |= variables.lost
     secret = inputs.secret_names(runbook)
     values = _without_failed_captures(runbook, block, values, variables)
@@ -171,11 +172,20 @@ def _bound(
     return bound_values(block.bindings, lookup)
 
 
+def recorded_bindings(
+    runbook: Runbook, block: Block, values: Mapping[str, str], variables: Variables, target: str | None
+) -> dict[str, str]:
+    """The plain inputs of the included runbook that the block is from."""
+    bound = _bound(runbook, block, values, variables.seen_on(block, target), target)
+    plain = (each.input.name for each in block.bindings if not each.input.secret)
+    return {name: variables.shown(name, value) for name in plain if (value := bound[name]) is not None}
+
+
 def _is_given_on_the_way(runbook: Runbook, block: Block, name: str) -> bool:
     """Whether each of a block's targets captures this value for itself, before it gets to the block."""
     actions = runbook.documents[block.step].actions
     above = actions[: actions.index(block)] if block.on and block in actions else ()
-    return any(other.capture == name and other.on == block.on for other in above)
+    return any(name in other.captures and other.on == block.on for other in above)
 
 
 def _blank_warning(name: str, variables: Variables) -> str | None:
@@ -191,9 +201,9 @@ def _without_failed_captures(
     runbook: Runbook, block: Block, values: Mapping[str, str], variables: Variables
 ) -> dict[str, str]:
     """The block that captures a name still sees the input or the inherited variable that it would replace."""
-    failed = variables.failed_captures - {block.capture}
+    failed = variables.failed_captures - {*block.captures}
     if failed:  # An edit may have taken the capture away.
-        failed &= {other.capture for other in runbook.blocks.values()}
+        failed &= {name for other in runbook.blocks.values() for name in other.captures}
     return {name: value for name, value in values.items() if name not in failed}
 
 
@@ -263,6 +273,7 @@ def prepare(
         backups=backups,
         warnings=preview(runbook, block, values, variables, name).warnings,
         filled=_filled(block, variables),
+        bound=recorded_bindings(runbook, block, values, variables, name),
         fingerprint=hashlib.sha256(json.dumps(seen, sort_keys=True).encode()).hexdigest()[:16],
     )
 

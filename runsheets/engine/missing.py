@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Mapping
 
 from runsheets.engine import inputs
-from runsheets.engine.applicability import Applicability, NotKnownYet, applicability_of, secret_in
+from runsheets.engine.applicability import Applicability, NotKnownYet, applicability_of, asks_first, secret_in
 from runsheets.engine.launch import preview
 from runsheets.engine.plan import Plan, PlannedStep
 from runsheets.engine.planned_targets import PlannedTargets
@@ -34,6 +34,11 @@ def values_digest(
         block.id: repr((block.on, block.local, sorted(limit or ())))
         for block in runbook.blocks.values()
         if block.on and block.destructive
+    }
+    plain |= {
+        f"{block.id} with": repr([(each.input.name, each.parts) for each in block.bindings])
+        for block in runbook.blocks.values()
+        if block.bindings and block.destructive
     }
     if runbook.environment:
         plain["(environment)"] = runbook.environment.name
@@ -70,7 +75,7 @@ class MissingValues:
             inputs.shown_before_a_run(runbook, values) if any(e.step.when for e in plan.foreseen) else {}
         )
         self._earlier: set[str] = set()
-        self._to_come: set[str | None] = set(inputs.to_fetch(runbook, values))  # Known only once it runs.
+        self._to_come: set[str] = set(inputs.to_fetch(runbook, values))  # Known only once it runs.
         self._asked: set[str] = set()
         self._unreached = set(self.unanswered)
         for name, command in inputs.to_fetch(runbook, values).items():
@@ -108,7 +113,7 @@ class MissingValues:
         if planned.inherited:
             return Applicability("applies")
         found = applicability_of(step, self._lookup)
-        if step.ask and (found.state != "not_applicable" or not found.values.keys().isdisjoint(step.ask)):
+        if asks_first(step, found):
             self._unreached -= set(step.ask)
             unanswered = (name for name in step.ask if name in self.unanswered)
             self._to_come |= {name for name in unanswered if self._plan.attended or not self.values[name]}
@@ -138,7 +143,7 @@ class MissingValues:
         ]
         self._asked.update(lacking)
         self._earlier.add(block.id)
-        to_come |= {block.capture, *(re.findall(r"\b(\w+)=", block.code) if runbook.carry else ())}
+        to_come |= {*block.captures, *(re.findall(r"\b(\w+)=", block.code) if runbook.carry else ())}
 
 
 def missing_before_a_run(

@@ -78,7 +78,9 @@ class OpenRun:
         self._holding_still = False
         self._began = time.monotonic()
         session = context.files.record
-        fields = inputs.for_journal(runbook, values, context.secrets)  # First: the reason may hold a secret.
+        fields = inputs.for_journal(
+            runbook, values, context.secrets, unanswered
+        )  # First: the reason may hold a secret.
         opening: Opening = {
             "session": session.id,
             "engineer": session.engineer,
@@ -130,6 +132,11 @@ class OpenRun:
     def overrides(self) -> list[str]:
         """The inputs whose values are not those that the environment gives them."""
         return overrides(self.runbook, self.values)
+
+    @property
+    def unanswered(self) -> list[str]:
+        """The inputs that a step has yet to ask for. Until then, no condition reads their defaults."""
+        return [name for name in self.runbook.asked if name not in self._answered]
 
     @property
     def _environment_variable(self) -> dict[str, str]:
@@ -249,7 +256,7 @@ class OpenRun:
         return self.runbook
 
     def _take_up(self, runbook: Runbook) -> None:
-        overridden, asked, self.runbook = self.overrides, self.runbook.asked, runbook
+        was, asked, self.runbook = (self.overrides, self.unanswered), self.runbook.asked, runbook
         tracker = self.state.tracker
         before = tracker.blocks
         try:
@@ -263,8 +270,8 @@ class OpenRun:
         self._context.log.write("debug", ["session"], f"reloaded {self.slug}: its files changed")
         self.values = inputs.resolve_inputs(runbook, self.values)
         self._answered |= runbook.asked.keys() - {*asked, *inputs.unanswered(runbook, self.values)}
-        fields = inputs.for_journal(runbook, self.values, self._context.secrets)
-        if fields["inputs"] != self.record.inputs or self.overrides != overridden:
+        fields = inputs.for_journal(runbook, self.values, self._context.secrets, self.unanswered)
+        if fields["inputs"] != self.record.inputs or (self.overrides, self.unanswered) != was:
             self._writer.write_fact({"at": clock.stamp(), "type": "inputs", **fields})
             self._writer.save_views()
         self._warn_of_exposed_secrets()

@@ -9,7 +9,7 @@ from runsheets.targets import TargetSet, fold
 
 def listed_targets(on: TargetSet, runbook: Runbook, values: Mapping[str, str]) -> list[str] | None:
     """A set's names, unless it takes a program or a block to know them."""
-    captured = {block.capture for block in runbook.blocks.values()}
+    captured = {name for block in runbook.blocks.values() for name in block.captures}
     if on.is_listed and all(values.get(name) and name not in captured for name in on.variables):
         return on.listed_names(values)
     return None
@@ -55,7 +55,8 @@ class PlannedTargets:
             for name in block.needs:
                 if (giver := givers.get(name)) and (giver.step, giver.on) != (block.step, block.on):
                     yield f"block {block.id} needs {name}, which block {giver.id} captures on several targets"
-            if block.capture and block.on and len(self.lists[block.on] or ()) > 1:
-                givers[block.capture] = block
-            elif block.capture:
-                givers.pop(block.capture, None)
+            for name in block.captures:
+                if block.on and len(self.lists[block.on] or ()) > 1:
+                    givers[name] = block
+                else:
+                    givers.pop(name, None)

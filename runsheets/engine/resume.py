@@ -44,7 +44,7 @@ class Resumption:
     to_repeat: list[Block] = field(default_factory=list)  # Of inherited steps: background, or gave a secret.
     ran_before: list[str] = field(default_factory=list)  # Ids of blocks, in inherited and undecided steps.
     variables: VariableChanges = field(default_factory=VariableChanges)
-    answered: Collection[str] = ()  # Inputs that an inherited step asked for.
+    answered: Collection[str] = ()  # Inputs that a step asks for, and whose answers come back.
 
     @property
     def age(self) -> timedelta:
@@ -169,13 +169,12 @@ def _values(runbook: Runbook, restored: Mapping[str, str], given: Mapping[str, o
 def _plan(
     root: Path, runbook: Runbook, record: RunRecord, given: Mapping[str, object], *, rollback: bool
 ) -> Resumption:
-    variables, withheld, fetched = Variables(Secrets()), [], set[str]()
+    variables, withheld = Variables(Secrets()), []
     for entry in record.journal.entries if record.journal else ():
         if entry["type"] == "variables":
             variables.restore(entry)
         elif entry["type"] == "inputs":
             variables.forget(entry.get("forgotten", ()))
-            fetched = fetched.difference(entry.get("forgotten", ())).union(entry.get("fetched", ()))
         if entry["type"] == "open" or entry["type"] == "inputs":
             withheld = entry["secrets"]
     declared = [each.name for each in runbook.inputs]
@@ -183,11 +182,12 @@ def _plan(
     restored = {
         name: str(record.inputs[name]) for name in declared if name in record.inputs and name not in secret
     }
-    # A rollback undoes what was done with the values of that time.
-    refetched = (
-        () if rollback else [each.name for each in runbook.inputs if each.fetch and each.name in fetched]
-    )
-    restored = {name: value for name, value in restored.items() if name not in refetched}
+    # A rollback undoes what was done with the values of that time. A resume asks their sources again.
+    fetched = set() if rollback else _fetched(record)
+    refetched = [each.name for each in runbook.inputs if each.fetch and each.name in fetched]
+    chosen = () if rollback or not runbook.environment else runbook.environment.inputs.keys()
+    dropped = {*refetched, *record.state.tracker.unanswered, *(set(chosen) - set(record.state.overrides))}
+    restored = {name: value for name, value in restored.items() if name not in dropped}
     values = _values(runbook, restored, given)
     variables.forget([name for name, value in restored.items() if values[name] != value])
 
@@ -237,8 +237,23 @@ def _plan(
             )
             plan.to_repeat.extend(block for block in needed if block.id in ran)
     plan.variables.update(variables.snapshot())
-    done = (step for step in runbook.steps if plan.inherited.get(step.slug) == "done")
-    return replace(plan, answered=[name for step in done for name in step.ask if name not in secret])
+    answered = (name for name in runbook.asked if name in restored)
+    return replace(
+        plan, answered=[name for name in answered if inputs.value_of(runbook, values, name) is not None]
+    )
+
+
+def _fetched(record: RunRecord) -> set[str]:
+    """The inputs whose present values came from their commands, in this run or in one that it resumes."""
+    fetched: dict[str, str | None] = {}
+    for each in (*record.earlier, record):
+        for entry in each.journal.entries if each.journal else ():
+            if entry["type"] == "open" or entry["type"] == "inputs":
+                now = entry["inputs"]
+                fetched = {name: value for name, value in fetched.items() if now.get(name) == value}
+            if entry["type"] == "inputs":
+                fetched |= {name: entry["inputs"].get(name) for name in entry.get("fetched", ())}
+    return set(fetched)
 
 
 def _rolled_back_apart(root: Path, runbook: Runbook, record: RunRecord, tracker: Tracker) -> str | None:
@@ -295,6 +310,8 @@ def _why_undecided(tracker: Tracker, tracked: TrackedStep, step: Step, runbook: 
         return f"the connection to {fold(lost)} was lost, so nobody knows how its block ended"
     if tracked.undecided or tracker.is_due_again(tracked):
         return tracked.undecided
+    if undone := tracker.undone_on_targets(tracked):
+        return undone
     if mark := tracker.standing_mark(tracked):
         # A block that was edited between its run and the mark was done as it read before.
         done = mark.status == "done" and (

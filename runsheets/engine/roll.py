@@ -12,6 +12,7 @@ from runsheets.engine.identity import Operator
 from runsheets.engine.plan import PlannedStep
 from runsheets.engine.progress import (
     BlockFailed,
+    BlockLeftOut,
     BlockStarting,
     RollEnded,
     RollStarted,
@@ -24,7 +25,7 @@ from runsheets.engine.waiting import Waiting
 from runsheets.engine.walk_control import DoneByHand, Failure, Skipped, Stopped, Updates
 from runsheets.errors import ConfirmationRequired, RunError, TargetError, TargetsChanged
 from runsheets.record.grid import grids_of
-from runsheets.record.undoing import nothing_to_undo
+from runsheets.record.undoing import nothing_to_undo, steps_named
 from runsheets.runbook import Block, Step
 from runsheets.targets import TargetList, TargetSet, fold
 
@@ -156,6 +157,7 @@ class Rolling(Waiting):
         names = yield from self._announce_list(planned, roll.on)
         if chosen := set(self.plan.selection.targets):
             names = [name for name in names if name in chosen]
+        yield from self._report_needless_undoing(roll, names)
         due = [name for name in names if self._blocks_left(roll, name)]
         unsafe = {} if chosen else self._unsafe_targets(planned)
         left_out = None
@@ -202,6 +204,13 @@ class Rolling(Waiting):
         if len(roll.failures) > allowed:
             raise failure
         return failure
+
+    def _report_needless_undoing(self, roll: _Roll, names: list[str]) -> Updates[None]:
+        for block in (block for block in roll.blocks if block.undoes and not roll.decided):
+            if spared := [name for name in names if self._run.nothing_to_undo(block, name)]:
+                reason = f"on {fold(spared)}, which {steps_named(block.undoes)} had not reached"
+                self._run.leave_out(block, reason, by=self._by)
+                yield BlockLeftOut(block, reason)
 
     def _unsafe_targets(self, planned: PlannedStep) -> dict[str | None, str]:
         """For a destructive step: each target with a failure above that nobody has decided on, and where."""
@@ -293,7 +302,7 @@ class Rolling(Waiting):
     def _confirm(self, roll: _Roll, block: Block, names: list[str]) -> Updates[None]:
         question = questions.confirming(roll.planned, block, self._run.challenge(block.id, names))
         question = replace(
-            question, names=names, values_digest=self._values_digest(), repeated=block.id in self._tried
+            question, names=names, values_digest=self._run.values_digest, repeated=block.id in self._tried
         )
         while True:
             answer = yield from self._ask(question)

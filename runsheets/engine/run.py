@@ -37,8 +37,9 @@ class Run(Actions):
         self.variables.restore(resumption.variables)
         for block in self.runbook.blocks.values():
             last = self.state.tracker.blocks[block.id].last
-            if block.capture and last and not last.passed and self.variables.value(block.capture) is None:
-                self.variables.fail_capture(block.capture)
+            for name in block.captures if last and not last.passed else ():
+                if self.variables.value(name) is None:
+                    self.variables.fail_capture(name)
         if any((restored := self.variables.snapshot()).values()):
             self._writer.write_fact({"at": clock.stamp(), "type": "variables", **restored})
         for step in self.runbook.steps:

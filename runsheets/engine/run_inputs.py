@@ -9,6 +9,7 @@ from runsheets.engine.fetch import FetchListener, fetch_request
 from runsheets.engine.identity import Operator
 from runsheets.engine.target_lists import TargetLists
 from runsheets.errors import FetchError, InputError, RunError, cause
+from runsheets.process import Running
 from runsheets.record.entries import Inputs
 from runsheets.record.outline import words_in
 from runsheets.runbook import Input
@@ -29,11 +30,6 @@ class RunInputs(TargetLists):
         value = self.values[name] if value is None else inputs.check_answer(self.runbook, name, value)
         with self._acting():
             self._set_inputs(self.values | {name: value}, by, answered=[name])
-
-    @property
-    def unanswered(self) -> list[str]:
-        """The inputs that a step has yet to ask for. Until then, no condition reads their defaults."""
-        return [name for name in self.runbook.asked if name not in self._answered]
 
     @property
     def unfetched(self) -> list[str]:
@@ -77,16 +73,13 @@ class RunInputs(TargetLists):
             self._fetch(declared[name], wait, by)
 
     def _fetch(self, declared: Input, wait: Wait | None, by: Operator | None) -> None:
-        name, listener = declared.name, FetchListener(self._values_changed)
-        with self._acting():
-            if self.fetching:
-                raise RunError(f"{self.fetching} is being fetched; wait for that")
-            self._require_still_inputs()
-            self._write({**self._line(by), "type": "fetch", "input": name, "command": declared.fetch or ""})
-            self._log("info", f"fetching {name}: {declared.fetch}")
-            self.fetching, before = name, self.values
+        name, listener, child = declared.name, FetchListener(self._values_changed), None
         try:
-            value = self._run_fetch(declared, listener, wait)
+            with self._acting():
+                before, child = self.values, self._start_fetch(declared, listener, by)
+            while not listener.done.is_set():
+                (wait or listener.done.wait)()
+            value = listener.value(declared, self._context.secrets)
             with self._acting():
                 if name in self._fetched_with(before):
                     raise FetchError("an input that its command uses was changed meanwhile")
@@ -100,22 +93,26 @@ class RunInputs(TargetLists):
                 self._log("error", message)
             raise FetchError(message) from None
         finally:
-            self.fetching = self._fetcher = None
-            self._values_changed()
+            if child:
+                child.stop()
+                self.fetching = self._fetcher = None
+                self._values_changed()
 
-    def _run_fetch(self, declared: Input, listener: FetchListener, wait: Wait | None) -> str:
-        with self._acting():
-            request = fetch_request(declared, self.runbook.dir, self._fetch_environment(declared))
-            try:
-                self._fetcher = child = self._context.supervisor.start(request, listener)
-            except OSError as error:
-                raise FetchError(cause(error)) from None
+    def _start_fetch(self, declared: Input, listener: FetchListener, by: Operator | None) -> Running:
+        if self.fetching:
+            raise RunError(f"{self.fetching} is being fetched; wait for that")
+        self._require_still_inputs()
+        name, command = declared.name, declared.fetch or ""
+        request = fetch_request(declared, self.runbook.dir, self._fetch_environment(declared))
+        self._write({**self._line(by), "type": "fetch", "input": name, "command": command})
+        self._log("info", f"fetching {name}: {command}")
         try:
-            while not listener.done.is_set():
-                (wait or listener.done.wait)()
-        finally:
-            child.stop()
-        return listener.value(declared, self._context.secrets)
+            self._fetcher = child = self._context.supervisor.start(request, listener)
+        except OSError as error:
+            raise FetchError(cause(error)) from None
+        self.fetching = name
+        self._values_changed()
+        return child
 
     def _fetch_environment(self, declared: Input) -> dict[str, str]:
         """Another secret goes only to a command that mentions it."""
@@ -128,10 +125,13 @@ class RunInputs(TargetLists):
         return {name: value for name, value in env.items() if name.isidentifier() and name not in withheld}
 
     def _fetched_with(self, values: Mapping[str, str]) -> list[str]:
-        """The inputs whose commands mention one that has another value here than it has in the run."""
+        """The inputs whose commands use a value that differs here, or use such an input."""
         changed = {name for name, value in values.items() if value != self.values.get(name)}
-        commands = {each.name: each.fetch for each in self.runbook.inputs if each.fetch}
-        return [name for name, command in commands.items() if changed.intersection(mentioned(command))]
+        found: list[str] = []
+        for each in self.runbook.inputs:
+            if changed.union(self._fetched.intersection(found)).intersection(mentioned(each.fetch or "")):
+                found.append(each.name)
+        return found
 
     def _require_still_inputs(self) -> None:
         if self._holding_still:
@@ -166,7 +166,9 @@ class RunInputs(TargetLists):
         values = values | {name: "" for name in outdated if values[name] == self.values[name]}
         changed = [name for name, value in values.items() if value != self.values.get(name)]
         secrets = self._context.secrets
-        fields = inputs.for_journal(self.runbook, values, secrets)
+        fields = inputs.for_journal(
+            self.runbook, values, secrets, [each for each in self.unanswered if each not in answered]
+        )
         entry: Inputs = {**self._line(by), "type": "inputs", "forgotten": changed, **fields}
         if answered:
             entry["answered"] = list(answered)

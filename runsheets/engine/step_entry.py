@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from runsheets.engine import questions
-from runsheets.engine.applicability import Applicability
+from runsheets.engine.applicability import Applicability, asks_first
 from runsheets.engine.plan import PlannedStep
 from runsheets.engine.progress import BlockFailed, BlockLeftOut
-from runsheets.engine.questions import Question
+from runsheets.engine.questions import Answer, Question
 from runsheets.engine.roll import Rolling
 from runsheets.engine.walk_control import Failure, Skipped, Updates
 from runsheets.errors import FetchError
@@ -18,27 +18,30 @@ class StepEntry(Rolling):
         step, run = planned.step, self._run
         again = step.slug in self.plan.again and bool(self._state.mark(step.slug))
         while True:
-            found = yield from self._test(planned)
-            if found.state != "not_applicable" or not found.values.keys().isdisjoint(step.ask):
+            if asks_first(step, found := (yield from self._test(planned))):
                 yield from self._ask_inputs(planned, again=again)
-                found, again = (yield from self._test(planned)) if step.ask else found, False
+                found = yield from self._test(planned)
             run.record_condition(step, by=self._by)
-            if found.state == "undecidable":
-                errors = (run.fetch_errors[name] for name in found.values if name in run.fetch_errors)
-                failure = Failure(step.slug, "; ".join([f"the condition {found.reason}", *errors]))
-                yield BlockFailed(str(failure))
-                choices = (*self._failure_choices(planned), "override")
-                answer = yield from self._ask(Question("failure", planned, choices, None, str(failure)))
-                if answer.choice != "override" and self._give_up(answer, failure):
-                    return failure
-            elif found.may_run or step.slug not in self.plan.again or self._giving_up:
-                return found
-            else:  # The operator asked for this very step, and may know better.
+            if found.state == "not_applicable" and step.slug in self.plan.again and not self._giving_up:
+                # The operator asked for this very step, and may know better.
                 question = Question("not_applicable", planned, ("continue", "override"), reason=found.reason)
-                if (answer := (yield from self._ask(question))).choice != "override":
-                    return run.applicability(step)
-            if answer.choice == "override" and not run.applicability(step).may_run:
-                run.override(step.slug, answer.text, by=answer.by)
+                self._override_if_asked(planned, (yield from self._ask(question)))
+                return run.applicability(step)
+            if found.state != "undecidable":
+                return found
+            errors = (run.fetch_errors[name] for name in found.values if name in run.fetch_errors)
+            failure = Failure(step.slug, "; ".join([f"the condition {found.reason}", *errors]))
+            yield BlockFailed(str(failure))
+            choices = (*self._failure_choices(planned), "override")
+            answer = yield from self._ask(Question("failure", planned, choices, None, str(failure)))
+            self._override_if_asked(planned, answer)
+            if answer.choice != "override" and self._give_up(answer, failure):
+                return failure
+            again = False
+
+    def _override_if_asked(self, planned: PlannedStep, answer: Answer) -> None:
+        if answer.choice == "override" and not self._run.applicability(planned.step).may_run:
+            self._run.override(planned.step.slug, answer.text, by=answer.by)
 
     def _test(self, planned: PlannedStep) -> Updates[Applicability]:
         """Only the values that the condition gets as far as reading are fetched."""

@@ -57,9 +57,11 @@ class Variables:
         fields = self._give(block_id, [name], [name] if hidden else [])
         return fields | {"forgotten": [name], "captured": {} if hidden else {name: value}}
 
-    def capture_on(self, block: Block, target: str, value: str | None, secret: bool) -> VariableChanges:
+    def capture_on(
+        self, block: Block, name: str, target: str, value: str | None, secret: bool
+    ) -> VariableChanges:
         """On one of several targets. A value of None says that the block did not pass."""
-        name, key = block.capture or "", (block.step, target)
+        key = block.step, target
         self.fail_capture(name)
         self.several = self.several | {name}
         own = self.of_targets[key] = _without(self.of_targets.get(key, {}), [name])

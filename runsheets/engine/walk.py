@@ -319,7 +319,7 @@ class Walk(GivingUp):
                     continue
             elif question.kind == "confirm":
                 self._run.preview(block).refuse_if_unready()
-                digest = self._values_digest()
+                digest = self._run.values_digest
                 question = replace(question, challenge=self._run.challenge(block.id), values_digest=digest)
             answer = answers[question.kind] = yield from self._ask(question)
             if answer.choice == "skip":

@@ -16,7 +16,6 @@ from runsheets.engine.execution import Execution
 from runsheets.engine.identity import Operator
 from runsheets.engine.inputs import check_answer
 from runsheets.engine.launch import DEFAULT_WINDOW
-from runsheets.engine.missing import values_digest
 from runsheets.engine.plan import Plan, PlannedStep
 from runsheets.engine.planned_targets import listed_targets
 from runsheets.engine.progress import (
@@ -294,14 +293,6 @@ class WalkControl(ABC):
                 if listed or self._run.resolved(on):
                     shown.add(on)
         return shown
-
-    def _values_digest(self) -> str:
-        return values_digest(
-            self.plan.runbook,
-            self._run.values_before_fetching,
-            self._run.variables.filled,
-            self._state.tracker.limit,
-        )
 
     def _failure_choices(self, planned: PlannedStep) -> tuple[str, ...]:
         rollback = self.plan.runbook.rollback

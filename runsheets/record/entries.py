@@ -61,6 +61,7 @@ class InputFields(TypedDict):
     inputs: dict[str, str]
     secrets: list[str]
     overrides: NotRequired[list[str]]  # Inputs that differ from what the environment gives them.
+    unanswered: NotRequired[list[str]]  # Inputs that a step has yet to ask for.
 
 
 class Origin(TypedDict, total=False):
@@ -129,6 +130,7 @@ class Execute(Line, Consent):
     target: NotRequired[str]
     fence: NotRequired[str]
     filled: NotRequired[dict[str, str]]
+    bound: NotRequired[dict[str, str]]  # The plain inputs of the included runbook that the block is from.
     attempt: NotRequired[int]
     interactive: NotRequired[bool]
     before: NotRequired[list[FileState]]

@@ -74,9 +74,12 @@ class _Uses:
     def __init__(self, runbook: Runbook) -> None:
         blocks = [block for step in runbook.documents.values() for block in step.actions]
         self._carry = runbook.carry
-        self._captures = {block.capture for block in blocks if block.capture}
+        self._captures = {name for block in blocks for name in block.captures}
         self._sources = {each.name: {each.name} for each in runbook.inputs}  # The inputs behind each value.
         self._mentioned = {word for block in blocks for word in self._names(block)}
+        self._mentioned_bindings = {
+            each for block in blocks for each in block.bindings if each.input.name in words_in(block.code)
+        }
         self._not_asked_yet = set(runbook.asked)  # Work above the step that asks cannot have had the answer.
         self._everywhere = set(self._sources) - self._mentioned - self._not_asked_yet
         self._of_blocks: dict[str, set[str]] = {}
@@ -88,14 +91,15 @@ class _Uses:
     def of_block(self, block: Block) -> list[str]:
         """The inputs and placeholders that it uses, itself or through the blocks above it."""
         names = [*self._names(block), *self._words(" ".join(block.on.command if block.on else ()))]
-        names += [name for each in block.bindings for name in each.sources]
+        unmentioned = (each for each in block.bindings if each not in self._mentioned_bindings)
+        names += [name for each in unmentioned for name in each.sources if name not in self._not_asked_yet]
         # One that only says which targets there are makes no difference on any one of them.
         everywhere = self._everywhere - self._behind(block.on.variables if block.on else ())
         placeholders = {placeholder_key(each.name) for each in block.placeholders}
         uses = self._of_blocks[block.id] = self._behind(names) | everywhere | placeholders
-        if block.capture:
-            self._sources[block.capture] = uses
-        if (self._carry and block.runs_in_bash) or (block.capture and block.capture not in self._mentioned):
+        self._sources |= dict.fromkeys(block.captures, uses)
+        is_unmentioned = block.capture and self._mentioned.isdisjoint(block.captures)
+        if (self._carry and block.runs_in_bash) or is_unmentioned:
             self._everywhere |= uses - placeholders
         return sorted(uses)
 

@@ -23,6 +23,7 @@ from runsheets.record.tracked import (
 from runsheets.runbook import LANDING, ROLES, short_hash
 
 ROLLBACK = "rollback"
+WITHHELD, SEVERAL = object(), object()  # In place of a captured value.
 
 
 class Replay:
@@ -37,6 +38,8 @@ class Replay:
         self.inputs: Values = {}  # As on record, so with no secret.
         self.values: Values = {}  # The inputs and the placeholders.
         self.givers: dict[str, tuple[TrackedBlock, Values]] = {}  # Of each captured or carried value.
+        self.captured: dict[str, object] = {}  # What has a value now, unlike `givers`.
+        self.unanswered: Collection[str] = ()
         self.changes = 0  # How often a value, a list of targets or the limit has changed.
         self.gaps: list[str] = []  # What of the record is missing or damaged.
         self.lists: dict[str, Targets] = {}  # The entry that last resolved each set of targets.
@@ -76,7 +79,7 @@ class Replay:
             case "version" if "outline" in entry:
                 self.follow(entry["outline"], entry["version"])
             case "inputs":
-                self.set_values(entry["inputs"])
+                self._take_inputs(entry)
             case "execute" if entry["execution"] in executions:
                 self.attempts[entry["execution"]] = self._attempt(entry, executions[entry["execution"]])
             case "ack":
@@ -106,14 +109,13 @@ class Replay:
             case "undo_all":
                 self.run.undoes_all = True
             case "cleanup" if "step" in entry:
-                step, self.now = self._step(entry["step"]), self.now + 1
-                step.cleaned_at, step.cleaning = self.now, True
+                self._step(entry["step"]).cleaning = True
             case "closed":
                 self.run.ended = entry["status"] != "interrupted"
 
     def _open(self, entry: Event) -> None:
         self._filled, self.run.is_test = {}, bool(entry.get("test"))
-        self.set_values(entry["inputs"])
+        self._take_inputs(entry)
         if "outline" in entry:
             self.follow(entry["outline"], entry["version"])
         carried, skipped = set(entry.get("carried", ())), set(entry.get("skipped", ()))
@@ -129,6 +131,25 @@ class Replay:
                 self._mark(step, status, None)
         for block_id in self.blocks.keys() & entry.get("ran_before", ()):
             self.blocks[block_id].ran_before = True
+
+    def _take_inputs(self, entry: Event) -> None:
+        self.set_values(entry["inputs"])
+        self.changes += self.unanswered != (unanswered := tuple(entry.get("unanswered", ())))
+        self.unanswered = unanswered
+        self._note_captures(entry, {})
+
+    def standing_of(self, name: str) -> object:
+        """Something that changes whenever a condition would read another value for this name."""
+        if name in self.captured:
+            return self.captured[name]
+        return None if name in self.unanswered else self.inputs.get(name) or None
+
+    def _note_captures(self, entry: Event, given: Mapping[str, object]) -> None:
+        kept = {name: each for name, each in self.captured.items() if name not in entry.get("forgotten", ())}
+        captured = {**kept, **given}
+        if captured != self.captured and any(step.mark and step.mark.when for step in self.all_steps):
+            self.changes += 1  # A step may have been passed over because of this value.
+        self.captured = captured
 
     def set_values(self, inputs: Mapping[str, object], filled: Values | None = None) -> None:
         """Replace the inputs, and add to the placeholders."""
@@ -175,6 +196,8 @@ class Replay:
             read,
         )
         block.add(attempt)
+        if block.step.cleaning:
+            block.step.cleaned_at = attempt.order
         block.step.skipped.pop(target or "", None)
         if block.step.slug == ROLLBACK and not block.step.numbered:
             self.rolled_back_at = attempt.order
@@ -219,6 +242,9 @@ class Replay:
         step.mark = Mark(status, self.now, codes, self.values, entry, self.lists, self.limit)
         step.mark.origin = (self.run, entry) if entry else None
         step.mark.when, step.mark.is_cleanup = entry.get("when") if entry else None, step.cleaning
+        step.mark.basis = {name: self.standing_of(name) for name in (step.mark.when or {}).get("values", ())}
+        if step.cleaning and status == "done":
+            step.cleaned_at = self.now
         step.undecided = step.mistaken_for = None
         step.was_done, step.cleaning = step.was_done or status == "done", False
         if step.slug == ROLLBACK and not step.numbered and status == "done":
@@ -237,7 +263,11 @@ class Replay:
 
     def _note_variables(self, entry: Any) -> None:
         if "target" in entry:
+            self._note_captures(entry, dict.fromkeys(entry.get("forgotten", ()), SEVERAL))
             return
+        self._note_captures(
+            entry, dict.fromkeys(entry.get("withheld", ()), WITHHELD) | entry.get("captured", {})
+        )
         if entry.get("filled"):
             self.set_values(self.inputs, entry["filled"])
         if attempt := self.attempts.get(entry.get("execution")):
@@ -247,8 +277,6 @@ class Replay:
             block, gave = attempt.block, carried | entry.get("captured", {})
             if changed(block.gave, gave, gave):
                 block.gave_anew_at, self.changes = attempt.order, self.changes + 1
-            elif gave.keys() - block.gave and any(each.mark and each.mark.when for each in self.all_steps):
-                self.changes += 1  # A step may have been passed over for want of this value.
             block.gave = {**block.gave, **gave}
         for name, block_id in entry.get("withheld", {}).items():
             if name not in self.givers and block_id in self.blocks:

@@ -226,6 +226,7 @@ class Mark:
     limit: Collection[str] | None = None
     origin: tuple[TrackedRun, Event] | None = None  # Where it was first made, if that is on record.
     when: Event | None = None  # The condition and its values, if the step did not apply.
+    basis: Mapping[str, object] = field(default_factory=dict)  # `Replay.standing_of` each of those values.
     is_cleanup: bool = False  # The step ran out of its place, as a walk was given up.
 
 
@@ -248,7 +249,7 @@ class TrackedStep:
     tested: Event | None = None  # The last `condition` entry.
     was_done: bool = False  # At any time, even if the mark has gone since.
     always: bool = False
-    cleaned_at: int = 0  # When it last began to run out of its place.
+    cleaned_at: int = 0  # When it was last worked on out of its place.
     cleaning: bool = False  # It has had no mark since, and no other step has been worked on.
 
     @property

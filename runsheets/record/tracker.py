@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Collection
 
-from runsheets.record.replay import ROLLBACK as ROLLBACK, Replay
+from runsheets.record.replay import ROLLBACK as ROLLBACK, SEVERAL as SEVERAL, Replay
 from runsheets.record.tracked import (
     Attempt,
     Code,
@@ -49,6 +49,8 @@ class Tracker(Replay):
             return "the rollback has run since"
         if not step.numbered and step.slug != LANDING and attempt.order < self.worked_at:
             return "a step has been worked on since"
+        if attempt.passed and (cleanup := self._cleaned_up_since(attempt)):
+            return f"step {cleanup.slug} has cleaned up since"
         return self._work_above_since(step, attempt.order)
 
     def _work_above_since(self, step: TrackedStep, order: int) -> str | None:
@@ -101,16 +103,46 @@ class Tracker(Replay):
             return "it did not apply, but its condition has been edited since"
         if (step.tested or {}).get("override") and (last := step.last) and last.order > mark.order:
             return "it did not apply, and has been run since"
-        then, now, above = mark.when["values"], {}, set(self.above(step))
-        for name, value in then.items():
-            giver = self.givers[name][0] if name in self.givers else None
-            if giver is None:
-                now[name] = self.inputs.get(name, value)
-            else:  # What a later step captures under the same name is no reason to come back.
-                now[name] = giver.gave.get(name, value) if giver.step in above else value
-        if all((then[name] or "") == (now[name] or "") for name in then):
+        above = set(self.above(step))
+        # What a later step captures under the same name is no reason to come back.
+        names = (name for name in mark.basis if name not in self.givers or self.givers[name][0].step in above)
+        now = {name: value for name in names if (value := self.standing_of(name)) != mark.basis[name]}
+        if not now:
             return None
-        return f"it did not apply with {condition_values(then)}, and now there is {condition_values(now)}"
+        shown = {
+            name: value if isinstance(value, str | None) else "[not shown]" for name, value in now.items()
+        }
+        then = condition_values(mark.when["values"])
+        return f"it did not apply with {then}, and now there is {condition_values(shown)}"
+
+    def is_cleanup_due(self, step: TrackedStep) -> bool:
+        """For a step with `always` that has a mark: whether there is anything new for it to clean up."""
+        assert step.mark
+        return (
+            self.is_due_again(step) if step.mark.when else bool(self._work_above_since(step, step.mark.order))
+        )
+
+    def _cleaned_up_since(self, attempt: Attempt) -> TrackedStep | None:
+        """On a target, only a clean-up that ran there counts: one failure must not undo a whole roll."""
+        for cleanup in (each for each in self.cleanups if each.cleaned_at > attempt.order):
+            there = (block.last_on(attempt.target) for block in cleanup.blocks)
+            ran_there = attempt.target is None or any(each and each.order > attempt.order for each in there)
+            if ran_there and attempt.block.step.is_work and attempt.block.step in self.above(cleanup):
+                return cleanup
+        return None
+
+    def undone_on_targets(self, step: TrackedStep) -> str | None:
+        """For an unfinished step, whose targets would otherwise be done again, or passed over, unasked."""
+        latest = (each for block in step.blocks for each in block.latest()) if self.cleanups else ()
+        passes = (each for each in latest if each.target and each.passed and not step.mark)
+        undone = {each.target or "": cleanup for each in passes if (cleanup := self._cleaned_up_since(each))}
+        return next(
+            (
+                f"step {each.slug} cleaned up on {fold(undone)} after it had passed there"
+                for each in undone.values()
+            ),
+            None,
+        )
 
     def cleaned_up_after(self, step: TrackedStep) -> TrackedStep | None:
         """The step with `always` that has run out of its place since this one, above it, was done."""

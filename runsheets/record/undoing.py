@@ -1,18 +1,20 @@
 """Whether a rollback's block has anything to undo."""
 
+from collections.abc import Iterator, Sequence
+
 from runsheets import humanize
 from runsheets.record.replay import Replay
-from runsheets.record.tracked import Attempt, TrackedBlock
+from runsheets.record.tracked import Attempt, TrackedBlock, TrackedStep
 
 
 def nothing_to_undo(replay: Replay, block: TrackedBlock, target: str | None = None) -> str | None:
     """Why a block with `undoes` is not to run: on this target, or else at all."""
     if not block.undoes or replay.run.undoes_all:
         return None
-    steps = [replay.steps[slug] for slug in block.undoes if slug in replay.steps]
+    steps = _steps(replay, block)
     blocks = [each for step in steps for each in step.all_blocks]
-    named = f"step{'s' * (len(block.undoes) > 1)} {humanize.some(list(block.undoes), 3)}"
-    if not any(_reached(attempt) for each in blocks for attempt in each.attempts):
+    named = steps_named(block.undoes)
+    if not any(attempts_undone(replay, block)):
         # With no attempt on record, a step that was done was done by hand, and nobody knows where.
         by_hand = any(step.was_done for step in steps) or any(each.ran_before for each in blocks)
         return None if by_hand else f"{named} had not started"
@@ -21,6 +23,28 @@ def nothing_to_undo(replay: Replay, block: TrackedBlock, target: str | None = No
     if any(_reached(attempt) for each in blocks for attempt in each.by_target.get(target, ())):
         return None
     return f"{named} had not reached {target}"
+
+
+def attempts_undone(replay: Replay, block: TrackedBlock) -> Iterator[Attempt]:
+    blocks = (each for step in _steps(replay, block) for each in step.all_blocks)
+    return (attempt for each in blocks for attempt in each.attempts if _reached(attempt))
+
+
+def targets_missed(replay: Replay, block: TrackedBlock) -> list[str]:
+    """Those that its step reached, and that have left their set since, so that it cannot run on them."""
+    listed = {*replay.names_in(block.on or ""), *block.by_target}
+    reached = (
+        each.target for each in attempts_undone(replay, block) if block.on and each.block.on == block.on
+    )
+    return [name for name in dict.fromkeys(reached) if name and name not in listed]
+
+
+def steps_named(slugs: Sequence[str]) -> str:
+    return f"step{'s' * (len(slugs) > 1)} {humanize.some(list(slugs), 3)}"
+
+
+def _steps(replay: Replay, block: TrackedBlock) -> list[TrackedStep]:
+    return [replay.steps[slug] for slug in block.undoes if slug in replay.steps]
 
 
 def _reached(attempt: Attempt) -> bool:

@@ -7,7 +7,7 @@ from runsheets import humanize
 from runsheets.record.grid import grids_of
 from runsheets.record.tracked import WRONG, Attempt, TrackedStep, pairs
 from runsheets.record.tracker import ROLLBACK, Tracker
-from runsheets.record.undoing import nothing_to_undo
+from runsheets.record.undoing import nothing_to_undo, targets_missed
 from runsheets.runbook import LANDING
 from runsheets.targets import fold
 
@@ -137,7 +137,11 @@ def _rollback(tracker: Tracker, step: TrackedStep) -> Iterator[Finding]:
     signed = (
         step.mark and step.mark.status == "done" and not any(block.unresolved() for block in step.all_blocks)
     )
-    if not signed and any(not doubt.startswith("out of date") for doubt in tracker.doubts(step).values()):
+    missed = {block: names for block in step.blocks if (names := targets_missed(tracker, block))}
+    for block, names in missed.items():
+        yield "incomplete", f"block {block.id} did not undo {fold(names)}, which left its set of targets"
+    doubts = (doubt for doubt in tracker.doubts(step).values() if not doubt.startswith("out of date"))
+    if not signed and (missed or any(doubts)):
         yield "incomplete", "the rollback did not get to its end"
     else:
         yield "rolled_back", "the rollback was run"
@@ -161,7 +165,9 @@ def _steps(tracker: Tracker, status: str) -> Iterator[Finding]:
     elif status != "completed" and any(step.title is None for step in tracker.all_steps):
         yield "incomplete", "not every step was marked done or skipped"
     marks = {slug: step.mark for slug, step in tracker.steps.items() if step.mark}
-    inapplicable = [slug for slug, mark in marks.items() if mark.when]
+    inapplicable = [
+        slug for slug, mark in marks.items() if mark.when and not tracker.stale(tracker.steps[slug])
+    ]
     if skipped := [slug for slug, mark in marks.items() if mark.status == "skipped" and not mark.when]:
         nothing_done = steps and all(step.slug in (*skipped, *inapplicable) for step in steps)
         yield "incomplete" if nothing_done else "succeeded", f"{_named(skipped)} skipped"

@@ -16,8 +16,8 @@ def condition_findings(runbook: Runbook, mappings: Sequence[Mapping]) -> Iterato
     steps = list(runbook.documents.values())
     later = {name: f"step {step.slug} asks for it" for name, step in runbook.asked.items()}
     for block in reversed(runbook.blocks.values()):
-        if block.capture and block.capture not in inputs:
-            later[block.capture] = f"block {block.id} captures it"
+        for name in (name for name in block.captures if name not in inputs):
+            later[name] = f"block {block.id} captures it"
     for step in steps:
         for name in step.ask:
             later.pop(name, None)
@@ -25,7 +25,8 @@ def condition_findings(runbook: Runbook, mappings: Sequence[Mapping]) -> Iterato
             for text, rule in _problems(when, inputs, later):
                 yield _finding(step, when, mappings, text, rule)
         for block in step.blocks:
-            later.pop(block.capture or "", None)
+            for name in block.captures:
+                later.pop(name, None)
 
 
 def _problems(when: When, inputs: dict[str, Input], later: dict[str, str]) -> Iterator[tuple[str, Rule]]:

@@ -70,6 +70,7 @@ class Block:
     retry_for: float | None = None  # Seconds.
     capture: str | None = None
     capture_secret: bool = False
+    aliases: tuple[str, ...] = ()  # Other names for what it captures, which only its own inclusion sets.
     interactive: bool = False
     cwd: str | None = None
     on: TargetSet | None = None  # It runs once for each of these: its own set, or its step's.
@@ -81,6 +82,10 @@ class Block:
     @property
     def executable(self) -> bool:
         return self.kind in RUNNABLE and bool(self.command) and not self.disabled
+
+    @property
+    def captures(self) -> tuple[str, ...]:
+        return (self.capture, *self.aliases) if self.capture else ()
 
     @property
     def retries(self) -> bool:
@@ -199,7 +204,7 @@ class Step:
     @property
     def condition(self) -> str:
         """All of `when`, as one expression."""
-        texts = [each.condition.text for each in self.when]
+        texts = [each.text for each in self.when]
         return " and ".join(f"({text})" if len(texts) > 1 else text for text in texts)
 
     @cached_property

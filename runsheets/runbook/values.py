@@ -59,6 +59,10 @@ class Binding(NamedTuple):
     def sources(self) -> list[str]:
         return [part.name for part in self.parts if isinstance(part, Reference)]
 
+    @property
+    def text(self) -> str:
+        return "".join(f"${part.name}" if isinstance(part, Reference) else part for part in self.parts)
+
 
 def outer_names(names: Iterable[str], bindings: Iterable[Binding]) -> tuple[str, ...]:
     """The values of the outermost runbook that stand behind these names."""
@@ -73,6 +77,13 @@ class When(NamedTuple):
     @property
     def needs(self) -> tuple[str, ...]:
         return outer_names(self.condition.names, self.bindings)
+
+    @property
+    def text(self) -> str:
+        """With what its names stand for, since an edit of `with` changes it as much as one of `when`."""
+        read = (each for each in self.bindings if each.input.name in self.condition.names)
+        given = [f"{each.input.name}: {each.text}" for each in read if each.text != f"${each.input.name}"]
+        return self.condition.text + (f" (where {', '.join(given)})" if given else "")
 
 
 @dataclass(frozen=True)

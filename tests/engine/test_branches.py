@@ -284,3 +284,33 @@ def test_a_refusal_does_not_print_a_value_that_looks_secret(session, tmp_path):
     run = session.open(runbook_from(tmp_path, body, "inputs: [{name: URL}]"), {"URL": "pg://u:kite-7741@db"})
     with pytest.raises(RunError, match="URL holds a secret, which a condition cannot read"):
         run.walk()
+
+
+IF_MADE = "## Tidy\n<!-- when: DIR is defined -->\n" + fence("true")
+
+
+def test_a_value_that_was_captured_on_several_targets_is_not_taken_for_missing(session, tmp_path):
+    body = '## Make\n<!-- each: "N in a, b" -->\n' + fence("echo $N", "bash run capture=DIR")
+    assert "captured on several targets" in session.open(runbook_from(tmp_path, body + IF_MADE)).walk().detail
+
+
+def test_a_skip_is_out_of_date_once_there_is_a_value_even_if_that_is_not_stored(session, tmp_path):
+    body = "## Make\n" + fence("echo https://u:kite-7741@h/x", "bash run capture=DIR")
+    run = session.open(runbook_from(tmp_path, body + IF_MADE))
+    run.mark_step("020-tidy", "skipped")
+    assert "holds a secret" in run.walk().detail
+
+
+def test_a_default_that_was_never_asked_about_leaves_a_skip_standing(session, tmp_path):
+    body = "## Ask\n<!-- ask: DIR, when: false -->\n" + IF_MADE
+    run = session.open(runbook_from(tmp_path, body, "inputs: [{name: DIR, default: x}]"))
+    assert (outcomes(run.walk()), verdict_of(run).state) == (["skipped", "skipped"], "succeeded")
+
+
+@pytest.mark.parametrize(("fails_first", "unanswered"), [(True, ["CAUSE"]), (False, [])])
+def test_a_resume_knows_an_answer_from_a_default(root, tmp_path, fails_first, unanswered):
+    body = ("## Fail\n" + fence("false")) * fails_first + "## Fix\n<!-- ask: CAUSE -->\n" + fence("false")
+    resumable(root, runbook_from(tmp_path, body, "inputs: [{name: CAUSE, default: disk}]"), {})
+    with Session(engineer="a", why="b", runs_root=root) as session:
+        run = session.resume(runbook_from(tmp_path, body, "inputs: [{name: CAUSE}]"))
+        assert (run.unanswered, run.values["CAUSE"]) == (unanswered, "" if unanswered else "disk")

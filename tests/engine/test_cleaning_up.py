@@ -7,7 +7,7 @@ from runsheets.engine import Selection, confirmation_of
 from runsheets.errors import NotApplicable
 from tests.engine.support import verdict_of
 from tests.engine.test_walk import GATE, fence, outcomes, reply, start, until_needed, until_running
-from tests.support import runbook_from
+from tests.support import entries, runbook_from
 
 
 def says(word, then="true", info="bash run"):
@@ -305,3 +305,82 @@ def test_a_block_with_nothing_to_undo_needs_no_confirmation(session, tmp_path):
     run = session.open(runbook_from(tmp_path, MIGRATE + INDEX + rollback))
     run.walk()
     assert run.walk(steps=["rollback"]).ok
+
+
+EACH = '"N in a, b"'
+
+
+def test_an_unfinished_step_is_done_again_on_the_targets_that_were_cleaned_up(root, tmp_path):
+    lock = f"## Lock\n<!-- each: {EACH} -->\n" + says("lock-$N", "test $N = a -o -e fixed")
+    runbook = runbook_from(
+        tmp_path, f"{lock}## Unlock\n<!-- each: {EACH}, always: true -->\n" + fence("true")
+    )
+    with failed(root, runbook) as session:
+        run = session.resume(runbook)
+        assert run.undecided == {"010-lock": "step 020-unlock cleaned up on a after it had passed there"}
+        assert run.walk(start="lock").ok
+        assert trail(tmp_path) == ["lock-a", "lock-b"]
+
+
+def test_a_cleanup_on_this_machine_leaves_the_passes_of_an_unfinished_roll(root, tmp_path):
+    roll = f"## Roll\n<!-- each: {EACH} -->\n" + says("$N", "test $N = a -o -e fixed")
+    runbook = runbook_from(tmp_path, roll + UNLOCK)
+    with failed(root, runbook) as session:
+        assert session.resume(runbook).walk().ok
+        assert trail(tmp_path) == ["b", "unlock"]
+
+
+def test_a_block_that_was_cleaned_up_after_cannot_be_kept(session, tmp_path):
+    run = session.open(runbook_from(tmp_path, LOCK + fence("false") + UNLOCK))
+    run.walk()
+    question = until_needed(start(run))
+    assert (question.kind, question.choices) == ("again", ("run",))
+
+
+def test_a_cleanup_that_never_ran_is_not_on_record_as_one(session, tmp_path):
+    run = session.open(
+        runbook_from(tmp_path, LOCK + MIGRATE + UNLOCK.replace("bash run", "bash destructive"))
+    )
+    walk = start(run)
+    for kind, choice in [("failure", "quit"), ("confirm", "no"), ("failure", "quit")]:
+        reply(walk, kind, choice)
+    until_needed(walk)
+    assert run.decision_for("010-lock") is None
+
+
+def test_a_rollback_does_not_repeat_a_cleanup_that_ran_in_its_place(session, tmp_path):
+    body = LOCK + UNLOCK + "## Verify\n" + fence("false") + "## Rollback\n" + says("undo")
+    session.open(runbook_from(tmp_path, body)).walk(rollback_on_failure=True)
+    assert trail(tmp_path) == ["lock", "unlock", "undo"]
+
+
+def test_a_block_does_not_undo_with_other_values_than_its_step_had(session, tmp_path):
+    body = (
+        "## Create\n"
+        + fence("echo $DB; false")
+        + "## Rollback\n"
+        + says("$DB", info="bash run undoes=create")
+    )
+    run = session.open(runbook_from(tmp_path, body, "inputs: [{name: DB}]"), {"DB": "scratch"})
+    run.walk()
+    run.change_inputs({"DB": "live"})
+    assert "step 010-create ran with DB=scratch, not DB=live" in run.walk(steps=["rollback"]).detail
+    run.change_inputs({"DB": "scratch"})
+    assert (run.walk(steps=["rollback"]).ok, trail(tmp_path)) == (True, ["scratch"])
+
+
+def test_the_record_names_the_targets_that_were_not_undone(session, tmp_path):
+    each = "<!-- each: N in $HOSTS -->\n"
+    body = f"## Deploy\n{each}" + fence("test $N = a") + f"## Rollback\n{each}"
+    runbook = runbook_from(
+        tmp_path, body + fence("true", "bash run undoes=deploy"), "inputs: [{name: HOSTS}]"
+    )
+    run = session.open(runbook, {"HOSTS": "a b c"})
+    run.walk()
+    run.change_inputs({"HOSTS": "b c"})
+    run.walk(steps=["rollback"])
+    verdict = verdict_of(run)
+    assert verdict.state == "failed"
+    assert "block rollback-1 did not undo a, which left its set of targets" in verdict.reasons
+    (left_out,) = (each for each in entries(run.record) if each["type"] == "left_out")
+    assert left_out["reason"] == "on c, which step 010-deploy had not reached"

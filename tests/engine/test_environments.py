@@ -3,7 +3,7 @@
 import pytest
 
 from runsheets import History, RunbookError, RunError, Session, Store
-from runsheets.engine import Selection, choose_environment, confirmation_of
+from runsheets.engine import choose_environment, confirmation_of
 from runsheets.history import Index
 from tests.engine.support import killed, log_of
 from tests.engine.test_walk import fence
@@ -94,7 +94,7 @@ def test_a_confirmation_does_not_cross_and_a_protected_one_must_cover_the_values
     block = runbook.blocks["010-drop-1"]
 
     def whole(run):
-        return confirmation_of(block, run.missing(run.plan(Selection()), None).digest)
+        return confirmation_of(block, run.values_digest)
 
     staging = session.open(runbook, environment="staging")
     assert staging.walk(confirm=[confirmation_of(block)]).ok
@@ -104,6 +104,8 @@ def test_a_confirmation_does_not_cross_and_a_protected_one_must_cover_the_values
         run.walk(confirm=[confirmation_of(block)])
     with pytest.raises(RunError, match="must cover its values"):
         run.execute(block.id, preconfirmed=block.digest)
+    with pytest.raises(RunError, match="was made for other values"):
+        run.execute(block.id, preconfirmed=whole(staging).partition("@")[2])
     with pytest.raises(RunError, match="or another environment"):
         run.walk(confirm=[whole(staging)])
     assert run.walk(confirm=[whole(run)]).ok
@@ -174,3 +176,20 @@ def test_an_edit_keeps_the_run_in_its_environment(session, runbook, tmp_path, ro
     run.refresh()
     assert (run.environment, run.values["HOST"], run.overrides) == ("staging", "db-staging", ["HOST"])
     assert History(root).show("latest").data["overrides"] == ["HOST"]
+
+
+def test_a_blank_that_it_gives_beats_the_process(session, tmp_path, monkeypatch):
+    monkeypatch.setenv("FLAGS", "--force")
+    front = "inputs: [{name: FLAGS, optional: true}]\nenvironments: {live: {inputs: {FLAGS: ''}}}"
+    run = session.open(runbook_from(tmp_path, SAY, front), environment="live")
+    assert run.values == {"FLAGS": ""}
+    run.change_inputs({"FLAGS": "-v"})
+    assert run.overrides == ["FLAGS"]
+
+
+@pytest.mark.parametrize(("rollback", "host"), [(False, "db-new"), (True, "db-staging")])
+def test_a_resume_takes_a_corrected_value_and_a_rollback_does_not(root, runbook, tmp_path, rollback, host):
+    walked(root, runbook, "staging")
+    edited = runbook_from(tmp_path, SAY + FAIL + UNDO, FRONT.replace("db-staging", "db-new"))
+    with new_session(root) as session:
+        assert session.resume(edited, environment="staging", rollback=rollback).values["HOST"] == host

@@ -165,3 +165,23 @@ def test_a_value_that_is_typed_meanwhile_stands(session, tmp_path):
         run.change_inputs({"PASS": "pear-2209-fig"})
         (tmp_path / "go").touch()
     assert (fetch.result(), run.values["PASS"]) == (None, "pear-2209-fig")
+
+
+def test_a_value_is_dropped_with_the_fetched_one_that_its_command_used(session, tmp_path):
+    more = "  - {name: SITE, default: blue}\n  - {name: HOST, fetch: echo db-$SITE}\n"
+    run = session.open(fetching(tmp_path, "echo password-of-$HOST", more=more))
+    run.change_inputs({"SITE": "green"})
+    run.fetch()
+    assert run.values["PASS"] == "password-of-db-green"
+
+
+def test_a_resume_after_a_rollback_fetches_again(session, tmp_path):
+    body = "## Fail\n" + fence("false") + "## Rollback\n" + fence("true")
+    runbook = runbook_from(tmp_path, body, "inputs: [{name: PRIMARY, fetch: cat primary}]")
+    write(tmp_path / "primary", "db1")
+    (run := session.open(runbook)).walk()
+    session.finish(run)
+    write(tmp_path / "primary", "db2")
+    (run := session.resume(runbook, rollback=True)).walk(steps=["rollback"])
+    session.finish(run)
+    assert session.resume(runbook, record=run.record).values == {"PRIMARY": "db2"}

@@ -106,3 +106,69 @@ def test_an_edit_of_with_puts_its_results_out_of_date(session, tmp_path):
     outer(tmp_path, INCLUDE.replace("$PRIMARY", "db9"))
     run.refresh()
     assert run.decision_for(run.runbook.steps[0].slug)
+
+
+TWICE = INCLUDE + INCLUDE.replace("Drain", "Other").replace("$PRIMARY", "db2")
+UNDONE = "## Fail\n" + fence("false") + "## Rollback\n<!-- include: ../shared/drain.md -->\n"
+
+
+@pytest.mark.parametrize("flag", ["capture", "capture-secret"])
+def test_each_inclusion_and_its_rollback_read_their_own_captures(root, tmp_path, flag):
+    shared = "## Save\n" + fence("echo backup-of-$HOST", f"bash run {flag}=FILE")
+    shared += "## Rollback\n" + fence('echo "$FILE onto $HOST" >> trail')
+    last = "## Last\n" + fence('echo "$FILE" >> ../shared/trail')
+    with Session(engineer="a", why="b", runs_root=root) as session:
+        session.open(outer(tmp_path, TWICE + last + UNDONE, shared=shared)).walk(rollback_on_failure=True)
+    trail = (tmp_path / "shared" / "trail").read_text().splitlines()
+    assert trail == ["backup-of-db2", "backup-of-db2 onto db2", "backup-of-db1 onto db1"]
+    assert (b"backup-of-db1" in stored(root)) == (flag == "capture")
+
+
+def test_an_inclusion_does_not_take_anothers_capture_for_its_own(session, tmp_path):
+    shared = "## Make\n<!-- when: HOST == 'db1' -->\n" + fence("echo x", "bash run capture=DIR")
+    shared += "## Tidy\n<!-- when: DIR is defined -->\n" + fence("true")
+    assert (
+        outcomes(session.open(outer(tmp_path, TWICE, shared=shared)).walk()) == ["done"] * 2 + ["skipped"] * 2
+    )
+
+
+def test_its_rollback_is_not_run_with_other_values(session, tmp_path):
+    run = session.open(outer(tmp_path, INCLUDE + UNDONE))
+    run.walk()
+    outer(tmp_path, INCLUDE.replace("$PRIMARY", "db9") + UNDONE)
+    run.refresh()
+    assert "ran with HOST=db1, not HOST=db9" in run.walk(steps=["rollback"]).detail
+
+
+def test_an_edit_of_with_voids_a_confirmation_and_a_skip(session, tmp_path):
+    shared = "## Drop\n<!-- when: HOST == 'db9' -->\n" + fence("true", "bash destructive")
+    run = session.open(outer(tmp_path, INCLUDE.replace("$PRIMARY", "db1"), shared=shared))
+    run.walk()
+    before = run.values_digest
+    assert run.state.inapplicable(run.runbook.steps[0].slug)["condition"] == "HOST == 'db9' (where HOST: db1)"
+    outer(tmp_path, INCLUDE.replace("$PRIMARY", "db9"), shared=shared)
+    run.refresh()
+    assert (run.values_digest != before, verdict_of(run).state) == (True, "incomplete")
+
+
+def test_it_goes_on_after_it_has_changed_what_the_including_steps_condition_reads(session, tmp_path):
+    shared = "## Count\n" + fence("echo 0", "bash run capture=LEFT") + "## Start\n" + fence("true")
+    shared += "## Again\n<!-- when: LEFT|int > 0 -->\n" + fence("true")
+    body = (
+        "## Count\n"
+        + fence("echo 5", "bash run capture=LEFT")
+        + INCLUDE.replace(" -->", ", when: LEFT|int > 0 -->")
+    )
+    run = session.open(outer(tmp_path, body, shared=shared))
+    assert outcomes(run.walk()) == ["done", "done", "done", "skipped"]
+    assert verdict_of(run).state == "succeeded"
+
+
+@pytest.mark.parametrize("code", ["echo $HOW", "true"])
+def test_an_answer_leaves_the_included_steps_above_it_done(session, tmp_path, code):
+    shared = "## Look\n" + fence("true") + "## Choose\n<!-- ask: HOW -->\n" + fence(code)
+    front = "inputs: [{name: HOST}, {name: HOW, default: a}]"
+    run = session.open(outer(tmp_path, INCLUDE, shared=shared, shared_front=front))
+    run.walk(steps=[look := run.runbook.steps[0].slug])
+    run.answer("HOW", "b")
+    assert run.decision_for(look) is None

@@ -115,7 +115,10 @@ def test_what_is_inherited(tmp_path):
     for step in runbook.steps:
         assert (step.on.text, step.batch, step.max_failures) == ("web", Share(2), Share(1))
         assert (step.always, step.destructive, step.only_asks) == (True, True, False)
-    assert [(step.condition, step.ask) for step in runbook.steps] == [("A", ("A",)), ("(A) and (B)", ())]
+    assert [(step.condition, step.ask) for step in runbook.steps] == [
+        ("A", ("A",)),
+        ("(A) and (B (where B: x))", ()),
+    ]
     assert [step.declared_destructive for step in runbook.steps] == [True, True]
     assert (runbook.steps[1].blocks[0].local, runbook.warnings) == (True, ())
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import assume, example, given, settings, strategies as st
 
 from runsheets import RunError
-from runsheets.runbook import model
+from runsheets.runbook import values
 from runsheets.runbook.pattern import matches, pattern_problem
 from tests.engine.support import block, opened, steps
 from tests.support import imported_by, runbook_from
@@ -121,7 +121,7 @@ def test_no_match_is_made_under_the_sessions_lock(session, tmp_path, monkeypatch
         thread.join()
         return matches(pattern, value)
 
-    monkeypatch.setattr(model, "matches", spy)
+    monkeypatch.setattr(values, "matches", spy)
     run = opened(session, tmp_path, ":", front=SLOW, inputs={"HOST": "a"})
     run.change_inputs({"HOST": "aa"})
     runbook_from(tmp_path, steps(("bash run", ":")), "inputs: [{name: HOST, pattern: 'a*', default: aaa}]")

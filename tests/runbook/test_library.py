@@ -183,4 +183,6 @@ def test_an_edit_within_one_tick_of_the_file_clock_is_seen(tmp_path, monkeypatch
 
 def test_loading_imports_no_web_stack():
     code = f"from runsheets import Library; assert Library.load({str(EXAMPLES)!r}).search('hello')"
+    assert imported_by(code, WEB_STACK) == {"jinja2"}  # It parses one example's condition.
+    code = f"from runsheets import Runbook; Runbook.load({str(EXAMPLES / 'hello')!r})"
     assert imported_by(code, WEB_STACK) == set()

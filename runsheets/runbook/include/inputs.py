@@ -1,5 +1,7 @@
 """Give each input of an included runbook its value, in terms of the outermost runbook's."""
 
+import re
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -7,6 +9,7 @@ from typing import NamedTuple
 
 from runsheets import limits
 from runsheets.humanize import clip
+from runsheets.runbook.model import step_name
 from runsheets.runbook.parsed import Parsed
 from runsheets.runbook.step_flow import IncludeError, Names, captures_in
 from runsheets.runbook.values import Binding, Input, Reference
@@ -22,6 +25,7 @@ class Uses(NamedTuple):
     captures: dict[str, bool]  # Whether each is a secret.
     rollback_captures: dict[str, bool]
     asked: set[str]
+    places: Counter[str]  # For each captured name: how many of it and its inclusions capture it.
 
     @property
     def all_captures(self) -> dict[str, bool]:
@@ -62,15 +66,18 @@ class Binder:
         written = outermost.environments.written.values()
         self._from_environments = {name for each in written for name in each.inputs}
         inputs = {each.name: each for each in outermost.header.inputs}
-        self.outermost = Names(inputs, self.uses(outermost).all_captures)
+        self._captures = self.uses(outermost).all_captures
+        self.outermost = Names(inputs, self._captures)
         self.hoisted: dict[str, Input] = {}  # Inputs that the outermost runbook takes over.
         self.captured: set[str] = set()  # By the steps so far.
+        self._places = self.uses(outermost).places
 
     def uses(self, runbook: Parsed) -> Uses:
         if runbook in self._uses:
             return self._uses[runbook]
         captures: tuple[list[dict[str, bool]], ...] = ([], [])
         asked: set[str] = set()
+        places = Counter(dict.fromkeys((name for own in runbook.blocks for name in captures_in(own)), 1))
         rollback = runbook.roles.get("rollback")
         for index, draft in enumerate(runbook.drafts):
             found = captures[index == rollback]
@@ -80,8 +87,9 @@ class Binder:
                 inner, given = self.uses(include.runbook), draft.attributes.get("with")
                 given = given if isinstance(given, Fields) else Fields()
                 found.append(inner.rollback_captures if index == rollback else inner.captures)
+                places.update(() if index == rollback else inner.places)
                 asked.update(mentioned(*(as_text(given.get(name, f"${name}")) for name in inner.asked)))
-        self._uses[runbook] = Uses(_merged(*captures[0]), _merged(*captures[1]), asked)
+        self._uses[runbook] = Uses(_merged(*captures[0]), _merged(*captures[1]), asked, places)
         return self._uses[runbook]
 
     def bind(
@@ -116,6 +124,22 @@ class Binder:
         known = {**self.outermost.inputs, **self.hoisted}
         askable = {name for name, each in known.items() if not each.fetch}
         return Names(inputs, secrets, tuple(bindings.values()), askable)
+
+    def keep_apart(self, runbook: Parsed, names: Names, slug: str) -> tuple[Names, dict[str, str]]:
+        """Give a second name to each value that is also captured elsewhere, and have this place read that.
+
+        Otherwise the rollback of a runbook that is included twice would restore the last backup both times.
+        """
+        aliases, bindings = {}, list(names.bindings)
+        for name, count in self.uses(runbook).places.items():
+            if self._places[name] > count:
+                alias = f"{name}__{re.sub(r'[^A-Za-z0-9]+', '_', step_name(slug))}"
+                while alias in self.outermost:
+                    alias += "_"
+                aliases[name], secret = alias, names.is_secret(name)
+                self._captures[alias] = secret
+                bindings.append(Binding(Input(name, name, secret=secret, optional=True), (Reference(alias),)))
+        return replace(names, bindings=tuple(bindings)), aliases
 
     def _from_outside(self, name: str, outer: Sequence[Names], targets: Collection[str]) -> _Value | None:
         if name in targets:

@@ -15,6 +15,7 @@ from runsheets.runbook.parsed import Include, Parsed
 from runsheets.runbook.set_lookup import EnvironmentSets, SetLookup
 from runsheets.runbook.step_flow import IncludeError, Names
 from runsheets.runbook.step_targets import Inherited, StepReader, misread_problems
+from runsheets.runbook.steps import ROLES
 from runsheets.runbook.undoes import Named, with_undoes
 from runsheets.targets import TARGET
 from runsheets.yaml_text import Fields, as_text
@@ -49,6 +50,7 @@ class Scope:
         self._files = {source.path: source.name for source in runbook.sources}
         self.title = ""  # Of the steps that include it.
         self.inherited = Inherited()
+        self.aliases: dict[str, str] = {}  # By captured name.
         self.included: list[Scope] = []  # By numbered steps, at any depth, in order.
         self.steps: list[str] = []  # The slugs of the steps that it gave.
         # The final slug of each numbered step, under the slug that this runbook would give it by itself.
@@ -86,8 +88,9 @@ class Scope:
             each = as_text(fields.get("each")).split()[:1]
             targets |= {TARGET, *each} if fields.keys() & {"on", "each"} or self.inherited.problem else set()
         names = binder.bind(inner, given, [each.names for each in self.chain], targets)
+        names, aliases = (names, {}) if slug in ROLES else binder.keep_apart(inner, names, slug)
         scope = Scope(inner, names, self.sets.environments, self, include, slug)
-        scope.inherited = passed
+        scope.inherited, scope.aliases = passed, aliases
         return scope
 
     def read(
@@ -102,7 +105,8 @@ class Scope:
         draft = self.runbook.drafts[index]
         blocks = build_blocks(slug, draft.fences, self.runbook.header.interpreters, first)
         blocks = tuple(
-            replace(each, bindings=self.names.bindings) for each in with_undoes(draft, blocks, named)
+            replace(each, bindings=self.names.bindings, aliases=self._aliases_of(each.capture or ""))
+            for each in with_undoes(draft, blocks, named)
         )
         reader = StepReader(self.sets, self.names, inherited or self.inherited)
         with self.errors():
@@ -116,6 +120,9 @@ class Scope:
             ignored_lines=tuple((line, file + text) for line, text in step.ignored_lines),
         )
         return step, passed
+
+    def _aliases_of(self, name: str) -> tuple[str, ...]:
+        return tuple(each.aliases[name] for each in self.chain if name in each.aliases)
 
 
 def join(whole: Step, parts: list[Step]) -> Step:
