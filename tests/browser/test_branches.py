@@ -80,6 +80,34 @@ def test_an_asked_secret_is_masked_and_is_kept_nowhere_in_the_page(job, visit):
     expect(output(page)).to_have_text("11 [redacted CODE] big")
 
 
+def test_an_answer_stays_in_its_own_field_when_a_walks_question_is_drawn_again(job, visit):
+    server = job("## Go\n<!-- ask: SIZE -->\n```bash run\ntrue\n```\n", "inputs: [{name: SIZE}]")
+    server.post("/run/answer", answers={"SIZE": "big"})
+    server.post("/steps/010-go/mark", status="done")
+    page = visit(server)
+    button(page, "Run step").click()
+    field = panel(page).get_by_label("SIZE", exact=True)
+    field.fill("small")
+    server.post("/run/answer", answers={"SIZE": "huge"})
+    expect(button(panel(page), "Keep huge")).to_be_visible()
+    expect(field).to_be_focused()
+    expect(field).to_have_value("small")
+    expect(panel(page).get_by_label("Why skip")).to_have_value("")
+
+
+def test_the_tab_follows_a_walk_on_from_a_typed_answer(job, visit):
+    server = job("## Go\n<!-- ask: SIZE -->\n## Next\nLook.\n", "inputs: [{name: SIZE}]")
+    page = visit(server)
+    button(page, "Run the rest").click()
+    panel(page).get_by_label("SIZE", exact=True).fill("small")
+    page.route(
+        "**/run/walk/answer", lambda route: route.fetch()
+    )  # The response is never passed on, so the draft stays.
+    button(panel(page), "Answer").click()
+    page.wait_for_url(re.compile("020-next"))
+    assert server.record("job")["inputs"] == {"SIZE": "small"}
+
+
 def test_the_time_left_to_retry_counts_down_until_it_is_stopped(job, visit):
     page = visit(job(step("false", flags="run retry-for=20m delay=600")))
     expect(block(page)).to_contain_text("tries for up to 20m")

@@ -74,6 +74,18 @@ def test_giving_up_cleans_up_and_the_rollback_undoes_only_what_started(job):
     assert "it ran by hand" in words(server.get("/run"))
 
 
+def test_a_walk_that_rolled_back_and_cleaned_up_says_how_both_went(job):
+    server = job(CLEAN_UP)
+    walk = server.walk("rest")
+    walk.answer("rollback")
+    walk.wait("before you start it")
+    walk.answer("start")
+    walk.wait("rest: failed")
+    text = words(server.get("/"))
+    assert "done Rollback done Clean-up: Unlock" in text
+    assert "at Unlock" not in text
+
+
 def test_a_target_that_was_not_reached_is_not_said_to_be_outside_the_limit(job):
     each = '<!-- each: "ITEM in a, b" -->'
     body = f"## Go\n{each}\n```bash run\nfalse\n```\n## Rollback\n{each}\n```bash run undoes=go\ntrue\n```\n"

@@ -62,6 +62,7 @@ def test_a_protected_run_is_taken_up_only_there_and_with_its_name_typed(server, 
     assert "is still open in staging" in words(server.get(f"{runsheet}/{verb}"))
     server.post("/run/finish")
 
+    assert "Its inputs HOSTdb-production" in words(server.get(f"{runsheet}/{verb}"))
     assert "Type production to go on" in words(server.get(f"{runsheet}/{verb}"))
     assert server.post(f"{runsheet}/{verb}").status_code == 422
     assert server.post(f"{runsheet}/{verb}", environment="staging").status_code == 409
