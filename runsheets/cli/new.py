@@ -12,7 +12,7 @@ import yaml
 
 from runsheets import limits
 from runsheets.cli.terminal.console import Console, open_console
-from runsheets.cli.terminal.prompts import offer
+from runsheets.cli.terminal.inputs import offer
 from runsheets.config import Settings, absolute
 from runsheets.errors import RunbookError
 from runsheets.runbook import MAIN_FILE, ROLES, step_slug, title_from_slug

@@ -8,10 +8,9 @@ from runsheets.engine.run_inputs import RunInputs
 from runsheets.errors import ConditionError, InputError, NotApplicable
 from runsheets.record.entries import Condition, LeftOut, Tested, UndoAll
 from runsheets.record.gem import Event
-from runsheets.record.tracked import changed, pairs
 from runsheets.record.tracker import ROLLBACK, SEVERAL
-from runsheets.record.undoing import attempts_undone, nothing_to_undo
-from runsheets.runbook import Block, Step, When
+from runsheets.record.undoing import nothing_to_undo, other_values
+from runsheets.runbook import Block, Runbook, Step, When
 from runsheets.targets import TARGET
 
 
@@ -128,38 +127,19 @@ class Branches(RunInputs):
         self._require_applicable(self.runbook.documents[block.step])
         if reason := self.nothing_to_undo(block, target):
             raise NotApplicable(f"block {block.id} has nothing to undo: {reason}; to go on, override that")
-        if block.undoes and not self.state.run.undoes_all and (reason := self._other_aim(block, target)):
+        if reason := self.other_aim(block, target):
             raise NotApplicable(
                 f"block {block.id} would undo something else: {reason}; put that back, or override it"
             )
 
-    def _other_aim(self, block: Block, target: str | None) -> str | None:
+    def other_aim(self, block: Block, target: str | None = None) -> str | None:
         """Why a block would not undo what was done: its step ran only with other values than it would get."""
-        tracker, reasons = self.state.tracker, []
+        tracker = self.state.tracker
+        if not block.undoes or tracker.run.undoes_all:
+            return None
         bound = recorded_bindings(self.runbook, block, self.values, self.variables, target)
-        captured = {each.capture for each in self.runbook.blocks.values()}
-        alike = {
-            each.input.name
-            for slug in block.undoes
-            for done in self.runbook.documents[slug].blocks
-            for each in done.bindings
-            if each in block.bindings and TARGET not in each.sources and each.input.name not in captured
-        }
-        uses = tracker.blocks[block.id].uses or ()
-        for attempt in attempts_undone(tracker, tracker.blocks[block.id]):
-            given = [
-                name for name in attempt.differs_from(tracker.values) if name in uses and attempt.values[name]
-            ]
-            then = attempt.entry.get("bound", {})
-            if names := changed(then, bound, sorted(alike)):
-                reasons.append((attempt, f"{pairs(then, names)}, not {pairs(bound, names)}"))
-            elif given:
-                reasons.append(
-                    (attempt, f"{pairs(attempt.values, given)}, not {pairs(tracker.values, given)}")
-                )
-            else:
-                return None
-        return next((f"step {attempt.block.step.slug} ran with {text}" for attempt, text in reasons), None)
+        shared = {name: bound[name] for name in _inputs_shared(self.runbook, block) if name in bound}
+        return other_values(tracker, tracker.blocks[block.id], shared)
 
     def _why_skipped(self, step: Step, note: str | None) -> tuple[Tested | None, str | None]:
         """For a step that is being marked as skipped: its condition, if that is false, and the note."""
@@ -183,6 +163,16 @@ class Branches(RunInputs):
         if value and variables.shown(name, value) != value:
             raise secret_in(name)
         return value
+
+
+def _inputs_shared(runbook: Runbook, block: Block) -> set[str]:
+    """The inputs that an included rollback is given in the same way as the steps that it undoes."""
+    captured = {each.capture for each in runbook.blocks.values()}
+    undone = (each for slug in block.undoes for each in runbook.documents[slug].blocks)
+    shared = (binding for each in undone for binding in each.bindings if binding in block.bindings)
+    return {
+        each.input.name for each in shared if TARGET not in each.sources and each.input.name not in captured
+    }
 
 
 def _tested(found: Applicability) -> Tested:

@@ -217,6 +217,7 @@ def _plan(
             undone_by
             and mark
             and mark.status == "done"
+            and not step.only_asks
             and f"run {undone_by} ran the rollback after it was done"
         )
         if reason := _why_undecided(tracker, tracked, step, runbook) or undone:

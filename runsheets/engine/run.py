@@ -171,9 +171,12 @@ class Run(Actions):
 
     @property
     def cleanups_due(self) -> list[Step]:
-        """The steps with `always` that a walk left out when it was given up, and that have not run since."""
-        walk = self._last_whole_walk
-        return walk.cleanups_due if walk and walk.result and not walk.result.ok else []
+        """The steps with `always` that were left out when a walk or the resumed run was given up."""
+        if walk := self._last_whole_walk:
+            return walk.cleanups_due if walk.result and not walk.result.ok else []
+        tracker = self.state.tracker
+        always = (step for step in self.runbook.steps if step.always and self._resumes)
+        return [step for step in always if tracker.is_cleanup_due(tracker.steps[step.slug])]
 
     @property
     def busy(self) -> bool:

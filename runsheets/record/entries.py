@@ -49,6 +49,7 @@ class StepOutline(TypedDict):
     uses: NotRequired[list[str]]
     when: NotRequired[str]
     always: NotRequired[bool]
+    only_asks: NotRequired[bool]
 
 
 class VersionFields(TypedDict):

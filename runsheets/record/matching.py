@@ -35,6 +35,7 @@ def _read(outline: StepOutline) -> TrackedStep:
     step = TrackedStep(outline["slug"], outline["position"] is not None, outline["title"])
     step.kind, step.digest, step.uses = outline.get("kind"), outline.get("digest"), outline.get("uses")
     step.when, step.always = outline.get("when"), outline.get("always", False)
+    step.only_asks = outline.get("only_asks", False)
     for block_id, digest in outline["blocks"].items():
         step.blocks.append(block := TrackedBlock(block_id, step, Code(digest)))
         if action := outline.get("actions", {}).get(block_id):
@@ -55,7 +56,7 @@ def _update(
         block.on, block.undoes, block.present = new.on, new.undoes, True
     step.slug, step.title, step.kind, step.digest = reading.slug, reading.title, reading.kind, reading.digest
     step.uses, step.blocks, step.present = reading.uses, blocks, True
-    step.when, step.always = reading.when, reading.always
+    step.when, step.always, step.only_asks = reading.when, reading.always, reading.only_asks
     return step
 
 

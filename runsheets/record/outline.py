@@ -30,6 +30,8 @@ def _step(runbook: Runbook, step: Step, uses: "_Uses") -> StepOutline:
         outline["when"] = step.condition
     if step.always:
         outline["always"] = True
+    if step.only_asks:
+        outline["only_asks"] = True
     return outline
 
 

@@ -249,13 +249,14 @@ class TrackedStep:
     tested: Event | None = None  # The last `condition` entry.
     was_done: bool = False  # At any time, even if the mark has gone since.
     always: bool = False
+    only_asks: bool = False  # It changes nothing, so nothing can undo it.
     cleaned_at: int = 0  # When it was last worked on out of its place.
     cleaning: bool = False  # It has had no mark since, and no other step has been worked on.
 
     @property
     def is_work(self) -> bool:
-        """Whether it is a part of the procedure itself, and not a check, a clean-up or the rollback."""
-        return self.numbered and self.kind != "verify" and not self.always
+        """Whether it is a part of the procedure itself, and not a question, check, clean-up or rollback."""
+        return self.numbered and self.kind != "verify" and not (self.always or self.only_asks)
 
     @property
     def all_blocks(self) -> list[TrackedBlock]:

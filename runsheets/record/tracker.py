@@ -116,8 +116,9 @@ class Tracker(Replay):
         return f"it did not apply with {then}, and now there is {condition_values(shown)}"
 
     def is_cleanup_due(self, step: TrackedStep) -> bool:
-        """For a step with `always` that has a mark: whether there is anything new for it to clean up."""
-        assert step.mark
+        """For a step with `always`: whether there is anything new for it to clean up."""
+        if step.mark is None:  # A resumed run drops the mark of a clean-up, and keeps its time.
+            return bool(self._work_above_since(step, step.cleaned_at))
         return (
             self.is_due_again(step) if step.mark.when else bool(self._work_above_since(step, step.mark.order))
         )
@@ -146,7 +147,7 @@ class Tracker(Replay):
 
     def cleaned_up_after(self, step: TrackedStep) -> TrackedStep | None:
         """The step with `always` that has run out of its place since this one, above it, was done."""
-        if not (step.mark and step.mark.status == "done") or step.always:
+        if not (step.mark and step.mark.status == "done") or step.always or step.only_asks:
             return None
         lasts = [block.last.order if block.last else 0 for block in step.blocks if block.kind]
         done_at = max(step.mark.order, min(lasts, default=0))
@@ -175,7 +176,7 @@ class Tracker(Replay):
             return f"it was done when the run was limited to {fold(mark.limit)}"
         if names := self._targets_new_since(mark, actions):
             return f"its targets have changed, and it was not done on {fold(names)}"
-        if mark.order < self.rolled_back_at:
+        if mark.order < self.rolled_back_at and not step.only_asks:
             return "the rollback ran after it was done"
         if work := self._work_above_since(step, mark.order):
             return work

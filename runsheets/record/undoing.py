@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from runsheets import humanize
 from runsheets.record.replay import Replay
-from runsheets.record.tracked import Attempt, TrackedBlock, TrackedStep
+from runsheets.record.tracked import Attempt, TrackedBlock, TrackedStep, Values, changed, pairs
 
 
 def nothing_to_undo(replay: Replay, block: TrackedBlock, target: str | None = None) -> str | None:
@@ -28,6 +28,20 @@ def nothing_to_undo(replay: Replay, block: TrackedBlock, target: str | None = No
 def attempts_undone(replay: Replay, block: TrackedBlock) -> Iterator[Attempt]:
     blocks = (each for step in _steps(replay, block) for each in step.all_blocks)
     return (attempt for each in blocks for attempt in each.attempts if _reached(attempt))
+
+
+def other_values(replay: Replay, block: TrackedBlock, bound: Values) -> str | None:
+    """In words, the values that its step ran with, if it never ran with those that the block would get."""
+    reason = None
+    for attempt in attempts_undone(replay, block):
+        used = (name for name in attempt.differs_from(replay.values) if name in (block.uses or ()))
+        then, now = attempt.entry.get("bound", {}), bound
+        if not (names := changed(then, now, sorted(bound))):
+            then, now, names = attempt.values, replay.values, [name for name in used if attempt.values[name]]
+        if not names:
+            return None
+        reason = f"step {attempt.block.step.slug} ran with {pairs(then, names)}, not {pairs(now, names)}"
+    return reason
 
 
 def targets_missed(replay: Replay, block: TrackedBlock) -> list[str]:

@@ -384,3 +384,21 @@ def test_the_record_names_the_targets_that_were_not_undone(session, tmp_path):
     assert "block rollback-1 did not undo a, which left its set of targets" in verdict.reasons
     (left_out,) = (each for each in entries(run.record) if each["type"] == "left_out")
     assert left_out["reason"] == "on c, which step 010-deploy had not reached"
+
+
+def test_a_cleanup_that_never_ran_is_still_due_after_a_rollback_in_another_run(session, tmp_path):
+    runbook = runbook_from(tmp_path, JOB + ROLLBACK)
+    (run := session.open(runbook)).walk(steps=["lock", "migrate"])
+    session.finish(run)
+    (run := session.resume(runbook, rollback=True)).walk(steps=["rollback"])
+    assert [step.slug for step in run.cleanups_due] == ["040-unlock"]
+    run.walk(steps=["unlock"])
+    session.finish(run)
+    assert session.resume(runbook, record=run.record).cleanups_due == []
+
+
+def test_a_step_that_only_asks_needs_no_decision_after_a_rollback_or_a_cleanup(root, tmp_path):
+    body = "## Which\n<!-- ask: WAY -->\n" + JOB + ROLLBACK
+    runbook = runbook_from(tmp_path, body, "inputs: [{name: WAY, default: a}]")
+    with failed(root, runbook, rollback_on_failure=True) as session:
+        assert list(session.resume(runbook).undecided) == ["020-lock"]

@@ -4,7 +4,7 @@ from runsheets import humanize
 from runsheets.cli.terminal import display
 from runsheets.cli.terminal.console import Console, Quit
 from runsheets.cli.terminal.fetching import Fetcher
-from runsheets.cli.terminal.inputs import ask_input, change_inputs, fill_placeholders, offer as offer
+from runsheets.cli.terminal.inputs import ask_input, change_inputs, fill_placeholders, offer
 from runsheets.config import Settings
 from runsheets.engine import Answer, Policy, Question, Run, elsewhere, likely_engineer
 from runsheets.errors import InputError
