@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 from runsheets import Runbook
+from tests.cli.terminal import WHO, Terminal
 from tests.hosts import need
 from tests.postgres import practice_servers
 from tests.support import EXAMPLES, RUNSHEETS, runsheets, until, write
@@ -15,7 +16,6 @@ from tests.support import EXAMPLES, RUNSHEETS, runsheets, until, write
 SWITCHOVER = EXAMPLES / "postgres" / "switchover.md"
 DESTRUCTIVE = [block for block in Runbook.load(SWITCHOVER).blocks.values() if block.kind == "destructive"]
 CONFIRM = [f"--confirm={block.id}@{block.digest}" for block in DESTRUCTIVE]
-WHO = ["-e", "on-call", "-w", "a test"]
 DECIDE, END, WAIT = (
     f"050-stop-writes--{name}"
     for name in ("decide-about-open-sessions", "end-open-sessions", "wait-until-none-is-left")
@@ -130,6 +130,14 @@ def test_with_no_session_open_the_branch_is_on_record_as_untaken_and_it_switches
 
     assert switch(servers, "--input=PRIMARY=db2", "--input=STANDBY=db1").verdict == "succeeded"
     assert_as_before(servers)
+
+
+def test_at_a_terminal_it_asks_about_open_sessions_and_nothing_else(servers):
+    arguments = ["run", str(servers.runbook), "--env=practice", "--yes", *WHO, *CONFIRM]
+    with servers.application("db1"), Terminal(*arguments) as terminal:
+        terminal.answer(r"SESSIONS, one of wait, end.*: ", "end")
+        assert terminal.status() == 0
+    assert_switched(servers)
 
 
 def test_it_waits_for_a_standby_that_lags(servers):
