@@ -56,6 +56,9 @@ SCENARIOS = [
     Scenario("capture of a NUL byte", r"printf 'a\0b\n'", ("not_captured",), "failed", 1, CAPTURE),
     Scenario("capture over 64 KiB", "seq 20000", ("not_captured",), "failed", 1, CAPTURE),
     Scenario("retry that passes", SECOND_TIME, ("failed", "ok"), "done", 0, RETRY),
+    Scenario(
+        "wait that passes", SECOND_TIME, ("failed", "ok"), "done", 0, "bash run retry-for=5m delay=0.01"
+    ),
     Scenario("retry that never passes", "exit 4", ("failed", "failed", "failed"), "failed", 4, RETRY),
     Scenario("interpreter that cannot start", "hi", ("failed",), "failed", 1, "absent run"),
     Scenario("stopped", SLEEP, ("stopped",), "ran", 130, operator="stops"),

@@ -33,7 +33,8 @@ def describe_branch(entry: Event) -> str | None:
         case "inputs" if names := entry.get("fetched"):
             return f"fetched {_with_values(entry, names)}"
         case "inputs" if (names := entry.get("answered")) and {*entry.get("forgotten", ())} <= {*names}:
-            return f"answered {_with_values(entry, names)}"
+            verb = "answered" if entry.get("forgotten") else "kept"  # With nobody there, the default is.
+            return f"{verb} {_with_values(entry, names)}"
     return None
 
 

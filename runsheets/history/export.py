@@ -125,7 +125,8 @@ def _markdown_item(run: StoredRun, item: Item) -> str:
     elif event["type"] == "version":
         text = "the runbook was edited"
     elif about := item.description:
-        step = f"step {event['step']} " if "step" in event else ""
+        joint = " " if event["type"] == "skip" else ": "
+        step = f"step {event['step']}{joint}" if "step" in event else ""
         text = step + about + (f" — {event['note']}" if event.get("note") else "")
     else:
         text = "".join(_markdown_groups(item)) or transcript.section(run.state, event, plain=True)

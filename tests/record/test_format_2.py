@@ -1,4 +1,4 @@
-"""What the first release with targets stored must open, whole, in every later one."""
+"""What was stored in journal format 2 must open, whole, in every later release."""
 
 import json
 
@@ -18,4 +18,6 @@ def test_each_run_opens_and_verifies(name):
     shown = history.show(name)
     states = {step["step"]: each["states"] for step in shown.data["steps"] for each in step["sets"]}
     assert (shown.data["verdict"], states, shown.warnings) == (expected["verdict"], expected["states"], [])
+    assert shown.data["environment"] == expected.get("environment")
+    assert shown.data["reasons"] == expected.get("reasons", shown.data["reasons"])
     assert "port in use" in history.export(name)

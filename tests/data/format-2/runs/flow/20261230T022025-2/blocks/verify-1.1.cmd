@@ -1,0 +1,1 @@
+test -n "$PASS" || echo "port in use"
