@@ -7,13 +7,9 @@ from typing import Literal, NamedTuple
 from runsheets.errors import ConditionError
 from runsheets.record.tracked import condition_values
 from runsheets.runbook import Binding, Reference, Step, When
+from runsheets.runbook.conditions import Lookup, NotKnownYet, has_one
 
-Lookup = Callable[[str], str | None]  # None means that the name has no value.
 Held = Callable[[When], Mapping[str, str | None]]  # The values that a condition is to go on reading.
-
-
-class NotKnownYet(Exception):
-    """From a lookup that looks ahead, for a value that the run has yet to capture, fetch or ask for."""
 
 
 class Applicability(NamedTuple):
@@ -47,7 +43,9 @@ def applicability_of(step: Step, lookup: Lookup, held: Held = lambda when: {}) -
         return found
 
     try:
-        holds = all(_holds(each, partial(value, kept=held(each))) for each in step.when)
+        holds = not has_one(
+            (partial(_holds, each, partial(value, kept=held(each))) for each in step.when), False
+        )
     except NotKnownYet:
         return Applicability("pending", step.condition)
     except ConditionError as error:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Mapping
 
 from runsheets.engine import inputs
-from runsheets.engine.applicability import Applicability, NotKnownYet, applicability_of, asks_first, secret_in
+from runsheets.engine.applicability import Applicability, applicability_of, asks_first, secret_in
 from runsheets.engine.launch import preview
 from runsheets.engine.plan import Plan, PlannedStep
 from runsheets.engine.planned_targets import PlannedTargets
@@ -16,6 +16,7 @@ from runsheets.record.tracker import Tracker
 from runsheets.record.undoing import nothing_to_undo
 from runsheets.redact import Secrets, is_secret
 from runsheets.runbook import Block, Runbook, short_hash
+from runsheets.runbook.conditions import NotKnownYet
 from runsheets.targets import mentioned
 
 

@@ -82,6 +82,8 @@ class Grid(NamedTuple):
 
 
 def grids_of(tracker: Tracker, step: TrackedStep) -> list[Grid]:
+    if step.mark and step.mark.when and not step.last:  # It did not apply, so no target is left to do.
+        return []
     grids = []
     for on in dict.fromkeys(block.on for block in step.blocks if block.on):
         blocks = [block for block in step.blocks if block.on == on]

@@ -160,7 +160,7 @@ class Tracker(Replay):
             return None
         if mark.when:
             return self._may_apply_now(step, mark)
-        if cleanup := self.cleaned_up_after(step):
+        if mark.order > self.rolled_back_at and (cleanup := self.cleaned_up_after(step)):
             return f"step {cleanup.slug} cleaned up after it was done"
         actions = [block for block in step.blocks if block.kind]
         if (last := step.last) and last.order > mark.order and all(map(self.is_current, actions)):

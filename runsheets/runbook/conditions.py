@@ -5,10 +5,10 @@ Jinja's own evaluation reads a missing value as false, and text that is no numbe
 
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from decimal import Decimal
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, Literal, NamedTuple
 
 from runsheets import limits
@@ -33,6 +33,27 @@ _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "in": lambda item, whole: item in whole,
     "notin": lambda item, whole: item not in whole,
 }
+
+
+class NotKnownYet(Exception):
+    """From a lookup that looks ahead, for a value that the run has yet to capture, fetch or ask for."""
+
+
+def has_one(tests: Iterable[Callable[[], object]], sought: bool) -> bool:
+    """Whether any test comes to `sought`, trying no more than needed. One that does outweighs any unknown."""
+    unknown = None
+    for test in tests:
+        try:
+            if bool(test()) == sought:
+                return True
+        except NotKnownYet as error:
+            unknown = error
+        except ConditionError:
+            if unknown is None:  # Otherwise it may never be reached.
+                raise
+    if unknown:
+        raise unknown
+    return False
 
 
 class _Term(NamedTuple):
@@ -102,9 +123,10 @@ class _Reader:
                 inner = _truth(self.read(node.node))
                 return _Term("true or false", lambda lookup: not inner.value(lookup))
             case "And" | "Or" as word:
-                sides, join = [_truth(self.read(node.left)), _truth(self.read(node.right))], word == "And"
+                sides, sought = [_truth(self.read(node.left)), _truth(self.read(node.right))], word == "Or"
                 return _Term(
-                    "true or false", lambda lookup: (all if join else any)(s.value(lookup) for s in sides)
+                    "true or false",
+                    lambda lookup: has_one([partial(each.value, lookup) for each in sides], sought) == sought,
                 )
             case "Compare":
                 terms = [self.read(node.expr), *(self.read(each.expr) for each in node.ops)]

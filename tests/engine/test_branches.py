@@ -314,3 +314,16 @@ def test_a_resume_knows_an_answer_from_a_default(root, tmp_path, fails_first, un
     with Session(engineer="a", why="b", runs_root=root) as session:
         run = session.resume(runbook_from(tmp_path, body, "inputs: [{name: CAUSE}]"))
         assert (run.unanswered, run.values["CAUSE"]) == (unanswered, "" if unanswered else "disk")
+
+
+@pytest.mark.parametrize(
+    ("condition", "is_ruled_out"),
+    [("USED|int > 0 and CAUSE == 'disk'", True), ("USED|int > 0 or CAUSE == 'disk'", False)],
+)
+def test_the_inputs_rule_a_branch_out_wherever_they_stand_in_its_condition(
+    session, tmp_path, condition, is_ruled_out
+):
+    body = measure("echo 5") + f"## Wipe\n<!-- when: {condition} -->\n" + fence("true", "bash destructive")
+    run = session.open(runbook_from(tmp_path, body, CAUSE), {"CAUSE": "memory"})
+    plan = run.plan(Selection())
+    assert run.missing(plan, None).is_inapplicable(plan.steps[-1]) == is_ruled_out
