@@ -156,6 +156,22 @@ def test_a_rollbacks_block_is_offered_once_its_step_has_started(job, visit):
     expect(button(second, "Run")).to_be_visible()
 
 
+def test_a_rollbacks_block_is_withheld_while_its_values_are_not_its_steps(job, visit):
+    body = "## Lock\n```bash run\necho $HOST\n```\n## Rollback\n```bash run undoes=lock\necho $HOST\n```\n"
+    server = job(body, "inputs: [{name: HOST, default: first}]")
+    server.run("010-lock-1")
+    page = visit(server, "/steps/rollback")
+    expect(button(page, "Run")).to_be_visible()
+    server.post("/run/inputs", inputs={"HOST": "second"})
+    expect(block(page, "rollback-1")).to_contain_text(re.compile("would undo something else.*HOST=first"))
+    expect(button(page, "Run")).to_be_hidden()
+    page.get_by_text("Undo every step all the same").click()
+    page.get_by_label("Why, for the record").fill("it has been renamed")
+    button(page, "Override").click()
+    button(page, "Run").click()
+    expect(output(page)).to_have_text("second")
+
+
 def test_an_edit_of_an_included_file_asks_for_a_reload(serve, visit, tmp_path):
     server = serve(with_include(tmp_path / "lib"))
     server.open("team/job")

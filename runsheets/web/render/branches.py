@@ -18,7 +18,7 @@ class Awaited(NamedTuple):
 
 def awaited(run: Run, found: Applicability) -> list[Awaited]:
     runbook = run.runbook
-    givers = {block.capture: block for block in reversed(runbook.blocks.values())}
+    givers = {name: block for block in reversed(runbook.blocks.values()) for name in block.captures}
     declared = {each.name: each for each in runbook.inputs}
     return [
         Awaited(name, givers.get(name), runbook.asked.get(name), declared.get(name))
@@ -46,6 +46,13 @@ def following(run: Run, step: Step) -> Step | None:
 def undone(runbook: Runbook, block: Block) -> str:
     """The titles of the steps that a block undoes."""
     return humanize.some([step.title for step in runbook.documents.values() if step.slug in block.undoes], 3)
+
+
+def other_aim(run: Run, block: Block) -> str | None:
+    """Why a block would undo something other than what was done, here or on any of its targets."""
+    names = (run.state.tracker.names_in(block.on.text) if block.on else ()) or (None,)
+    reasons = (run.other_aim(block, name) for name in names if not run.nothing_to_undo(block, name))
+    return next(filter(None, reasons), None) if block.id in run.state.tracker.blocks else None
 
 
 def spared(run: Run, step: Step) -> list[Block]:
