@@ -270,6 +270,11 @@ ROUTES = [
     ("POST", "/runs/{run}/resume", {"inputs[NAME]": "third"}, 303),
     ("GET", "/runs/{run}/rollback", {}, 409),
     ("POST", "/runs/{run}/rollback", {}, 409),
+    ("POST", "/runs", {"slug": "flow", "environment": "live", "confirm_environment": "live"}, 303),
+    ("POST", "/run/fetch", {}, 204),
+    ("POST", "/run/answer", {"answers[WAY]": "b"}, 204),
+    ("POST", "/steps/020-one-way/override", {"note": "all the same"}, 204),
+    ("POST", "/run/undo-all", {"note": "all the same"}, 204),
     ("POST", "/session/end", {}, 200),
 ]
 
@@ -302,9 +307,26 @@ JOB = """
     ```
 """
 
+FLOW = """
+    ---
+    title: Flow
+    inputs: [{name: WAY}, {name: HOST, fetch: echo db1}]
+    environments: {live: {protected: true}}
+    ---
+    ## Which
+    <!-- ask: WAY -->
+    ## One way
+    <!-- when: WAY == 'a' -->
+    ## Rollback
+    ```bash run undoes=one-way
+    true
+    ```
+"""
+
 
 @pytest.fixture
 def books(tmp_path):
+    write(tmp_path / "books" / "flow.md", FLOW)
     write(tmp_path / "books" / "notes.md", "# Notes\n## Look\n```sh\necho <pod-name>\n```\n")
     return write(tmp_path / "books" / "job.md", JOB).parent
 

@@ -9,7 +9,7 @@ from runsheets.errors import ConditionError, InputError, NotApplicable
 from runsheets.record.entries import Condition, LeftOut, Tested, UndoAll
 from runsheets.record.gem import Event
 from runsheets.record.tracker import ROLLBACK, SEVERAL
-from runsheets.record.undoing import nothing_to_undo, other_values
+from runsheets.record.undoing import nothing_to_undo, undo_doubt
 from runsheets.runbook import Block, Runbook, Step, When
 from runsheets.targets import TARGET
 
@@ -74,15 +74,17 @@ class Branches(RunInputs):
         tracked = self.state.tracker.blocks.get(block.id)
         return nothing_to_undo(self.state.tracker, tracked, target) if tracked else None
 
-    def undo_all(self, note: str, *, by: Operator | None = None) -> None:
-        """Let every block of the rollback run, whether or not the step that it undoes had started."""
+    def undo_all(self, note: str, *, only: Block | None = None, by: Operator | None = None) -> None:
+        """Let every block of the rollback run, or `only` this one, whatever the step that it undoes did."""
         with self._acting():
             if not (self.runbook.rollback and any(block.undoes for block in self.runbook.rollback.blocks)):
                 raise InputError(f"no block of {self.slug} has undoes, so there is nothing to override")
             if not note.strip():
                 raise InputError("say why every block of the rollback is to run, for the record")
             entry: UndoAll = {**self._line(by), "type": "undo_all", "step": ROLLBACK}
-            self._write_with_note(entry, note, "chose to undo steps that had not started")
+            if only:
+                entry["block"] = only.id
+            self._write_with_note(entry, note, f"overrode undoes for {only.id if only else 'every block'}")
 
     def leave_out(
         self, block: Block, reason: str, *, failed: bool = False, by: Operator | None = None
@@ -129,17 +131,17 @@ class Branches(RunInputs):
             raise NotApplicable(f"block {block.id} has nothing to undo: {reason}; to go on, override that")
         if reason := self.other_aim(block, target):
             raise NotApplicable(
-                f"block {block.id} would undo something else: {reason}; put that back, or override it"
+                f"block {block.id} may undo something else: {reason}; to go on, override that"
             )
 
     def other_aim(self, block: Block, target: str | None = None) -> str | None:
-        """Why a block would not undo what was done: its step ran only with other values than it would get."""
-        tracker = self.state.tracker
-        if not block.undoes or tracker.run.undoes_all:
+        """Why a block with `undoes` may undo something other than what was done."""
+        if not block.undoes:
             return None
+        tracker = self.state.tracker
         bound = recorded_bindings(self.runbook, block, self.values, self.variables, target)
         shared = {name: bound[name] for name in _inputs_shared(self.runbook, block) if name in bound}
-        return other_values(tracker, tracker.blocks[block.id], shared)
+        return undo_doubt(tracker, tracker.blocks[block.id], shared)
 
     def _why_skipped(self, step: Step, note: str | None) -> tuple[Tested | None, str | None]:
         """For a step that is being marked as skipped: its condition, if that is false, and the note."""

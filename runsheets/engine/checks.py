@@ -119,8 +119,11 @@ def _require_applicable(run: Run, step: Step) -> None:
     while True:
         found = run.applicability(step)
         lacking = [name for name, value in found.values.items() if value is None]
-        if not (wanted := [name for name in lacking if name in run.unfetched]):
+        defaults = [name for name in lacking if name in run.unanswered and run.values[name]]
+        if not (wanted := [name for name in lacking if name in run.unfetched]) and not defaults:
             break
+        for name in defaults:  # As an unattended run would have, at the step that asks.
+            run.answer(name)
         _fetch(run, wanted, required=())
     if found.state == "not_applicable":
         raise _Skip(f"not applicable: {found.reason}")

@@ -9,7 +9,7 @@ from runsheets.engine.environments import overrides
 from runsheets.errors import InputError
 from runsheets.record.entries import InputFields
 from runsheets.redact import Secrets, is_secret
-from runsheets.runbook import Runbook
+from runsheets.runbook import ENVIRONMENT, Runbook
 
 MASK = "[secret]"
 
@@ -24,6 +24,8 @@ def optional_names(runbook: Runbook) -> set[str]:
 
 def value_of(runbook: Runbook, values: Mapping[str, str], name: str) -> str | None:
     """None for an input that is blank and may not be."""
+    if name == ENVIRONMENT:
+        return runbook.environment_name
     return values.get(name) or ("" if name in values and name in optional_names(runbook) else None)
 
 

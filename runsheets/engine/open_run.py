@@ -37,7 +37,7 @@ from runsheets.record.tracked import TrackedBlock
 from runsheets.record.tracker import Tracker
 from runsheets.record.verdict import Verdict
 from runsheets.record.writer import RunWriter
-from runsheets.runbook import Block, Reloader, Runbook, Step
+from runsheets.runbook import ENVIRONMENT, Block, Reloader, Runbook, Step
 from runsheets.targets import TargetList, TargetSet
 from runsheets.version import VERSION
 
@@ -141,8 +141,8 @@ class OpenRun:
     @property
     def _environment_variable(self) -> dict[str, str]:
         """Blank with no environment, or a run started from a block would pass on the outer run's."""
-        wanted = self.environment or "RUNSHEETS_ENVIRONMENT" in os.environ
-        return {"RUNSHEETS_ENVIRONMENT": self.environment or ""} if wanted else {}
+        wanted = self.environment or ENVIRONMENT in os.environ
+        return {ENVIRONMENT: self.environment or ""} if wanted else {}
 
     def refresh(self, *, take_up: bool = True) -> None:
         """Take up any edit of the runbook. One that does not load leaves the last good version in place."""

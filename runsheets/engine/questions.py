@@ -18,6 +18,7 @@ Kind = Literal[
     "condition",  # Only from `preflight`: a condition cannot be decided. In a walk, that is a failure.
     "not_applicable",  # Before a step that was named, and whose condition is false.
     "decide",  # Before a step that a resumed run cannot vouch for.
+    "undo",  # Before a rollback's block that may undo something other than what was done.
     "again",  # Before a block that has passed already in this run.
     "targets",  # Before a list of targets that the operator has not seen.
     "targets_changed",  # In a resumed run, when a list is not the one on record.

@@ -195,7 +195,7 @@ def _plan(
     known = {block for step in state.tracker.all_steps for block in step.all_blocks}
     tracker = state.tracker
     tracker.follow(outline_of(runbook), runbook.version)
-    tracker.run.undoes_all = False  # That choice was for one run.
+    tracker.run.undoes_all, tracker.run.undoes_anyway = False, frozenset()  # Those were for one run.
     plain = inputs.storable_before_a_run(runbook, values)
     fills = {name: str(given[name]) for name in runbook.placeholder_names if given.get(name)}
     filled = Variables(Secrets()).fill_fields(fills, runbook.secret_placeholders)["filled"]

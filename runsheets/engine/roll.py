@@ -129,7 +129,7 @@ class Rolling(Waiting):
                 try:
                     tolerated = yield from self._roll_once(roll)
                 except RunError as error:
-                    failure = Failure(blocks[0].id, str(error))
+                    failure = self._refused(planned, blocks[0], error)
                 except Failure as error:
                     failure = error
                 else:

@@ -12,6 +12,7 @@ from runsheets.errors import FetchError, InputError, RunError, cause
 from runsheets.process import Running
 from runsheets.record.entries import Inputs
 from runsheets.record.outline import words_in
+from runsheets.redact import is_secret
 from runsheets.runbook import Input
 from runsheets.targets import mentioned
 
@@ -40,7 +41,10 @@ class RunInputs(TargetLists):
                 waiting.add(name)
             elif name not in self._fetched:
                 due.append(name)
-        return due
+        # Secrets come first where they can, so that one is known by the time that a plain value holds it.
+        commands, secret = inputs.to_fetch(self.runbook, self.values), inputs.secret_names(self.runbook)
+        first = [name for name in due if name in secret and set(due).isdisjoint(mentioned(commands[name]))]
+        return [*first, *(name for name in due if name not in first)]
 
     def to_fetch_for(self, names: Collection[str]) -> list[str]:
         """Those of the unfetched inputs that are named, or that the command of such a one uses."""
@@ -80,6 +84,8 @@ class RunInputs(TargetLists):
             while not listener.done.is_set():
                 (wait or listener.done.wait)()
             value = listener.value(declared, self._context.secrets)
+            if is_secret(name, value):  # As for a capture: nobody saw it before it would be stored.
+                self._context.secrets.add_undeclared(name, value)
             with self._acting():
                 if name in self._fetched_with(before):
                     raise FetchError("an input that its command uses was changed meanwhile")

@@ -1,5 +1,6 @@
 """What a walk does on reaching a step: ask for its inputs, test its condition, and see what is to undo."""
 
+import contextlib
 from dataclasses import replace
 
 from runsheets.engine import questions
@@ -8,8 +9,9 @@ from runsheets.engine.plan import PlannedStep
 from runsheets.engine.progress import BlockFailed, BlockLeftOut
 from runsheets.engine.questions import Answer, Question
 from runsheets.engine.roll import Rolling
-from runsheets.engine.walk_control import Failure, Skipped, Updates
+from runsheets.engine.walk_control import DoneByHand, Failure, Skipped, Updates
 from runsheets.errors import FetchError
+from runsheets.runbook import Block
 
 
 class StepEntry(Rolling):
@@ -66,11 +68,30 @@ class StepEntry(Rolling):
                     self._run.answer(name, value, by=answer.by or self._by)
 
     def _without_needless_undoing(self, planned: PlannedStep) -> Updates[PlannedStep]:
-        blocks = []
+        blocks, sign_off = [], planned.sign_off
         for block in planned.blocks:
             if reason := self._run.nothing_to_undo(block):
                 self._run.leave_out(block, reason, by=self._by)
                 yield BlockLeftOut(block, reason)
-            else:
+            elif (yield from self._is_to_undo(planned, block)):
                 blocks.append(block)
-        return replace(planned, blocks=blocks)
+            else:
+                sign_off = True  # Only the operator can say that the rollback is whole without it.
+        return replace(planned, blocks=blocks, sign_off=sign_off)
+
+    def _is_to_undo(self, planned: PlannedStep, block: Block) -> Updates[bool]:
+        if not (reason := self._run.other_aim(block)):
+            return True
+        if not self._policy.attended:  # The block is then refused, as any failure is, and that is on record.
+            return True
+        with contextlib.suppress(DoneByHand):
+            answer = yield from self._ask(
+                Question("undo", planned, ("override", "retry", "skip"), block, reason)
+            )
+            if answer.choice == "retry":
+                return (yield from self._is_to_undo(planned, block))
+            if answer.choice == "skip":
+                self._run.leave_out(block, f"the operator chose so, as {reason}", by=answer.by)
+                return False
+            self._run.undo_all(answer.text, only=block, by=answer.by)
+        return True

@@ -8,7 +8,7 @@ from runsheets.engine.identity import Operator
 from runsheets.engine.open_run import OpenRun
 from runsheets.errors import InputError, RunError, TargetError, TargetsChanged
 from runsheets.record.entries import Skip, Targets
-from runsheets.runbook import Block
+from runsheets.runbook import ENVIRONMENT, Block
 from runsheets.targets import TargetList, TargetSet, fold, split_names
 
 # Which list a resumed run goes by, if a set has changed since the run before it.
@@ -30,7 +30,7 @@ class TargetLists(OpenRun):
         for name in on.variables:
             value = self.variables.value(name)
             if value is None and name not in self.variables.failed_captures:
-                value = self.values.get(name)
+                value = self.environment if name == ENVIRONMENT else self.values.get(name)
             if value is None:
                 raise TargetError(f"the targets {on.text} need {name}, which has no value yet")
             if self._context.secrets.found_in(value):

@@ -34,6 +34,7 @@ from runsheets.engine.walk_control import (
 from runsheets.errors import ConfirmationRequired, RunError
 from runsheets.record.entries import Review
 from runsheets.record.tracked import WRONG
+from runsheets.record.undoing import targets_missed
 from runsheets.runbook import Block
 from runsheets.targets import fold
 
@@ -236,6 +237,11 @@ class Walk(GivingUp):
             failure = Failure(block.id, f"cannot run ({block.blocked_reason})")
             self._first_failure = self._first_failure or failure
             return "failed", str(failure)
+        for block in planned.blocks:
+            if missed := targets_missed(self._state.tracker, self._state.tracker.blocks[block.id]):
+                failure = Failure(block.id, f"it did not undo {fold(missed)}, which left its set of targets")
+                self._first_failure = self._first_failure or failure
+                return "failed", str(failure)
         if selection.checks or selection.blocks:
             return "done", ""
         for block in (block for block in planned.step.actions if block.on or selection.targets):
@@ -287,7 +293,7 @@ class Walk(GivingUp):
                 try:
                     return (yield from attempt)
                 except (Failure, RunError) as error:
-                    failure = error if isinstance(error, Failure) else Failure(block.id, str(error))
+                    failure = error if isinstance(error, Failure) else self._refused(planned, block, error)
                 self._tried.add(block.id)
                 self._seen[block.id] = self._last_work(block)
                 yield BlockFailed(str(failure))

@@ -299,6 +299,13 @@ class WalkControl(ABC):
         can_roll_back = rollback and planned.step is not rollback and not self._giving_up
         return ("retry", "skip", *(["rollback"] if can_roll_back else []))
 
+    def _refused(self, planned: PlannedStep, block: Block, error: RunError) -> Failure:
+        """A reader must not take a rollback or clean-up that could not start for one that nobody tried."""
+        if planned.step.always or planned.step is self.plan.runbook.rollback:
+            with contextlib.suppress(RunError):
+                self._run.leave_out(block, str(error), failed=True, by=self._by)
+        return Failure(block.id, str(error))
+
     def _give_up(self, answer: Answer, failure: Failure) -> bool:
         """Act on the answer to a failure. False means to try again, and True to go on to what comes next."""
         if answer.choice == "skip":

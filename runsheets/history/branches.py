@@ -25,6 +25,8 @@ def describe_branch(entry: Event) -> str | None:
         case "left_out" if "reason" in entry:
             return f"block {entry['block']} was left out: {entry['reason']}"
         case "undo_all":
+            if "block" in entry:
+                return f"block {entry['block']} may run, whatever it would undo"
             return "may also undo steps that had not started"
         case "cleanup" if "reason" in entry:
             return f"cleaning up after {entry['reason']}"

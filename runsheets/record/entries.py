@@ -299,6 +299,7 @@ class Lint(Line):
 class UndoAll(Line):
     type: Literal["undo_all"]
     step: str
+    block: NotRequired[str]  # If it is for this one alone.
     note: NotRequired[str]
 
 

@@ -106,6 +106,8 @@ class Replay:
                 self.blocks[entry["block"]].left_out = entry
             case "lint" if "problems" in entry:
                 self.run.lint = entry["problems"]
+            case "undo_all" if entry.get("block") in self.blocks:
+                self.run.undoes_anyway |= {self.blocks[entry["block"]]}
             case "undo_all":
                 self.run.undoes_all = True
             case "cleanup" if "step" in entry:

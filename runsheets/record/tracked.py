@@ -83,6 +83,7 @@ class TrackedRun:
     ended: bool = False  # It was closed by its own process, which therefore was not killed.
     rollback_decided: bool = False  # The operator chose to roll back with this run's values.
     undoes_all: bool = False  # And to undo steps that had not started, too.
+    undoes_anyway: frozenset[TrackedBlock] = frozenset()  # Or to run these, whatever they would undo.
     is_test: bool = False
     lint: Sequence[str] | None = None  # What a test found, once it has got to its end.
 

@@ -17,7 +17,8 @@ def nothing_to_undo(replay: Replay, block: TrackedBlock, target: str | None = No
     if not any(attempts_undone(replay, block)):
         # With no attempt on record, a step that was done was done by hand, and nobody knows where.
         by_hand = any(step.was_done for step in steps) or any(each.ran_before for each in blocks)
-        return None if by_hand else f"{named} had not started"
+        is_certain = not (by_hand or _step_lost(replay) or block in replay.run.undoes_anyway)
+        return f"{named} had not started" if is_certain else None
     if target is None or not _shares_targets(replay, block, {each.on for each in blocks if each.on}):
         return None
     if any(_reached(attempt) for each in blocks for attempt in each.by_target.get(target, ())):
@@ -30,9 +31,14 @@ def attempts_undone(replay: Replay, block: TrackedBlock) -> Iterator[Attempt]:
     return (attempt for each in blocks for attempt in each.attempts if _reached(attempt))
 
 
-def other_values(replay: Replay, block: TrackedBlock, bound: Values) -> str | None:
-    """In words, the values that its step ran with, if it never ran with those that the block would get."""
-    reason = None
+def undo_doubt(replay: Replay, block: TrackedBlock, bound: Values) -> str | None:
+    """Why the block may not undo what was done: its step ran only with other values, or may be lost."""
+    if not block.undoes or replay.run.undoes_all or block in replay.run.undoes_anyway:
+        return None
+    lost, reason = _step_lost(replay), None
+    if lost and not any(step.was_done for step in _steps(replay, block)):
+        named = steps_named(block.undoes)
+        reason = f"{named} had not started under that name, and step {lost.slug}, which had, is gone"
     for attempt in attempts_undone(replay, block):
         used = (name for name in attempt.differs_from(replay.values) if name in (block.uses or ()))
         then, now = attempt.entry.get("bound", {}), bound
@@ -55,6 +61,12 @@ def targets_missed(replay: Replay, block: TrackedBlock) -> list[str]:
 
 def steps_named(slugs: Sequence[str]) -> str:
     return f"step{'s' * (len(slugs) > 1)} {humanize.some(list(slugs), 3)}"
+
+
+def _step_lost(replay: Replay) -> TrackedStep | None:
+    """One that was worked on and has left the runbook. It may be there still, renamed and rewritten."""
+    gone = replay.all_steps[len(replay.steps) :]
+    return next((step for step in gone if step.is_work and (step.last or step.was_done)), None)
 
 
 def _steps(replay: Replay, block: TrackedBlock) -> list[TrackedStep]:

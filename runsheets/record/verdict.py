@@ -113,11 +113,16 @@ def _branches(tracker: Tracker) -> Iterator[Finding]:
         if tested.get("override"):
             yield "succeeded", f"the condition of step {step.slug} was overridden: {tested.get('note')}"
         elif "problem" in tested and not (step.mark or tracker.run.is_test):
-            yield "incomplete", f"the condition of step {step.slug} could not be decided: {tested['problem']}"
+            yield "failed", f"the condition of step {step.slug} could not be decided: {tested['problem']}"
         if did_not_apply and step.last:
             yield "succeeded", f"step {step.slug} does not apply, but had been worked on"
         if step.mark and step.mark.is_cleanup and step.mark.status == "done":
             yield "succeeded", f"step {step.slug} cleaned up"
+    for block in tracker.blocks.values():
+        if block in tracker.run.undoes_anyway:
+            yield "succeeded", f"block {block.id} was allowed to run, whatever it would undo"
+        if (entry := block.left_out) and entry.get("failed") and not (tracker.run.is_test or block.attempts):
+            yield "incomplete", f"block {block.id} could not be started: {entry['reason']}"
     if tracker.run.undoes_all:
         yield "succeeded", "the rollback was allowed to undo steps that had not started"
 

@@ -31,6 +31,7 @@ from .sections import step_slug as step_slug
 from .source import read_outline as read_outline
 from .steps import LANDING as LANDING, ROLES as ROLES, title_from_slug as title_from_slug
 from .values import (
+    ENVIRONMENT as ENVIRONMENT,
     Binding as Binding,
     Environment as Environment,
     Input as Input,

@@ -67,6 +67,7 @@ def _settings(runbook: Runbook, mappings: Sequence[Mapping]) -> Iterator[Finding
         return
     yield from _invalid_review(runbook, front)
     yield from (front.finding("environments", text, "no-effect") for text in runbook.ignored_keys)
+    yield from _uneven_environments(runbook, front)
     yield from _misspelt_flags(runbook)
     yield from gem_findings(runbook, mappings)
     yield from _unused_inputs(runbook, mappings)
@@ -80,6 +81,16 @@ def _settings(runbook: Runbook, mappings: Sequence[Mapping]) -> Iterator[Finding
     for path, line, written in runbook.unincluded_rollbacks:
         text = f"the rollback of {written} never runs; include that file in this runbook's rollback too"
         yield Finding(path, line, text, "no-rollback")
+
+
+def _uneven_environments(runbook: Runbook, front: Mapping) -> Iterator[Finding]:
+    """Production would take whatever the operator's shell has left from staging."""
+    environments = runbook.environments.values()
+    for declared in (each for each in runbook.inputs if not (each.default or each.optional or each.fetch)):
+        lacking = [each.name for each in environments if declared.name not in each.inputs]
+        if 0 < len(lacking) < len(environments):
+            text = f"{', '.join(lacking)} gives {declared.name} no value, though another environment does"
+            yield front.finding("environments", text, "environment-input")
 
 
 def _ignored_attributes(runbook: Runbook, mappings: Sequence[Mapping]) -> Iterator[Finding]:

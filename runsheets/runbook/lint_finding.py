@@ -17,6 +17,7 @@ Rule = Literal[
     "when-order",
     "when-choice",
     "unused-input",
+    "environment-input",
     "targets",
     "misspelt",
     "no-effect",

@@ -109,6 +109,8 @@ def _is_guard(found: re.Match[str], text: str, first_key: str | None, sets: Sequ
         is_key = is_first or (is_attributes and bool(_ENDS_A_VALUE.search(before)))
         if word == "when":  # `when A == 'x'`, but not `when a == b, it is safe`.
             return is_key and bool(_COMPARISON.fullmatch(text, found.end()))
+        if word == "always" and not text[found.end() :].strip():
+            return is_key
         return is_key and has_value and word in _BARE and bool(_BARE_VALUE.match(text, found.end()))
     if has_value or word.lower() not in GUARDS:
         return has_value

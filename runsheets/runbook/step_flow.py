@@ -9,7 +9,7 @@ from runsheets.runbook.ignored import suggestion
 from runsheets.runbook.model import Block, Step
 from runsheets.runbook.outline import is_hidden
 from runsheets.runbook.steps import Draft
-from runsheets.runbook.values import Binding, Input, Reference, When, outer_names
+from runsheets.runbook.values import ENVIRONMENT, Binding, Input, Reference, When, outer_names
 from runsheets.targets import TARGET
 from runsheets.yaml_text import Fields, Value, as_boolean
 
@@ -32,7 +32,7 @@ class Names:
     askable: Container[str] = ()  # With bindings: the outermost runbook's inputs that are not fetched.
 
     def __contains__(self, name: str) -> bool:
-        return name in self.inputs or name in self.captures
+        return name in self.inputs or name in self.captures or name == ENVIRONMENT
 
     def is_marked_secret(self, name: str) -> bool:
         return self.captures.get(name, False) or (name in self.inputs and self.inputs[name].secret)

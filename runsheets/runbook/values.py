@@ -14,6 +14,8 @@ from runsheets.runbook.pattern import matches
 if TYPE_CHECKING:
     from runsheets.runbook.conditions import Condition
 
+ENVIRONMENT = "RUNSHEETS_ENVIRONMENT"  # Conditions, `with` and sets read it like an input.
+
 
 @dataclass(frozen=True)
 class Input:

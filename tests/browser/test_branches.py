@@ -163,13 +163,27 @@ def test_a_rollbacks_block_is_withheld_while_its_values_are_not_its_steps(job, v
     page = visit(server, "/steps/rollback")
     expect(button(page, "Run")).to_be_visible()
     server.post("/run/inputs", inputs={"HOST": "second"})
-    expect(block(page, "rollback-1")).to_contain_text(re.compile("would undo something else.*HOST=first"))
+    expect(block(page, "rollback-1")).to_contain_text(re.compile("may undo something else.*HOST=first"))
     expect(button(page, "Run")).to_be_hidden()
     page.get_by_text("Undo every step all the same").click()
     page.get_by_label("Why, for the record").fill("it has been renamed")
     button(page, "Override").click()
     button(page, "Run").click()
     expect(output(page)).to_have_text("second")
+
+
+def test_a_walk_asks_before_a_block_that_may_undo_something_else(job, visit):
+    body = "## Lock\n```bash run\necho $HOST\n```\n## Rollback\n```bash run undoes=lock\necho $HOST\n```\n"
+    server = job(body, "inputs: [{name: HOST, default: first}]")
+    server.run("010-lock-1")
+    server.post("/run/inputs", inputs={"HOST": "second"})
+    page = visit(server, "/steps/rollback")
+    button(page, "Run step").click()
+    walk = page.locator("[data-question]")
+    expect(walk).to_contain_text("rollback-1 may undo something else")
+    server.post("/run/inputs", inputs={"HOST": "first"})
+    button(walk, "Look again").click()
+    expect(output(page)).to_have_text("first")
 
 
 def test_an_edit_of_an_included_file_asks_for_a_reload(serve, visit, tmp_path):

@@ -200,3 +200,21 @@ def test_a_fresh_rollback_undoes_everything_only_on_a_persons_word(job):
     with Terminal(*job.arguments("--step", "rollback")) as terminal:
         terminal.answer(r"\[r\]un all of it.*: ", "r")
         assert (terminal.status(), undone(job)) == (0, ["undid-one"])
+
+
+def test_a_block_that_may_undo_something_else_is_asked_about(job):
+    job.write(one="false", Rollback=fence("touch undid-one", "bash run undoes=one"))
+    job.run()
+    job.write(first="false # rewritten", Rollback=fence("touch undid-one", "bash run undoes=first"))
+    with Terminal(*job.go_on("rollback"), "--yes") as terminal:
+        terminal.expect("rollback-1 may undo something else: .*010-one, which had, is gone")
+        terminal.answer(r"\[o\]verride.*: ", "o")
+        terminal.answer("Why run it anyway.*: ", "it was renamed")
+        assert (terminal.status(), undone(job)) == (0, ["undid-one"])
+
+
+def test_a_rollback_says_that_the_cleanup_is_still_due(job):
+    job.write(one="true", two="false", unlock=UNLOCK, Rollback=fence("true"))
+    job.run("--step", "one", "--step", "two")
+    done = runsheets(*job.go_on("rollback"))
+    assert (done.returncode, NOT_RUN in done.stdout) == (0, True)

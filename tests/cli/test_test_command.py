@@ -130,6 +130,12 @@ def test_a_check_can_use_what_an_earlier_one_captured_and_runs_on_each_target(li
     assert tested()[1]["runbooks"][0]["checks"][1]["targets"] == {"a": "ok", "b": "failed", "c": "ok"}
 
 
+def test_a_condition_takes_the_default_of_an_input_that_another_step_asks_for(library, tested):
+    body = "## Which\n<!-- ask: A -->\n## V\n<!-- kind: verify, when: A == 'x' -->\n" + fence("true")
+    runbook_from(library, body, "inputs: [{name: A, default: x}]")
+    assert results(tested()[1]) == [("passed", "")]
+
+
 def test_only_what_a_check_needs_is_fetched(library, root, tested):
     front = "inputs:\n" + "".join(
         f"  - {{name: {name}, secret: true, fetch: 'echo {name} >> fetched; cat vault'}}\n"

@@ -378,7 +378,7 @@ def test_the_record_names_the_targets_that_were_not_undone(session, tmp_path):
     run = session.open(runbook, {"HOSTS": "a b c"})
     run.walk()
     run.change_inputs({"HOSTS": "b c"})
-    run.walk(steps=["rollback"])
+    assert run.walk(steps=["rollback"]).exit_status == 1
     verdict = verdict_of(run)
     assert verdict.state == "failed"
     assert "block rollback-1 did not undo a, which left its set of targets" in verdict.reasons
@@ -402,3 +402,34 @@ def test_a_step_that_only_asks_needs_no_decision_after_a_rollback_or_a_cleanup(r
     runbook = runbook_from(tmp_path, body, "inputs: [{name: WAY, default: a}]")
     with failed(root, runbook, rollback_on_failure=True) as session:
         assert list(session.resume(runbook).undecided) == ["020-lock"]
+
+
+def rewritten(session, directory):
+    run = session.open(runbook_from(directory, MIGRATE + INDEX + ROLLBACK))
+    run.walk()
+    trail(directory)
+    edited = "## Migrate schema\n" + fence("false") + INDEX + ROLLBACK.replace("=migrate", "=migrate-schema")
+    runbook_from(directory, edited)
+    run.refresh()
+    return run
+
+
+def test_a_step_that_was_renamed_and_rewritten_is_not_taken_for_one_that_never_started(session, tmp_path):
+    run = rewritten(session, tmp_path)
+    assert "step 010-migrate, which had, is gone" in run.walk(steps=["rollback"]).detail
+    assert "block rollback-1 could not be started" in str(verdict_of(run))
+    walk = start(run, Selection(["rollback"]))
+    for answer in [("undo", "skip"), ("undo", "override", "it was renamed"), ("sign_off", "yes")]:
+        reply(walk, *answer)
+    assert (until_needed(walk).ok, trail(tmp_path), verdict_of(run).state) == (
+        True,
+        ["un-migrate"],
+        "rolled_back",
+    )
+
+
+def test_a_cleanup_that_cannot_start_is_on_record(session, tmp_path):
+    body = MIGRATE + "## Make\n" + fence("echo d", "bash run capture=DIR")
+    run = session.open(runbook_from(tmp_path, body + "## Tidy\n<!-- always: true -->\n" + says("$DIR")))
+    run.walk()
+    assert "block 030-tidy-1 could not be started: DIR has no value yet" in str(verdict_of(run))

@@ -193,3 +193,16 @@ def test_a_resume_takes_a_corrected_value_and_a_rollback_does_not(root, runbook,
     edited = runbook_from(tmp_path, SAY + FAIL + UNDO, FRONT.replace("db-staging", "db-new"))
     with new_session(root) as session:
         assert session.resume(edited, environment="staging", rollback=rollback).values["HOST"] == host
+
+
+@pytest.mark.parametrize(("name", "mark"), [("staging", "skipped"), ("production", "done")])
+def test_a_condition_and_a_set_can_read_its_name(session, tmp_path, name, mark):
+    body = "## Live\n<!-- when: RUNSHEETS_ENVIRONMENT == 'production' -->\n" + fence("true")
+    body += "## Each\n<!-- each: N in db-$RUNSHEETS_ENVIRONMENT -->\n" + fence("true")
+    run = session.open(runbook_from(tmp_path, body, FRONT), environment=name)
+    assert (run.walk().ok, run.record.steps["010-live"], run.targets("020-each-1")) == (
+        True,
+        mark,
+        [f"db-{name}"],
+    )
+    assert run.verdict.state == "succeeded"

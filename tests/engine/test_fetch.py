@@ -185,3 +185,10 @@ def test_a_resume_after_a_rollback_fetches_again(session, tmp_path):
     (run := session.resume(runbook, rollback=True)).walk(steps=["rollback"])
     session.finish(run)
     assert session.resume(runbook, record=run.record).values == {"PRIMARY": "db2"}
+
+
+@pytest.mark.parametrize("text", ["pg://u:$(cat vault)@db/x", "--key $(cat vault)"])
+def test_a_plain_value_that_holds_a_secret_is_not_stored(session, tmp_path, root, text):
+    run = session.open(fetching(tmp_path, more=f'  - name: OPTIONS\n    fetch: echo "{text}"\n'))
+    assert SECRET in run.values["OPTIONS"]
+    assert SECRET.encode() not in stored(root)

@@ -28,12 +28,13 @@ def ways_on(run: Run, result: WalkResult, where: Sequence[str], *, rollback: boo
     if result.ok and not (only_cleaned_up and run.verdict.state != "succeeded"):
         is_partial = not rollback and any(each.outcome == "partial" for each in result.steps)
         rest = command_for("resume", run.record, *options, "--limit", "all")
-        return WaysOn({"resume": rest} if is_partial else {}, [], None)
-    options += ["--no-review"] if no_review else []
-    verbs = [] if rollback else ["resume"]
-    verbs += ["rollback"] if run.runbook.rollback and run.verdict.state != "rolled_back" else []
-    is_begun = run.record.did_anything or run.record.resumes
-    commands = {verb: command_for(verb, run.record, *options) for verb in verbs if is_begun}
+        commands = {"resume": rest} if is_partial else {}
+    else:
+        options += ["--no-review"] if no_review else []
+        verbs = [] if rollback else ["resume"]
+        verbs += ["rollback"] if run.runbook.rollback and run.verdict.state != "rolled_back" else []
+        is_begun = run.record.did_anything or run.record.resumes
+        commands = {verb: command_for(verb, run.record, *options) for verb in verbs if is_begun}
     due = _cleanups_due(run)
     steps = (word for slug in due for word in ("--step", slug))
     return WaysOn(commands, due, command_for("resume", run.record, *options, *steps) if due else None)

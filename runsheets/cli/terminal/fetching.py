@@ -18,6 +18,8 @@ class Fetcher:
 
     def start(self) -> None:
         """As the run opens. The walk may fetch by itself what waits for an answer, so that is shown now."""
+        for name in (name for name in self._inputs if self._run.values[name]):
+            self._console.say(f"{name} is not fetched, as it has a value already.", fg="yellow")
         for name, command in to_fetch(self._run.runbook, self._run.values).items():
             if name not in self._run.unfetched:
                 self._console.say(f"Will fetch {name} later, with: {command}")

@@ -54,6 +54,8 @@ class Prompter:
         match question.kind:
             case "by_hand":
                 return self.by_hand(block, question)
+            case "undo":
+                return self._undo(block, question)
             case "values":
                 return self._values(block)
             case "blank" if self.console.attended:
@@ -109,6 +111,14 @@ class Prompter:
         self.screen.say(f"This step does not apply: {question.reason}.", fg="yellow")
         choice = self.console.choose("", {"": "pass over it", "override": "the condition"})
         return self.override() if choice else Answer("continue")
+
+    def _undo(self, block: Block, question: Question) -> Answer:
+        self.screen.say(f"{block.id} may undo something else: {question.reason}.", fg="yellow")
+        labels = {"override": "and run it", "skip": "it", **({"inputs": ""} if self.run.values else {})}
+        if (choice := self._choose("", question, labels)) == "inputs":
+            change_inputs(self.console, self.run, self.run.values)
+            return Answer("retry")
+        return self.override() if choice == "override" else Answer(choice)
 
     def _clean_up(self, question: Question) -> Answer:
         self.screen.say()

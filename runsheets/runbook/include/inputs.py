@@ -18,6 +18,8 @@ from runsheets.yaml_text import Fields, as_text, as_texts
 
 Parts = tuple[str | Reference, ...]
 
+_TEMPLATE = re.compile(r"\{\{ *[A-Z_]\w* *\}\}|\$\(|\$\{\w+[^\w}]")
+
 
 class Uses(NamedTuple):
     """What a runbook does with values, counting all that it includes."""
@@ -179,6 +181,10 @@ def _merged(*captures: Mapping[str, bool]) -> dict[str, bool]:
 
 
 def _given(name: str, text: str, names: Names, targets: Collection[str]) -> _Value:
+    if _TEMPLATE.search(text):
+        raise IncludeError(
+            f"with gives {name} text that no shell or template reads; write $NAME or ${{NAME}}"
+        )
     parts: list[str | Reference] = []
     secret, size = False, 0
     for piece, is_name in pieces(text):
