@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from runsheets.engine import inputs
-from runsheets.engine.check_needs import carried_state_needed, inputs_read_by
 from runsheets.engine.execution import Execution
+from runsheets.engine.needs import carried_state_needed, inputs_read_by
 from runsheets.engine.plan import Selection
 from runsheets.engine.questions import Policy
 from runsheets.engine.run import Run

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Collection
 from concurrent.futures import Future
 
-from runsheets.engine.check_needs import inputs_read_by
+from runsheets.engine.needs import inputs_read_by, names_in
 from runsheets.engine.plan import PlannedStep
 from runsheets.engine.progress import Running
 from runsheets.engine.walk_control import Stopped, T, Updates, WalkControl
@@ -30,8 +30,11 @@ class Waiting(WalkControl):
         return future.result()
 
     def _fetch_for(self, planned: PlannedStep, block: Block) -> Updates[None]:
+        """Once a fetch has failed, it holds up only the blocks that name its input. A vault may be down."""
         if self._run.unfetched:
-            yield from self._fetch(planned, inputs_read_by(self.plan.runbook, block))
+            named, failed = names_in(block), self._run.fetch_errors
+            read = inputs_read_by(self.plan.runbook, block)
+            yield from self._fetch(planned, [name for name in read if name in named or name not in failed])
 
     def _fetch(self, planned: PlannedStep, names: Collection[str]) -> Updates[None]:
         """A value waits for its command after an answer, a change of inputs, or a fetch that failed."""

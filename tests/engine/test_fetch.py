@@ -192,3 +192,9 @@ def test_a_plain_value_that_holds_a_secret_is_not_stored(session, tmp_path, root
     run = session.open(fetching(tmp_path, more=f'  - name: OPTIONS\n    fetch: echo "{text}"\n'))
     assert SECRET in run.values["OPTIONS"]
     assert SECRET.encode() not in stored(root)
+
+
+def test_a_fetch_that_failed_does_not_hold_up_a_block_that_does_not_name_it(session, tmp_path):
+    with pytest.raises(FetchError):
+        session.open(fetching(tmp_path, "exit 1", "## Tidy\n" + fence("true")))
+    assert until_needed(start(session.run_for("job"))).ok

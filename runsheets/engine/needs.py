@@ -1,4 +1,4 @@
-"""What a check would have had from the steps that a test does not run, as far as its text shows."""
+"""Which inputs and carried state a block needs, as far as its text shows."""
 
 import itertools
 import re
@@ -17,6 +17,10 @@ def _words(block: Block) -> set[str]:
     return set(outer_names(words_in(block.code), block.bindings))
 
 
+def names_in(block: Block) -> set[str]:
+    return {*_words(block), *block.needs, *outer_names(block.on.send if block.on else (), block.bindings)}
+
+
 def inputs_read_by(runbook: Runbook, block: Block) -> list[str]:
     """One that no block or command mentions, such as PGPASSWORD, is there for the programs of them all."""
     texts = mentioned(*(each.fetch or "" for each in runbook.inputs))
@@ -26,7 +30,7 @@ def inputs_read_by(runbook: Runbook, block: Block) -> list[str]:
     }
     for each in (each for step in runbook.documents.values() for each in step.actions):
         elsewhere |= {*_words(each), *each.needs}
-    own = {*_words(block), *block.needs, *(block.on.send if block.on else ())}
+    own = names_in(block)
     return [each.name for each in runbook.inputs if each.name in own or each.name not in elsewhere]
 
 
