@@ -121,6 +121,12 @@ def test_the_time_left_to_retry_counts_down_until_it_is_stopped(job, visit):
     expect(left).to_have_count(0)
 
 
+def test_each_target_shows_its_time_left(job, visit):
+    page = visit(job('## Go\n<!-- each: "N in a" -->\n```bash run retry-for=20m delay=600\nfalse\n```\n'))
+    button(page, "Run step").click()
+    expect(page.get_by_role("table").locator("[data-until]")).to_have_text(re.compile(r"19m \d+s"))
+
+
 def test_a_clean_up_that_is_declined_is_pointed_out_until_it_has_run(job, visit):
     page = visit(job(CLEAN_UP), "/")
     notice = page.get_by_text("The clean-up has not been run.").locator("visible=true")
