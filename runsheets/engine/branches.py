@@ -5,7 +5,7 @@ from runsheets.engine.applicability import Applicability, applicability_of, secr
 from runsheets.engine.identity import Operator
 from runsheets.engine.launch import recorded_bindings
 from runsheets.engine.run_inputs import RunInputs
-from runsheets.errors import ConditionError, InputError, NotApplicable
+from runsheets.errors import ConditionError, InputError, NotApplicable, RunError
 from runsheets.record.entries import Condition, LeftOut, Tested, UndoAll
 from runsheets.record.gem import Event
 from runsheets.record.tracker import ROLLBACK, SEVERAL
@@ -126,7 +126,9 @@ class Branches(RunInputs):
             raise NotApplicable(f"step {step.slug} does not apply: {found.reason}; to go on, override that")
 
     def _require_wanted(self, block: Block, target: str | None) -> None:
-        self._require_applicable(self.runbook.documents[block.step])
+        self._require_applicable(step := self.runbook.documents[block.step])
+        if names := [name for name in step.ask if name in self.unanswered]:
+            raise RunError(f"step {step.slug} asks for {', '.join(names)}; answer that first")
         if reason := self.nothing_to_undo(block, target):
             raise NotApplicable(f"block {block.id} has nothing to undo: {reason}; to go on, override that")
         if reason := self.other_aim(block, target):

@@ -74,12 +74,16 @@ class Run(Actions):
 
     def _pass_over_after(self, marked: Step, by: Operator | None) -> None:
         tracker = self.state.tracker
-        for step in self.runbook.steps[marked.position :]:
+        for step in filter(None, (*self.runbook.steps[marked.position :], self.runbook.verify)):
             tracked = tracker.steps[step.slug]
             if tracked.last or self.applicability(step).state != "not_applicable":
                 return
-            if not tracker.standing_mark(tracked):
+            if tracker.standing_mark(tracked):
+                continue
+            if step.position:
                 super().mark_step(step.slug, "skipped", by=by)
+            else:
+                self.sign_off(step.slug, "skipped", None, by=by)
 
     def walk(
         self,

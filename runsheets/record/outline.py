@@ -82,19 +82,22 @@ class _Uses:
         self._mentioned_bindings = {
             each for block in blocks for each in block.bindings if each.input.name in words_in(block.code)
         }
+        whens = (each for step in runbook.documents.values() for each in step.when)
+        # An answer that picks a branch is there for the conditions, and not for every program.
+        self._tested = {name for each in whens for name in each.needs if name in runbook.asked}
         self._not_asked_yet = set(runbook.asked)  # Work above the step that asks cannot have had the answer.
         self._everywhere = set(self._sources) - self._mentioned - self._not_asked_yet
         self._of_blocks: dict[str, set[str]] = {}
 
     def reach(self, step: Step) -> None:
         self._not_asked_yet.difference_update(step.ask)
-        self._everywhere |= set(step.ask) - self._mentioned
+        self._everywhere |= set(step.ask) - self._mentioned - self._tested
 
     def of_block(self, block: Block) -> list[str]:
         """The inputs and placeholders that it uses, itself or through the blocks above it."""
         names = [*self._names(block), *self._words(" ".join(block.on.command if block.on else ()))]
         unmentioned = (each for each in block.bindings if each not in self._mentioned_bindings)
-        names += [name for each in unmentioned for name in each.sources if name not in self._not_asked_yet]
+        names += {name for each in unmentioned for name in each.sources} - self._not_asked_yet - self._tested
         # One that only says which targets there are makes no difference on any one of them.
         everywhere = self._everywhere - self._behind(block.on.variables if block.on else ())
         placeholders = {placeholder_key(each.name) for each in block.placeholders}

@@ -1,7 +1,7 @@
 """What has been done with each step and block, through edits of the runbook and across resumes."""
 
 import itertools
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, cast
 
 from runsheets.record import matching
@@ -101,7 +101,8 @@ class Replay:
                 step = self._step(entry["step"])
                 step.skipped = step.skipped | dict.fromkeys(entry["targets"], entry)
             case "condition" if "values" in entry:
-                self._step(entry["step"]).tested = entry
+                step = self._step(entry["step"])
+                step.tested, step.tested_basis = entry, self.standing_of_all(entry["values"])
             case "left_out" if entry.get("block") in self.blocks:
                 self.blocks[entry["block"]].left_out = entry
             case "lint" if "problems" in entry:
@@ -145,6 +146,9 @@ class Replay:
         if name in self.captured:
             return self.captured[name]
         return None if name in self.unanswered else self.inputs.get(name) or None
+
+    def standing_of_all(self, names: Iterable[str]) -> dict[str, object]:
+        return {name: self.standing_of(name) for name in names}
 
     def _note_captures(self, entry: Event, given: Mapping[str, object]) -> None:
         kept = {name: each for name, each in self.captured.items() if name not in entry.get("forgotten", ())}
@@ -244,7 +248,7 @@ class Replay:
         step.mark = Mark(status, self.now, codes, self.values, entry, self.lists, self.limit)
         step.mark.origin = (self.run, entry) if entry else None
         step.mark.when, step.mark.is_cleanup = entry.get("when") if entry else None, step.cleaning
-        step.mark.basis = {name: self.standing_of(name) for name in (step.mark.when or {}).get("values", ())}
+        step.mark.basis = self.standing_of_all((step.mark.when or {}).get("values", ()))
         if step.cleaning and status == "done":
             step.cleaned_at = self.now
         step.undecided = step.mistaken_for = None

@@ -248,6 +248,7 @@ class TrackedStep:
     mistaken_for: str | None = None  # The slug under which it was marked, if that may have been another step.
     when: str | None = None
     tested: Event | None = None  # The last `condition` entry.
+    tested_basis: Mapping[str, object] = field(default_factory=dict)  # As for a Mark.
     was_done: bool = False  # At any time, even if the mark has gone since.
     always: bool = False
     only_asks: bool = False  # It changes nothing, so nothing can undo it.

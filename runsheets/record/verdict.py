@@ -64,7 +64,7 @@ def _setbacks(tracker: Tracker) -> Iterator[Finding]:
                 finding = "failed" if attempt.result in WRONG else "unknown", _describe(tracker, attempt)
             alike.setdefault(finding, []).extend(filter(None, [attempt.target]))
         for (state, text), names in alike.items():
-            yield state, f"block {block.id}{f' on {fold(names)}' if names else ''}{text}"
+            yield state, f"block {block.id}{f' on {fold(dict.fromkeys(names))}' if names else ''}{text}"
 
 
 def describe(tracker: Tracker, setback: Attempt) -> str:
@@ -110,9 +110,11 @@ def _branches(tracker: Tracker) -> Iterator[Finding]:
     """What a reader should know of conditions and clean-ups."""
     for step in tracker.steps.values():
         tested, did_not_apply = step.tested or {}, step.mark and step.mark.when
+        basis = tracker.standing_of_all(step.tested_basis)
+        is_current = (tested.get("condition"), step.tested_basis) == (step.when, basis)
         if tested.get("override"):
             yield "succeeded", f"the condition of step {step.slug} was overridden: {tested.get('note')}"
-        elif "problem" in tested and not (step.mark or tracker.run.is_test):
+        elif "problem" in tested and is_current and not (step.mark or tracker.run.is_test):
             yield "failed", f"the condition of step {step.slug} could not be decided: {tested['problem']}"
         if did_not_apply and step.last:
             yield "succeeded", f"step {step.slug} does not apply, but had been worked on"
@@ -156,6 +158,8 @@ def _rollback(tracker: Tracker, step: TrackedStep) -> Iterator[Finding]:
     for block in (block for block in step.blocks if not block.attempts):
         if reason := nothing_to_undo(tracker, block):
             yield "succeeded", f"block {block.id} had nothing to undo: {reason}"
+    for cleanup in filter(tracker.is_cleanup_due, tracker.cleanups):
+        yield "incomplete", f"step {cleanup.slug} has not cleaned up"
 
 
 def _steps(tracker: Tracker, status: str) -> Iterator[Finding]:

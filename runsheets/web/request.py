@@ -65,6 +65,8 @@ class RequestContext:
 
     def choose_environment(self, runbook: Runbook, default: str | None = None) -> Runbook:
         """The runbook in the environment that a run is to open in."""
+        if self.field("form_version") not in ("", runbook.version):  # It showed other values or commands.
+            raise RunError("the runbook changed on disk since this page loaded; reload the page")
         name, typed = self.field("environment") or default, self.field("confirm_environment")
         return choose_environment(runbook, name, typed)
 

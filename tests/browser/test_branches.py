@@ -127,6 +127,13 @@ def test_each_target_shows_its_time_left(job, visit):
     expect(page.get_by_role("table").locator("[data-until]")).to_have_text(re.compile(r"19m \d+s"))
 
 
+def test_after_one_answer_the_focus_goes_to_the_next_question(job, visit):
+    page = visit(job("## Go\n<!-- ask: [ONE, TWO] -->\n", "inputs: [{name: ONE}, {name: TWO}]"))
+    page.locator("[name='answers[ONE]']").fill("first")
+    page.keyboard.press("Enter")
+    expect(page.locator("[name='answers[TWO]']")).to_be_focused()
+
+
 def test_a_clean_up_that_is_declined_is_pointed_out_until_it_has_run(job, visit):
     page = visit(job(CLEAN_UP), "/")
     notice = page.get_by_text("The clean-up has not been run.").locator("visible=true")

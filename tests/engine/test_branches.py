@@ -168,6 +168,31 @@ def test_marking_by_hand_passes_over_the_branches_that_follow(session, tmp_path)
     assert run.state.inapplicable("020-disk")
 
 
+def test_a_block_does_not_run_on_a_default_that_its_step_has_yet_to_ask_about(session, tmp_path):
+    body = "## Restart\n<!-- ask: MODE -->\n" + fence("echo $MODE")
+    run = session.open(runbook_from(tmp_path, body, "inputs: [{name: MODE, default: hard}]"))
+    with pytest.raises(RunError, match="asks for MODE"):
+        run.execute("010-restart-1")
+
+
+def test_a_condition_that_could_not_be_decided_is_no_failure_once_it_can(session, tmp_path):
+    body = "## Which\n<!-- ask: CAUSE -->\n## Verify\n<!-- when: CAUSE == 'disk' -->\n" + fence("true")
+    run = session.open(runbook_from(tmp_path, body, CAUSE))
+    run.record_condition(run.runbook.verify)
+    assert verdict_of(run).state == "failed"
+    run.answer("CAUSE", "memory")
+    assert verdict_of(run).state == "incomplete"
+    run.mark_step("010-which")
+    assert verdict_of(run) == ("succeeded", ["step verify was not applicable"])
+
+
+def test_another_answer_leaves_the_steps_outside_the_branches_done(session, tmp_path):
+    run = session.open(runbook_from(tmp_path, ASKED + "## Both\n" + fence("true"), CAUSE), {"CAUSE": "disk"})
+    run.walk()
+    run.answer("CAUSE", "memory")
+    assert [bool(run.state.stale(step.slug)) for step in run.runbook.steps] == [False, True, True, False]
+
+
 def test_a_condition_never_reads_a_value_that_holds_a_secret(session, tmp_path, root):
     front = "inputs: [{name: PASS, secret: true}]"
     run = session.open(runbook_from(tmp_path, measure("echo $PASS") + FULL, front), {"PASS": "91726354"})

@@ -392,6 +392,7 @@ def test_a_cleanup_that_never_ran_is_still_due_after_a_rollback_in_another_run(s
     session.finish(run)
     (run := session.resume(runbook, rollback=True)).walk(steps=["rollback"])
     assert [step.slug for step in run.cleanups_due] == ["040-unlock"]
+    assert "step 040-unlock has not cleaned up" in verdict_of(run).reasons
     run.walk(steps=["unlock"])
     session.finish(run)
     assert session.resume(runbook, record=run.record).cleanups_due == []

@@ -95,3 +95,16 @@ def test_a_target_that_was_not_reached_is_not_said_to_be_outside_the_limit(job):
     text = words(server.get("/steps/rollback"))
     assert "left out nothing to undo" in text
     assert "outside the limit" not in text
+
+
+def test_a_cleanup_that_is_due_is_pointed_out_on_the_session_and_after_a_resume(job):
+    server = job(CLEAN_UP)
+    walk = server.walk("rest")
+    walk.wait("Give up and clean up")
+    walk.post("stop")
+    walk.wait("Run it now")
+    walk.answer("no")
+    walk.wait("rest: stopped")
+    assert "Its clean-up has not been run: Unlock" in words(server.get("/session"))
+    server.post(f"{server.post('/run/finish').headers['location']}/rollback")
+    assert "The clean-up has not been run" in words(server.get("/steps/rollback"))

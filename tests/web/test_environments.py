@@ -106,3 +106,11 @@ def test_a_shared_file_of_environments_is_served_without_its_values(job, tmp_pat
     assert "HOST" in shared
     assert "db-staging" not in shared
     assert server.get("/files/other.yml").text == other.read_text()
+
+
+def test_a_start_form_from_before_an_edit_is_refused(server):
+    version = re.search(r'name="form_version" value="(\w+)"', server.get("/", environment="staging").text)[1]
+    path = server.root.parent / "books" / "job.md"
+    path.write_text(path.read_text().replace("db-", "host-"))
+    answer = server.post("/runs", environment="staging", form_version=version)
+    assert (answer.status_code, "changed on disk" in answer.text) == (409, True)

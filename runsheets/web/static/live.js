@@ -98,6 +98,9 @@ function redraw(element, html) {
   }
   restoreDrafts(element);
   if (focused && document.activeElement === document.body) {
+    // The operator goes on typing, and those keys must not act as shortcuts.
+    const next = element.querySelector("[data-unanswered] > form input:not([type=hidden])");
+    if (next) return next.focus();
     // Not Run, if the control was Stop all: an Enter meant for that would press it.
     const home = element.closest("[data-grid], [data-of-step]");
     (home ?? element.closest("[data-block]")?.querySelector("[data-run]"))?.focus({ preventScroll: Boolean(home) });
