@@ -235,8 +235,9 @@ class OpenRun:
         return running
 
     def stop_fetching(self) -> None:
-        if fetcher := self._fetcher:
-            fetcher.stop()
+        with self._context.lock:  # A command that is being started has no process to stop yet.
+            if self._fetcher:
+                self._fetcher.stop()
 
     def close(self) -> None:
         self.digest = self._writer.close(self.runbook, self.closing_status, time.monotonic() - self._began)

@@ -112,11 +112,12 @@ class RunInputs(TargetLists):
         request = fetch_request(declared, self.runbook.dir, self._fetch_environment(declared))
         self._write({**self._line(by), "type": "fetch", "input": name, "command": command})
         self._log("info", f"fetching {name}: {command}")
+        self.fetching = name
         try:
             self._fetcher = child = self._context.supervisor.start(request, listener)
         except OSError as error:
+            self.fetching = None
             raise FetchError(cause(error)) from None
-        self.fetching = name
         self._values_changed()
         return child
 

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Collection
-from concurrent.futures import Future
 
 from runsheets.engine.needs import inputs_read_by, names_in
 from runsheets.engine.plan import PlannedStep
@@ -14,6 +13,8 @@ from runsheets.runbook import Block
 class Waiting(WalkControl):
     def _aside(self, planned: PlannedStep, work: Callable[[], T]) -> Updates[T]:
         """On a thread, since a walk holds the session's lock."""
+        from concurrent.futures import Future  # Slow to import, and most walks wait for no program.
+
         future: Future[T] = Future()
 
         def do() -> None:

@@ -122,7 +122,8 @@ def test_the_directory_keeps_the_name_it_was_given(carry, tmp_path):
         "trap 'echo bye' EXIT; trap EXIT",
         "trap 'echo bye' EXIT; trap 0 2",
         "trap '' EXIT",
-        "(trap 'echo inner' EXIT; B=2); echo $(trap 'echo captured' EXIT); { trap 'echo job' EXIT; } & wait",
+        "(trap 'echo inner' EXIT; B=2); echo $(trap 'echo captured' EXIT)",
+        "{ trap 'echo job' EXIT; } & { wait; } 2>/dev/null",  # Its trace would race with the job's.
         "trap; trap -p EXIT; trap 'echo bye' EXIT INT; trap -p",
         "trap 'echo bye' EXIT; old=$(trap -p EXIT); trap - EXIT; eval \"$old\"",
         "trap 'echo failed $LINENO' ERR\nfalse\ntrap - ERR\nfalse",
