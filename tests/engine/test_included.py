@@ -11,12 +11,12 @@ DRAIN = "## Stop\n" + fence('echo "$HOST in ${PWD##*/}"', "bash run capture=SAID
 DRAIN += (
     "## Wait\n" + fence("test -e drained") + "## Rollback\n" + fence('echo "undrain $HOST in ${PWD##*/}"')
 )
-INCLUDE = "## Drain\n<!-- include: ../shared/drain.md, with: {HOST: $PRIMARY} -->\n"
+INCLUDE = "## Drain\n<!-- include: ../common/drain.md, with: {HOST: $PRIMARY} -->\n"
 FRONT = "inputs: [{name: PRIMARY, default: db1}, {name: HOST, default: outer}]"
 
 
 def outer(directory, body, front=FRONT, shared=DRAIN, shared_front="inputs: [{name: HOST}]"):
-    runbook_from(directory / "shared", shared, shared_front, "drain")
+    runbook_from(directory / "common", shared, shared_front, "drain")
     return runbook_from(directory / "db", body, front)
 
 
@@ -26,10 +26,10 @@ def said(run):
 
 def test_it_has_its_own_inputs_and_directory_and_its_captures_are_seen_afterwards(session, tmp_path):
     run = session.open(outer(tmp_path, INCLUDE + "## After\n" + fence('echo "$SAID; $HOST in ${PWD##*/}"')))
-    (tmp_path / "shared" / "drained").touch()
+    (tmp_path / "common" / "drained").touch()
     assert run.preview(run.runbook.steps[0].blocks[0]).values == {"PRIMARY": "db1", "HOST": "db1"}
     assert run.walk().ok
-    assert said(run) == ["db1 in shared", "db1 in shared; outer in db"]
+    assert said(run) == ["db1 in common", "db1 in common; outer in db"]
 
 
 def test_an_input_that_waits_for_a_capture_never_gets_the_outer_value(session, tmp_path):
@@ -38,7 +38,7 @@ def test_an_input_that_waits_for_a_capture_never_gets_the_outer_value(session, t
     with pytest.raises(RunError, match="PRIMARY has no value yet"):
         run.execute(run.runbook.steps[1].blocks[0].id)
     run.walk()
-    assert said(run) == ["db7", "db7 in shared"]
+    assert said(run) == ["db7", "db7 in common"]
 
 
 def test_its_own_pattern_still_holds(session, tmp_path):
@@ -68,7 +68,7 @@ def test_a_secret_stays_one_under_its_other_name(session, tmp_path, root):
 
 
 def test_each_item_can_be_passed_on(session, tmp_path):
-    body = '## Drain\n<!-- include: ../shared/drain.md, each: "N in a, b", with: {HOST: x-$N} -->\n'
+    body = '## Drain\n<!-- include: ../common/drain.md, each: "N in a, b", with: {HOST: x-$N} -->\n'
     run = session.open(outer(tmp_path, body, "", "## Say\n" + fence("echo $HOST")))
     assert run.walk().ok
     assert said(run) == ["x-a", "x-b"]
@@ -81,9 +81,9 @@ def test_the_including_steps_name_stands_for_all_of_its_steps(session, tmp_path)
 
 def test_its_rollback_runs_where_the_outer_one_includes_it(session, tmp_path):
     body = INCLUDE + INCLUDE.replace("Drain", "Other").replace("$PRIMARY", "db2")
-    run = session.open(outer(tmp_path, body + "## Rollback\n<!-- include: ../shared/drain.md -->\n"))
+    run = session.open(outer(tmp_path, body + "## Rollback\n<!-- include: ../common/drain.md -->\n"))
     run.walk(rollback_on_failure=True)
-    assert said(run) == ["db1 in shared", "undrain db1 in shared"]
+    assert said(run) == ["db1 in common", "undrain db1 in common"]
     assert verdict_of(run).state == "rolled_back"
 
 
@@ -92,7 +92,7 @@ def test_the_record_has_the_included_text_and_an_edit_of_it_needs_a_decision(roo
     with Session(engineer="a", why="b", runs_root=root) as session:
         (run := session.open(runbook)).walk()
     copies = [path.read_bytes() for path in (run.record.dir / "runbook" / runbook.version).rglob("*.md")]
-    assert (tmp_path / "shared" / "drain.md").read_bytes() in copies
+    assert (tmp_path / "common" / "drain.md").read_bytes() in copies
     assert History(root).verify("latest").state == "intact"
     edited = outer(tmp_path, INCLUDE, shared=DRAIN.replace("$HOST in", "$HOST at"))
     assert [each["status"] for each in run.record.drift(edited)] == ["changed"]
@@ -109,17 +109,17 @@ def test_an_edit_of_with_puts_its_results_out_of_date(session, tmp_path):
 
 
 TWICE = INCLUDE + INCLUDE.replace("Drain", "Other").replace("$PRIMARY", "db2")
-UNDONE = "## Fail\n" + fence("false") + "## Rollback\n<!-- include: ../shared/drain.md -->\n"
+UNDONE = "## Fail\n" + fence("false") + "## Rollback\n<!-- include: ../common/drain.md -->\n"
 
 
 @pytest.mark.parametrize("flag", ["capture", "capture-secret"])
 def test_each_inclusion_and_its_rollback_read_their_own_captures(root, tmp_path, flag):
     shared = "## Save\n" + fence("echo backup-of-$HOST", f"bash run {flag}=FILE")
     shared += "## Rollback\n" + fence('echo "$FILE onto $HOST" >> trail')
-    last = "## Last\n" + fence('echo "$FILE" >> ../shared/trail')
+    last = "## Last\n" + fence('echo "$FILE" >> ../common/trail')
     with Session(engineer="a", why="b", runs_root=root) as session:
         session.open(outer(tmp_path, TWICE + last + UNDONE, shared=shared)).walk(rollback_on_failure=True)
-    trail = (tmp_path / "shared" / "trail").read_text().splitlines()
+    trail = (tmp_path / "common" / "trail").read_text().splitlines()
     assert trail == ["backup-of-db2", "backup-of-db2 onto db2", "backup-of-db1 onto db1"]
     assert (b"backup-of-db1" in stored(root)) == (flag == "capture")
 

@@ -29,8 +29,8 @@ def slugs(steps):
 def test_the_steps_take_the_including_steps_place(tmp_path):
     runbook = load_files(
         tmp_path,
-        ops__a=GO + including(path="../shared/b.md") + BLOCK + including(path="../shared/b.md") + GO,
-        shared__b=(
+        ops__a=GO + including(path="../common/b.md") + BLOCK + including(path="../common/b.md") + GO,
+        common__b=(
             "interpreters: {bash: bash -e}",
             BLOCK
             + section("Verify", flags="")
@@ -49,9 +49,9 @@ def test_the_steps_take_the_including_steps_place(tmp_path):
     own, preamble, stop, verify = runbook.steps_named("020-drain")
     assert (stop.title, stop.timeout, stop.blocks[0].command) == ("Drain: Stop it!", 5, ("bash", "-e"))
     directories = [runbook.own_directory(step.blocks[0]) for step in (own, preamble, stop)]
-    assert directories == [None, tmp_path / "shared", tmp_path / "shared/bin"]
+    assert directories == [None, tmp_path / "common", tmp_path / "common/bin"]
     assert (verify.kind, runbook.verify, runbook.rollback, runbook.warnings) == ("verify", None, None, ())
-    assert runbook.unincluded_rollbacks == tuple((runbook.path, line, "../shared/b.md") for line in (10, 15))
+    assert runbook.unincluded_rollbacks == tuple((runbook.path, line, "../common/b.md") for line in (10, 15))
 
 
 def test_naming_steps(tmp_path):
@@ -91,17 +91,17 @@ def test_prose_goes_at_the_top_of_the_first_step(tmp_path):
 def test_directories_with_crlf_and_a_byte_order_mark(tmp_path):
     files = {
         "job/runbook.md": "---\ntitle: Job\ninputs: [{name: P}]\n---\n",
-        "job/steps/010-drain.md": "---\ninclude: ../../shared/\nwith:\n  HOST: ${P}:1\n---\n",
-        "shared/runbook.md": "---\ntitle: S\ninputs: [{name: HOST}]\n---\n",
-        "shared/steps/1 é%#?.md": BLOCK,
-        f"shared/steps/2-{'long' * 50}.md": BLOCK,
+        "job/steps/010-drain.md": "---\ninclude: ../../common/\nwith:\n  HOST: ${P}:1\n---\n",
+        "common/runbook.md": "---\ntitle: S\ninputs: [{name: HOST}]\n---\n",
+        "common/steps/1 é%#?.md": BLOCK,
+        f"common/steps/2-{'long' * 50}.md": BLOCK,
     }
     for name, text in files.items():
         write(tmp_path / name, "").write_bytes(("\ufeff" + text.replace("\n", "\r\n")).encode())
     runbook = Runbook.load(tmp_path / "job")
     assert [bool(re.fullmatch(r"[a-z0-9-]{1,120}", slug)) for slug in slugs(runbook.steps)] == [True, True]
-    assert (runbook.steps[0].home, len(runbook.sources), runbook.warnings) == (tmp_path / "shared", 5, ())
-    write(tmp_path / "shared/steps/3-new.md", BLOCK)
+    assert (runbook.steps[0].home, len(runbook.sources), runbook.warnings) == (tmp_path / "common", 5, ())
+    write(tmp_path / "common/steps/3-new.md", BLOCK)
     assert runbook.stamps.changed()
 
 
@@ -304,7 +304,7 @@ def test_paths_in_an_included_set_still_resolve(tmp_path):
 def test_the_manuals_example_runs(tmp_path):
     tokens = new_parser().parse((PROJECT / "docs/shared-steps.md").read_text())
     shared, outer = (token.content for token in tokens if token.type == "fence")
-    write(tmp_path / "shared/drain.md", shared)
+    write(tmp_path / "common/drain.md", shared)
     runbook = Runbook.load(write(tmp_path / "db/patch.md", outer))
     assert slugs(runbook.steps) == ["010-drain--stop-traffic", "010-drain--count-connections", "020-patch"]
     done = runsheets("run", runbook.path, "-e", "on-call", "-w", "a test")

@@ -85,11 +85,11 @@ true
 
 
 def with_include(library):
-    """A library whose `team/job` includes `shared/drain`."""
-    write(library / "shared/notes.txt", "notes")
-    write(library / "shared/map.svg", '<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"/>')
+    """A library whose `team/job` includes `common/drain`."""
+    write(library / "common/notes.txt", "notes")
+    write(library / "common/map.svg", '<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"/>')
     write(
-        library / "shared/drain.md",
+        library / "common/drain.md",
         """
         ---
         title: Drain a node
@@ -112,7 +112,7 @@ def with_include(library):
         title: Job
         ---
         ## Drain
-        <!-- include: ../shared/drain.md, with: {NODE: db1} -->
+        <!-- include: ../common/drain.md, with: {NODE: db1} -->
         See [our own notes](notes.txt).
         """,
     )
