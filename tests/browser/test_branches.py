@@ -205,7 +205,7 @@ def test_an_edit_of_an_included_file_asks_for_a_reload(serve, visit, tmp_path):
     page = visit(server, "/steps/010-drain--stop")
     assert page.get_by_role("img", name="The map").evaluate("image => image.naturalWidth") == 9
     assert faults(page) == []
-    shared = tmp_path / "lib/shared/drain.md"
+    shared = tmp_path / "lib/common/drain.md"
     shared.write_text(shared.read_text().replace("draining", "emptying"))
     button(page, "Run").click()
     with page.expect_navigation():

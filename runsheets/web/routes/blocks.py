@@ -88,6 +88,8 @@ def _execution(context: RequestContext, execution_id: str) -> Execution:
 def _execution_json(execution: Execution) -> dict[str, Any]:
     record = execution.to_dict()  # Read the state first, so that an ended execution has all of its output.
     ended = ExecutionRecord(execution.out_path.parent.parent, record)
+    if ended.ended:  # A caller that is told so may go and read run.json, which is saved just after.
+        execution.wait()
     data, size = execution.tail(WINDOW)
     return record | {
         **({"block_id": execution.block_id, "target": execution.target} if execution.target else {}),
