@@ -46,7 +46,7 @@ def with_programs(hosts, names, **scripts):
 
 def assert_bystander_was_spared(hosts):
     bystander = psutil.Process(int((hosts.shared / "bystander").read_text()))
-    assert bystander.status() == psutil.STATUS_SLEEPING
+    until(lambda: bystander.status() == psutil.STATUS_SLEEPING)  # It may only just have started.
     bystander.kill()
 
 
