@@ -208,7 +208,7 @@ class Actions(Branches):
 
     def reset_carried(self, *, by: Operator | None = None) -> None:
         with self._acting():
-            captures = {name for block in self.runbook.blocks.values() for name in block.captures}
+            captures = self.runbook.captured_by
             # These are named, or a resumed run would repeat the blocks that gave them.
             unstored = [
                 name for name in self.variables.withheld | self.variables.lost if name not in captures

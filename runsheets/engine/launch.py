@@ -104,7 +104,7 @@ def preview(
     runbook: Runbook, block: Block, values: Mapping[str, str], variables: Variables, target: str | None = None
 ) -> Preview:
     variables = variables.seen_on(block, target)
-    givers = {name: other.id for other in reversed(runbook.blocks.values()) for name in other.captures}
+    givers = {name: other.id for name, other in runbook.captured_by.items()}
     givers |= variables.lost
     secret = inputs.secret_names(runbook)
     values = _without_failed_captures(runbook, block, values, variables)
@@ -201,9 +201,8 @@ def _without_failed_captures(
     runbook: Runbook, block: Block, values: Mapping[str, str], variables: Variables
 ) -> dict[str, str]:
     """The block that captures a name still sees the input or the inherited variable that it would replace."""
-    failed = variables.failed_captures - {*block.captures}
-    if failed:  # An edit may have taken the capture away.
-        failed &= {name for other in runbook.blocks.values() for name in other.captures}
+    # An edit may have taken a capture away.
+    failed = (variables.failed_captures - {*block.captures}) & runbook.captured_by.keys()
     return {name: value for name, value in values.items() if name not in failed}
 
 

@@ -9,8 +9,7 @@ from runsheets.targets import TargetSet, fold
 
 def listed_targets(on: TargetSet, runbook: Runbook, values: Mapping[str, str]) -> list[str] | None:
     """A set's names, unless it takes a program or a block to know them."""
-    captured = {name for block in runbook.blocks.values() for name in block.captures}
-    if on.is_listed and all(values.get(name) and name not in captured for name in on.variables):
+    if on.is_listed and all(values.get(name) and name not in runbook.captured_by for name in on.variables):
         return on.listed_names(values)
     return None
 

@@ -358,6 +358,11 @@ class Runbook:
         return {block.id: block for step in self.documents.values() for block in step.blocks}
 
     @cached_property
+    def captured_by(self) -> dict[str, Block]:
+        """The names that blocks capture, each with the first block that does."""
+        return {name: block for block in reversed(self.blocks.values()) for name in block.captures}
+
+    @cached_property
     def placeholder_names(self) -> set[str]:
         return {each.name for block in self.blocks.values() for each in block.placeholders}
 

@@ -18,10 +18,9 @@ class Awaited(NamedTuple):
 
 def awaited(run: Run, found: Applicability) -> list[Awaited]:
     runbook = run.runbook
-    givers = {name: block for block in reversed(runbook.blocks.values()) for name in block.captures}
     declared = {each.name: each for each in runbook.inputs}
     return [
-        Awaited(name, givers.get(name), runbook.asked.get(name), declared.get(name))
+        Awaited(name, runbook.captured_by.get(name), runbook.asked.get(name), declared.get(name))
         for name, value in found.values.items()
         if value is None and found.problem
     ]
