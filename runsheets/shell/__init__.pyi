@@ -8,6 +8,7 @@ from .syntax import (
     Command as Command,
     Heredoc as Heredoc,
     Quoting as Quoting,
+    Redirection as Redirection,
     Slot as Slot,
     Word as Word,
     base_name as base_name,

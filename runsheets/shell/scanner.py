@@ -6,10 +6,11 @@ import re
 from collections import deque
 from dataclasses import dataclass, field
 
-from runsheets.shell.syntax import Command, Expansion, Heredoc, Quoting, Slot, Word
+from runsheets.shell.syntax import Command, Expansion, Heredoc, Quoting, Redirection, Slot, Word
 
 _ORDINARY = re.compile(r"[^\s\\'\"`$<>|&;(){}\[\]]+")
 _OPERATOR = re.compile(r"<<<|<<-?|[<>]\(|&>>?|[<>][&>|]?|&&|\|[|&]?|;;?|[&()\n]")
+_DESCRIPTOR = re.compile(r"[0-9]{1,9}")
 _DELIMITER = re.compile(r"""[ \t]*+((?>(?:'[^'\n]*+'|"[^"\n]*+"|\\.|[^\s'"\\<>|&;()`])+))""")
 _PARAMETER = re.compile(r"\$\{\w+(?::?[-=+?]|[#%/])")
 _EXPANSION = re.compile(r"\$(?:\{#?([A-Za-z_]\w*)(?:\[[^\]]{0,80}\])?:?([-=+?]?)|([A-Za-z_]\w*))", re.ASCII)
@@ -57,6 +58,7 @@ class _Script:
     evaluated: bool = False
     word: Word | None = None
     redirection: str = ""  # The operator that the next word belongs to.
+    descriptor: int | None = None  # The number before that operator.
     awaited: list[str] = field(default_factory=list)  # What will close each open compound command.
     continues: bool = False  # After |, && or the head of a function.
     data_depth: int | None = None  # The length of `awaited` outside the open array or pattern.
@@ -151,7 +153,7 @@ class Scanner:
             end = text.find("`", index) if script.closer == "`" else -1
             return end if end >= 0 else len(text) - 1
         if char in " \t":
-            self._end_word(script)
+            self._end_word(script, index)
             return index + 1
         if char == "`" == script.closer:
             self._backticks -= 1
@@ -213,18 +215,16 @@ class Scanner:
         if operator in ("<(", ">("):
             return self._substitute(self._word(script, index), operator, ")", index)
         redirects = "<" in operator or ">" in operator
-        if redirects and script.word and script.word.text.isdigit():
-            script.word = None  # A descriptor's number.
+        descriptor = self._take_descriptor(script) if operator[0] in "<>" else None
         starts_data = operator == "(" and bool(script.word or script.awaits("esac"))
-        self._end_word(script)
+        self._end_word(script, index)
         if script.awaits("]]"):
             return after
         if operator in ("<<", "<<-") and (found := _DELIMITER.match(text, after)):
             self._await_heredoc(script.command, found, strips_tabs=operator == "<<-")
             return found.end()
         if redirects:
-            script.redirection = operator
-            script.command.reads_file |= operator == "<"
+            script.redirection, script.descriptor = operator, descriptor
         elif text.startswith("((", index):
             script.command.is_data = not script.command.words
             self._open(Quoting.ARITHMETIC, ")", self._word(script, index))
@@ -274,16 +274,25 @@ class Scanner:
         script.continues = False
         return script.word
 
-    def _end_word(self, script: _Script) -> None:
+    @staticmethod
+    def _take_descriptor(script: _Script) -> int | None:
+        word = script.word
+        if not word or word.quoted or script.redirection or not _DESCRIPTOR.fullmatch(word.text):
+            return None
+        script.word = None
+        return int(word.text)
+
+    def _end_word(self, script: _Script, index: int) -> None:
         word, script.word = script.word, None
         if not word:
             return
+        word.end = self._offset + index
         redirection, script.redirection = script.redirection, ""
         if redirection == "<<<":
             script.command.input.append(word)
-        elif ">" in redirection:
-            script.command.output.append(word)
-        elif not redirection and not self._is_keyword(script, "" if word.quoted else word.text):
+        elif redirection:
+            script.command.redirections.append(Redirection(redirection, script.descriptor, word))
+        elif not self._is_keyword(script, "" if word.quoted else word.text):
             script.command.words.append(word)
 
     def _is_keyword(self, script: _Script, text: str) -> bool:
@@ -312,7 +321,7 @@ class Scanner:
         return index + len(opener)
 
     def _close(self, script: _Script, index: int) -> int:
-        self._end_word(script)
+        self._end_word(script, index)
         self._frames.pop()
         return index + 1
 

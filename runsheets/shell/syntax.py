@@ -49,11 +49,21 @@ class Word:
     pieces: list[str] = field(default_factory=list)
     quoted: bool = False
     start: int = 0  # Its offset in the script.
+    end: int = 0  # `script[start:end]` is the word as written, with its quotes.
 
     @property
     def text(self) -> str:
         """The word without its quotes, and without the contents of any `$(...)`."""
         return "".join(self.pieces)
+
+
+@dataclass(frozen=True)
+class Redirection:
+    """Any but a heredoc or a here-string. After `>&` and `<&`, the target may be a descriptor or `-`."""
+
+    operator: str  # One of < > >> >| <> &> &>> >& <&
+    descriptor: int | None  # The number before the operator, if one is written.
+    target: Word
 
 
 @dataclass(eq=False)
@@ -65,8 +75,8 @@ class Command:
     conditional: bool = False  # Part of a compound command, or after ||.
     words: list[Word] = field(default_factory=list)
     input: list[Word] = field(default_factory=list)  # Heredocs and here-strings.
-    reads_file: bool = False
-    output: list[Word] = field(default_factory=list)  # Where it is redirected to.
+    # Those of a loop or a group, as in `done > list`, belong to a command with no words.
+    redirections: list[Redirection] = field(default_factory=list)
     fallback: Command | None = None  # The command after its ||.
     is_data: bool = False  # Its words only look like a command: an array, a pattern or arithmetic.
 
@@ -89,6 +99,15 @@ class Command:
     @property
     def inert(self) -> bool:
         return self.program in _INERT
+
+    @property
+    def reads_file(self) -> bool:
+        return any(each.operator == "<" for each in self.redirections)
+
+    @property
+    def output(self) -> list[Word]:
+        """Where it is redirected to."""
+        return [each.target for each in self.redirections if ">" in each.operator]
 
     @property
     def has_input(self) -> bool:
