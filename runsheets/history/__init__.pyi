@@ -1,9 +1,10 @@
 from .branches import environment_label as environment_label
 from .diff import line_changes as line_changes
 from .export import FORMATS as FORMATS, render_export as render_export
+from .filters import STATUSES as STATUSES
 from .history import History as History
+from .incident_export import TIMELINE_FORMATS as TIMELINE_FORMATS
 from .last_time import Index as Index, LastTime as LastTime, Past as Past
-from .listing import STATUSES as STATUSES
 from .lookup import Named as Named, locate as locate
 from .result import Report as Report, Row as Row
 from .stored import (

@@ -36,7 +36,12 @@ def render_export(record: RunRecord, format: str) -> str:
         text = _html(run)
     else:
         raise RecordError(f"there is no format {format!r}; choose from {', '.join(FORMATS)}")
-    return text.encode(errors="replace").decode()  # A byte that was not UTF-8 has no place in a document.
+    return valid_text(text)
+
+
+def valid_text(text: str) -> str:
+    """A byte that was not UTF-8 has no place in a document."""
+    return text.encode(errors="replace").decode()
 
 
 def format_for(path: Path | None) -> str:
@@ -155,7 +160,7 @@ def _markdown_groups(item: Item) -> Iterator[str]:
 
 
 @functools.cache
-def _template() -> "jinja2.Template":
+def html_template(name: str) -> "jinja2.Template":
     import jinja2  # Slow to import, and only this format needs it.
 
     environment = jinja2.Environment(
@@ -171,13 +176,13 @@ def _template() -> "jinja2.Template":
         time=clock.parse,
         tone=humanize.tone,
     )
-    return environment.get_template("export.html")
+    return environment.get_template(name)
 
 
 def _html(run: StoredRun) -> str:
     parts = parts_of(run)
     executions = (item.execution for part in parts for item in part.items if item.execution)
-    return _template().render(
+    return html_template("export.html").render(
         run=run,
         parts=parts,
         engineers={each.record.id: each.engineer for each in run.chain},

@@ -3,20 +3,30 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from runsheets import config, limits
 from runsheets.errors import RecordError
-from runsheets.history import diff, events, export, listing, logs, run as one_run, stats
-from runsheets.history.lookup import Named, When, locate, moment
+from runsheets.history import (
+    diff,
+    events,
+    export,
+    incident,
+    incident_export,
+    listing,
+    logs,
+    run as one_run,
+    stats,
+)
+from runsheets.history.filters import RunFilter
+from runsheets.history.lookup import Named, When, locate
 from runsheets.history.result import Report, Row, require_between, tally
 from runsheets.history.stored import StoredRun
 from runsheets.history.verify import Verification, verify_run
 from runsheets.record import layout
 from runsheets.record.files import read_tail
 from runsheets.record.run import RunRecord
-from runsheets.record.verdict import VERDICTS
 
 
 class History:
@@ -40,15 +50,43 @@ class History:
         limit: int = 20,
         cursor: str | None = None,
         environment: str | None = None,
+        why: str | None = None,
+        until: When | None = None,
     ) -> Report:
         require_between("the limit", limit, 1, limits.ROWS)
-        if status is not None and status not in listing.STATUSES:
-            raise RecordError(f"there is no status {status!r}; choose from {', '.join(listing.STATUSES)}")
-        if verdict is not None and verdict not in VERDICTS:
-            raise RecordError(f"there is no verdict {verdict!r}; choose from {', '.join(VERDICTS)}")
-        began = None if since is None else moment(since)
-        wanted = listing.RunFilter(status, engineer, began, failed, verdict, environment)
+        wanted = RunFilter(
+            status=status,
+            engineer=engineer,
+            failed=failed,
+            verdict=verdict,
+            environment=environment,
+            why=why,
+            since=since,
+            until=until,
+        )
         return listing.list_runs(self.root, runbook, wanted, limit, cursor)
+
+    def runbooks(self) -> Sequence[str]:
+        """The slugs under which there are runs."""
+        return sorted({each.slug for each in layout.all_runs(self.root)})
+
+    def timeline(
+        self,
+        why: str,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        format: str | None = None,
+        zone: str = "UTC",
+        since: When | None = None,
+        until: When | None = None,
+    ) -> str:
+        """The runs with that reason as one text, which is written to `path` as by `export`."""
+        target = None if path is None else Path(path)
+        found = incident.read_incident(self.root, RunFilter(why=why, since=since, until=until), zone)
+        text = incident_export.render_incident(found, format or export.format_for(target))
+        if target is not None:
+            export.save(text, target)
+        return text
 
     def show(self, run: Named) -> Report:
         return one_run.show(self._stored(run))
@@ -128,6 +166,10 @@ class History:
 
     def stats(self, runbook: str | None = None) -> Report:
         return stats.stats(self.root, runbook)
+
+    def trends(self, runbook: str, *, environment: str | None = None) -> Report:
+        """How each step went in each of the runbook's newest runs."""
+        return stats.trends(self.root, runbook, environment)
 
     def _stored(self, run: Named) -> StoredRun:
         return StoredRun(self.find(run))

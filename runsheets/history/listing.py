@@ -3,54 +3,18 @@
 import heapq
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 
 from runsheets import clock, humanize
 from runsheets.errors import RecordError
+from runsheets.history.filters import RunFilter
 from runsheets.history.result import Report, Row, clipped, tally
-from runsheets.history.stored import UNAVAILABLE, StoredRun, live_status
+from runsheets.history.stored import UNAVAILABLE, StoredRun
 from runsheets.record import finding, layout
 from runsheets.record.layout import RunLocation
 from runsheets.record.run import RunRecord
 
-STATUSES = ("completed", "partial", "opened", "interrupted", "abandoned", "running", "crashed", UNAVAILABLE)
-
 _Key = tuple[int, str, str]  # When it began, in milliseconds; its id; its slug.
-
-
-@dataclass(frozen=True)
-class RunFilter:
-    status: str | None
-    engineer: str | None
-    since: datetime | None
-    failed: bool
-    verdict: str | None
-    environment: str | None = None
-
-    def matches(self, record: RunRecord) -> bool:
-        if self.since and record.started_at < self.since:
-            return False
-        if self.environment and self.environment != record.environment:
-            return False
-        if self.status and live_status(record) != self.status:
-            return False
-        if self.engineer and self.engineer.casefold() != (StoredRun(record).engineer or "").casefold():
-            return False
-        if self.verdict and StoredRun(record).verdict.state != self.verdict:
-            return False
-        return not self.failed or _has_failure(StoredRun(record))
-
-    def matches_unreadable(self, began: datetime) -> bool:
-        in_time = self.since is None or began >= self.since
-        wanted = self.status in (None, UNAVAILABLE) and self.verdict in (None, "unknown")
-        return in_time and wanted and not (self.engineer or self.failed or self.environment)
-
-
-def _has_failure(run: StoredRun) -> bool:
-    """One that was cleared counts, and so does one that is left from a run which this one resumes."""
-    return any(map(run.state.went_wrong, run.record.execution_records())) or run.verdict.state == "failed"
 
 
 def list_runs(root: Path, runbook: str | None, wanted: RunFilter, limit: int, cursor: str | None) -> Report:
@@ -68,7 +32,7 @@ def list_runs(root: Path, runbook: str | None, wanted: RunFilter, limit: int, cu
         if unreadable
         else []
     )
-    summary = tally(len(found), len(page), cursor=next_cursor, stored=len(known))
+    summary = tally(len(found), len(page), cursor=next_cursor, stored=len(known), unmatched=len(unreadable))
     # Only a run that began later can resume one of these.
     oldest = page[-1][0] if page else None
     newer = (each for key, each in ordered if oldest and key >= oldest)
@@ -88,7 +52,7 @@ def _matches(
             began, matched = record.started_at, wanted.matches(record)
         except RecordError:
             began = layout.began(location.dir)[0]
-            if not (matched := wanted.matches_unreadable(began)) and began >= (wanted.since or began):
+            if not (matched := wanted.matches_unreadable(began)) and wanted.is_in_time(began):
                 unreadable.append(location.name)
         yield (round(began.timestamp() * 1000), location.id, location.slug), location, matched
 
@@ -111,6 +75,7 @@ def _row(location: RunLocation) -> Row:
             "reasons": [humanize.clip(str(error))],
             "status": UNAVAILABLE,
             "error": str(error),
+            "started_at": clock.stamp(layout.began(location.dir)[0]),
         }
 
 
@@ -133,6 +98,7 @@ def overview(run: StoredRun) -> Row:
         "concerns": run.state.concerns(),
         "resumes": record.resumes and "/".join(record.resumes),
         "engineer": run.engineer,
+        "people": [humanize.clip(name, 200) for name in run.people],
         "why": run.why,
         "started_at": clock.stamp(record.started_at),
         "finished_at": run.finished_at and clock.stamp(run.finished_at),

@@ -1,9 +1,11 @@
-"""Turning the RUN and DATE arguments into a directory and a time."""
+"""Turning the RUN, DATE and ZONE arguments into a directory, a time and a time zone."""
 
+import contextlib
 import os
 import re
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 from runsheets import clock, humanize
 from runsheets.errors import RecordError
@@ -91,3 +93,27 @@ def moment(when: When) -> datetime:
         return clock.parse(text)
     except (ValueError, OverflowError) as error:
         raise RecordError(f"{text!r} is not a date; write 2026-01-31, 2026-01-31T09:00 or 7d") from error
+
+
+def last_moment(when: When) -> datetime:
+    """For the end of a range, in which a date counts whole."""
+    start = moment(when)
+    try:
+        day = date.fromisoformat(when.strip() if isinstance(when, str) else when.isoformat())
+    except ValueError:
+        return start
+    return datetime.combine(day, time.max).astimezone()
+
+
+def zone_named(name: str) -> tzinfo | None:
+    """None is this machine's zone, as for `astimezone`."""
+    if (name := name.strip()).lower() in ("utc", "local"):
+        return UTC if name.lower() == "utc" else None
+    with contextlib.suppress(ValueError):
+        return datetime.strptime(name, "%z").tzinfo
+    try:
+        return ZoneInfo(name)
+    except (LookupError, ValueError, OSError) as error:
+        raise RecordError(
+            f"{name!r} is not a time zone; write UTC, local, Europe/Berlin or +05:30"
+        ) from error

@@ -2,12 +2,13 @@
 
 import contextlib
 import statistics
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
+from typing import Literal, NamedTuple
 
-from runsheets import clock, humanize
+from runsheets import clock, humanize, limits
 from runsheets.errors import RecordError
 from runsheets.history.result import Report, Row, bounded, tally
 from runsheets.history.stored import StoredRun, StoredStep, seconds
@@ -17,39 +18,54 @@ from runsheets.record.finding import Found
 from runsheets.record.gem import time_of
 from runsheets.record.grid import grids_of
 from runsheets.record.run import RunRecord
+from runsheets.record.tracked import WRONG
 from runsheets.record.verdict import VERDICTS
+
+_TREND_RUNS = 50
+
+
+class _Sample(NamedTuple):
+    """How one step went in one run."""
+
+    seconds: float | None
+    result: Literal["succeeded", "retried", "failed", "unfinished"]  # `retried` is a success after a failure.
+    succeeded_at: datetime | None = None
+
+
+def _sample(run: StoredRun, step: StoredStep) -> _Sample | None:
+    latest = step.latest
+    done = [step.origin[1]] if step.origin and step.origin[1]["status"] == "done" else []
+    if not (latest or done):
+        return None
+    timed = [each.execution for each in latest if each.execution and not each.background]
+    took = _time_taken(timed) if timed and all(seconds(each.duration) is not None for each in timed) else None
+    if step.tracked.failures():
+        return _Sample(took, "failed")
+    rows = (row for grid in grids_of(run.state.tracker, step.tracked) for row in grid.rows)
+    targets_left = not done and any(row.state not in ("ok", "skipped") for row in rows)
+    if targets_left or not all(each.passed for each in latest):
+        return _Sample(took, "unfinished")
+    ends = [(each.execution and each.execution.finished_at) or time_of(each.entry) for each in latest]
+    retried = any(each.result in WRONG for each in step.attempts)
+    return _Sample(took, "retried" if retried else "succeeded", max([*ends, *map(time_of, done)]))
 
 
 @dataclass
 class _Step:
-    runs: int = 0
-    failures: int = 0
-    times: list[float] = field(default_factory=list)
-    successes: list[datetime] = field(default_factory=list)
-
-    def add(self, run: StoredRun, step: StoredStep) -> None:
-        latest, failed = step.latest, bool(step.tracked.failures())
-        done = [step.origin[1]] if step.origin and step.origin[1]["status"] == "done" else []
-        if not (latest or done):
-            return
-        self.runs += 1
-        self.failures += failed
-        timed = [each.execution for each in latest if each.execution and not each.background]
-        if timed and all(seconds(each.duration) is not None for each in timed):
-            self.times.append(_time_taken(timed))
-        rows = (row for grid in grids_of(run.state.tracker, step.tracked) for row in grid.rows)
-        targets_left = not done and any(row.state not in ("ok", "skipped") for row in rows)
-        if not (failed or targets_left) and all(each.passed for each in latest):
-            ends = [(each.execution and each.execution.finished_at) or time_of(each.entry) for each in latest]
-            self.successes.append(max([*ends, *map(time_of, done)]))
+    title: str
+    samples: dict[str, _Sample] = field(default_factory=dict)  # By run.
 
     def row(self) -> Row:
+        samples = self.samples.values()
+        failures = sum(each.result == "failed" for each in samples)
+        times = [each.seconds for each in samples if each.seconds is not None]
+        successes = [each.succeeded_at for each in samples if each.succeeded_at]
         return {
-            "runs": self.runs,
-            "failures": self.failures,
-            "failure_rate": round(self.failures / self.runs, 3) if self.runs else None,
-            "median_duration": round(statistics.median(self.times), 3) if self.times else None,
-            "last_success": clock.stamp(max(self.successes)) if self.successes else None,
+            "runs": len(samples),
+            "failures": failures,
+            "failure_rate": round(failures / len(samples), 3) if samples else None,
+            "median_duration": round(statistics.median(times), 3) if times else None,
+            "last_success": clock.stamp(max(successes)) if successes else None,
         }
 
 
@@ -74,9 +90,9 @@ class _Runbook:
         self.slug = max((each.slug for each in runs), key=len)  # A library's, if it has one.
         self.path = next((each.path for each in runs if each.path), None)
         self.environment = runs[0].environment
-        self.steps: dict[str, _Step] = defaultdict(_Step)
+        self.steps: dict[str, _Step] = {}
         self.verdicts: Counter[str] = Counter()
-        self.began: list[datetime] = []
+        self.began: dict[str, datetime] = {}  # By run.
         self.succeeded: list[datetime] = []
         self._newest = None  # Steps go by the slugs that they had in this run.
         for each in (each for each in runs if each.path):
@@ -84,16 +100,18 @@ class _Runbook:
                 self._newest = StoredRun(RunRecord.load(each.dir))
                 break
 
-    def add(self, run: StoredRun) -> None:
+    def add(self, name: str, run: StoredRun) -> None:
         verdict = "running" if run.status == "running" else run.verdict.state
         self.verdicts[verdict] += 1
-        self.began.append(run.record.started_at)
+        self.began[name] = run.record.started_at
         if verdict == "succeeded":
             self.succeeded.append(run.end)
         if self._newest:
             run.follow(self._newest)
         for step in run.steps:
-            self.steps[step.slug].add(run, step)
+            known = self.steps.setdefault(step.slug, _Step(step.title))
+            if sample := _sample(run, step):
+                known.samples[name] = sample
 
     def row(self) -> Row:
         return {
@@ -104,16 +122,21 @@ class _Runbook:
             "verdicts": {verdict: self.verdicts[verdict] for verdict in VERDICTS},
             "running": self.verdicts["running"],
             "completed": len(self.succeeded),
-            "last_run": clock.stamp(max(self.began)),
+            "last_run": clock.stamp(max(self.began.values())),
             "last_completed": clock.stamp(max(self.succeeded)) if self.succeeded else None,
         }
 
 
-def stats(root: Path, runbook: str | None) -> Report:
+def _read(
+    root: Path, runbook: str | None, environment: str | None = None, most: int | None = None
+) -> tuple[list[_Runbook], list[str]]:
+    """The runbooks with the `most` newest runs of each, and any warnings."""
     named = {each.dir: each.name for each in layout.runs_of(root, runbook)}
     found = [*filter(None, (finding.read_opening(each.dir, each.slug) for each in layout.all_runs(root)))]
     files = [
-        runs for runs in finding.by_file_and_environment(found) if any(each.dir in named for each in runs)
+        runs
+        for runs in finding.by_file_and_environment(found)
+        if any(each.dir in named for each in runs) and environment in (None, runs[0].environment)
     ]
     books = [_Runbook(runs) for runs in files]
     resumed, counted = {each.resumes for each in found}, set[Path]()
@@ -121,14 +144,19 @@ def stats(root: Path, runbook: str | None) -> Report:
     runs = [(each, book) for runs, book in zip(files, books, strict=True) for each in runs]
     # The last of each chain comes first, and counts for the rest.
     for each, book in sorted(runs, key=lambda pair: (pair[0].slug, pair[0].dir.name) in resumed):
-        if each.dir not in counted:
+        if each.dir not in counted and len(book.began) != most:
             try:
-                book.add(run := StoredRun(RunRecord.load(each.dir)))
+                book.add(each.name, run := StoredRun(RunRecord.load(each.dir)))
                 counted.update(earlier.dir for earlier in run.record.earlier)
             except RecordError:
                 unreadable.add(each.name)
-    books = [book for book in books if book.began]
-    books.sort(key=lambda book: (bool(book.succeeded), max(book.succeeded or [min(book.began)])))
+    warnings = [f"left out, as unavailable: {humanize.some(sorted(unreadable))}"] if unreadable else []
+    return [book for book in books if book.began], warnings
+
+
+def stats(root: Path, runbook: str | None) -> Report:
+    books, warnings = _read(root, runbook)
+    books.sort(key=lambda book: (bool(book.succeeded), max(book.succeeded or [min(book.began.values())])))
     rows = [
         {
             "runbook": book.slug,
@@ -141,5 +169,32 @@ def stats(root: Path, runbook: str | None) -> Report:
         for slug in sorted(book.steps)
     ]
     data = {"steps": bounded(rows), "runbooks": bounded([book.row() for book in books])}
-    warnings = [f"left out, as unavailable: {humanize.some(sorted(unreadable))}"] if unreadable else []
     return Report(data, tally(len(rows) + len(books), sum(map(len, data.values()))), warnings)
+
+
+def trends(root: Path, runbook: str, environment: str | None) -> Report:
+    """For each file and environment: its runs, the oldest first, and each step with a point for each run."""
+    books, warnings = _read(root, runbook, environment, _TREND_RUNS)
+    data, room = [], limits.ROWS
+    for book in sorted(books, key=lambda book: (book.slug, book.path or "", book.environment or "")):
+        names = sorted(book.began, key=book.began.__getitem__)
+        steps = [
+            {
+                "step": slug,
+                "title": step.title,
+                **step.row(),
+                "points": [_point(step, each) for each in names],
+            }
+            for slug, step in sorted(book.steps.items())[:room]
+        ]
+        room -= len(steps)
+        runs = [{"run": name, "started_at": clock.stamp(book.began[name])} for name in names]
+        where = {"runbook": book.slug, "path": book.path, "environment": book.environment}
+        data.append(where | {"runs": runs, "steps": bounded(steps)})
+    counted = sum(len(book.steps) for book in books)
+    return Report(data, tally(counted, limits.ROWS - room, most_runs=_TREND_RUNS), warnings)
+
+
+def _point(step: _Step, run: str) -> Row | None:
+    sample = step.samples.get(run)
+    return {"duration": sample.seconds, "result": sample.result} if sample else None

@@ -53,6 +53,13 @@ def live_status(record: RunRecord) -> str:
     )
 
 
+def why_of(record: RunRecord) -> str | None:
+    """The reason for the run's session."""
+    if record.opening and record.opening["why"]:
+        return record.opening["why"]
+    return session.why if (session := session_of(record)) else None
+
+
 def headline(verdict: str, status: str) -> str:
     """A verdict in words. That of a live run may yet change."""
     label = verdict.replace("_", " ")
@@ -151,6 +158,13 @@ class StoredRun:
         self.status = live_status(record)
         self.state.run.live = self.status == "running"
 
+    @classmethod
+    def as_far_as_readable(cls, record: RunRecord) -> StoredRun:
+        try:
+            return cls(record)
+        except RecordError:
+            return cls(record, damaged=True)
+
     @cached_property
     def session(self) -> SessionRecord | None:
         return session_of(self.record)
@@ -159,9 +173,14 @@ class StoredRun:
     def engineer(self) -> str | None:
         return self.opening.get("engineer") or (self.session.engineer if self.session else None)
 
-    @property
+    @cached_property
+    def people(self) -> list[str]:
+        """Whoever opened the run, and then each other person who acted in it."""
+        return [*filter(None, dict.fromkeys([self.engineer, *map(self.author, self.entries)]))]
+
+    @cached_property
     def why(self) -> str | None:
-        return self.opening.get("why") or (self.session.why if self.session else None)
+        return why_of(self.record)
 
     @property
     def host(self) -> str | None:

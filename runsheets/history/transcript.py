@@ -72,10 +72,15 @@ class Part(NamedTuple):
 
 def parts_of(run: StoredRun) -> list[Part]:
     """A part for each run of the chain, the oldest first."""
-    notes = _session_notes(run.chain)
+    return parts_for(run.chain, run)
+
+
+def parts_for(runs: list[StoredRun], last: StoredRun | None = None) -> list[Part]:
+    """`runs` are in the order in which they began. `last` is a run that goes on from them all."""
+    notes = _session_notes(runs)
     return [
-        Part(each, verify_run(each.record), _folded(each, _items(each, notes[each], run)))
-        for each in run.chain
+        Part(each, verify_run(each.record), _folded(each, _items(each, notes[each], last or each)))
+        for each in runs
     ]
 
 

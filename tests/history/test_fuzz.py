@@ -14,7 +14,14 @@ COMMANDS = [
     ),
     *(f"history export RUN --format {format}" for format in ("md", "html", "trace")),
     *("history inspect RUN", "history verify RUN", "history diff RUN RUN", "history show RUN --json"),
-    *("history list", "history list --failed", "history stats", "history grep e RUN", "history show latest"),
+    *(
+        "history list",
+        "history list --failed",
+        "history timeline --why INC-42",
+        "history stats",
+        "history grep e RUN",
+        "history show latest",
+    ),
     *("store", "store sweep 2999-01-01", "store compact", "undo RUN --force --diff"),
 ]
 ODD = st.sampled_from(

@@ -12,7 +12,7 @@ import click
 from runsheets.cli import options, output
 from runsheets.cli.history import formatting
 from runsheets.cli.options import F, example
-from runsheets.history import FORMATS, STATUSES, History, Named, locate
+from runsheets.history import FORMATS, STATUSES, TIMELINE_FORMATS, History, Named, locate
 from runsheets.record import VERDICTS
 
 _EPILOG = example(
@@ -25,6 +25,10 @@ _page_option = click.option(
     "--page", type=int, default=1, metavar="N", help="Which page of 1,000 to show [1]."
 )
 _raw_option = click.option("--raw", is_flag=True, help="The exact bytes, all of them, and nothing else.")
+_since_option = click.option(
+    "--since", metavar="DATE", help="Only runs begun since 2026-01-31, 2026-01-31T09:00, 12h or 7d."
+)
+_until_option = click.option("--until", metavar="DATE", help="Only runs begun by then. A day counts whole.")
 
 
 def _history() -> History:
@@ -82,10 +86,10 @@ def command() -> None:
 @click.argument("runbook", required=False)
 @click.option("--verdict", metavar="VERDICT", help=f"One of {', '.join(VERDICTS)}.")
 @click.option("--status", metavar="STATUS", help=f"One of {', '.join(STATUSES)}.")
-@click.option("-e", "--engineer", metavar="NAME", help="Only this engineer's runs.")
-@click.option(
-    "--since", metavar="DATE", help="Only runs begun since 2026-01-31, 2026-01-31T09:00, 12h or 7d."
-)
+@click.option("-e", "--engineer", metavar="NAME", help="Only runs in which this person acted.")
+@click.option("-w", "--why", metavar="TEXT", help="Only runs whose reason has these words, such as INC-206.")
+@_since_option
+@_until_option
 @click.option("--env", "environment", metavar="NAME", help="Only runs in this environment.")
 @click.option("--failed", is_flag=True, help="Only runs that failed, or in which any block did.")
 @click.option("-n", "--limit", type=int, default=20, metavar="N", help="How many to show, up to 1,000 [20].")
@@ -283,7 +287,33 @@ def export(args: tuple[str, ...], dirs: tuple[Path, ...], format: str | None) ->
     It goes to PATH, which must not exist, or to standard output. Equal runs give equal traces.
     """
     run, path = _run_and_argument(args, dirs)
-    text = _history().export(run, None if path == "-" else path, format=format)
+    _deliver(_history().export(run, None if path == "-" else path, format=format), path)
+
+
+@command.command(
+    epilog=example(
+        "history timeline --why INC-206", "history timeline --why INC-206 --zone Europe/Berlin INC-206.html"
+    )
+)
+@click.argument("path", required=False)
+@click.option("-w", "--why", metavar="TEXT", required=True, help="The words in the runs' reason.")
+@click.option("--zone", metavar="ZONE", default="UTC", help="UTC, local, Europe/Berlin or +05:30 [UTC].")
+@_since_option
+@_until_option
+@click.option(
+    "--format", type=click.Choice(TIMELINE_FORMATS), help="By default what PATH's suffix says, else md."
+)
+@options.records_options
+def timeline(path: str | None, why: str, **choices: Any) -> None:
+    """Merge an incident's runs into one timeline.
+
+    It has every run whose reason has TEXT, of any runbook and by anyone. It goes to PATH, which must not
+    exist, or to standard output.
+    """
+    _deliver(_history().timeline(why, None if path == "-" else path, **choices), path)
+
+
+def _deliver(text: str, path: str | None) -> None:
     if path not in (None, "-"):
         output.say(f"Wrote {path}")
     elif sys.stdout.isatty():

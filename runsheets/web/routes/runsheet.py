@@ -17,6 +17,7 @@ from runsheets.record import ExecutionRecord, RunRecord, find_run, read_chunks, 
 from runsheets.runbook import Runbook
 from runsheets.web.request import RequestContext
 from runsheets.web.routes.files import SANDBOX
+from runsheets.web.routes.history_links import StoredLinks
 from runsheets.web.view import View, environment_of, in_environment
 
 EVENTS_A_PAGE = 100
@@ -27,12 +28,24 @@ _DOWNLOADS = {"html": "text/html", "md": "text/markdown"}
 def show(context: RequestContext, run_id: str | None = None) -> Response:
     runbook = context.runbook()
     view = context.view(runbook)
-    stored = _stored(view, runbook.slug, run_id)
-    record, stamp = stored.record, _stamp(stored)
-    if context.field("since") == stamp:
+    stored = StoredRun.as_far_as_readable(_record(view, runbook.slug, run_id))
+    if is_unchanged(context, stored):
         return Response(status_code=204)
+    runbook = in_environment(runbook, stored.record.environment)[0] or runbook
+    return render(
+        context,
+        view,
+        stored,
+        links=lambda directory: view,
+        drift=[] if stored.unfinished or stored.damaged else stored.record.drift(runbook),
+        can_resume=_can_go_on(view, runbook, stored, rollback=False),
+        can_roll_back=_can_go_on(view, runbook, stored, rollback=True),
+    )
+
+
+def render(context: RequestContext, view: View, stored: StoredRun, **more: object) -> Response:
+    """`more` has `links`, which takes a run's directory and gives an object with a `url` like a view's."""
     parts = parts_of(stored)
-    runbook = in_environment(runbook, record.environment)[0] or runbook
     # Each run's heading is a row too, so that one in which nothing was done is still shown.
     rows = [(number, item) for number, part in enumerate(parts) for item in (None, *part.items)]
     pages = math.ceil(len(rows) / EVENTS_A_PAGE)
@@ -40,20 +53,23 @@ def show(context: RequestContext, run_id: str | None = None) -> Response:
     return context.page(
         "runsheet",
         view,
-        record=record,
+        record=stored.record,
         stored=stored,
-        environment=environment_of(record),
-        stamp=stamp,
+        place=StoredLinks.of(view.workspace.settings.runs_dir, stored.record.dir),
+        environment=environment_of(stored.record),
+        stamp=_stamp(stored),
         parts=parts,
         targets=summarize_targets(stored),
         timeline=Markup(render_timeline(stored)),
-        drift=[] if stored.unfinished or stored.damaged else record.drift(runbook),
-        can_resume=_can_go_on(view, runbook, stored, rollback=False),
-        can_roll_back=_can_go_on(view, runbook, stored, rollback=True),
         rows=rows[(page - 1) * EVENTS_A_PAGE : page * EVENTS_A_PAGE],
         page=page,
         pages=pages,
+        **more,
     )
+
+
+def is_unchanged(context: RequestContext, run: StoredRun) -> bool:
+    return context.field("since") == _stamp(run)
 
 
 def _stamp(run: StoredRun) -> str:
@@ -73,20 +89,36 @@ def _can_go_on(view: View, runbook: Runbook, run: StoredRun, *, rollback: bool) 
 
 
 def download(context: RequestContext, run_id: str) -> Response:
-    runbook, kind = context.runbook(), context.field("format")
-    record = _record(context.view(runbook), runbook.slug, run_id)
-    if kind not in _DOWNLOADS:
+    runbook = context.runbook()
+    return export(context, runbook.slug, _record(context.view(runbook), runbook.slug, run_id))
+
+
+def export(context: RequestContext, slug: str, record: RunRecord) -> Response:
+    kind = download_format(context)
+    return attachment(render_export(record, kind), f"{slug}-{record.dir.name}", kind)
+
+
+def download_format(context: RequestContext) -> str:
+    if (kind := context.field("format")) not in _DOWNLOADS:
         raise HTTPException(422, f"format must be {' or '.join(_DOWNLOADS)}")
-    name = quote(f"{runbook.slug.replace('/', '-')}-{record.dir.name}.{kind}", errors="replace")
+    return kind
+
+
+def attachment(text: str, name: str, kind: str) -> Response:
+    name = quote(f"{name.replace('/', '-')}.{kind}", errors="replace")
     headers = SANDBOX | {"Content-Disposition": f"attachment; filename*=utf-8''{name}"}
-    return Response(render_export(record, kind).encode(errors="replace"), 200, headers, _DOWNLOADS[kind])
+    return Response(text.encode(errors="replace"), 200, headers, _DOWNLOADS[kind])
 
 
 def whole_output(context: RequestContext, run_id: str, execution_id: str) -> Response:
     runbook = context.runbook()
-    if execution := _stored(context.view(runbook), runbook.slug, run_id).record.execution(execution_id):
+    return output_in(_record(context.view(runbook), runbook.slug, run_id), execution_id)
+
+
+def output_in(record: RunRecord, execution_id: str) -> Response:
+    if execution := StoredRun.as_far_as_readable(record).record.execution(execution_id):
         return stream_output(execution)
-    raise HTTPException(404, f"run {run_id} has no execution {execution_id}")
+    raise HTTPException(404, f"run {record.dir.name} has no execution {execution_id}")
 
 
 def stream_output(execution: ExecutionRecord) -> Response:
@@ -99,14 +131,6 @@ def stream_output(execution: ExecutionRecord) -> Response:
     how = "attachment" if sum(map(len, first)) > 3 * limits.MIB else "inline"
     headers = SANDBOX | {"Content-Disposition": f"{how}; filename*=utf-8''{quote(execution.log)}"}
     return StreamingResponse(itertools.chain(first, chunks), 200, headers, "text/plain")
-
-
-def _stored(view: View, slug: str, run_id: str | None) -> StoredRun:
-    record = _record(view, slug, run_id)
-    try:
-        return StoredRun(record)
-    except RecordError:
-        return StoredRun(record, damaged=True)
 
 
 def _record(view: View, slug: str, run_id: str | None) -> RunRecord:
