@@ -1,6 +1,7 @@
 from .config import runs_dir as runs_dir
-from .engine import Execution as Execution, Run as Run, Session as Session
+from .engine import Execution as Execution, Operator as Operator, Run as Run, Session as Session
 from .errors import (
+    ApprovalRequired as ApprovalRequired,
     ConfigError as ConfigError,
     ConfirmationRequired as ConfirmationRequired,
     Error as Error,

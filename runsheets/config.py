@@ -37,6 +37,11 @@ class Settings:
     log_level: str = "info"
     max_output: int = limits.OUTPUT
     fanout: int = 64
+    commands: bool = False
+    notify: str | None = None
+    key: Path | None = None
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
     files: tuple[Path, ...] = ()  # The config files that were read.
     warnings: tuple[str, ...] = ()
     bind_from_project: bool = False
@@ -51,6 +56,7 @@ class Settings:
 
     def as_file(self) -> str:
         values = {name: getattr(self, name) for name in _READERS if name not in ("dump", "check", "why")}
+        values = {name: value for name, value in values.items() if value or name not in _DUMPED_IF_SET}
         plain = {name: str(value) if isinstance(value, Path) else value for name, value in values.items()}
         plain["max_output"] = limits.format_limit(self.max_output).replace(" ", "")
         return yaml.safe_dump(plain, sort_keys=False, allow_unicode=True, width=2**30)
@@ -112,7 +118,16 @@ _READERS: Mapping[str, Callable[[str], Any]] = {
     "log_level": _level,
     "max_output": _size,
     "fanout": _fanout,
+    "commands": _flag,
+    "notify": str,
+    "key": absolute,
+    "tls_cert": absolute,
+    "tls_key": absolute,
 }
+# A cloned repository must not open a shell to a link, run a command, or pick a key: not by its config file,
+# and not by the variables that tools such as direnv take from it.
+_USERS_OWN = ("commands", "notify", "key")
+_DUMPED_IF_SET = (*_USERS_OWN, "tls_cert", "tls_key")
 
 Layer = dict[str, tuple[str, str]]  # Maps a setting to its text and to where that was set.
 
@@ -127,11 +142,14 @@ def load_settings(
     chosen = config_file or os.environ.get("RUNSHEETS_CONFIG", "").strip()
     if chosen and not os.path.exists(absolute(chosen)):
         raise ConfigError(f"config file {chosen} does not exist")
-    user = absolute(os.environ.get("XDG_CONFIG_HOME") or "~/.config") / "runsheets" / "runsheets.yml"
-    project = absolute(chosen or PROJECT_FILE)
+    user, project = user_file(), absolute(chosen or PROJECT_FILE)
     warnings: list[str] = []
     from_user, from_project = _file_layer(user, warnings), _file_layer(project, warnings)
-    above = _environment_layer() | _command_layer(given or {})
+    from_environment = _environment_layer()
+    for layer, name in ((layer, name) for layer in (from_project, from_environment) for name in _USERS_OWN):
+        if (ignored := layer.pop(name, None)) and ignored != from_user.get(name):
+            warnings.append(f"{ignored[1]} is ignored; only your own file can set that: {user}")
+    above = from_environment | _command_layer(given or {})
     values = {"runs_dir": absolute(DEFAULT_RUNS_DIR)}
     for name, (text, where) in (from_user | from_project | above).items():
         if only in (None, name):
@@ -143,6 +161,15 @@ def load_settings(
         warnings=tuple(warnings),
         bind_from_project=not chosen and "bind" not in above and project_bind not in (None, user_bind),
     )
+
+
+def user_file() -> Path:
+    return absolute(os.environ.get("XDG_CONFIG_HOME") or "~/.config") / "runsheets" / "runsheets.yml"
+
+
+def notify_command() -> str | None:
+    found = _file_layer(user_file(), []).get("notify")
+    return found[0] if found else None
 
 
 def runs_dir() -> Path:

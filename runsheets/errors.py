@@ -75,12 +75,21 @@ class ReviewRequired(RunError):
     """An adopted block runs only once the operator has seen its script and agreed."""
 
 
+class ApprovalRequired(RunError):
+    """A step runs nothing until a second person has approved it."""
+
+
+class SignatureError(RunError):
+    """A request or an answer cannot be signed, or is not signed as it must be."""
+
+
 class ConfirmationRequired(RunError):
     """A destructive block runs only when `challenge` is given back."""
 
-    def __init__(self, block_id: str, challenge: str) -> None:
-        super().__init__(f"destructive block {block_id} needs confirmation: type {challenge}")
-        self.block_id = block_id
+    def __init__(self, block_id: str, challenge: str, reason: str = "") -> None:
+        what = f"{reason}, so it" if reason else f"destructive block {block_id}"
+        super().__init__(f"{what} needs confirmation: type {challenge}")
+        self.block_id, self.reason = block_id, reason
         self.challenge = challenge
 
 

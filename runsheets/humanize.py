@@ -1,9 +1,13 @@
 """Formatting counts, sizes, durations and long texts for people to read."""
 
+import re
+
 from runsheets import limits
 
 CELL = 800  # The most characters of one value in a report.
 
+_SECONDS = re.compile(r"[0-9]{1,6}(?:\.[0-9]+)?")
+_DURATION = re.compile(rf"(?:([0-9]{{1,4}})h)?(?:([0-9]{{1,6}})m)?(?:({_SECONDS.pattern})s)?")
 # By a state's first word.
 _TONES = {
     **dict.fromkeys(("ok", "done", "carried", "completed", "succeeded", "passed", "intact"), "good"),
@@ -15,6 +19,10 @@ _TONES = {
     **dict.fromkeys(("partial", "incomplete", "ran"), "half"),
     **dict.fromkeys(("skipped", "stopped"), "skip"),
     "running": "busy",
+    "approved": "good",
+    "refused": "bad",
+    "overridden": "warn",
+    "waiting": "busy",
 }
 
 
@@ -43,6 +51,14 @@ def span(seconds: float | None, *, whole: bool = False) -> str:
     hours, minutes = divmod(minutes, 60)
     days, hours = divmod(hours, 24)
     return f"{days}d {hours}h" if days else f"{hours}h {minutes:02}m" if hours else f"{minutes}m {rest:02}s"
+
+
+def seconds_in(duration: str) -> float:
+    """Read a time such as `90`, `90s`, `5m` or `1h30m`. It is 0 if it cannot be read."""
+    if not (found := _DURATION.fullmatch(f"{duration}s" if _SECONDS.fullmatch(duration) else duration)):
+        return 0
+    hours, minutes, seconds = (float(part or 0) for part in found.groups())
+    return hours * 3600 + minutes * 60 + seconds
 
 
 def size(number: int) -> str:

@@ -20,12 +20,17 @@ OUTPUT_ON_LOW_DISK = 64 * KIB  # What is kept of each end of the output with les
 CARRIED_AT_ONCE = 4 * MIB  # Characters, from one block.
 EXPECTED_OUTPUT = 1 * MIB
 BACKUP_FILE = 256 * MIB
+APPROVERS_FILE = 256 * KIB
+APPROVAL_REQUEST = 4 * MIB
 ROWS = 1000
 TARGETS = 10_000  # Of one set.
 PATTERN_SECONDS = 1
 CONDITION = 1000  # Characters.
 INCLUDE_DEPTH = 16
 STEPS = 10_000  # Once includes are expanded.
+NAME = 200  # Characters, of a person.
+COMMAND_SECONDS = 7 * 24 * 3600
+NOTIFY_SECONDS = 60
 FETCH_SECONDS = 120  # Long enough to unlock a password manager.
 
 

@@ -1,10 +1,16 @@
 from .applicability import Applicability as Applicability
+from .approving import (
+    deliver as deliver,
+    make_answer as make_answer,
+    require_second_person as require_second_person,
+    waiting_requests as waiting_requests,
+)
 from .checks import RunbookTest as RunbookTest, problems_of as problems_of, untested as untested
 from .consent import require_markable as require_markable
 from .context import Change as Change
 from .environments import choose_environment as choose_environment, overrides as overrides
 from .execution import Execution as Execution
-from .identity import likely_engineer as likely_engineer
+from .identity import Operator as Operator, clean_name as clean_name, likely_engineer as likely_engineer
 from .inputs import (
     MASK as MASK,
     check_inputs as check_inputs,
@@ -23,6 +29,8 @@ from .plan import (
 )
 from .planned_targets import PlannedTargets as PlannedTargets, listed_targets as listed_targets
 from .progress import (
+    ApprovalSettled as ApprovalSettled,
+    ApprovalWanted as ApprovalWanted,
     BlockEnded as BlockEnded,
     BlockFailed as BlockFailed,
     BlockLeftOut as BlockLeftOut,

@@ -7,22 +7,23 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from runsheets.engine import consent, inputs, launch
-from runsheets.engine.branches import Branches
+from runsheets.engine.approvals import Approvals
 from runsheets.engine.context import clean_text, recording
 from runsheets.engine.execution import Execution
 from runsheets.engine.executor import Attempt
-from runsheets.engine.identity import Operator
+from runsheets.engine.identity import Operator, clean_name
 from runsheets.engine.missing import values_digest
 from runsheets.engine.resume import last_failed, rollback_doubt, undoing_doubt
 from runsheets.errors import ConfirmationRequired, InputError, RunError, ValuesNeeded
 from runsheets.process import Target, WindowSize
 from runsheets.record.entries import Ack, Consent, Marked, Note, Review, Tested
+from runsheets.record.people import same_person
 from runsheets.record.run import RunRecord
 from runsheets.record.tracker import ROLLBACK
 from runsheets.runbook import Block, Step
 
 
-class Actions(Branches):
+class Actions(Approvals):
     """An action's `by` is who takes it. None means whoever opened the session."""
 
     def execute(
@@ -48,9 +49,10 @@ class Actions(Branches):
             block, by = self._block(id, digest), by or self._context.operator
             consent.require_executable(block, review)
             target = self._target_for(block, target)
-            self._require_ready(block, target)
+            given = self._require_ready(block, target)
             consent.require_review(block, review, by)
-            given: Consent = {"review": review} if review and block.adoption else {}
+            if review and block.adoption:
+                given["review"] = review
             if block.destructive:
                 granted = self._codes.take_grant(block, target)
                 given["confirmed"] = granted or self._confirm(
@@ -89,8 +91,8 @@ class Actions(Branches):
             consent.require_terminal(block)
             if block.adoption or block.on or not block.command:
                 raise RunError(f"block {id} cannot be run on the spot")
-            self._require_ready(block)
-            return self._start(block, window, {"review": "here"}, by or self._context.operator)
+            given = self._require_ready(block) | {"review": "here"}
+            return self._start(block, window, given, by or self._context.operator)
 
     def acknowledge(
         self,
@@ -108,6 +110,7 @@ class Actions(Branches):
             consent.require_terminal(block)
             target = self._target_for(block, target)
             self._require_wanted(block, target)
+            approval = self._require_approval(block, target)
             self._begin_work(self.runbook.documents[block.step], by)
             about = self._line(by)
             entry: Ack = {
@@ -120,6 +123,8 @@ class Actions(Branches):
             }
             if target:
                 entry["target"] = target
+            if approval:
+                entry["approval"] = approval
             where = f" for {target}" if target else ""
             self._write_with_note(entry, note, f"confirmed terminal block {id} run by hand{where}")
             return self.record.acks[self.record.events[-1]["block"]] | {"block_id": id}
@@ -148,6 +153,7 @@ class Actions(Branches):
                 raise ValuesNeeded(f"step {step.slug} asks for {name}; answer that first", [name])
             self.answer(name, by=by)
         self._require_applicable(step)
+        self._require_approval_to_finish(step)
         self._begin_work(step, by)
         return None, note
 
@@ -165,6 +171,7 @@ class Actions(Branches):
         if when:
             entry["when"] = when
         self._write_with_note(entry, note, f"marked {status}")
+        self._step_marked(slug, status, by)
 
     def note(self, text: str, *, by: Operator | None = None) -> None:
         """Add a note to this run's record."""
@@ -194,6 +201,19 @@ class Actions(Branches):
             if when:
                 entry["when"] = when
             self._write_note(entry)
+            self._step_marked(slug, status, by)
+
+    def hand_over(self, to: str, note: str, *, by: Operator | None = None) -> None:
+        """Say on the record who has the run from now on. Its blocks go on running."""
+        with self._acting():
+            secrets, people = self._context.secrets, self.state.tracker.people
+            to, note = clean_name(secrets.redact(to)), clean_text(note, "the note", secrets)
+            if same_person(to, people.holder):
+                raise InputError(f"{people.holder} has this run already")
+            if not note:
+                raise InputError(f"say where things stand, for {to} and for the record")
+            self._write({**self._line(by), "type": "handover", "to": to, "note": note})
+            self._log("info", f"handed over to {to}: {note}", by=by or self._context.operator)
 
     def fill(self, values: Mapping[str, str], *, by: Operator | None = None) -> None:
         """Give values to placeholders, by name, for the rest of the run."""
@@ -217,7 +237,7 @@ class Actions(Branches):
             self.variables.forget(unstored)
             self.variables.reset()
             self._values_changed()
-            self._log("info", "carried state reset")
+            self._log("info", "carried state reset", by=by)
 
     def decide_to_repeat(self, slug: str, *, by: Operator | None = None, by_name: bool = True) -> None:
         """In a resumed run, choose to do an undecided step again. Marking it is the other way to decide.
@@ -229,7 +249,7 @@ class Actions(Branches):
                 if slug == ROLLBACK and by_name and self._is_fresh and undoing_doubt(self.runbook):
                     self.undo_all("no step had started in this run", by=by)
                 self._write({**self._line(by), "type": "decision", "step": slug})
-                self._log("info", "decided to run this step again", slug)
+                self._log("info", "decided to run this step again", slug, by=by)
 
     @property
     def undecided(self) -> dict[str, str]:
@@ -295,20 +315,34 @@ class Actions(Branches):
         except ConfirmationRequired:
             problem = "wrong" if typed and typed.strip() else "needs"
             self._log(
-                "warn", f"destructive block {block.id} refused: {problem} confirmation code", block.step
+                "warn",
+                f"destructive block {block.id} refused: {problem} confirmation code",
+                block.step,
+                by=by,
             )
             raise
 
-    def _require_ready(self, block: Block, target: str | None = None) -> None:
+    def _require_ready(self, block: Block, target: str | None = None) -> Consent:
         if reason := self.blocked_by_decision(block.step):
             raise RunError(f"step {block.step} needs a decision first: {reason}")
         self._require_wanted(block, target)
         self.preview(block, target).refuse_if_unready()
         inputs.check_inputs(self.runbook, self.values)  # An edit may have narrowed what is accepted.
+        return {"approval": approval} if (approval := self._require_approval(block, target)) else {}
 
     def _start(
         self, block: Block, window: WindowSize | None, given: Consent, by: Operator, name: str | None = None
     ) -> Execution:
+        prepared = self._launch(block, window, name)
+        self._begin_work(self.runbook.documents[block.step], by)
+        self._keep_version(block)
+        return self._executor.start(Attempt(prepared, given, by))
+
+    def _keep_version(self, block: Block) -> None:
+        with recording(f"block {block.id}", self._context.root):
+            self._writer.keep(self.runbook)
+
+    def _launch(self, block: Block, window: WindowSize | None, name: str | None) -> launch.Launch:
         ids = {
             "RUNSHEETS_SESSION_ID": self._context.files.record.id,
             "RUNSHEETS_RUN_ID": self.record.id,
@@ -324,11 +358,7 @@ class Actions(Branches):
             if name and block.on and found
             else None
         )
-        prepared = launch.prepare(self.runbook, block, self.values, self.variables, window, ids, target)
-        self._begin_work(self.runbook.documents[block.step], by)
-        with recording(f"block {block.id}", self._context.root):
-            self._writer.keep(self.runbook)
-        return self._executor.start(Attempt(prepared, given, by))
+        return launch.prepare(self.runbook, block, self.values, self.variables, window, ids, target)
 
     def _write_note(self, entry: Note) -> None:
         if not (text := clean_text(entry["note"], "the note", self._context.secrets)):
@@ -336,4 +366,4 @@ class Actions(Branches):
         self._write(entry | {"note": text})
         self.notes = self.notes | {(entry["at"], text)}
         with contextlib.suppress(RunError):  # A copy for the log, and for the gem, which reads no journal.
-            self._context.note(text, entry["at"])
+            self._context.note(text, entry["at"], Operator(entry["by"]["name"]))

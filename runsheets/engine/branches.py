@@ -125,10 +125,13 @@ class Branches(RunInputs):
         if not found.may_run:
             raise NotApplicable(f"step {step.slug} does not apply: {found.reason}; to go on, override that")
 
-    def _require_wanted(self, block: Block, target: str | None) -> None:
-        self._require_applicable(step := self.runbook.documents[block.step])
+    def _require_answered(self, step: Step) -> None:
         if names := [name for name in step.ask if name in self.unanswered]:
             raise RunError(f"step {step.slug} asks for {', '.join(names)}; answer that first")
+
+    def _require_wanted(self, block: Block, target: str | None) -> None:
+        self._require_applicable(step := self.runbook.documents[block.step])
+        self._require_answered(step)
         if reason := self.nothing_to_undo(block, target):
             raise NotApplicable(f"block {block.id} has nothing to undo: {reason}; to go on, override that")
         if reason := self.other_aim(block, target):

@@ -1,6 +1,7 @@
 """What a session shares with its runs and their executions."""
 
 import contextlib
+import os
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -14,6 +15,7 @@ from runsheets.errors import RunError, cause
 from runsheets.process import Supervisor
 from runsheets.record.files import Modes, umask_advice
 from runsheets.record.log import SessionLog
+from runsheets.record.people import Approval
 from runsheets.record.session import SessionWriter
 from runsheets.redact import Secrets
 from runsheets.signals import signals_postponed
@@ -54,6 +56,14 @@ def clean_text(text: str | None, what: str, secrets: Secrets) -> str:
     return secrets.redact(text)
 
 
+class Options(NamedTuple):
+    max_output: int
+    fanout: int
+    commands: bool  # Whether unplanned ones can be run.
+    notify: str | None
+    key: str | os.PathLike[str] | None  # For signing requests. None means the agent.
+
+
 class Context:
     def __init__(
         self,
@@ -63,11 +73,12 @@ class Context:
         log_level: str,
         echo: int | None,
         via: Via,
-        max_output: int,
-        fanout: int,
+        options: Options,
     ) -> None:
         self.files, self.modes, self.secrets = files, modes, secrets
-        self.root, self.max_output, self.fanout = files.record.root, max_output, fanout
+        self.root = files.record.root
+        self.max_output, self.fanout, self.commands, self.notify, self.key = options
+        self.waiting: dict[Approval, str] = {}  # Requests that have no answer, each with its runbook's slug.
         self.operator = Operator(files.record.engineer, via)  # Whoever opened the session.
         self.log = SessionLog(files.log_fd, log_level, echo, self.on_write_error)
         self.supervisor = Supervisor()
@@ -94,13 +105,18 @@ class Context:
                 raise RunError(too_late)
             yield
 
-    def note(self, text: str, at: str | None = None) -> None:
+    def credit(self, by: Operator | None) -> str:
+        """For a line of the log, which otherwise tells of whoever started the session."""
+        name = (by or self.operator).name
+        return "" if name == self.files.record.engineer else f" [by {name}]"
+
+    def note(self, text: str, at: str | None = None, by: Operator | None = None) -> None:
         with self.acting("this session is ending"):
             if not (text := clean_text(text, "the note", self.secrets)):
                 raise RunError("a note needs some text")
             with recording("the note", self.root):
                 self.files.update(notes=[*self.files.record.notes, {"at": at or clock.stamp(), "text": text}])
-            self.log.write("info", ["session"], f"note: {text}")
+            self.log.write("info", ["session"], f"note: {text}{self.credit(by) if by else ''}")
             self.announce(Change("session"))
 
     def subscribe(self, listener: Callable[[Change], None]) -> Callable[[], None]:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 from runsheets import humanize, limits
 from runsheets.engine import expect
@@ -22,6 +21,14 @@ from runsheets.record.tracked import Result
 from runsheets.redact import Secrets, is_secret
 
 
+class Recorder(Protocol):
+    """Puts on record what a person does to an execution."""
+
+    def stop(self, execution: Execution, by: Operator | None) -> None: ...
+
+    def note_typist(self, execution: Execution, by: Operator) -> None: ...
+
+
 class Execution(ExecutionRecord):
     def __init__(
         self,
@@ -31,10 +38,11 @@ class Execution(ExecutionRecord):
         attempt: int,
         file: OutputFile,
         secrets: Secrets,
-        stop: Callable[[Execution, Operator | None], None],
+        recorder: Recorder,
     ) -> None:
         super().__init__(state.dir, state.executions[id].data, state.executions[id].details)
-        self._state, self._secrets, self._stop, self._expected = state, secrets, stop, launch.expected
+        self._state, self._secrets, self._recorder, self._expected = state, secrets, recorder, launch.expected
+        self.typist = self.details.by
         self.block, self.timeout, self.inputs = launch.block, launch.timeout, launch.inputs
         self.attempt, self.file = attempt, file
         self.keyboard = Keyboard(secrets) if launch.window else None
@@ -164,7 +172,7 @@ class Execution(ExecutionRecord):
     def tail(self, count: int | None = None) -> Tail:
         return self.file.unfinished_tail(count) or super().tail(count)
 
-    def send(self, keys: str | bytes, *, hidden: bool = False) -> None:
+    def send(self, keys: str | bytes, *, hidden: bool = False, by: Operator | None = None) -> None:
         """Type to an interactive block. End a line with `\\n`; `\\x03` is Ctrl-C and `\\x04` Ctrl-D.
 
         `hidden` says that the keys were typed as a password.
@@ -177,6 +185,8 @@ class Execution(ExecutionRecord):
             raise RunError(f"block {self.block_id} is not interactive")
         if not child or self.ended:
             raise RunError(f"execution {self.id} has ended")
+        if by:
+            self._recorder.note_typist(self, by)
         self.keyboard.type(child, keys.encode(errors="replace") if isinstance(keys, str) else keys)
 
     def resize(self, window: WindowSize) -> None:
@@ -185,4 +195,4 @@ class Execution(ExecutionRecord):
 
     def stop(self, *, by: Operator | None = None) -> None:
         """End this execution and any attempts after it, without waiting. Harmless once they have ended."""
-        self._stop(self, by)
+        self._recorder.stop(self, by)

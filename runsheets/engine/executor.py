@@ -30,6 +30,7 @@ from runsheets.record.execution import succeeded
 from runsheets.record.log import quoted
 from runsheets.record.output import OutputFile
 from runsheets.record.writer import RunWriter
+from runsheets.runbook import Block
 
 _LONGEST_FILE_STEM = 200  # A file's name has 255 bytes at most, and a heading can be longer.
 
@@ -44,10 +45,15 @@ class Attempt(NamedTuple):
 
 class Executor:
     def __init__(
-        self, context: Context, writer: RunWriter, variables: Variables, on_values_changed: Callable[[], None]
+        self,
+        context: Context,
+        writer: RunWriter,
+        variables: Variables,
+        on_values_changed: Callable[[Block], None],
+        on_failure: Callable[[Execution], None],
     ) -> None:
         self.context, self.writer, self.variables = context, writer, variables
-        self.on_values_changed = on_values_changed
+        self.on_values_changed, self.on_failure = on_values_changed, on_failure
         self.slug = writer.record.runbook
         self.executions: dict[str, Execution] = {}
         self._counts: Counter[str] = Counter()
@@ -67,7 +73,7 @@ class Executor:
             lambda warning: listener.notice(warning),
             context.on_write_error,
         )
-        execution = Execution(state, id, launch, attempt.number, file, context.secrets, self.stop)
+        execution = Execution(state, id, launch, attempt.number, file, context.secrets, self)
         execution.deadline = attempt.deadline
         self.executions[id] = execution
         listener: _Listener = _Listener(self, execution, attempt)
@@ -130,6 +136,10 @@ class Executor:
         }
         if launch.target:
             entry["target"] = launch.target.name
+        if block.unplanned:
+            entry["unplanned"] = True
+        if block.unplanned and block.on:
+            entry["set"] = block.on.text
         if block.adoption:
             entry["fence"] = block.fence
         if launch.bound:
@@ -158,6 +168,7 @@ class Executor:
         launch, log, block, tags = attempt.launch, self.context.log, execution.block, self._tags(execution)
         how = " (background)" if execution.background else ""
         how = " (confirmed)" if "confirmed" in attempt.consent else how
+        how += " (unplanned)" * block.unplanned + self.context.credit(attempt.by)
         where = f" {'on' if block.is_remote else 'for'} {launch.target.name}" if launch.target else ""
         log.write("info", tags, f"execute {block.lang} via {shlex.join(block.command)}{where}{how}")
         log.write("info", tags[-1:], "\n".join(f"$ {line}" for line in block.code.split("\n")[:-1]))
@@ -180,8 +191,20 @@ class Executor:
                 self.writer.write_fact(
                     {"at": clock.stamp(), "type": "stop", "by": who, "execution": execution.id}
                 )
-                self.context.log.write("info", self._tags(execution), "stop requested")
+                self.context.log.write(
+                    "info", self._tags(execution), f"stop requested{self.context.credit(by)}"
+                )
                 self.halt(execution)
+
+    def note_typist(self, execution: Execution, by: Operator) -> None:
+        """Before someone other than whoever last did so types to an interactive block."""
+        with self.context.changing(), recording("that", self.context.root):
+            if by.name != execution.typist and not execution.ended:
+                self.writer.write(
+                    {"at": clock.stamp(), "type": "keys", "by": by.to_dict(), "execution": execution.id}
+                )
+                self.context.log.write("info", self._tags(execution), f"{by.name} is typing to it")
+                execution.typist = by.name
 
     def halt(self, execution: Execution) -> None:
         """Like `stop`, with no entry in the journal."""
@@ -333,6 +356,8 @@ class _Listener:
                 self._log_ending()
                 self._writer.save_views()
                 self._executor.plan_retry(execution, self._attempt)
+                if execution.went_wrong and not execution.retry:
+                    self._executor.on_failure(execution)
         finally:  # Whatever went wrong, nobody may be left waiting.
             with execution.changed:
                 execution.done, execution.child = True, None
@@ -381,14 +406,14 @@ class _Listener:
             self.notice(f"{name} no longer has a value, because this block did not pass")
             self._record_values(fields | {"captured": {}})  # Without this key it reads as a `problem`.
         else:
-            self._executor.on_values_changed()
+            self._executor.on_values_changed(self._launch.block)
 
     def _record_values(self, fields: VariableChanges) -> None:
         # The `finished` entry that follows is synced.
         self._writer.write_fact(
             {"at": clock.stamp(), "type": "variables", "execution": self._execution.id, **fields}, sync=False
         )
-        self._executor.on_values_changed()
+        self._executor.on_values_changed(self._launch.block)
 
     def _log_ending(self) -> None:
         execution, log, tags = self._execution, self._context.log, [self._tag]

@@ -30,6 +30,8 @@ _NOT_FOUND = rb"""(?:%b|(?m:^)environment|(?m:^)/dev/fd/[0-9]+):(?:
 def wanted_a_terminal(execution: ExecutionRecord) -> str | None:
     output = execution.tail(2048).data.lower() if execution.failure else b""
     if any(sign in output for sign in _WANTED_A_TERMINAL):
+        if execution.unplanned:
+            return "the command seems to have wanted a terminal, and was run without one"
         return "the block seems to have wanted a terminal; flag it `interactive` or `terminal`"
     return None
 

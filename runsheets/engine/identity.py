@@ -5,6 +5,8 @@ import subprocess
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from runsheets import limits
+from runsheets.errors import InputError
 from runsheets.record.entries import By
 
 Via = Literal["cli", "page", "api"]
@@ -12,10 +14,18 @@ Via = Literal["cli", "page", "api"]
 
 class Operator(NamedTuple):
     name: str
-    via: Via
+    via: Via = "api"
 
     def to_dict(self) -> By:
         return {"name": self.name, "via": self.via}
+
+
+def clean_name(text: str) -> str:
+    """A colleague's name, as it goes on record."""
+    name = " ".join(text.split())
+    if not (name and name.isprintable() and len(name) <= limits.NAME):
+        raise InputError(f"a name is needed, of up to {limits.NAME} characters that can be printed")
+    return name
 
 
 def _git(*arguments: str, cwd: Path | None = None) -> str | None:

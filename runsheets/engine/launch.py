@@ -87,7 +87,8 @@ class Launch:
     @property
     def carries_out(self) -> bool:
         """Whether it passes its shell state on. Among targets, nobody could say whose that should be."""
-        return self.restore is not None and self.block.kind != "background" and not self.target
+        is_apart = self.block.kind == "background" or self.block.unplanned or self.target
+        return self.restore is not None and not is_apart
 
 
 def working_directory(runbook: Runbook, block: Block, variables: Variables) -> Path | str | None:
@@ -183,7 +184,7 @@ def recorded_bindings(
 
 def _is_given_on_the_way(runbook: Runbook, block: Block, name: str) -> bool:
     """Whether each of a block's targets captures this value for itself, before it gets to the block."""
-    actions = runbook.documents[block.step].actions
+    actions = [] if block.unplanned else runbook.documents[block.step].actions
     above = actions[: actions.index(block)] if block.on and block in actions else ()
     return any(name in other.captures and other.on == block.on for other in above)
 

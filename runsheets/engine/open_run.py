@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import threading
 import time
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
@@ -54,6 +55,7 @@ class OpenRun:
         *,
         unanswered: Collection[str] = (),
         is_test: bool = False,
+        by: Operator | None = None,
     ) -> None:
         self._context, self.runbook, self.slug = context, runbook, runbook.slug
         self.values = values  # Secrets included; `record.inputs` is what may be shown.
@@ -76,14 +78,15 @@ class OpenRun:
         self._lists: dict[TargetSet, Targets] = {}  # The entry that resolved each, in this run.
         self._offered_lists: dict[tuple[object, ...], TargetList] = {}  # Those that wait for a choice.
         self._holding_still = False
+        self._halted = threading.Event()
         self._began = time.monotonic()
-        session = context.files.record
+        session, by = context.files.record, by or context.operator
         fields = inputs.for_journal(
             runbook, values, context.secrets, unanswered
         )  # First: the reason may hold a secret.
         opening: Opening = {
             "session": session.id,
-            "engineer": session.engineer,
+            "engineer": by.name,
             "why": context.secrets.redact(session.why),
             "host": session.host,
             "runsheets": VERSION,
@@ -99,18 +102,32 @@ class OpenRun:
             opening["protected"] = runbook.environment.protected
         if is_test:
             opening["test"] = True
+        if runbook.blank:
+            opening["blank"] = True
+        self.opening = opening
         earlier = resumption.record.read_state().tracker if resumption else Tracker()
         self._writer = RunWriter(
-            directory, runbook, opening, context.modes, context.lock, context.on_write_error, earlier
+            directory,
+            runbook,
+            opening,
+            context.modes,
+            context.lock,
+            context.on_write_error,
+            earlier,
+            by=by.to_dict(),
+            takes_commands=context.commands and not is_test,
         )
         self.record, self.state = self._writer.record, self._writer.state
-        self._executor = Executor(context, self._writer, self.variables, self._values_changed)
+        self._executor = Executor(
+            context, self._writer, self.variables, self._values_changed, self._block_failed
+        )
         self._writer.save_views()
         where = f" in {self.environment}" if self.environment else ""
         self._log(
             "info",
             f"{'test' if is_test else 'run'} opened{where}"
             + inputs.for_log(runbook, values, context.secrets),
+            by=by,
         )
         for each in (each for each in runbook.inputs if each.fetch and values[each.name]):
             self._log("info", f"{each.name} has a value already, so it is not fetched")
@@ -228,6 +245,7 @@ class OpenRun:
     def halt(self) -> list[Execution]:
         """As the run ends: stop all that is running, and return it to be waited for."""
         self.ending = True
+        self._halted.set()
         self.stop_fetching()
         running = [each for each in self.active_executions() if each.child or each.retry]
         for execution in running:
@@ -239,8 +257,34 @@ class OpenRun:
             if self._fetcher:
                 self._fetcher.stop()
 
-    def close(self) -> None:
-        self.digest = self._writer.close(self.runbook, self.closing_status, time.monotonic() - self._began)
+    def close(self, by: Operator | None = None) -> None:
+        who, duration = (by or self._context.operator).to_dict(), time.monotonic() - self._began
+        self.digest = self._writer.close(self.runbook, self.closing_status, duration, who)
+        if self._context.notify:
+            overridden = any(each.state == "overridden" for each in self.state.approvals)
+            self._notify("run_ended", None, verdict=self.verdict.state, approval_overridden=overridden)
+
+    def report_failure(self, step: Step) -> None:
+        """For a step that has failed, though none of its blocks has."""
+        self._notify("step_failed", step, block=None, target=None, result="failed", exit_status=None)
+
+    def _block_failed(self, execution: Execution) -> None:
+        if not self._context.notify or execution.unplanned or execution.stop_requested:
+            return
+        block = self.state.tracker.attempts[execution.id].block
+        if execution.target is None or len({each.target for each in block.failures()}) == 1:  # Not 500 times.
+            result = "timed_out" if execution.state == "timed_out" else execution.result
+            about = {"block": block.id, "target": execution.target, "exit_status": execution.exit_status}
+            self._notify("step_failed", self.runbook.step(block.step.slug), result=result, **about)
+
+    def _notify(self, kind: str, step: Step | None, **details: object) -> None:
+        context = self._context
+        if context.notify and not self.state.run.is_test:
+            from runsheets.engine import notify  # Most sessions have no such command.
+
+            event = notify.event_for(kind, self.state, self.opening["why"], step, details, context.secrets)
+            secret = inputs.secret_names(self.runbook)
+            notify.send(context.notify, event, context.secrets, secret, lambda text: self._log("warn", text))
 
     @contextlib.contextmanager
     def _acting(self, digest: str | None = None) -> Iterator[None]:
@@ -281,8 +325,11 @@ class OpenRun:
         for warning in inputs.exposures(self.runbook, self.values, self._context.secrets):
             self._log("warn", warning)
 
-    def _values_changed(self) -> None:
+    def _values_changed(self, by_block: Block | None = None) -> None:
         self._codes.void()
+        self._announce()
+
+    def _announce(self) -> None:
         self._context.announce(Change("run", self.slug))
 
     def _line(self, by: Operator | None) -> Line:
@@ -297,13 +344,14 @@ class OpenRun:
         if note := clean_text(note, "the note", self._context.secrets):
             entry["note"] = note
         self._write(entry)
-        self._log("info", f"{message}: {note}" if note else message, entry["step"])
+        by = Operator(entry["by"]["name"])
+        self._log("info", f"{message}: {note}" if note else message, entry["step"], by=by)
 
     def _write(self, entry: Entry) -> None:
         with recording("that", self._context.root):
             self._writer.write(entry)
         self._writer.save_views()
-        self._context.announce(Change("run", self.slug))
+        self._announce()
 
-    def _log(self, level: str, text: str, *tags: str) -> None:
-        self._context.log.write(level, [self.slug, *tags], text)
+    def _log(self, level: str, text: str, *tags: str, by: Operator | None = None) -> None:
+        self._context.log.write(level, [self.slug, *tags], text + (self._context.credit(by) if by else ""))

@@ -3,6 +3,7 @@
 import codecs
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from runsheets.engine.execution import Execution
@@ -10,6 +11,7 @@ from runsheets.engine.plan import PlannedStep
 from runsheets.engine.questions import Question
 from runsheets.record.grid import Grid
 from runsheets.record.output import gap_line
+from runsheets.record.people import Approval
 from runsheets.runbook import Block
 from runsheets.targets import TargetList, TargetSet
 
@@ -51,6 +53,15 @@ class RollStarted(NamedTuple):
 class RollEnded(NamedTuple):
     planned: PlannedStep
     grid: Grid
+
+
+class ApprovalWanted(NamedTuple):
+    approval: Approval
+    path: Path  # Of the request, to send to an approver.
+
+
+class ApprovalSettled(NamedTuple):
+    approval: Approval
 
 
 class BlockStarting(NamedTuple):
@@ -109,6 +120,8 @@ Update = (
     | TargetsResolved
     | RollStarted
     | RollEnded
+    | ApprovalWanted
+    | ApprovalSettled
     | BlockStarting
     | BlockStarted
     | Running
@@ -165,6 +178,19 @@ def events(
                     "set": grid.on,
                     "states": states,
                     "partway": partway,
+                }
+            case ApprovalWanted(approval, path):
+                about = {"step": approval.step.slug, "request": approval.id, "run": approval.request["run"]}
+                yield {"event": "approval_wanted", **about, "file": str(path)}
+            case ApprovalSettled(approval):
+                yield {
+                    "event": "approval_settled",
+                    "step": approval.step.slug,
+                    "request": approval.id,
+                    "state": "void" if approval.void else approval.state,
+                    "name": approval.name,
+                    "signer": approval.signer,
+                    "detail": approval.summary,
                 }
             case BlockLeftOut(block, reason):
                 yield {"event": "block_left_out", "step": block.step, "block": block.id, "reason": reason}

@@ -17,6 +17,7 @@ Kind = Literal[
     "ask",  # Before a step that asks for an input.
     "condition",  # Only from `preflight`: a condition cannot be decided. In a walk, that is a failure.
     "not_applicable",  # Before a step that was named, and whose condition is false.
+    "approval",  # While a step waits for a second person.
     "decide",  # Before a step that a resumed run cannot vouch for.
     "undo",  # Before a rollback's block that may undo something other than what was done.
     "again",  # Before a block that has passed already in this run.
@@ -58,6 +59,8 @@ class Question:
         """Why a walk cannot get past this with nobody there."""
         if self.kind == "decide":
             return f"step {self.step.slug} needs a decision, as {self.reason}"
+        if self.kind == "approval":
+            return f"step {self.step.slug} needs a second person's approval"
         if self.kind == "ask":
             return f"step {self.step.slug} asks for {self.names[0]}"
         if self.kind == "condition":
@@ -96,6 +99,12 @@ class Policy:
     blocks_finish_manual_steps: bool = False  # As in the gem's `--run`.
     follow_edits: bool = False  # Watch the runbook's files, and stop if they change.
     notice_broken_edits: bool = False  # Keep to the version that was read, but say if the files stop loading.
+    wait_for_approval: float | None = None  # Seconds, with nobody there.
+    override_approval: str | None = None  # The reason.
+
+    @property
+    def can_get_approval(self) -> bool:
+        return bool(self.attended or self.wait_for_approval or self.override_approval)
 
     def __call__(self, question: Question) -> Answer | None:
         """None means that a person must answer."""
@@ -224,6 +233,9 @@ def preflight(plan: Plan, missing: MissingValues, policy: Policy) -> list[Questi
             names = missing.names.get(planned.step.slug, ())
             questions.append(Question("condition", planned, (), reason=found.reason, names=names))
         questions += before_step(planned)
+        has_work = any(not missing.nothing_to_undo(block) for block in planned.blocks)
+        if has_work and plan.runbook.needs_approval(planned.step) and not policy.can_get_approval:
+            questions.append(Question("approval", planned, ()))
         for block in (block for block in planned.blocks if not missing.nothing_to_undo(block)):
             for question in before_block(planned, block, policy):
                 if question.kind != "values":

@@ -136,6 +136,8 @@ def require_resumable(root: Path, runbook: Runbook, record: RunRecord, *, rollba
         )
     if damage := record.damage():
         raise RecordError(f"what run {record.id} did is unknown: {damage}")
+    if record.is_blank:
+        raise RunError(f"{name} has no runbook, so there is nothing to go on with or to undo")
     if record.is_test:
         raise RunError(f"{name} is a test, so there is nothing to go on with or to undo")
     if record.environment != runbook.environment_name:

@@ -21,7 +21,7 @@ from runsheets.engine.progress import (
 )
 from runsheets.engine.questions import Answer, Question
 from runsheets.engine.target_lists import Choice
-from runsheets.engine.waiting import Waiting
+from runsheets.engine.walk_approval import AwaitingApproval
 from runsheets.engine.walk_control import DoneByHand, Failure, Skipped, Stopped, Updates
 from runsheets.errors import ConfirmationRequired, RunError, TargetError, TargetsChanged
 from runsheets.record.grid import grids_of
@@ -43,7 +43,7 @@ class _Roll:
     ending: Exception | None = None  # What no further target may start after.
 
 
-class Rolling(Waiting):
+class Rolling(AwaitingApproval):
     _rolling: _Roll | None = None  # While its targets are being started.
 
     def is_starting(self, block_id: str) -> bool:
@@ -294,6 +294,10 @@ class Rolling(Waiting):
             if (answer := (yield from self._ask(question))).choice == "skip":
                 raise Skipped(answer)
         self._lists_seen.add(roll.on)
+        if self._run.needs_approval(planned.step):
+            left = {name: self._blocks_left(roll, name) for name in names}
+            work = {block: [name for name in names if block in left[name]] for block in roll.blocks}
+            yield from self._get_approval(planned, work)
         for block in (block for block in roll.blocks if block.destructive):
             if due := [name for name in names if block in self._blocks_left(roll, name)]:
                 yield from self._confirm(roll, block, due)

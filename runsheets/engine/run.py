@@ -9,29 +9,31 @@ from dataclasses import replace
 from typing import Any, cast
 
 from runsheets import clock, humanize, limits
-from runsheets.engine.actions import Actions
 from runsheets.engine.applicability import Applicability
+from runsheets.engine.commands import Commands
 from runsheets.engine.identity import Operator
 from runsheets.engine.missing import MissingValues
 from runsheets.engine.plan import Plan, Progress, Selection, make_plan
 from runsheets.engine.progress import Event, WalkResult, events
-from runsheets.engine.questions import Policy, preflight
+from runsheets.engine.questions import Policy, Question, preflight
 from runsheets.engine.resume import Resumption
 from runsheets.engine.target_lists import Choice, read_limit
 from runsheets.engine.walk import Walk
 from runsheets.errors import RunError
 from runsheets.record.entries import Review, Tested
+from runsheets.record.running import OtherRun
 from runsheets.record.tracker import ROLLBACK
 from runsheets.runbook import Step
 
 
-class Run(Actions):
+class Run(Commands):
     """Adds what takes many actions in turn: walking, and taking over from an earlier run."""
 
+    others: Sequence[OtherRun] = ()  # Of the same runbook, as this one opened.
     last_walk: Walk | None = None
     _last_whole_walk: Walk | None = None  # One that was not of named steps or checks.
 
-    def inherit(self, resumption: Resumption) -> None:
+    def inherit(self, resumption: Resumption, by: Operator | None) -> None:
         """Take over what the resumed run had finished."""
         self._to_repeat = [self.state.tracker.blocks[block.id] for block in resumption.to_repeat]
         self.variables.restore(resumption.variables)
@@ -46,16 +48,16 @@ class Run(Actions):
             if status := resumption.inherited.get(step.slug):
                 when = cast(Tested | None, self.state.inapplicable(step.slug))
                 why = f"; {Applicability('not_applicable', **when).reason}" if when else ""
-                self._mark(step.slug, status, when, f"carried over from {resumption.record.id}{why}", None)
+                self._mark(step.slug, status, when, f"carried over from {resumption.record.id}{why}", by)
 
-    def restart_background(self) -> None:
+    def restart_background(self, *, by: Operator | None = None) -> None:
         """The first block that needs a person or a value, and all after it, wait in `to_repeat`."""
         blocks = (self.runbook.blocks[block_id] for block_id in self.to_repeat)
         with contextlib.suppress(RunError):
             for block in itertools.takewhile(
                 lambda block: block.kind == "background" and not block.on, blocks
             ):
-                self.execute(block.id)
+                self.execute(block.id, by=by)
 
     def mark_step(
         self,
@@ -96,6 +98,8 @@ class Run(Actions):
         limit: Sequence[str] = (),
         targets: Choice | None = None,
         rollback_on_failure: bool = False,
+        wait_for_approval: float | None = None,
+        override_approval: str | None = None,
         on_event: Callable[[Event], Any] | None = None,
     ) -> WalkResult:
         """Run the steps that have no mark yet, or those named, with nobody there to ask."""
@@ -103,7 +107,13 @@ class Run(Actions):
             raise TypeError("steps, skip, confirm and limit each take a list of names")
         self.fetch()
         with self._acting():
-            policy = Policy(review=review != "waived", preconfirmed=confirm, changed_targets=targets)
+            policy = Policy(
+                review=review != "waived",
+                preconfirmed=confirm,
+                changed_targets=targets,
+                wait_for_approval=wait_for_approval,
+                override_approval=override_approval,
+            )
             rest = not (steps or start)
             plan = self.plan(Selection(steps, start, skip, rest, rollback_on_failure=rollback_on_failure))
             missing = self.missing(plan, read_limit(limit) if limit else self.state.tracker.limit)
@@ -112,7 +122,8 @@ class Run(Actions):
                 *missing.uncaptured,
                 *missing.targets.problems,
             ]
-            if problems := problems + [question.need for question in preflight(plan, missing, policy)]:
+            asked = preflight(plan, missing, policy)
+            if problems := problems + [each.need for each in asked if not self._is_approved(each)]:
                 raise RunError(f"nothing was run: {'; '.join(problems)}")
             if limit:
                 self.limit_to(limit)
@@ -124,6 +135,9 @@ class Run(Actions):
             return walk.run_to_end()
         finally:
             walk.abandon()  # After Ctrl-C or an error in `on_event`, no block may run on unseen.
+
+    def _is_approved(self, question: Question) -> bool:
+        return question.kind == "approval" and not self.unapproved(question.planned.blocks[-1])
 
     def record_lint(self, problems: Sequence[str]) -> None:
         """For a test. It goes last, and so shows that the test got to its end."""

@@ -111,7 +111,7 @@ class RunInputs(TargetLists):
         name, command = declared.name, declared.fetch or ""
         request = fetch_request(declared, self.runbook.dir, self._fetch_environment(declared))
         self._write({**self._line(by), "type": "fetch", "input": name, "command": command})
-        self._log("info", f"fetching {name}: {command}")
+        self._log("info", f"fetching {name}: {command}", by=by)
         self.fetching = name
         try:
             self._fetcher = child = self._context.supervisor.start(request, listener)
@@ -189,5 +189,5 @@ class RunInputs(TargetLists):
         self.fetch_errors = {name: text for name, text in self.fetch_errors.items() if not values.get(name)}
         self._values_changed()
         what = "fetched" if fetched else "answered" if answered else "changed"
-        self._log("info", f"inputs {what}" + inputs.for_log(self.runbook, values, secrets))
+        self._log("info", f"inputs {what}" + inputs.for_log(self.runbook, values, secrets), by=by)
         self._warn_of_exposed_secrets()

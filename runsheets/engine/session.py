@@ -11,12 +11,12 @@ from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING
 
-from runsheets import clock, config
+from runsheets import clock, config, runbook as runbooks
 from runsheets.engine import inputs as input_rules
-from runsheets.engine.context import Change, Context, Given, clean_text, recording
+from runsheets.engine.context import Change, Context, Given, Options, clean_text, recording
 from runsheets.engine.environments import describe_environment, environment_to_resume
 from runsheets.engine.execution import Execution
-from runsheets.engine.identity import Via
+from runsheets.engine.identity import Operator, Via
 from runsheets.engine.resume import Resumption, plan_resumption, require_resumable
 from runsheets.engine.run import Run
 from runsheets.errors import ConfigError, RunError
@@ -24,6 +24,7 @@ from runsheets.record import layout, recovery
 from runsheets.record.files import Modes, claim_directory, locked, removed_on_failure
 from runsheets.record.log import SessionLog, quoted
 from runsheets.record.run import RunRecord
+from runsheets.record.running import require_free
 from runsheets.record.session import SessionRecord, SessionWriter
 from runsheets.record.writer import opening_paths
 from runsheets.redact import Secrets
@@ -52,6 +53,8 @@ class Session:
         fanout: int | None = None,
         echo: int | None = None,
         via: Via = "api",
+        commands: bool = True,
+        key: str | os.PathLike[str] | None = None,
     ) -> None:
         """`echo` is a file descriptor that is shown the log as it is written."""
         secrets = Secrets()
@@ -64,7 +67,8 @@ class Session:
             raise RunError("why is the session being started? A note is needed")
         if log_level.lower() not in config.LEVELS:
             raise ConfigError(f"log_level must be one of {', '.join(config.LEVELS)}")
-        max_output, fanout = config.number("max_output", max_output), config.number("fanout", fanout)
+        numbers = config.number("max_output", max_output), config.number("fanout", fanout)
+        options = Options(*numbers, commands, config.notify_command(), key)
         self.root = config.absolute(runs_root or config.runs_dir())
         self._place_for(layout.SESSIONS)
         interrupted = self.close_interrupted(self.root)
@@ -72,7 +76,7 @@ class Session:
         with recording("the session", self.root):
             files = SessionWriter(self.root, modes, engineer, why, library.dir if library else None)
         self.id, self.dir = files.record.id, files.record.dir
-        self._context = Context(files, modes, secrets, log_level.lower(), echo, via, max_output, fanout)
+        self._context = Context(files, modes, secrets, log_level.lower(), echo, via, options)
         self._runs: dict[str, Run] = {}  # Those that are open, by slug.
         self._all_runs: list[Run] = []
         self._began = time.monotonic()
@@ -119,6 +123,23 @@ class Session:
         """Why the records could not be closed, if the session has ended and they could not."""
         return self._context.seal_error
 
+    @property
+    def operator(self) -> Operator:
+        """Whom an action is credited to, unless it names someone."""
+        return self._context.operator
+
+    def pass_keyboard(self, name: str) -> None:
+        """After a handover at a terminal, whatever is typed there is the colleague's."""
+        self._context.operator = self.operator._replace(name=name)
+
+    def conceal(self, name: str, value: str) -> None:
+        """Redact this value too, from now on."""
+        self._context.secrets.add(name, value)
+
+    def announce(self) -> None:
+        """Wake the listeners, for a change that only a front end knows of."""
+        self._context.announce(Change("session"))
+
     def redact(self, text: str) -> str:
         return self._context.secrets.redact(text)
 
@@ -154,6 +175,7 @@ class Session:
         *,
         environment: str | None = None,
         fetch: bool = True,
+        by: Operator | None = None,
     ) -> Run:
         """Open a run of the runbook, or return to the one that is open (and ignore `inputs`).
 
@@ -163,7 +185,7 @@ class Session:
         input_rules.match_ahead(runbook, inputs or {}, self.starting_values(runbook))
         with self._acting():
             run = self._runs.get(runbook.slug) or self._open(
-                runbook, self.starting_values(runbook, inputs), inputs or {}, None
+                runbook, self.starting_values(runbook, inputs), inputs or {}, None, by=by
             )
             if run.runbook.path.resolve() != runbook.path.resolve():  # Its blocks are not the caller's.
                 raise RunError(f"this session already has a run of another {run.slug}: {run.runbook.path}")
@@ -171,8 +193,12 @@ class Session:
                 then, now = map(describe_environment, (run.environment, runbook.environment_name))
                 raise RunError(f"a run of {run.slug} is open {then}; finish it before you open one {now}")
         if fetch:
-            run.fetch()
+            run.fetch(by=by)
         return run
+
+    def open_blank(self, inputs: Mapping[str, object] | None = None, *, by: Operator | None = None) -> Run:
+        """Open a run that has no runbook. Its commands run in the working directory."""
+        return self.open(runbooks.blank_runbook(Path.cwd(), inputs or ()), inputs, by=by)
 
     def resume(
         self,
@@ -185,6 +211,7 @@ class Session:
         again: Collection[str] = (),
         environment: str | None = None,
         fetch: bool = True,
+        by: Operator | None = None,
     ) -> Run:
         """Continue `record`, or else the runbook's last run if that is unfinished, as a new run.
 
@@ -207,11 +234,11 @@ class Session:
                 raise RunError(f"run {plan.record.id} is being resumed by another process") from None
             require_resumable(self.root, runbook, plan.record, rollback=rollback)  # Another may just have.
             given = {name: value for name, value in (inputs or {}).items() if value != plan.inputs.get(name)}
-            run = self._open(runbook, plan.values, given, plan)
-            run.inherit(plan)
+            run = self._open(runbook, plan.values, given, plan, by=by)
+            run.inherit(plan, by)
         if fetch:
-            run.fetch()
-            run.restart_background()
+            run.fetch(by=by)
+            run.restart_background(by=by)
         return run
 
     def test(
@@ -238,7 +265,7 @@ class Session:
             self.finish(run)
         return checks.RunbookTest(runbook.slug, [*map(self.redact, problems)], results, run)
 
-    def finish(self, run: Run) -> None:
+    def finish(self, run: Run, *, by: Operator | None = None) -> None:
         """Stop what this run still has running, and seal its record. Its runbook can then be opened again."""
         context = self._context
         with signals_postponed(), self._ending:
@@ -249,24 +276,26 @@ class Session:
             for execution in running:
                 execution.wait()
             with context.lock:
-                run.close()
+                run.close(by)
                 del self._runs[run.slug]
                 try:
                     context.files.update(runs=self._listed_runs())
                 except OSError as error:
                     context.on_write_error(error)
-                self.log.write("info", [run.slug], f"run finished: {run.record.status}, {run.verdict.label}")
+                ending = f"{run.record.status}, {run.verdict.label}{context.credit(by)}"
+                self.log.write("info", [run.slug], f"run finished: {ending}")
         context.announce(Change("run", run.slug))
         context.announce(Change("session"))
 
-    def note(self, text: str) -> None:
-        self._context.note(text)
+    def note(self, text: str, *, by: Operator | None = None) -> None:
+        """A note in `session.json` has no key for its author, so a colleague's name goes in its text."""
+        self._context.note(text + self._context.credit(by) if text.strip() else text)
 
-    def stop(self, execution_id: str) -> Execution:
+    def stop(self, execution_id: str, *, by: Operator | None = None) -> Execution:
         execution = self.execution(execution_id)
         if execution is None:
             raise RunError(f"no execution {execution_id}")
-        execution.stop()
+        execution.stop(by=by)
         return execution
 
     def end(self, how: str = "finished") -> None:
@@ -306,6 +335,7 @@ class Session:
         resumption: Resumption | None,
         *,
         is_test: bool = False,
+        by: Operator | None = None,
     ) -> Run:
         context, plain = self._context, input_rules.given_plainly(runbook, given)
         reused = {} if resumption else self.reused(runbook, given)
@@ -313,7 +343,10 @@ class Session:
         answered = resumption.answered if resumption else ()
         unanswered = [name for name in input_rules.unanswered(runbook, values, given) if name not in answered]
         parent = self._place_for(runbook.slug)
-        with recording("the run", self.root):
+        with recording("the run", self.root), contextlib.ExitStack() as alone:
+            if runbook.exclusive and not is_test:  # Or two who start at once would not see each other.
+                alone.enter_context(locked(self.dir.parent, wait=True))
+            others = [] if is_test else require_free(self.root, runbook, self.id)
             directory = claim_directory(parent, self.id, context.modes)
             listed = {
                 "runbook": runbook.slug,
@@ -333,7 +366,11 @@ class Session:
                     resumption,
                     unanswered=unanswered,
                     is_test=is_test,
+                    by=by,
                 )
+        run.others = others
+        for other in others:
+            self.log.write("warn", [run.slug], f"not the only run of this runbook: {other}")
         self._runs[runbook.slug] = run
         self._all_runs = [*self._all_runs, run]
         for name, each in reused.items():
@@ -400,6 +437,8 @@ def start_session(
     served: Runbook | Library | None,
     via: Via,
     echo: int | None = None,
+    *,
+    commands: bool = False,
 ) -> Session:
     runbook, library = (served, None) if isinstance(served, Runbook) else (None, served)
     return Session(
@@ -413,4 +452,6 @@ def start_session(
         fanout=settings.fanout,
         echo=echo,
         via=via,
+        commands=commands,
+        key=settings.key,
     )

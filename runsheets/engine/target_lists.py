@@ -101,7 +101,8 @@ class TargetLists(OpenRun):
                 raise InputError(f"{self.slug} has no targets to limit")
             self._require_format_2()
             self._write({**self._line(by), "type": "limit", "names": limit})
-            self._log("info", f"limited to {fold(limit)}" if limit else "limit lifted")
+            self._log("info", f"limited to {fold(limit)}" if limit else "limit lifted", by=by)
+            self._values_changed()
 
     def skip_targets(self, slug: str, names: Sequence[str], note: str, *, by: Operator | None = None) -> None:
         """Take these targets no further in this step. A block that is running there is left to end."""

@@ -107,6 +107,8 @@ class Walk(BlockWalk):
             if any(block.id in self._tried and self._last_work(block) for block in planned.blocks):
                 result.outcome = "failed" if self._state.failures(result.slug) else "stopped"
         result.seconds = time.monotonic() - began
+        if result.outcome == "failed" and not self._state.failures(result.slug):
+            self._run.report_failure(planned.step)
         yield StepEnded(result)
         if ending:
             raise ending
@@ -192,7 +194,8 @@ class Walk(BlockWalk):
                     else self._persist(planned, block)
                 )
         except Skipped as skipped:
-            self._run.note(f"{planned.step.slug} was carried over, and not run again: {skipped.answer.text}")
+            text = f"{planned.step.slug} was carried over, and not run again: {skipped.answer.text}"
+            self._run.note(text, by=skipped.answer.by or self._by)
         assert self.current
         self.current.not_applicable = bool(self._state.inapplicable(planned.step.slug))
         return (

@@ -60,6 +60,7 @@ class BlockWalk(GivingUp):
         if (yield from self._is_kept(planned, block)):
             return True
         yield from self._fetch_for(planned, block)
+        yield from self._get_approval(planned, {block: [None]})
         answers: dict[str, Answer] = {}
         pending = list(questions.before_block(planned, block, self._policy))
         while pending:

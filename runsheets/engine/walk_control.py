@@ -7,7 +7,7 @@ import contextlib
 import os
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from typing import TypeVar
 
 from runsheets.engine.actions import Actions
@@ -88,6 +88,7 @@ class WalkControl(ABC):
         self.pausing = self.stopping = False
         self.window = DEFAULT_WINDOW  # For interactive blocks.
         self._answer: Answer | None = None
+        self._stopped_by: Operator | None = None
         self._events_at_end = 0
         self._old_marks = {each.step.slug: self._state.mark_entry(each.step.slug) for each in plan.steps}
         self._first_failure: Failure | None = None
@@ -167,6 +168,7 @@ class WalkControl(ABC):
             if answer.choice == "override" and not note:
                 raise InputError("say why the condition is overridden, for the record")
             self._answer, self.question = answer._replace(by=answer.by or self._context.operator), None
+            self._by = answer.by  # What the walk does next, it does on this person's word.
             self._announce()
 
     def pause(self) -> None:
@@ -178,7 +180,7 @@ class WalkControl(ABC):
     def stop(self, *, by: Operator | None = None) -> None:
         """Stop the running block. `advance` then leads to the result, or first to a `clean_up` question."""
         with self._context.changing():
-            self.stopping = True
+            self.stopping, self._stopped_by = True, by or self._stopped_by
             for execution in list(self._followed):
                 execution.stop(by=by)
             self._announce()
@@ -206,7 +208,8 @@ class WalkControl(ABC):
         self._announce()
         return result
 
-    def _ask(self, question: Question) -> Updates[Answer]:
+    def _ask(self, question: Question, settled: Callable[[], bool] = bool) -> Updates[Answer]:
+        """`settled` says that something outside the walk has answered the question."""
         self._check(question.planned)
         if answer := self._policy(question):
             return answer
@@ -224,7 +227,7 @@ class WalkControl(ABC):
                 self._check(question.planned)
                 if question.block and self._last_work(question.block) != before:
                     raise DoneByHand
-                if awaited and awaited[0] not in self._run.unanswered:  # It was answered outside the walk.
+                if not self._answer and (settled() or (awaited and awaited[0] not in self._run.unanswered)):
                     return Answer("keep")
         finally:
             self.question = None
@@ -324,7 +327,7 @@ class WalkControl(ABC):
             self._followed.add(execution := following)
             self.execution = None if execution.target and not execution.interactive else execution
             if self.stopping:  # A retry may have started since.
-                execution.stop()
+                execution.stop(by=self._stopped_by)
             yield BlockStarted(execution)
             while not execution.done:
                 if (left := _SETTLING - execution.elapsed) <= 0 and execution.background:

@@ -4,7 +4,7 @@ import threading
 from pathlib import Path
 
 from runsheets.config import Settings
-from runsheets.engine.identity import Via
+from runsheets.engine.identity import Operator, Via
 from runsheets.engine.plan import Selection
 from runsheets.engine.questions import Policy
 from runsheets.engine.run import Run
@@ -38,7 +38,7 @@ class Workspace:
                 raise RunError("runsheets is stopping")
             served = self._only.runbook if self._only else self.library
             self.session = self.session or start_session(
-                self.settings, engineer, why, served, self._via, self._echo
+                self.settings, engineer, why, served, self._via, self._echo, commands=self.settings.commands
             )
             return self.session
 
@@ -48,7 +48,7 @@ class Workspace:
         if self.session:
             self.session.end(how)
 
-    def walk(self, run: Run, selection: Selection, version: str) -> Walk:
+    def walk(self, run: Run, selection: Selection, version: str, by: Operator | None = None) -> Walk:
         """Start a walk on a thread of its own. `version` is the runbook as the operator saw it."""
         run.refuse_after_broken_edit()
         plan = run.plan(selection, attended=True)
@@ -56,7 +56,8 @@ class Workspace:
             raise RunError("the runbook changed on disk since this page loaded; reload the page")
         if all(planned.only_text for planned in plan.steps):
             raise RunError("there is nothing left to run from here")
-        walk = run.start_walk(plan, Policy(attended=True, keep_going=selection.checks, follow_edits=True))
+        policy = Policy(attended=True, keep_going=selection.checks, follow_edits=True)
+        walk = run.start_walk(plan, policy, by=by)
         threading.Thread(target=walk.run_to_end, name="runsheets-walk", daemon=True).start()
         return walk
 

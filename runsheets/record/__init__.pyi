@@ -1,12 +1,15 @@
-from .entries import Review as Review
+from .entries import ApprovalRequest as ApprovalRequest, Review as Review
 from .execution import ExecutionRecord as ExecutionRecord
 from .files import read_chunks as read_chunks, read_tail as read_tail
 from .finding import find_run as find_run
 from .folding import Alike as Alike, fold_block as fold_block
 from .grid import Grid as Grid, Row as Row
 from .layout import JOURNAL as JOURNAL, runbook_dir as runbook_dir
+from .messages import Message as Message, read_message as read_message, signer_of as signer_of
 from .output import gap_line as gap_line
+from .people import Approval as Approval, same_person as same_person
 from .run import RunRecord as RunRecord
+from .running import OtherRun as OtherRun, others_running as others_running, require_free as require_free
 from .session import SessionRecord as SessionRecord
 from .state import RunState as RunState
 from .tracked import Attempt as Attempt, TrackedBlock as TrackedBlock, condition_values as condition_values

@@ -88,6 +88,7 @@ class Opening(InputFields, Origin):
     environment: NotRequired[str]
     protected: NotRequired[bool]
     test: NotRequired[bool]
+    blank: NotRequired[bool]  # It has no runbook.
 
 
 class Open(Line, Opening, VersionFields):
@@ -112,6 +113,7 @@ class FileState(TypedDict):
 class Consent(TypedDict, total=False):
     confirmed: Literal["code", "flag"]
     review: Review
+    approval: str  # The id of the request, or of the override.
 
 
 class Execute(Line, Consent):
@@ -135,6 +137,8 @@ class Execute(Line, Consent):
     attempt: NotRequired[int]
     interactive: NotRequired[bool]
     before: NotRequired[list[FileState]]
+    unplanned: NotRequired[bool]
+    set: NotRequired[str]  # The set of targets that an unplanned command was sent to.
 
 
 class Started(Line):
@@ -144,7 +148,9 @@ class Started(Line):
 
 
 class Stop(Line):
-    type: Literal["stop"]
+    """Or `keys`: someone other than who started an interactive block has begun to type to it."""
+
+    type: Literal["stop", "keys"]
     execution: str
 
 
@@ -202,6 +208,7 @@ class Marked(Line):
 class Ack(Line):
     type: Literal["ack"]
     target: NotRequired[str]
+    approval: NotRequired[str]
     block: str
     step: str
     digest: str
@@ -309,6 +316,90 @@ class Cleanup(Line):
     reason: str
 
 
+class Handover(Line):
+    type: Literal["handover"]
+    to: str
+    note: str
+
+
+class CoveredBlock(TypedDict):
+    id: str
+    label: str
+    code: str
+    sha256: str  # Of the code, before any redaction.
+    command: list[str]
+    cwd: str
+    on: str | None
+    local: bool  # With `on`: it runs on the operator's machine, once for each target.
+    sudo: str | None
+    bound: dict[str, str]
+
+
+class ApprovalRequest(TypedDict):
+    """All that an approver is shown."""
+
+    type: Literal["request"]
+    id: str
+    at: str
+    run: str  # As `SLUG/ID`.
+    title: str
+    step: str
+    step_title: str
+    environment: str | None
+    host: str | None
+    name: str
+    why: str
+    note: str
+    blast_radius: str | None
+    blocks: list[CoveredBlock]
+    values: dict[str, str]
+    targets: dict[str, TargetList]
+    rolling: str  # The batch and the failures that are tolerated, in words.
+    operators: list[str]
+    expires: float  # Seconds.
+    approvers: str | None  # The SHA-256 of the allowed_signers file.
+
+
+class ApprovalAnswer(TypedDict):
+    type: Literal["answer"]
+    request: str
+    sha256: str  # Of the request.
+    at: str
+    run: str
+    name: str
+    approved: bool
+    note: str
+
+
+class Signed(TypedDict, total=False):
+    signature: str
+    signer: str
+
+
+class Requested(Line, Signed):
+    type: Literal["approval_request", "approval_override"]
+    step: str
+    request: ApprovalRequest
+    approvers: NotRequired[str]  # The path of that file's copy, within the run.
+
+
+class Approved(Line, Signed):
+    type: Literal["approval"]
+    step: str
+    approval: str
+    answer: ApprovalAnswer
+    signed: bool
+
+
+class Voided(Line):
+    """Or `approval_rejected`: an answer came, and was not accepted."""
+
+    type: Literal["approval_void", "approval_rejected"]
+    step: str
+    approval: str
+    reason: str
+
+
 class Closed(Line):
     type: Literal["closed", "interrupted"]
     status: str
@@ -338,7 +429,7 @@ Entry = (
         | Decision
     )
     | (Note | Targets | Limit | Skip | Condition | Fetch | FetchFailed | LeftOut | Lint | UndoAll | Cleanup)
-    | (Closed | Unknown)
+    | (Handover | Requested | Approved | Voided | Closed | Unknown)
 )
 
 _TYPES = {
@@ -374,4 +465,8 @@ def parse(raw: Any) -> Entry:
     check(raw, _AnyEntry, "at")
     if shape := _TYPES.get(raw["type"]):
         check(raw, shape, *(["finished_at"] if shape is Finished else []))
+    if shape is Approved:
+        clock.parse(raw["answer"]["at"])
+    if shape is Requested and not 0 <= raw["request"]["expires"] < 1e9:
+        raise ValueError("an approval's time is out of range")
     return cast(Entry, raw)

@@ -37,6 +37,8 @@ class Details:
     incomplete: bool = False  # Some of its output could not be stored.
     omitted: int = 0  # How many bytes of it, if that is known.
     retrying: bool = False  # Another attempt is about to start.
+    unplanned: bool = False
+    by: str | None = None  # Who started it.
 
     @property
     def missing_output(self) -> str | None:
@@ -80,6 +82,10 @@ class ExecutionRecord:
     @property
     def target(self) -> str | None:
         return self.details.target
+
+    @property
+    def unplanned(self) -> bool:
+        return self.details.unplanned
 
     @property
     def label(self) -> str:

@@ -284,11 +284,11 @@ def sync_directory(path: Path) -> None:
 
 
 @contextlib.contextmanager
-def locked(directory: Path) -> Iterator[None]:
-    """Raise BlockingIOError if another process has the directory locked."""
+def locked(directory: Path, *, wait: bool = False) -> Iterator[None]:
+    """Without `wait`, raise BlockingIOError if another process has the directory locked."""
     with closing(os.open(directory, os.O_RDONLY)) as fd:
         try:
-            fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(fd, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
         except BlockingIOError:
             raise
         except OSError:

@@ -22,6 +22,7 @@ JOURNAL = "record.jsonl"
 BLOCKS = "blocks"
 VERSIONS = "runbook"
 BACKUPS = "backups"
+APPROVALS = "approvals"  # Requests to send, and answers that the run has yet to take in.
 REMOVING = ".runsheets-removing"  # Where `store` moves a directory before it deletes it.
 
 _ID = re.compile(r"[0-9]{8}T[0-9]{6}(?=-|$)")

@@ -9,6 +9,7 @@ from runsheets.record.entries import StepOutline, Targets
 from runsheets.record.execution import ExecutionRecord
 from runsheets.record.gem import Event
 from runsheets.record.outline import placeholder_key
+from runsheets.record.people import Approval, People
 from runsheets.record.tracked import (
     Attempt,
     Code,
@@ -46,6 +47,8 @@ class Replay:
         self.limit: Collection[str] | None = None
         self.now = self.rolled_back_at = self.worked_at = 0  # By the count of attempts and marks.
         self.cleanups: list[TrackedStep] = []  # The steps with `always`.
+        self.people = People()
+        self.unplanned = TrackedStep("unplanned", numbered=False)  # Not among the steps: it proves nothing.
         self._filled: Values = {}
         self._versions: dict[str, dict[str, tuple[TrackedBlock, Code]]] = {}
         self._former_slugs: dict[str, TrackedStep] = {}
@@ -73,6 +76,7 @@ class Replay:
 
     def apply(self, entry: Event, executions: Mapping[str, ExecutionRecord]) -> None:
         """`entry` is from the journal, or from `gem.as_entries`."""
+        self.people.note_who(entry)
         match entry["type"]:
             case "open":
                 self._open(entry)
@@ -80,6 +84,8 @@ class Replay:
                 self.follow(entry["outline"], entry["version"])
             case "inputs":
                 self._take_inputs(entry)
+            case "execute" if entry["execution"] in executions and entry.get("unplanned"):
+                self.attempts[entry["execution"]] = self._command(entry, executions[entry["execution"]])
             case "execute" if entry["execution"] in executions:
                 self.attempts[entry["execution"]] = self._attempt(entry, executions[entry["execution"]])
             case "ack":
@@ -113,11 +119,17 @@ class Replay:
                 self.run.undoes_all = True
             case "cleanup" if "step" in entry:
                 self._step(entry["step"]).cleaning = True
+            case "approval_request" | "approval_override" if "request" in entry:
+                approval = Approval(self._step(entry["step"]), self.run, entry)
+                self.people.approvals = [*self.people.approvals, approval]
+            case "approval" | "approval_void" | "approval_rejected":
+                self.people.note_outcome(entry)
             case "closed":
                 self.run.ended = entry["status"] != "interrupted"
 
     def _open(self, entry: Event) -> None:
         self._filled, self.run.is_test = {}, bool(entry.get("test"))
+        self.run.is_blank = bool(entry.get("blank"))
         self._take_inputs(entry)
         if "outline" in entry:
             self.follow(entry["outline"], entry["version"])
@@ -202,6 +214,8 @@ class Replay:
             read,
         )
         block.add(attempt)
+        if "approval" in entry and (approval := self.people.approval(entry["approval"])):
+            approval.attempts.append(attempt)
         if block.step.cleaning:
             block.step.cleaned_at = attempt.order
         block.step.skipped.pop(target or "", None)
@@ -210,6 +224,19 @@ class Replay:
         elif block.step.is_work and not attempt.background:
             self.worked_at = attempt.order
             self._note_work(block.step)
+        return attempt
+
+    def _command(self, entry: Event, execution: ExecutionRecord) -> Attempt:
+        """One that is sent to several targets has an entry for each, one after another."""
+        step = self.unplanned
+        if not (step.blocks and step.blocks[-1].id == entry["block"]):
+            block = TrackedBlock(entry["block"], step, Code(entry["digest"]), uses=(), on=entry.get("set"))
+            step.blocks = [*step.blocks, block]
+        block, self.now = step.blocks[-1], self.now + 1
+        attempt = Attempt(
+            block, self.run, self.now, block.code, self.values, entry, execution, entry.get("target")
+        )
+        block.add(attempt)
         return attempt
 
     def _note_work(self, step: TrackedStep) -> None:

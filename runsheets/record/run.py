@@ -137,6 +137,11 @@ class RunRecord:
         return self.kind == "verify" and bool(self.opening and self.opening.get("test"))
 
     @property
+    def is_blank(self) -> bool:
+        """Whether it has no runbook."""
+        return bool(self.opening and self.opening.get("blank"))
+
+    @property
     def resumes(self) -> tuple[str, str] | None:
         """The slug and id of the run that this one resumes."""
         if self.opening is None or "resumes" not in self.opening:
@@ -264,7 +269,7 @@ class RunRecord:
 
     def transcript(self) -> str:
         sections = (transcript.section(self.state, event) for event in self.events)
-        return transcript.header(self.data, self.state.environment) + "".join(sections)
+        return transcript.own_header(self.state) + "".join(sections)
 
     def drift(self, runbook: Runbook) -> builtins.list[dict[str, Any]]:
         """Each block that ran and has since `changed` or gone `missing`, with a unified diff."""

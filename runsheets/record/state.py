@@ -10,6 +10,7 @@ from runsheets.record import gem
 from runsheets.record.entries import Ack, Entry, Execute, Open, StepOutline
 from runsheets.record.execution import ExecutionRecord
 from runsheets.record.grid import Grid, grids_of
+from runsheets.record.people import Approval
 from runsheets.record.tracked import (
     WRONG,
     Attempt,
@@ -47,6 +48,7 @@ class RunState:
         self.run = self.tracker.run = TrackedRun(data["id"])
         self.outline: list[StepOutline] = []  # Of the runbook as the run last read it.
         self.environment: str | None = None
+        self.actors: dict[tuple[str, str], str] = {}  # By the time and type of an event of `run.json`.
         self.overrides: list[str] = []  # The inputs that last differed from the environment's.
         self.executions = {
             each["id"]: ExecutionRecord(directory, each) for each in data.get("executions") or ()
@@ -104,6 +106,8 @@ class RunState:
 
     def _add_details(self, entry: Entry) -> None:
         """Note what the entry says that `run.json` has no key for."""
+        if entry["type"] in ("step", "ack", "inputs") and "by" in entry:
+            self.actors[entry["at"], entry["type"]] = entry["by"]["name"]
         if entry["type"] == "open":
             self.environment = entry.get("environment")
         if entry["type"] == "open" or entry["type"] == "inputs":
@@ -115,7 +119,8 @@ class RunState:
             if entry["type"] == "execute":
                 details.fence, details.target = entry.get("fence"), entry.get("target")
                 details.block = entry["block"] if details.target else None
-                details.filled = entry.get("filled", {})
+                details.filled, details.unplanned = entry.get("filled", {}), entry.get("unplanned", False)
+                details.by = entry["by"]["name"] if "by" in entry else None
             elif entry["type"] == "finished":
                 details.matched, details.incomplete = entry["expect"], entry.get("incomplete", False)
                 details.problem, details.reach = entry.get("problem", details.problem), entry.get("reach")
@@ -215,6 +220,20 @@ class RunState:
         if any(each.execution and not each.execution.details.retrying for each in step.failures()):
             return "failed"
         return "ran" if step.last else "untouched"
+
+    @property
+    def approvals(self) -> list[Approval]:
+        """This run's own. One that was given to an earlier run counts for nothing in this one."""
+        return [each for each in self.tracker.people.approvals if each.run is self.run]
+
+    @property
+    def handovers(self) -> list[gem.Event]:
+        return self.tracker.people.handovers
+
+    @property
+    def commands(self) -> list[TrackedBlock]:
+        """The unplanned commands, of this run and of those that it resumes."""
+        return self.tracker.unplanned.blocks
 
     @property
     def verdict(self) -> Verdict:

@@ -85,6 +85,7 @@ class TrackedRun:
     undoes_all: bool = False  # And to undo steps that had not started, too.
     undoes_anyway: frozenset[TrackedBlock] = frozenset()  # Or to run these, whatever they would undo.
     is_test: bool = False
+    is_blank: bool = False
     lint: Sequence[str] | None = None  # What a test found, once it has got to its end.
 
 

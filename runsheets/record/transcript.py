@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from runsheets import clock
@@ -44,7 +44,7 @@ def fence(text: str, language: str) -> str:
     return f"{ticks}{language}\n{body}\n{ticks}\n\n"
 
 
-def header(run: Mapping[str, Any], environment: str | None) -> str:
+def header(run: Mapping[str, Any], environment: str | None, more: Iterable[str] = ()) -> str:
     started, finished = clock.parse(run["started_at"]), clock.parse_optional(run.get("finished_at"))
     title = _one_line(run.get("title") or run["runbook"])
     lines = [
@@ -61,7 +61,18 @@ def header(run: Mapping[str, Any], environment: str | None) -> str:
     lines.append(f"- Status: {run['status']}")
     if run.get("inputs"):
         lines += ["- Inputs:", *(f"  - {pair}" for pair in _pairs(run["inputs"]))]
-    return "\n".join([*lines, "", "## Timeline", "", ""])
+    return "\n".join([*lines, *more, "", "## Timeline", "", ""])
+
+
+def own_header(state: RunState) -> str:
+    """With the handovers and approvals, for which `run.json` has no event."""
+    lines = [
+        f"- Handed over at {each['at']} by {prose(each['by']['name'])} to {prose(each['to'])}: "
+        + prose(each["note"])
+        for each in state.handovers
+    ]
+    lines += (f"- Approval of {code_span(each.step.slug)}: {prose(each.summary)}" for each in state.approvals)
+    return header(state.data, state.environment, lines)
 
 
 def section(state: RunState, event: Mapping[str, Any], *, plain: bool = False) -> str:
@@ -70,7 +81,7 @@ def section(state: RunState, event: Mapping[str, Any], *, plain: bool = False) -
     `plain` gives output with no escapes and no earlier frames, which `run.md` keeps as the gem does.
     """
     if event["type"] == "execute" and (execution := state.executions.get(event["execution"])):
-        return _execution(event, execution, plain)
+        return _execution(event, execution, plain, _by(state, execution.details.by))
     if event["type"] == "step":
         text = f"step {code_span(event['step'])} marked {event['status']}"
     elif event["type"] == "ack":
@@ -80,7 +91,12 @@ def section(state: RunState, event: Mapping[str, Any], *, plain: bool = False) -
     else:
         return ""
     note = f" — {prose(str(event['note']))}" if event.get("note") else ""
-    return f"- {event['at']} {text}{note}\n\n"
+    return f"- {event['at']} {text}{_by(state, state.actors.get((event['at'], event['type'])))}{note}\n\n"
+
+
+def _by(state: RunState, name: str | None) -> str:
+    """Nothing for whoever opened the run, so that one person's record reads as the gem's does."""
+    return f" [by {prose(name)}]" if name and name != state.tracker.people.opener else ""
 
 
 def _pairs(inputs: Mapping[str, str]) -> list[str]:
@@ -91,7 +107,7 @@ def _place(event: Mapping[str, Any]) -> str:
     return f"{code_span(event['block'])} ({_one_line(event['step'])})"
 
 
-def _execution(event: Mapping[str, Any], execution: ExecutionRecord, plain: bool) -> str:
+def _execution(event: Mapping[str, Any], execution: ExecutionRecord, plain: bool, by: str) -> str:
     heading = f"### {event['at']} {_place(event)} — {_one_line(execution.verdict)}"
     if execution.duration is not None:
         heading += f" in {execution.duration}s"
@@ -99,7 +115,9 @@ def _execution(event: Mapping[str, Any], execution: ExecutionRecord, plain: bool
         heading += " [background]"
     if event.get("confirmed"):
         heading += " [confirmed]"
-    return f"{heading}\n\n{code_of(execution)}{output_of(execution, plain=plain)}"
+    if execution.unplanned:
+        heading += " [unplanned]"
+    return f"{heading}{by}\n\n{code_of(execution)}{output_of(execution, plain=plain)}"
 
 
 def code_of(execution: ExecutionRecord) -> str:

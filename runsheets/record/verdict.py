@@ -38,11 +38,14 @@ def verdict_of(tracker: Tracker, status: str) -> Verdict:
     findings += _setbacks(tracker)
     if tracker.run.is_test:
         findings += _test(tracker)
+    elif tracker.run.is_blank:
+        findings += _blank(tracker, status)
     elif rollback := _rollback_that_came_last(tracker):
         findings += _rollback(tracker, rollback)
     else:
         findings += _steps(tracker, status)
     findings += _branches(tracker)
+    findings += _commands_and_refusals(tracker)
     if tracker.limit is not None:
         findings.append(("succeeded", f"the run was limited to {fold(tracker.limit)}"))
     for step in (step for step in tracker.all_steps if step.skipped):
@@ -51,6 +54,11 @@ def verdict_of(tracker: Tracker, status: str) -> Verdict:
     reasons = list(dict.fromkeys(reason for _, reason in findings))
     if (more := len(reasons) - _MOST_REASONS) > 0:
         reasons[_MOST_REASONS:] = [f"and {more:,} more"]
+    reasons += dict.fromkeys(  # After the cut, as no reader may miss one.
+        f"the approval of step {each.step.slug} was overridden by {each.name}: {each.note}"
+        for each in tracker.people.approvals
+        if each.state == "overridden"
+    )
     return Verdict(findings[0][0] if findings else "succeeded", reasons)
 
 
@@ -104,6 +112,34 @@ def _test(tracker: Tracker) -> Iterator[Finding]:
             yield "failed", f"block {block.id}: {entry['reason']}"
         elif entry:
             yield "succeeded", f"block {block.id} was skipped: {entry['reason']}"
+
+
+def _blank(tracker: Tracker, status: str) -> Iterator[Finding]:
+    """Nothing says what a run with no runbook was to achieve, so its last command speaks for it."""
+    if not tracker.unplanned.blocks:
+        yield "incomplete", "nothing was done"
+        return
+    for last in (each for each in tracker.unplanned.blocks[-1].attempts if not each.passed):
+        state: State = "failed" if last.result in WRONG else "unknown" if last.is_setback else "incomplete"
+        yield state, f"the last command, {last.block.id}: {last.outcome}"
+    if not (tracker.run.ended or tracker.run.live):
+        yield "incomplete", "the run was interrupted" if status == "interrupted" else "the run is not closed"
+
+
+def _commands_and_refusals(tracker: Tracker) -> Iterator[Finding]:
+    """An unplanned command is often only a look, so its failure fails no step, and its pass clears none."""
+    if commands := tracker.unplanned.blocks:
+        text = f"{humanize.count(len(commands), 'unplanned command')} ran"
+        unpassed = {
+            each.block.id: f"{each.block.id} ({each.outcome})"
+            for block in commands
+            for each in block.attempts
+            if not (each.passed or each.result == "running")
+        }
+        yield "succeeded", text + (f"; not ok: {humanize.some([*unpassed.values()], 5)}" if unpassed else "")
+    for approval in {each.step: each for each in tracker.people.approvals}.values():
+        if approval.state == "refused":
+            yield "succeeded", f"the approval of step {approval.step.slug} was {approval.summary}"
 
 
 def _branches(tracker: Tracker) -> Iterator[Finding]:

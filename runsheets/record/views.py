@@ -155,7 +155,7 @@ class Views:
         return [(layout.RUN_MD, self._markdown()), (layout.RUN_JSON, self._json())]
 
     def _markdown(self) -> Iterator[bytes]:
-        yield transcript.header(self._state.data, self._state.environment).encode(errors="replace")
+        yield transcript.own_header(self._state).encode(errors="replace")
         yield from self._sections.chunks(self._state.data.get("events") or [])
 
     def _json(self) -> Iterator[bytes]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from runsheets import clock
 from runsheets.record import files, layout
-from runsheets.record.entries import Closed, Entry, Open, Opening, VersionFields
+from runsheets.record.entries import By, Closed, Entry, Open, Opening, VersionFields
 from runsheets.record.journal import Journal
 from runsheets.record.outline import outline_of
 from runsheets.record.run import RunRecord
@@ -53,18 +53,24 @@ class RunWriter:
         lock: threading.RLock,
         on_write_error: Callable[[OSError], None],
         earlier: Tracker,
+        *,
+        by: By,
+        takes_commands: bool,
     ) -> None:
         self.dir, self._modes, self._lock, self._on_write_error = directory, modes, lock, on_write_error
         has_targets = runbook.has_targets or bool(earlier.lists)
         self._lag_after = LAG_WITH_TARGETS if has_targets else LAG_AFTER_EXECUTIONS
         # A reader of format 1 would resume a test, or across environments, or past a clean-up.
         is_new = "environment" in opening or "test" in opening or any(step.always for step in runbook.steps)
-        self.format = 2 if has_targets or is_new else 1
+        # Nor would it know an override, or an unplanned command, which can come long after this line.
+        has_people = takes_commands or any(step.approval for step in runbook.documents.values())
+        self.format = 2 if has_targets or is_new or has_people or earlier.unplanned.blocks else 1
         files.make_directory(directory / layout.BLOCKS, modes)
         os.close(files.create(directory / layout.JOURNAL, modes))
         entry: Open = {
             "at": clock.stamp(),
             "type": "open",
+            "by": by,
             "format": self.format,
             "runbook": runbook.slug,
             "title": runbook.title,
@@ -132,7 +138,7 @@ class RunWriter:
                 self._views = Views(self.state, self._modes)
                 self._on_write_error(error)
 
-    def close(self, runbook: Runbook, status: str, duration: float) -> str | None:
+    def close(self, runbook: Runbook, status: str, duration: float, by: By) -> str | None:
         """The run's final digest; None if it could not be sealed, and is left for the next start."""
         if self._late_save:
             self._late_save.cancel()
@@ -143,6 +149,7 @@ class RunWriter:
         closing: Closed = {
             "at": clock.stamp(),
             "type": "closed",
+            "by": by,
             "status": status,
             "duration": round(duration, 3),
             "views": {},

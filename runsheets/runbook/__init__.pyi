@@ -30,8 +30,18 @@ from .secret_defaults import (
 from .sections import step_slug as step_slug
 from .source import read_outline as read_outline
 from .steps import LANDING as LANDING, ROLES as ROLES, title_from_slug as title_from_slug
+from .unplanned import (
+    BLANK as BLANK,
+    blank_runbook as blank_runbook,
+    danger_in as danger_in,
+    secrets_in as secrets_in,
+    set_named as set_named,
+    set_names as set_names,
+    unplanned_block as unplanned_block,
+)
 from .values import (
     ENVIRONMENT as ENVIRONMENT,
+    Approvers as Approvers,
     Binding as Binding,
     Environment as Environment,
     Input as Input,

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from runsheets.humanize import seconds_in
 from runsheets.runbook.ignored import name_problem
 from runsheets.runbook.model import RUNNABLE, Block
 from runsheets.runbook.outline import Fence, is_hidden
@@ -18,7 +19,6 @@ DEFAULT_DELAY = 1.0
 
 _ATTEMPTS = re.compile(r"[1-9][0-9]{0,5}")
 _SECONDS = re.compile(r"[0-9]{1,6}(?:\.[0-9]+)?")
-_DURATION = re.compile(r"(?:([0-9]{1,4})h)?(?:([0-9]{1,6})m)?(?:([0-9]{1,6}(?:\.[0-9]+)?)s)?")
 _FOR_A_TERMINAL = ("on=", "undoes=")
 
 
@@ -149,24 +149,16 @@ def _read_retry(parsed: _Flags, attempts: str | None, duration: str | None, dela
         parsed.warnings.append(f"a {parsed.kind} block cannot retry; it runs once")
     elif attempts is not None and not _ATTEMPTS.fullmatch(attempts):
         parsed.warnings.append("retry must be a whole number from 1 to 999999; it runs once")
-    elif duration is not None and not _seconds(duration):
+    elif duration is not None and not seconds_in(duration):
         parsed.warnings.append("retry-for must be a time such as 90s, 5m or 1h30m; it runs once")
     else:
         parsed.attempts, parsed.delay = int(attempts or 1), DEFAULT_DELAY
         if duration and attempts != "1":  # Beside `retry_for`, one attempt would mean no limit.
-            parsed.retry_for = _seconds(duration)
+            parsed.retry_for = seconds_in(duration)
         if delay is not None and _SECONDS.fullmatch(delay):
             parsed.delay = float(delay)
         elif delay is not None:
             parsed.warnings.append(f"delay must be a number of seconds (using {DEFAULT_DELAY:g})")
-
-
-def _seconds(duration: str) -> float:
-    """0 if it cannot be read."""
-    if not (found := _DURATION.fullmatch(f"{duration}s" if _SECONDS.fullmatch(duration) else duration)):
-        return 0
-    hours, minutes, seconds = (float(part or 0) for part in found.groups())
-    return hours * 3600 + minutes * 60 + seconds
 
 
 def _read_capture(parsed: _Flags, flags: list[str]) -> None:

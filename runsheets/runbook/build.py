@@ -5,12 +5,14 @@ from dataclasses import replace
 from functools import partial
 
 from runsheets.errors import RunbookError, TargetError
+from runsheets.runbook.approval import with_people
 from runsheets.runbook.assembly import Origin, assemble
 from runsheets.runbook.model import Runbook
 from runsheets.runbook.parsed import Parsed
 from runsheets.runbook.set_lookup import EnvironmentSets
 from runsheets.runbook.step_targets import build_steps
 from runsheets.runbook.target_sets import Sets
+from runsheets.yaml_text import Fields
 
 
 def build_runbook(origin: Origin, parsed: Parsed) -> Runbook:
@@ -21,6 +23,8 @@ def build_runbook(origin: Origin, parsed: Parsed) -> Runbook:
     if parsed.environments.written:
         return _with_environments(origin, parsed)
     runbook = _build(origin, parsed, EnvironmentSets())
+    if "targets" in parsed.main.fields:
+        runbook = replace(runbook, written_sets=(parsed.main.fields, Fields(), None))
     ignored = parsed.environments.ignored
     return replace(runbook, ignored_keys=ignored) if ignored else runbook
 
@@ -32,7 +36,7 @@ def _build(origin: Origin, parsed: Parsed, environments: EnvironmentSets) -> Run
         return expand(origin, parsed, environments)
     header = parsed.header._replace(warnings=list(parsed.header.warnings))
     steps = build_steps(parsed.main, parsed.drafts, parsed.blocks, header, environments)
-    return assemble(origin, header, parsed.sources, steps)
+    return with_people(assemble(origin, header, parsed.sources, steps), [parsed.main])
 
 
 def _with_environments(origin: Origin, parsed: Parsed) -> Runbook:
@@ -55,7 +59,12 @@ def _with_environments(origin: Origin, parsed: Parsed) -> Runbook:
             problems.append(f"environment {name}: {error}")
             continue
         problems += [f"environment {name}: {text}" for text in built.warnings if text not in known]
-        bound[name] = whole(built, environment=environment, warnings=(*built.warnings, *warnings))
+        bound[name] = whole(
+            built,
+            environment=environment,
+            warnings=(*built.warnings, *warnings),
+            written_sets=(parsed.main.fields, written.written[name].fields, home),
+        )
     return whole(unbound, warnings=(*unbound.warnings, *warnings, *problems))
 
 

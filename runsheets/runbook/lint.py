@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from datetime import date
 
+from runsheets.runbook import approval
 from runsheets.runbook.blocks import KINDS, OPTIONS
 from runsheets.runbook.ignored import suggestion
 from runsheets.runbook.lint_conditions import condition_findings
@@ -25,7 +26,7 @@ _KEYS = {
     "runbook": (
         *("title", "when_to_use", "blast_radius", "escalation", "prerequisites", "tags"),
         *("inputs", "interpreters", "carry", "gem", "targets", "environments"),
-        *("owner", "last_reviewed", "review_every"),
+        *("owner", "last_reviewed", "review_every", *approval.KEYS),
     ),
     "input": ("name", "prompt", "default", "secret", "choices", "pattern", "optional", "fetch"),
     "step": (),  # Every unknown one is in `Step.ignored`.
@@ -67,6 +68,10 @@ def _settings(runbook: Runbook, mappings: Sequence[Mapping]) -> Iterator[Finding
         return
     yield from _invalid_review(runbook, front)
     yield from (front.finding("environments", text, "no-effect") for text in runbook.ignored_keys)
+    if not any(step.approval for step in runbook.documents.values()):
+        names_a_file = os.path.isfile(runbook.dir / as_text(front.fields.get("approvers")))  # Or is a note.
+        for key in front.fields.keys() & {"approval_expires", *["approvers"] * names_a_file}:
+            yield front.finding(key, f"{key} has no effect, as no step has approval", "no-effect")
     yield from _uneven_environments(runbook, front)
     yield from _misspelt_flags(runbook)
     yield from gem_findings(runbook, mappings)

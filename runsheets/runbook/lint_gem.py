@@ -15,7 +15,11 @@ _ADVICE = "if this runbook is not for the gem, put `gem: false` in its front mat
 # Our keys, and what the gem does for lack of them.
 _ONCE = ", and would run this step once, locally"
 _EXTENSIONS = {
-    "runbook": {"carry": "", "environments": ", and would use none of their values"},
+    "runbook": {
+        "carry": "",
+        "environments": ", and would use none of their values",
+        "exclusive": ", and would start this runbook while someone else runs it",
+    },
     "input": {
         "choices": "",
         "pattern": "",
@@ -29,6 +33,7 @@ _EXTENSIONS = {
         "when": ", and would run this step whether or not it applies",
         "ask": ", and would ask for the input at the start",
         "always": ", and would not run this step when the run is given up",
+        "approval": ", and would run this step with no second person",
         "include": ", and would leave out the included steps",
     },
 }
@@ -70,7 +75,7 @@ def gem_findings(runbook: Runbook, mappings: Sequence[Mapping]) -> Iterator[Find
 def _differences(mapping: Mapping, key: str) -> Iterator[str]:
     value, typed = mapping.fields[key], mapping.fields.typed(key)
     if key in _EXTENSIONS[mapping.of]:
-        is_off = key in ("always", "optional") and as_boolean(value) is False
+        is_off = key in ("always", "approval", "exclusive", "optional") and as_boolean(value) is False
         if not (is_off or (key in ("on", "each") and value == LOCAL)):
             yield f"the gem ignores '{key}'{_EXTENSIONS[mapping.of][key]}; {_ADVICE}"
     elif key in _SWITCHES and typed.startswith(("'", '"')) and as_boolean(value):

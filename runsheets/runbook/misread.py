@@ -15,7 +15,7 @@ from runsheets.runbook.comments import quote_values
 from runsheets.runbook.ignored import outside_fences
 from runsheets.runbook.steps import ATTRIBUTES, GUARDS, TARGET_ATTRIBUTES, Draft
 from runsheets.runbook.target_sets import IN_PLACE
-from runsheets.yaml_text import Fields, YamlError
+from runsheets.yaml_text import Fields, YamlError, as_boolean
 
 _FORMS = {
     "on": 'on: web, batch: 2 --> or <!-- on: "ssh:web[01-12],db1"',
@@ -25,6 +25,7 @@ _FORMS = {
     "when": "when: CAUSE == 'disk'",
     "ask": "ask: CAUSE",
     "always": "always: true",
+    "approval": "approval: true",
     "include": "include: drain.md",
     "with": "include: drain.md, with: {HOST: $PRIMARY}",
 }
@@ -38,6 +39,7 @@ _MISSPELT = {
     "always": "all?w[ay]{1,2}s?|alawys|always[-_]run|run[-_]always",
     "include": "in[cl]{1,2}[ud]{1,2}e?s?|inc[ul]{2}des?|inlcudes?",
     "with": "wiht|wtih",
+    "approval": "ap+ro+v+(?:al+s?|el?)|approval[-_]?(?:required|needed)|(?:requires?|needs?)[-_]?approval",
 }
 _END = r"""["']?(?:[ \t]*+(?:[,;}\n]|\Z)|[ \t]++\w++:)"""  # The last is a key after a forgotten comma.
 _VARIABLE = r"\$?[A-Z][A-Z0-9_]++"
@@ -58,7 +60,7 @@ _VALUES = {
 _ONE_WORD = re.compile(rf"(?![0-9]+[-/][0-9]+[-/][0-9])\S{{1,300}}{_END}")  # But not a date.
 # A value that is all there is, up to the next key. It tells `on web` from `on web, the port differs`.
 _BARE_VALUE = re.compile(r"(?:\w++ in \$)?\S{1,300}\s*+(?:\Z|,?\s*+\w++:)")
-_BARE = (*TARGET_ATTRIBUTES, "always", "include")  # `ask DBA` is as likely to be a note.
+_BARE = (*TARGET_ATTRIBUTES, "always", "approval", "include")  # `ask DBA` is as likely to be a note.
 _COMPARISON = re.compile(rf"""{_VARIABLE}(?:\|\w++)? ?[=!<>]=? ?(?:'[^']*+'|"[^"]*+"|[0-9]++)\s*+""")
 _ENDS_A_VALUE = re.compile(r"(?:,|: ?(?:[0-9]+|true|false))\s*\Z")
 _NAMES = "|".join(GUARDS)
@@ -90,6 +92,12 @@ def _value_pattern(name: str, sets: tuple[str, ...]) -> re.Pattern[str]:
 
 def names_a_set(text: str, sets: Sequence[str]) -> bool:
     return bool(_value_pattern("on", tuple(sets)).match(text))
+
+
+def asks_for_approval(fields: Fields) -> bool:
+    """Whether `approval` has a value of ours, and is not a note such as `approval: change board`."""
+    value = fields["approval"]
+    return isinstance(value, list) or bool(as_boolean(value))
 
 
 def guards_in(text: str, sets: Sequence[str]) -> Iterator[str]:
@@ -135,8 +143,7 @@ def _name(word: str) -> str:
 
 
 def _advice(word: str) -> str:
-    if not (form := _FORMS.get(name := _name(word))):
-        return f"this version of runsheets does not have '{name}'; if this is only a note, reword it"
+    form = _FORMS[name := _name(word)]
     quotes = ", and quotes around a value with , or [" if name in TARGET_ATTRIBUTES else ""
     return f"write <!-- {form} -->, with commas between attributes{quotes}"
 
@@ -204,7 +211,7 @@ def in_text(draft: Draft, sets: Sequence[str], *, is_preamble: bool) -> Iterator
         is_placed = is_section and at == start and not draft.attributes
         reason = _yaml_problem(text) or place if is_placed else place
         problem = f"the comment on line {line} of the file has '{first}', but {reason}"
-        if is_section or is_preamble or _name(first) not in _FORMS:
+        if is_section or is_preamble:
             problem += f"; {_advice(first)}"
         else:
             problem += f", one to a line, as in {_one_line(_name(first))}"

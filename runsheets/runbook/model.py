@@ -15,9 +15,19 @@ from typing import NamedTuple
 from runsheets.errors import RunbookError
 from runsheets.runbook.outline import is_hidden
 from runsheets.runbook.stamps import Stamps
-from runsheets.runbook.values import Binding, Environment, Input, When, outer_names
+from runsheets.runbook.values import (
+    ALWAYS,
+    APPROVAL_EXPIRES,
+    Approvers,
+    Binding,
+    Environment,
+    Input,
+    When,
+    outer_names,
+)
 from runsheets.shell import base_name, program_call
 from runsheets.targets import TargetSet
+from runsheets.yaml_text import Fields
 
 RUNNABLE = ("run", "destructive", "background")
 DEFAULT_TIMEOUT = 600
@@ -78,6 +88,7 @@ class Block:
     adoption: Adoption | None = None
     undoes: tuple[str, ...] = ()  # In the rollback: it runs only if one of these steps had started.
     bindings: tuple[Binding, ...] = ()  # The inputs of the included runbook that it is from.
+    unplanned: bool = False  # An operator typed it, and it is in no runbook.
 
     @property
     def executable(self) -> bool:
@@ -174,6 +185,7 @@ class Step:
     ask: tuple[str, ...] = ()  # Inputs of the outermost runbook.
     only_asks: bool = False  # It is done once they are answered.
     always: bool = False
+    approval: frozenset[str] = frozenset()  # The environments in which it needs a second person.
     home: Path | None = None  # The directory of the included runbook that it is from.
     # If it is made of text from several files: each piece, in the order shown, with its own path, body,
     # blocks, timeout, cwd, backup and home. `blocks` has the blocks of them all.
@@ -263,6 +275,10 @@ class Runbook:
     owner: str | None = None
     last_reviewed: date | None = None
     review_every: int | None = None  # Days.
+    exclusive: bool = False
+    approvers: Approvers | None = None  # With these, requests and answers are signed.
+    approval_expires: float = APPROVAL_EXPIRES  # Seconds.
+    blank: bool = False  # It stands in for a runbook, in a run that has none.
     environments: Mapping[str, Environment] = field(default_factory=dict)
     environment: Environment | None = None  # Set by `in_environment`.
     # By the slug of each step that has `include`: the slugs of all the steps that stand in its place.
@@ -275,6 +291,9 @@ class Runbook:
     bound: Mapping[str, Runbook | str] = field(default_factory=dict, repr=False, compare=False)
     # The markdown as a record may keep it, by a relative path: secret defaults are blanked.
     sources: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    # The front matter and the chosen environment, each as it is written, and the directory of the latter's
+    # file. An unplanned command can name a set that no step uses.
+    written_sets: tuple[Fields, Fields, Path | None] | None = field(default=None, repr=False, compare=False)
     # How it was loaded, so that it can be loaded again when its files change.
     stamps: Stamps = field(default_factory=Stamps, repr=False, compare=False)
     adopting: bool = field(default=False, repr=False, compare=False)  # The `adopt` argument of the load.
@@ -319,8 +338,13 @@ class Runbook:
 
     def part_of(self, block: Block) -> Step:
         """The text that a block is written in, which has its path, timeout, directory and backups."""
+        if block.unplanned:
+            return Step(block.step, block.step, "automated", self.main_path, "", 1, (block,))
         step = self.documents[block.step]
         return next((part for part in step.parts if block in part.blocks), step)
+
+    def needs_approval(self, step: Step) -> bool:
+        return bool(step.actions) and not step.approval.isdisjoint((ALWAYS, self.environment_name))
 
     @property
     def path(self) -> Path:

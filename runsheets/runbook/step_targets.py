@@ -13,6 +13,7 @@ from itertools import groupby
 
 from runsheets.errors import TargetError
 from runsheets.runbook import misread
+from runsheets.runbook.approval import read_approval
 from runsheets.runbook.blocks import KINDS, is_action, is_extension
 from runsheets.runbook.header import Header
 from runsheets.runbook.model import ALL, NONE, ONE, Block, Share, Step
@@ -27,7 +28,7 @@ from runsheets.runbook.step_flow import (
     included_paths,
     with_flow,
 )
-from runsheets.runbook.steps import FLOW_ATTRIBUTES, GUARDS, RESERVED, Draft, build_step
+from runsheets.runbook.steps import FLOW_ATTRIBUTES, GUARDS, Draft, build_step
 from runsheets.runbook.undoes import mentions_undoes, with_undoes
 from runsheets.runbook.values import When
 from runsheets.targets import TargetSet
@@ -48,6 +49,7 @@ class Inherited:
     max_failures: Share | None = None
     when: tuple[When, ...] = ()
     always: bool = False
+    approval: frozenset[str] = frozenset()
     destructive: bool = False
     problem: str | None = None  # Why they never run.
 
@@ -74,6 +76,7 @@ class Inherited:
             max_failures=self.max_failures or NONE,
             when=(*self.when, *step.when),
             always=step.always or self.always,
+            approval=step.approval | self.approval,
             destructive=step.destructive or self.destructive,
             declared_destructive=step.declared_destructive or self.destructive,
         )
@@ -116,6 +119,8 @@ def misread_problems(main: Source, drafts: Sequence[Draft], sets: Sequence[str])
     for_all = for_next = None
     if "on" in main.fields and misread.names_a_set(as_text(main.fields["on"]), sets):
         for_all = "the runbook's front matter cannot set on; give it to each step, as in <!-- on: web -->"
+    if "approval" in main.fields and misread.asks_for_approval(main.fields):
+        for_all = "the runbook's front matter cannot set approval; give it to each step that needs it"
     for draft in drafts:
         problem, for_next = for_all or for_next, None
         if draft.attributes:
@@ -124,7 +129,7 @@ def misread_problems(main: Source, drafts: Sequence[Draft], sets: Sequence[str])
             is_preamble = (draft.path, draft.body_line) == (main.path, main.body_line)
             for found in misread.in_text(draft, sets, is_preamble=is_preamble):
                 problem = problem or found.problem
-                if is_preamble and found.name == "on":
+                if is_preamble and found.name in ("on", "approval"):
                     for_all = found.problem
                 elif found.is_last and drafts[-1].path == main.path:
                     for_next = found.problem
@@ -165,11 +170,6 @@ class StepReader:
         flags = self._on_flags(draft, blocks)
         if not flags and inherited is _NOTHING and (not fields or fields.keys().isdisjoint(GUARDS)):
             return build_step(draft, blocks), inherited
-        if reserved := next((key for key in fields if key in RESERVED), None):
-            raise GuardError(
-                f"this version of runsheets does not have '{reserved}', and to ignore it could be unsafe; "
-                "take it out, or reword it if it is only a note"
-            )
         if self._adopted and (key := next((key for key in fields if key in FLOW_ATTRIBUTES), None)):
             raise GuardError(f"an adopted file cannot use '{key}'; flag the file's blocks with run")
         included_paths(draft)
@@ -183,11 +183,14 @@ class StepReader:
                 f"backup saves files on this machine, and block {remote.id} runs on a target; "
                 "copy the files in a block there, or give the backup a step of its own"
             )
-        step = targets.applied_to(with_flow(build_step(draft, blocks), fields, self._names))
+        step = with_flow(build_step(draft, blocks), fields, self._names)
+        approval = read_approval(draft, blocks, self.sets.environments.sets)
+        step = targets.applied_to(replace(step, approval=approval))
         passed = replace(
             targets if targets.on else inherited,
             when=step.when,
             always=step.always,
+            approval=step.approval,
             destructive=step.declared_destructive,
         )
         return replace(step, warnings=(*step.warnings, *_rolling_warnings(step, fields))), passed

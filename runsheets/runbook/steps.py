@@ -15,10 +15,9 @@ ROLES = ("verify", "rollback")
 KINDS = ("automated", "manual", "verify")
 ATTRIBUTES = ("title", "kind", "timeout", "cwd", "destructive", "backup", "role")
 TARGET_ATTRIBUTES = ("on", "each", "batch", "max_failures")
-FLOW_ATTRIBUTES = ("when", "ask", "always", "include", "with")
-RESERVED = ("approval",)  # A step that has one never runs.
+FLOW_ATTRIBUTES = ("when", "ask", "always", "approval", "include", "with")
 # They say where or whether a step runs, so none is ever ignored.
-GUARDS = (*TARGET_ATTRIBUTES, *FLOW_ATTRIBUTES, *RESERVED)
+GUARDS = (*TARGET_ATTRIBUTES, *FLOW_ATTRIBUTES)
 
 _LEADING_DIGITS = re.compile(r"[0-9]+")
 _TIMEOUT = re.compile(r"\s*\+?0*([1-9][0-9]{0,8})\s*")

@@ -17,6 +17,17 @@ if TYPE_CHECKING:
 ENVIRONMENT = "RUNSHEETS_ENVIRONMENT"  # Conditions, `with` and sets read it like an input.
 
 
+ALWAYS = "*"  # Among the environments in which a step needs approval: any, and none.
+APPROVAL_EXPIRES = 3600.0
+
+
+class Approvers(NamedTuple):
+    """An OpenSSH allowed_signers file."""
+
+    name: str  # Of its copy in a record.
+    text: str
+
+
 @dataclass(frozen=True)
 class Input:
     name: str

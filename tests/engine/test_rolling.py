@@ -461,11 +461,12 @@ def test_one_block_is_run_on_one_target_by_name(session, book):
     ]
 
 
-def test_targets_that_an_edit_adds_need_a_new_run(session, book, tmp_path):
-    run = session.open(runbook_from(tmp_path, f"## Roll\n{fence('true')}"))
-    book("true")
-    run.refresh()
-    assert "this run began before its runbook had targets" in run.walk().detail
+def test_targets_that_an_edit_adds_need_a_new_run(root, book, tmp_path):
+    with Session(engineer="on-call", why="a test", runs_root=root, commands=False) as session:
+        run = session.open(runbook_from(tmp_path, f"## Roll\n{fence('true')}"))
+        book("true")
+        run.refresh()
+        assert "this run began before its runbook had targets" in run.walk().detail
     assert entries(run.record)[0]["format"] == 1
 
 

@@ -337,10 +337,11 @@ def test_each_action_names_who_took_it(session, tmp_path):
     until_needed(walk)
     who = [(entry["type"], *entry["by"].values()) for entry in entries(run.record) if "by" in entry]
     assert who == [
+        ("open", "on-call", "api"),
         ("execute", "on-call", "api"),
         ("step", "on-call", "api"),
         ("ack", "second", "page"),
-        ("step", "on-call", "api"),
+        ("step", "second", "page"),
     ]
 
 

@@ -24,7 +24,7 @@ def test_each_line_holds_the_hash_of_the_one_before_and_the_last_seals_the_files
     opening, execute, _, finished, _, closing = entries = [json.loads(line) for line in lines]
     assert [entry["seq"] for entry in entries] == [1, 2, 3, 4, 5, 6]
     assert [*(entry["prev"] for entry in entries), run.digest] == [None, *map(sha256, lines)]
-    assert (opening["format"], opening["engineer"], opening["why"]) == (1, "on-call", "a test")
+    assert (opening["format"], opening["engineer"], opening["why"]) == (2, "on-call", "a test")
     assert (run.record.dir / "runbook" / execute["version"] / "job.md").read_text() == (
         tmp_path / "job.md"
     ).read_text()

@@ -79,7 +79,6 @@ def test_yaml_forms_of_a_condition(tmp_path, attributes, conditions):
         ("ask: A, CAUSE", "stray key"),
         *((text, "needs the name") for text in ("ask: ", "ask: {A: b}", "ask: [A, []]")),
         *((text, "true or false") for text in ("always: perhaps", "always: ")),
-        ("when: A, approval: true", "does not have 'approval'"),
     ],
 )
 def test_a_mistake_disables_the_step(tmp_path, attributes, problem):

@@ -137,7 +137,7 @@ def test_the_question_is_a_step_if_the_first_included_step_has_a_condition(tmp_p
 
 @pytest.mark.parametrize(
     "attributes",
-    ["approval: true", "when: NOTHING", "on: wbe, with: {A: $TARGET}", "each: R in, with: {A: $R}", "x: y"],
+    ["aproval: true", "when: NOTHING", "on: wbe, with: {A: $TARGET}", "each: R in, with: {A: $R}", "x: y"],
 )
 def test_the_steps_of_a_disabled_step_are_disabled(tmp_path, attributes):
     runbook = load_files(

@@ -88,8 +88,11 @@ def test_a_target_attribute_that_would_not_be_read(tmp_path, text):
         *(
             "ask: CAUSE",
             "Always: true",
-            "approval: [production]",
+            "Approval: [production]",
             "timeout: 5 approval: true",
+            "aproval: true",
+            "requires_approval: yes",
+            "approval true",
         ),
         *("Include: ../drain.md, with: {HOST: $PRIMARY}", "with: {A: b}", "on: web, when: A"),
     ],
@@ -97,7 +100,7 @@ def test_a_target_attribute_that_would_not_be_read(tmp_path, text):
 @pytest.mark.parametrize("before", ["", "Text.\n\n"])
 def test_a_guard_that_is_misplaced_or_mistaken(tmp_path, before, text):
     warning = never_runs(load(tmp_path, f"## Go\n{before}<!-- {text} -->\n\n{BLOCK}", FRONT))
-    assert ("does not have" in warning) == ("approval" in text)
+    assert ("approval: true -->" in warning) == ("roval" in text)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from runsheets.runbook.approval import with_people
 from runsheets.runbook.assembly import Origin, assemble
 from runsheets.runbook.include.files import included_by
 from runsheets.runbook.include.inputs import Binder
@@ -34,7 +35,8 @@ def expand(origin: Origin, parsed: Parsed, environments: EnvironmentSets) -> Run
     header = parsed.header._replace(
         inputs=(*parsed.header.inputs, *binder.hoisted.values()), warnings=warnings
     )
-    runbook = assemble(origin, header, parsed.sources, documents)
+    mains = [each.main for each in (parsed, *included)]
+    runbook = with_people(assemble(origin, header, parsed.sources, documents), mains)
     radii = [(each.header.title, as_text(each.main.fields.get("blast_radius"))) for each in included]
     texts = [runbook.blast_radius, *(f"{title}: {text}" for title, text in radii if text)]
     prerequisites = (text for each in included for text in as_texts(each.main.fields.get("prerequisites")))

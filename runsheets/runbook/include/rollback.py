@@ -43,6 +43,7 @@ class Rollback:
             destructive=any(part.destructive for part in self._parts),
             declared_destructive=any(part.declared_destructive for part in self._parts),
             only_asks=False,
+            approval=frozenset().union(*(part.approval for part in self._parts)),
             on=(next(iter(sets)) if len(sets) == 1 else None) if sets else own.on,
             batch=rolling.batch,
             max_failures=rolling.max_failures,

@@ -71,6 +71,10 @@ class Steps:
         for each in scope.chain:
             each.included.append(inner)
         self._add_runbook(inner)
+        added = (each for each in self.steps if each.slug in self.groups[slug])
+        if "approval" in fields and step.approval and not any(each.actions or each.blocked for each in added):
+            with scope.errors(include):
+                raise IncludeError("approval needs a block to approve, and it has none that runs")
         for name, final in inner.slugs.items():
             own = scope.runbook.drafts[index].slug
             scope.slugs[f"{own}--{step_name(name)}" if scope.outer else final] = final

@@ -1,0 +1,137 @@
+"""Who has worked on a run, who has it now, and what was approved."""
+
+from __future__ import annotations
+
+import unicodedata
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Literal
+
+from runsheets import clock
+from runsheets.record.entries import ApprovalRequest
+from runsheets.record.gem import Event
+from runsheets.record.tracked import Attempt, TrackedRun, TrackedStep
+
+State = Literal["waiting", "approved", "refused", "overridden", "not answered"]
+
+
+def same_person(one: str, other: str) -> bool:
+    """A name is typed, so its case and its blanks do not count."""
+    return _folded(one) == _folded(other)
+
+
+def _folded(name: str) -> str:
+    return "".join(filter(str.isprintable, "".join(unicodedata.normalize("NFKC", name).casefold().split())))
+
+
+@dataclass(eq=False)
+class Approval:
+    """A request and what came of it, or an override."""
+
+    step: TrackedStep
+    run: TrackedRun
+    asked: Event  # The entry of the request, or of the override.
+    answered: Event | None = None
+    void: str | None = None  # Why it no longer counts.
+    rejected: list[str] = field(default_factory=list)  # Why each answer that was not accepted was not.
+    attempts: list[Attempt] = field(default_factory=list)  # What was done under it.
+
+    @property
+    def request(self) -> ApprovalRequest:
+        request: ApprovalRequest = self.asked["request"]
+        return request
+
+    @property
+    def id(self) -> str:
+        return self.request["id"]
+
+    @property
+    def state(self) -> State:
+        if self.asked["type"] == "approval_override":
+            return "overridden"
+        if self.answered:
+            return "approved" if self.answered["answer"]["approved"] else "refused"
+        return "waiting" if self.run.live and not (self.void or self.run.ended) else "not answered"
+
+    @property
+    def name(self) -> str:
+        """Who answered, or else who asked or overrode."""
+        return str(self.answered["answer"]["name"] if self.answered else self.request["name"])
+
+    @property
+    def note(self) -> str:
+        return str(self.answered["answer"]["note"] if self.answered else self.request["note"])
+
+    @property
+    def signer(self) -> str | None:
+        """Who signed the answer, as the list of approvers names them."""
+        return self.answered.get("signer") if self.answered else None
+
+    @property
+    def expires_at(self) -> datetime:
+        """By when its step must start. The approver's clock counts only within the time that it waited."""
+        given = asked = clock.parse(self.asked["at"])
+        if self.answered:
+            given = min(
+                max(clock.parse(self.answered["answer"]["at"]), asked), clock.parse(self.answered["at"])
+            )
+        return given + timedelta(seconds=self.request["expires"])
+
+    @property
+    def summary(self) -> str:
+        """As in `approved by dba (not signed): go ahead`. It always says whether an answer was signed."""
+        if self.answered:
+            signed = f"signed by {self.signer}" if self.signer else "not signed"
+            text = f"{self.state} by {self.name} ({signed})"
+        elif self.state == "overridden":
+            text = f"overridden by {self.name}"
+        else:
+            text = f"asked for by {self.name}, and {'waiting' if self.state == 'waiting' else 'not answered'}"
+        return (
+            text + (f": {self.note}" if self.note else "") + (f"; void, as {self.void}" if self.void else "")
+        )
+
+
+class People:
+    """Across a run and those that it resumes. The lists are replaced, as other threads read them."""
+
+    def __init__(self) -> None:
+        self.opener = self.holder = ""  # Of the last run. The gem's records name nobody.
+        self.operators: list[str] = []  # All who have done more than write a note or answer a request.
+        self.names: list[str] = []  # And those too.
+        self.handovers: list[Event] = []  # Of the last run.
+        self.approvals: list[Approval] = []
+
+    def has_operated(self, name: str) -> bool:
+        return any(same_person(name, each) for each in self.operators)
+
+    def approval(self, id: str | None) -> Approval | None:
+        return next((each for each in self.approvals if each.id == id), None)
+
+    def note_who(self, entry: Event) -> None:
+        kind, by = entry["type"], entry.get("by")
+        name = by.get("name") if isinstance(by, dict) else entry.get("engineer") if kind == "open" else None
+        if not isinstance(name, str) or kind == "closed":  # Ending a session closes everyone's runs.
+            return
+        if kind == "open":
+            self.opener, self.holder, self.handovers = name, name, []
+        self._add(name, operates=kind != "approval" and (kind != "note" or "status" in entry))
+        if kind == "handover":
+            self.holder, self.handovers = entry["to"], [*self.handovers, entry]
+            self._add(entry["to"], operates=True)
+
+    def _add(self, name: str, *, operates: bool) -> None:
+        if name not in self.names:
+            self.names = [*self.names, name]
+        if operates and name not in self.operators:
+            self.operators = [*self.operators, name]
+
+    def note_outcome(self, entry: Event) -> None:
+        if (approval := self.approval(entry.get("approval"))) is None:
+            return
+        if entry["type"] == "approval":
+            approval.answered = entry
+        elif entry["type"] == "approval_void":
+            approval.void = entry["reason"]
+        else:
+            approval.rejected = [*approval.rejected, entry["reason"]]

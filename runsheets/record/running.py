@@ -1,0 +1,82 @@
+"""Who else is running a runbook now."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+from runsheets import clock, humanize
+from runsheets.errors import RecordError, RunError
+from runsheets.record import finding, layout
+from runsheets.record.run import RunRecord
+from runsheets.record.session import SessionRecord
+from runsheets.runbook import Runbook
+
+_GEM_SESSIONS = timedelta(days=2)  # The gem takes no lock, so its sessions are found by their age.
+
+
+class OtherRun(NamedTuple):
+    name: str  # Who has it now.
+    host: str | None
+    since: datetime
+    why: str
+    run: str
+    environment: str | None
+
+    def __str__(self) -> str:
+        where = f" in {self.environment}" * bool(self.environment) + f" on {self.host}" * bool(self.host)
+        age = humanize.span(clock.seconds_between(self.since, clock.now()), whole=True)
+        return (
+            f"{self.name} has been running it{where} since {self.since.astimezone():%Y-%m-%d %H:%M %Z} "
+            f"({age} ago), as run {self.run}, for: {humanize.clip(self.why, 200)}"
+        )
+
+
+def others_running(root: Path, runbook: Runbook, but: str | None = None) -> list[OtherRun]:
+    """The open runs of this runbook in its environment, in every live session except `but`."""
+    found = []
+    for session in () if runbook.blank else _live_sessions(root, but):
+        for listed in (each for each in session.data["runs"] if each["status"] == "running"):
+            name = f"{listed['runbook']}/{str(listed.get('dir')).rpartition('/')[2]}"
+            directory = layout.runbook_dir(root, name)
+            opening = directory and finding.read_opening(directory, listed["runbook"])
+            if opening and _is_of(opening, listed.get("title"), runbook):
+                holder = _holder(opening.dir) or session.engineer
+                found.append(
+                    OtherRun(holder, session.host, opening.began, session.why, name, opening.environment)
+                )
+    return found
+
+
+def require_free(root: Path, runbook: Runbook, but: str | None = None) -> list[OtherRun]:
+    """Return the other runs, or refuse if the runbook allows none."""
+    others = others_running(root, runbook, but)
+    if others and runbook.exclusive:
+        raise RunError(f"{runbook.slug} is exclusive, and {others[0]}")
+    return others
+
+
+def _live_sessions(root: Path, but: str | None) -> Iterator[SessionRecord]:
+    recent = f"{clock.now() - _GEM_SESSIONS:%Y%m%d}"
+    for directory in layout.session_dirs(root):
+        may_be_live = directory.name >= recent or os.path.lexists(f"{directory}/{layout.SESSION_LOCK}")
+        with contextlib.suppress(RecordError):
+            if may_be_live and directory.name != but and (session := SessionRecord.load(directory)).is_live():
+                yield session
+
+
+def _is_of(run: finding.Found, title: str | None, runbook: Runbook) -> bool:
+    """A colleague has a checkout of their own, so another file counts if it has the same name and title."""
+    is_alike = title == runbook.title and os.path.basename(run.slug) == os.path.basename(runbook.slug)
+    if is_alike and "/" in run.slug and "/" in runbook.slug:  # Not `prod/failover` and `staging/failover`.
+        is_alike = f"/{run.slug}".endswith(f"/{runbook.slug}") or runbook.slug.endswith(f"/{run.slug}")
+    is_there = run.environment == runbook.environment_name or not run.path  # The gem has no environments.
+    return is_there and not run.is_test and (is_alike or run.is_of(runbook))
+
+
+def _holder(directory: Path) -> str | None:
+    with contextlib.suppress(RecordError):
+        return RunRecord.load(directory).state.tracker.people.holder
+    return None
