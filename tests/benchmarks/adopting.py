@@ -1,0 +1,106 @@
+"""Score `--adopt` against adopt_labels.csv. It loads the runbooks, and runs none of their commands.
+
+python -m tests.benchmarks.adopting CORPUS [--half tuning] [--misses]
+"""
+
+import csv
+import re
+import subprocess
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+
+from runsheets import Runbook
+
+LABELS = Path(__file__).with_name("adopt_labels.csv")
+HALVES = ("tuning", "held-back")
+_LANGUAGE = re.compile(r"^([ \t>]*```)[^`\n]+$", re.MULTILINE)
+
+
+class Answer(NamedTuple):
+    place: str
+    label: str
+    read: str
+    script: str
+
+
+def reading(block):
+    if block and block.kind == "terminal" and not block.disabled:
+        return "elsewhere"
+    if not (block and block.executable):
+        return "shown"
+    return "values" if block.placeholders else "here"
+
+
+def blocks_by_line(path):
+    return {block.line: block for block in Runbook.load(path, adopt=True).blocks.values()}
+
+
+def answers(path, name, labels):
+    blocks = blocks_by_line(path)
+    return [
+        Answer(f"{name}:{line}", label, reading(blocks.get(line)), blocks[line].code if line in blocks else "")
+        for line, label in labels.items()
+    ]
+
+
+def without_languages(path, name, labels):
+    """The same file with no language on any fence. Those that were not shell are only to be shown."""
+    labels = dict.fromkeys(blocks_by_line(path), "shown") | labels
+    with tempfile.TemporaryDirectory() as directory:
+        copy = Path(directory, path.name)
+        copy.write_text(_LANGUAGE.sub(r"\1", path.read_text()))
+        return answers(copy, name, labels)
+
+
+def parses(script):
+    return not subprocess.run(["bash", "-n"], input=script, text=True, capture_output=True).returncode
+
+
+def share(results):
+    return f"{sum(results)} of {len(results)} ({sum(results) / max(len(results), 1):.0%})"
+
+
+def figures(shell, bare):
+    return {
+        "Shell fences read rightly": share([each.read == each.label for each in shell]),
+        "Blocks for another machine that are offered here": share(
+            [each.read in ("here", "values") for each in shell if each.label == "elsewhere"]
+        ),
+        "Blocks that are right as they stand, and are called ready": share(
+            [each.read == "here" for each in shell if each.label == "here"]
+        ),
+        "Fences read rightly with their language removed": share([each.read == each.label for each in bare]),
+        "Blocks called ready that fail bash -n": sum(
+            not parses(each.script) for each in (*shell, *bare) if each.read == "here"
+        ),
+    }
+
+
+@click.command(help=__doc__)
+@click.argument("corpus", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--half", "halves", type=click.Choice(HALVES), multiple=True, default=HALVES)
+@click.option("--misses", is_flag=True, help="List the fences that were misread.")
+def main(corpus, halves, misses):
+    for half in halves:
+        files = defaultdict(dict)
+        for row in csv.DictReader(LABELS.read_text().splitlines()):
+            if row["half"] == half:
+                files[f"{row['repository']}/{row['path']}"][int(row["line"])] = row["label"]
+        shell, bare = [], []
+        for name, labels in files.items():
+            shell += answers(corpus / name, name, labels)
+            bare += without_languages(corpus / name, name, labels)
+        click.echo(half)
+        for title, figure in figures(shell, bare).items():
+            click.echo(f"  {title}: {figure}")
+        for kind, found in (("shell", shell), ("no language", bare)) if misses else ():
+            for each in (each for each in found if each.read != each.label):
+                click.echo(f"  {each.place} ({kind}): {each.label}, read as {each.read}")
+
+
+if __name__ == "__main__":
+    main()
