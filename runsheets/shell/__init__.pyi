@@ -1,3 +1,4 @@
+from .grammar import syntax_problem as syntax_problem
 from .programs import Call as Call, calls_in as calls_in, functions_in as functions_in
 from .scanner import Scanner as Scanner, scan as scan
 from .syntax import (

@@ -6,7 +6,7 @@ import re
 from collections import deque
 from dataclasses import dataclass, field
 
-from runsheets.shell.syntax import Command, Expansion, Heredoc, Quoting, Redirection, Slot, Word
+from runsheets.shell.syntax import Command, Expansion, Heredoc, Quoting, Redirection, Slot, Token, Word
 
 _ORDINARY = re.compile(r"[^\s\\'\"`$<>|&;(){}\[\]]+")
 _OPERATOR = re.compile(r"<<<|<<-?|[<>]\(|&>>?|[<>][&>|]?|&&|\|[|&]?|;;?|[&()\n]")
@@ -62,6 +62,7 @@ class _Script:
     awaited: list[str] = field(default_factory=list)  # What will close each open compound command.
     continues: bool = False  # After |, && or the head of a function.
     data_depth: int | None = None  # The length of `awaited` outside the open array or pattern.
+    tokens: list[Token] = field(default_factory=list)
 
     def awaits(self, closer: str) -> bool:
         return bool(self.awaited) and self.awaited[-1] == closer
@@ -74,6 +75,7 @@ class Scanner:
         self.expansions: list[Expansion] = []
         self.after_backslash = False
         self._top = _Script("", self.commands[0])
+        self.tokens = [self._top.tokens]  # Of the script, and of each `$(...)`.
         self._frames: list[_Script | _Quote] = [self._top]
         self._waiting: deque[Heredoc] = deque()
         self._reading: list[tuple[Heredoc, int]] = []  # Each with the depth of frames that it began at.
@@ -84,6 +86,11 @@ class Scanner:
     def in_text(self) -> bool:
         """Whether the next line is part of a quotation or a heredoc."""
         return isinstance(self._frames[-1], _Quote)
+
+    @property
+    def unclosed(self) -> str:
+        """The quote or bracket that is still awaited. A heredoc may end with the script."""
+        return next((each.closer for each in reversed(self._frames) if each.closer), "")
 
     @property
     def complete(self) -> bool:
@@ -220,7 +227,9 @@ class Scanner:
         self._end_word(script, index)
         if script.awaits("]]"):
             return after
+        script.tokens.append("((" if text.startswith("((", index) else operator)
         if operator in ("<<", "<<-") and (found := _DELIMITER.match(text, after)):
+            script.tokens.append(Word(script.command, quoted=True))
             self._await_heredoc(script.command, found, strips_tabs=operator == "<<-")
             return found.end()
         if redirects:
@@ -229,6 +238,7 @@ class Scanner:
             script.command.is_data = not script.command.words
             self._open(Quoting.ARITHMETIC, ")", self._word(script, index))
         elif operator == script.closer and not (script.awaits(")") or script.awaits("esac")):
+            script.tokens.pop()
             return self._close(script, index)
         else:
             if starts_data and script.data_depth is None:
@@ -287,6 +297,7 @@ class Scanner:
         if not word:
             return
         word.end = self._offset + index
+        script.tokens.append(word)
         redirection, script.redirection = script.redirection, ""
         if redirection == "<<<":
             script.command.input.append(word)
@@ -316,7 +327,9 @@ class Scanner:
 
     def _substitute(self, word: Word, opener: str, closer: str, index: int) -> int:
         self.commands.append(Command(word))
-        self._frames.append(_Script(closer, self.commands[-1], self._frames[-1].evaluated))
+        self._frames.append(inner := _Script(closer, self.commands[-1], self._frames[-1].evaluated))
+        if not (self._backticks or self._reading):  # bash parses those only as it runs them.
+            self.tokens.append(inner.tokens)
         word.pieces.append(f"{opener}…{closer}")
         return index + len(opener)
 

@@ -57,6 +57,9 @@ class Word:
         return "".join(self.pieces)
 
 
+Token = Word | str  # Text is an operator.
+
+
 @dataclass(frozen=True)
 class Redirection:
     """Any but a heredoc or a here-string. After `>&` and `<&`, the target may be a descriptor or `-`."""
