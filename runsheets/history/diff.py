@@ -14,6 +14,7 @@ from runsheets.history.sets import all_of, limit_of, pins_text
 from runsheets.history.stored import StoredRun
 from runsheets.history.trace import Tracer
 from runsheets.record import finding
+from runsheets.record.folding import fold_attempts
 from runsheets.record.tracked import WORDS
 from runsheets.targets import fold
 
@@ -78,12 +79,36 @@ def _differences(*runs: StoredRun) -> Iterator[Row]:
     yield from _changed(
         "mark", *({s.slug: run.state_in_words(s) for s in run.steps if s.mark} for run in runs)
     )
+    yield from _changed("approval", *map(_approvals, runs))
+    if (commands := [*map(_commands, runs)])[0] != commands[1]:
+        yield {"kind": "unplanned", "name": "commands", "lines": line_changes(*commands)}
     yield from _lists(*runs)
     alike: dict[str, tuple[Row, list[str]]] = {}  # One row serves for all the targets that differ in one way.
     for target, row in itertools.chain(_target_differences(*runs), _block_differences(runs, tracers)):
         alike.setdefault(json.dumps(row), (row, []))[1].extend([target] if target else [])
     for row, names in alike.values():
         yield row | {"name": f"{row['name']} on {fold(names)}", "targets": names} if names else row
+
+
+def _approvals(run: StoredRun) -> dict[str, str]:
+    """Who answered is no more of a difference than who ran it."""
+    states: dict[str, list[str]] = {}
+    for each in run.state.approvals:
+        signed = (" (signed)" if each.signer else " (not signed)") if each.answered else ""
+        states.setdefault(each.step.slug, []).append(each.state + signed)
+    return {slug: ", then ".join(each) for slug, each in states.items()}
+
+
+def _commands(run: StoredRun) -> list[str]:
+    """They are compared as a list, since the third command of one run has nothing to do with another's."""
+    lines = []
+    for block in run.commands:
+        code = (each.execution.code() for each in block.attempts if each.execution)
+        lines += (next(code, None) or "").rstrip("\n").split("\n")
+        for alike in fold_attempts(block.attempts, by_output=False) if block.on else ():
+            lines.append(f"  → {alike.first.outcome} on {fold(alike.names)}")
+        lines += [] if block.on else [f"  → {block.attempts[-1].outcome}"]
+    return lines
 
 
 def _lists(*runs: StoredRun) -> Iterator[Row]:

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from runsheets import humanize
 from runsheets.history.branches import describe_branch
+from runsheets.history.people import ENTRY_TYPES, approval_of, describe_people
 from runsheets.history.result import Row, clipped
-from runsheets.history.sets import describe_targets
+from runsheets.history.sets import command_text, describe_targets
 from runsheets.history.stored import StoredRun, live_status, seconds, session_of
 from runsheets.record import layout
 from runsheets.record.gem import Event, as_entries, time_of
@@ -19,6 +20,7 @@ from runsheets.record.run import RunRecord
 _POLL_SECONDS = 0.2
 _PLAIN = {
     "stop": "stop requested",
+    "keys": "began to type to it",
     "decision": "decided to run this step again",
     "ack": "confirmed as run by hand",
 }
@@ -69,9 +71,14 @@ def _row(run: StoredRun, entry: Event) -> Row:
         "block": execution.block_id if execution else text("block"),
         "target": execution.target if execution else text("target"),
         "execution": text("execution"),
+        "by": run.author(entry) if "by" in entry or entry["type"] in ("open", "note") else None,
     }
+    if execution and execution.unplanned:
+        row["unplanned"] = True
+    if entry["type"] == "approval" and (approval := approval_of(run, entry)):
+        row |= {"status": approval.state, "signed": bool(approval.signer)}
     if entry["type"] == "note":
-        row |= {"by": run.author(entry), "scope": text("scope") or "run"}
+        row["scope"] = text("scope") or "run"
     if entry["type"] in ("step", "closed", "interrupted"):
         row["status"] = text("status")
     if entry["type"] == "finished" and execution:
@@ -79,23 +86,34 @@ def _row(run: StoredRun, entry: Event) -> Row:
         row |= {"duration": seconds(execution.duration), "expect": execution.details.matched}
         took = f" in {humanize.span(row['duration'])}" if row["duration"] is not None else ""
         return row | {"text": run.state.outcome(execution) + took}
-    return row | {"text": ": ".join(filter(None, (_describe(run, entry), text("note"))))}
+    words, credit = ": ".join(filter(None, (_describe(run, entry), text("note")))), _credit(run, row)
+    return row | {"text": humanize.clip(words, humanize.CELL - len(credit)) + credit}
+
+
+def _credit(run: StoredRun, row: Row) -> str:
+    """In a run of several people, for an action whose words do not name its author."""
+    is_named = row["type"] in ("open", "note", *ENTRY_TYPES)
+    return f" [by {humanize.clip(row['by'], 200)}]" if row["by"] and run.is_shared and not is_named else ""
 
 
 def _describe(run: StoredRun, entry: Event) -> str:
-    if run.entries and (text := describe_branch(entry)):
+    if run.entries and (text := describe_branch(entry) or describe_people(run, entry)):
         return text
     match entry["type"]:
         case "open":
             by = f" by {run.engineer}" if run.engineer else ""
             where = f" in {run.state.environment}" if run.state.environment else ""
-            what = " as a test" if run.record.is_test else ""
+            what = " as a test" if run.record.is_test else " with no runbook" if run.record.is_blank else ""
             return f"opened{what}{where}{by} {_pairs(entry.get('inputs') or {})}".strip()
         case "execute":
             execution = run.record.execution(entry["execution"])
-            how = [word for word in ("confirmed", "background", "interactive") if entry.get(word)]
+            how = [
+                word for word in ("unplanned", "confirmed", "background", "interactive") if entry.get(word)
+            ]
             if run.entries and entry.get("before"):
                 how.append(f"{humanize.count(len(entry['before']), 'file')} backed up")
+            if execution and execution.unplanned:
+                return f"{', '.join(how)}: {command_text(execution)}"
             return ", ".join([f"via {' '.join(execution.command if execution else ())}", *how])
         case "started":
             return f"pid {entry.get('pid')}"

@@ -23,7 +23,7 @@ from runsheets.record.transcript import OUTPUT_TAIL
 if TYPE_CHECKING:
     import jinja2
 
-FORMATS = ("md", "html", "trace")
+FORMATS = ("md", "html", "trace", "runbook")
 
 
 def render_export(record: RunRecord, format: str) -> str:
@@ -34,6 +34,10 @@ def render_export(record: RunRecord, format: str) -> str:
         text = json.dumps(Tracer(run).trace(), indent=2, sort_keys=True) + "\n"
     elif format == "html":
         text = _html(run)
+    elif format == "runbook":
+        from runsheets.history.draft import render_draft  # Slow to import, and only this format needs it.
+
+        text = render_draft(run)
     else:
         raise RecordError(f"there is no format {format!r}; choose from {', '.join(FORMATS)}")
     return valid_text(text)
@@ -106,6 +110,7 @@ def _markdown_part(part: Part) -> str:
     facts = {
         "At the end of this run" if not run.unfinished else "So far": run.verdict.label,
         "Engineer": run.engineer,
+        "People": ", ".join(run.people) if run.is_shared else None,
         "Why": run.why,
         "Host": run.host,
         "Record": f"{checked.state}: {checked.message}",
@@ -132,9 +137,12 @@ def _markdown_item(run: StoredRun, item: Item) -> str:
     elif about := item.description:
         joint = " " if event["type"] == "skip" else ": "
         step = f"step {event['step']}{joint}" if "step" in event else ""
-        text = step + about + (f" — {event['note']}" if event.get("note") else "")
+        credit = item.credit and f" [{item.credit}]"
+        text = step + about + credit + (f" — {event['note']}" if event.get("note") else "")
     else:
-        text = "".join(_markdown_groups(item)) or transcript.section(run.state, event, plain=True)
+        text = _credited(
+            "".join(_markdown_groups(item)) or transcript.section(run.state, event, plain=True), item
+        )
         if item.execution and not item.groups and run.state.result(item.execution) == "unknown":
             text += "Its outcome is unknown: the process died while it ran.\n\n"
         return text + (
@@ -143,10 +151,19 @@ def _markdown_item(run: StoredRun, item: Item) -> str:
     return f"- {event['at']} {transcript.prose(text)}\n\n"
 
 
+def _credited(section: str, item: Item) -> str:
+    """`run.md` names only those who did not open the run. An export names everyone."""
+    if not item.credit:
+        return section
+    first, newline, rest = section.partition("\n")
+    first = first.replace(f" [by {transcript.prose(item.by or '')}]", "", 1)
+    return f"{first} [{transcript.prose(item.credit)}]{newline}{rest}"
+
+
 def _markdown_groups(item: Item) -> Iterator[str]:
     event, prose, code_span = item.event, transcript.prose, transcript.code_span
     if item.groups:
-        flags = "".join(f" [{flag}]" for flag in ("background", "confirmed") if event.get(flag))
+        flags = "".join(f" [{flag}]" for flag in ("background", "confirmed", "unplanned") if event.get(flag))
         yield f"### {event['at']} {code_span(event['block'])} ({prose(event['step'])}){flags}\n\n"
         yield transcript.code_of(item.execution) if item.execution else ""
     for group in item.groups:

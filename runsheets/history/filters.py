@@ -6,6 +6,7 @@ from datetime import datetime
 from runsheets.errors import RecordError
 from runsheets.history.lookup import When, last_moment, moment
 from runsheets.history.stored import UNAVAILABLE, StoredRun, live_status, why_of
+from runsheets.record.people import same_person
 from runsheets.record.run import RunRecord
 from runsheets.record.verdict import VERDICTS
 
@@ -58,7 +59,7 @@ class RunFilter:
             return False
         if self.why and not self.is_reason(why_of(record)):
             return False
-        if self.engineer and self.engineer.casefold() not in map(str.casefold, StoredRun(record).people):
+        if self.engineer and not any(same_person(self.engineer, each) for each in StoredRun(record).people):
             return False
         if self.verdict and StoredRun(record).verdict.state != self.verdict:
             return False

@@ -136,13 +136,16 @@ def _lines(part: Part, number: int, numbers: dict[str, int]) -> Iterator[Line]:
     own += (line for line in lines if line.run)
     if run.status != "running":
         how = "was interrupted" if run.unfinished or run.status == "interrupted" else "ended"
-        own.append(Line(run.end, number, None, f"the run {how}: {run.headline}"))
+        closing = run.journal.closing if run.journal else None
+        by = run.author(closing) if closing and "by" in closing else None
+        own.append(Line(run.end, number, by, f"the run {how}: {run.headline}"))
     # A session's note may be from before the run began, or after it ended.
     yield from heapq.merge(own, (line for line in lines if not line.run), key=_time)
 
 
 def _opening(run: StoredRun, numbers: dict[str, int]) -> str:
     text = f"started {'a test of ' if run.record.is_test else ''}“{run.record.title}”"
+    text = "started a run with no runbook" if run.record.is_blank else text
     text += f" in {run.environment}" if run.environment else ""
     if earlier := _resumes(run):
         text += f", going on from run {numbers.get(earlier, earlier)}"
@@ -169,7 +172,9 @@ def _line(run: StoredRun, number: int, item: Item) -> Line:
 def _words(item: Item) -> str:
     event, title = item.event, item.title and f"“{item.title}”"
     if item.execution:
-        return f"ran {title}{' in the background' if item.execution.background else ''}"
+        what = "an unplanned command" if item.unplanned else title
+        ran = f"ran {what}{' in the background' if item.execution.background else ''}"
+        return ", ".join([ran, *item.helped])
     if about := item.description:
         return f"{title}: {about}" if title else about
     match event["type"]:
@@ -201,7 +206,10 @@ def _outcomes(run: StoredRun, item: Item) -> Iterator[Outcome]:
 
 
 def _outcome(result: str, text: str, execution: ExecutionRecord | None) -> Outcome:
-    return Outcome(result, text, _output(execution) if execution and result != "ok" else "")
+    """What an unplanned command printed is often why it was run."""
+    if execution and (result != "ok" or execution.unplanned):
+        return Outcome(result, text, _output(execution))
+    return Outcome(result, text)
 
 
 def _code(execution: ExecutionRecord) -> str:

@@ -58,9 +58,8 @@ def _markdown(incident: Incident) -> Iterator[str]:
         by = f", by {_prose(', '.join(run.people))}" if run.people else ""
         yield f"{number}. {_span(run.name)}: {_prose(run.record.title)}{where}{by}: **{run.headline}**\n"
         facts = [*map(_prose, run.verdict.reasons)]
-        facts.append(
-            f"Record: {checked.state}" + (f", with digest `{checked.digest}`" if checked.digest else "")
-        )
+        facts.append(f"Record: {checked.state}: {_prose(checked.message)}")
+        facts += [f"Digest: `{checked.digest}`"] if checked.digest else []
         yield textwrap.indent("".join(f"- {fact}\n" for fact in facts), " " * len(f"{number}. "))
     yield "\n"
     for heading, lines in _days(incident):

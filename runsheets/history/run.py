@@ -7,13 +7,14 @@ from runsheets import clock, humanize, limits
 from runsheets.errors import RecordError
 from runsheets.history.events import event_rows
 from runsheets.history.listing import overview
+from runsheets.history.people import approval_row, handover_rows
 from runsheets.history.result import Report, Row, bounded, clipped, tally
-from runsheets.history.sets import limit_of, result_rows, set_rows
+from runsheets.history.sets import command_text, limit_of, result_rows, set_rows
 from runsheets.history.stored import StoredRun, StoredStep, seconds
 
 
 def show(run: StoredRun) -> Report:
-    steps, executions = [_step(run, step) for step in run.steps], execution_rows(run)
+    steps, executions = [_step(run, step) for step in _own_steps(run)], execution_rows(run)
     later = [{"run": each.found.name, "verdict": each.verdict, "status": each.status} for each in run.later]
     data: Row = clipped(overview(run)) | {
         "resumed_by": later[0]["run"] if later else None,
@@ -22,11 +23,18 @@ def show(run: StoredRun) -> Report:
         "dir": str(run.record.dir),
         "inputs": _inputs(run.record.inputs),
         "limit": limit_of(run),
+        "handovers": bounded(handover_rows(run)),
+        "approvals": bounded([*map(approval_row, run.state.approvals)]),
         "steps": bounded(steps),
         "executions": _most_telling(executions, limits.ROWS),
     }
     shown = len(data["steps"]) + len(data["executions"])
     return Report(data, tally(len(steps) + len(executions), shown), run.warnings)
+
+
+def _own_steps(run: StoredRun) -> list[StoredStep]:
+    """With no row for unplanned commands if they were all in a run that this one resumes."""
+    return [step for step in run.steps if step.executions or not step.unplanned]
 
 
 def _most_telling(executions: list[Row], room: int) -> list[Row]:
@@ -40,12 +48,13 @@ def _most_telling(executions: list[Row], room: int) -> list[Row]:
 
 
 def checklist(run: StoredRun) -> Report:
-    evidence: dict[str, list[Row]] = {step.slug: [] for step in run.steps}
+    steps = _own_steps(run)
+    evidence: dict[str, list[Row]] = {step.slug: [] for step in steps}
     for row in execution_rows(run):
         evidence[row["step"]].append(row)
     rows: list[Row] = []
-    room, counted, shown = limits.ROWS, len(run.steps), 0
-    for step in run.steps:
+    room, counted, shown = limits.ROWS, len(steps), 0
+    for step in steps:
         executions = evidence[step.slug]
         acks = [
             {
@@ -53,18 +62,19 @@ def checklist(run: StoredRun) -> Report:
                 "target": ack.target,
                 "at": ack.entry["at"],
                 "note": ack.entry.get("note"),
+                "by": run.author(ack.entry),
             }
             for ack in step.acks
         ]
         counted += len(executions) + len(acks)
         if len(rows) < limits.ROWS:
             # Each step has its share of the rows, so that one that was retried for hours hides no other.
-            share = max(room // (len(run.steps) - len(rows)), 1)
+            share = max(room // (len(steps) - len(rows)), 1)
             kept = {"executions": _most_telling(executions, share), "confirmations": bounded(acks[-share:])}
             rows.append(clipped(_step(run, step)) | kept)
             used = sum(map(len, kept.values()))
             room, shown = room - used, shown + used + 1
-    return Report(rows, tally(counted, shown, run=run.name), run.warnings)
+    return Report(rows, tally(counted, shown, run=run.name, people=run.people[: limits.ROWS]), run.warnings)
 
 
 def request(run: StoredRun) -> Report:
@@ -78,6 +88,8 @@ def request(run: StoredRun) -> Report:
         "run": run.name,
         "title": record.title,
         "engineer": run.engineer,
+        "people": run.people[: limits.ROWS],
+        "blank": record.is_blank,
         "why": run.why,
         "host": run.host,
         "session": record.session,
@@ -86,6 +98,7 @@ def request(run: StoredRun) -> Report:
         "overrides": opening.get("overrides", []),
         "started_at": clock.stamp(record.started_at),
         **{key: opening.get(key) for key in ("resumes", "path", "version", "commit")},
+        **({"path": None, "version": None} if record.is_blank else {}),
         "later_versions": versions[: limits.ROWS],
         "inputs": _inputs(opening.get("inputs", record.inputs)),
         "secrets": [str(name) for name in opening.get("secrets") or ()],
@@ -102,12 +115,13 @@ def _inputs(inputs: Row) -> dict[str, str]:
 
 
 def _step(run: StoredRun, step: StoredStep) -> Row:
-    mark = step.mark or {}
+    mark, approvals = step.mark or {}, run.state.approvals
     return {
         "step": step.slug,
         "title": step.title,
         "position": step.position,
-        "state": run.state.state_of(step.tracked),
+        "state": run.state_of(step),
+        "unplanned": step.unplanned,
         "not_applicable": step.tracked.mark and step.tracked.mark.when,
         "cleanup": bool(step.tracked.mark and step.tracked.mark.is_cleanup),
         "went_wrong": bool(step.tracked.failures()),
@@ -116,7 +130,9 @@ def _step(run: StoredRun, step: StoredStep) -> Row:
         "carried": step.carried,
         "mark": mark.get("status"),
         "marked_at": mark.get("at"),
+        "marked_by": run.author(mark) if mark and not step.carried else None,
         "note": mark.get("note"),
+        "approvals": bounded([approval_row(each) for each in approvals if each.step is step.tracked]),
         "sets": set_rows(run, step),
         "results": result_rows(run, step),
     }
@@ -150,6 +166,9 @@ def execution_rows(run: StoredRun) -> list[Row]:
                 "omitted": execution.details.omitted,
                 "confirmed": execution.id in confirmed,
                 "background": bool(execution.background),
+                "by": execution.details.by or run.author({}),
+                "unplanned": execution.unplanned,
+                "code": command_text(execution),
             }
         )
     return rows
@@ -162,6 +181,9 @@ _METADATA = (
         "session",
         "environment",
         "test",
+        "blank",
+        "unplanned",
+        "approvals_overridden",
         "verdict",
         "status",
         "started_at",
@@ -192,6 +214,8 @@ _EVENT = (
     "exit_status",
     "duration",
     "expect",
+    "unplanned",
+    "signed",
 )
 _WITHHELD = [
     "code",
@@ -199,6 +223,7 @@ _WITHHELD = [
     "notes",
     "input values",
     "the names of targets",
+    "the names of people",
     "error text",
     "the verdict's reasons",
 ]

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from runsheets import clock, humanize, targets
 from runsheets.history.result import Row
 from runsheets.history.stored import StoredRun, StoredStep, seconds
+from runsheets.record.execution import ExecutionRecord
 from runsheets.record.folding import fold_attempts
 from runsheets.record.gem import Event, time_of
 from runsheets.record.grid import Grid, grids_of
@@ -31,7 +32,7 @@ def pins_text(pins: Row) -> str:
 
 def set_rows(run: StoredRun, step: StoredStep) -> list[Row]:
     """Each set that has been resolved. Like the verdict, it counts the runs that this one resumes."""
-    lists = run.state.tracker.lists
+    lists = {} if step.unplanned else run.state.tracker.lists  # A command need not go to all of its set.
     return [
         {
             "set": grid.on,
@@ -86,9 +87,16 @@ def result_rows(run: StoredRun, step: StoredStep) -> list[Row]:
                     "started_at": clock.stamp(min(time_of(each.entry) for each in alike.attempts)),
                     "longest": max(durations(alike.attempts), default=None),
                     "note": humanize.clip(first.entry.get("note", "")) or None,
+                    "by": [*filter(None, dict.fromkeys(run.author(each.entry) for each in alike.attempts))],
+                    "code": command_text(first.execution),
                 }
             )
     return rows
+
+
+def command_text(execution: ExecutionRecord | None) -> str | None:
+    """An unplanned command's code, since no runbook says what its id stands for."""
+    return humanize.clip((execution.code() or "").strip()) if execution and execution.unplanned else None
 
 
 def durations(attempts: Iterable[Attempt]) -> list[float]:

@@ -94,6 +94,7 @@ class _Runbook:
         self.verdicts: Counter[str] = Counter()
         self.began: dict[str, datetime] = {}  # By run.
         self.succeeded: list[datetime] = []
+        self.unplanned = self.overridden = 0
         self._newest = None  # Steps go by the slugs that they had in this run.
         for each in (each for each in runs if each.path):
             with contextlib.suppress(RecordError):
@@ -108,7 +109,9 @@ class _Runbook:
             self.succeeded.append(run.end)
         if self._newest:
             run.follow(self._newest)
-        for step in run.steps:
+        self.unplanned += len(run.state.commands)
+        self.overridden += bool(run.overridden)
+        for step in (step for step in run.steps if not step.unplanned):
             known = self.steps.setdefault(step.slug, _Step(step.title))
             if sample := _sample(run, step):
                 known.samples[name] = sample
@@ -120,6 +123,8 @@ class _Runbook:
             "environment": self.environment,
             "runs": len(self.began),
             "verdicts": {verdict: self.verdicts[verdict] for verdict in VERDICTS},
+            "unplanned": self.unplanned,
+            "approvals_overridden": self.overridden,
             "running": self.verdicts["running"],
             "completed": len(self.succeeded),
             "last_run": clock.stamp(max(self.began.values())),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ from runsheets.record import finding, layout
 from runsheets.record.entries import Entry, Open, Version
 from runsheets.record.execution import ExecutionRecord
 from runsheets.record.gem import Event
+from runsheets.record.people import People
 from runsheets.record.run import RunRecord
 from runsheets.record.session import SessionRecord, run_is_live
 from runsheets.record.tracked import Attempt, TrackedBlock, TrackedRun, TrackedStep
@@ -27,10 +29,12 @@ T = TypeVar("T")
 
 UNAVAILABLE = "unavailable"
 NOT_APPLICABLE = "not applicable"
+UNPLANNED = "unplanned"
 OPEN = ("running", "crashed", "unfinished")
 
 _LONGEST_DURATION = 1e10
 _MOST_WARNINGS = 5
+_CREDIT = re.compile(r" \[by ([^\[\]\n]+)\]\Z")
 
 
 def session_of(record: RunRecord) -> SessionRecord | None:
@@ -76,6 +80,13 @@ def versions(entries: list[Entry]) -> list[Open | Version]:
     return [entry for entry in entries if entry["type"] == "open" or entry["type"] == "version"]
 
 
+def _session_note(at: str, text: str) -> Event:
+    """`session.json` has no key for a colleague's name, so it is at the end of their text."""
+    note = {"type": "note", "at": at, "note": text, "scope": "session"}
+    found = _CREDIT.search(text)
+    return note | {"note": text[: found.start()], "by": {"name": found[1]}} if found else note
+
+
 def _distinct(names: Iterable[tuple[T, str]]) -> dict[T, str]:
     """Give those that are present first. What an edit removed may have left its name to something else."""
     named: dict[str, T] = {}
@@ -95,10 +106,11 @@ class StoredStep:
     executions: list[ExecutionRecord] = field(default_factory=list)  # These two are of this run alone.
     acks: list[Attempt] = field(default_factory=list)
     carried: bool = False  # Its mark was made in a run that this one resumes.
+    unplanned: bool = False  # It is no step of the runbook, but holds the unplanned commands.
 
     @property
     def title(self) -> str:
-        return self.tracked.title or self.slug
+        return "Unplanned commands" if self.unplanned else self.tracked.title or self.slug
 
     @property
     def mark(self) -> Event | None:
@@ -175,8 +187,26 @@ class StoredRun:
 
     @cached_property
     def people(self) -> list[str]:
-        """Whoever opened the run, and then each other person who acted in it."""
-        return [*filter(None, dict.fromkeys([self.engineer, *map(self.author, self.entries)]))]
+        """Whoever opened the run, and then each other who acted in it. Not those of a run that it resumes."""
+        people = People()
+        for entry in self.entries:
+            people.note_who(entry)
+        return people.names or [*filter(None, [self.engineer])]
+
+    @property
+    def is_shared(self) -> bool:
+        return len(self.people) > 1
+
+    @property
+    def overridden(self) -> list[str]:
+        """The steps whose approval was overridden, in this run or in one that it resumes."""
+        approvals = self.state.tracker.people.approvals
+        return [*dict.fromkeys(each.step.slug for each in approvals if each.state == "overridden")]
+
+    @property
+    def commands(self) -> list[TrackedBlock]:
+        """This run's own unplanned commands."""
+        return [each for each in self.state.commands if each.latest(self.state.run)]
 
     @cached_property
     def why(self) -> str | None:
@@ -207,11 +237,16 @@ class StoredRun:
             with contextlib.suppress(RecordError):
                 entries = record.journal.entries if record.journal else ()
                 notes -= Counter((each["at"], each["note"]) for each in entries if each["type"] == "note")
-        return [{"type": "note", "at": at, "note": text, "scope": "session"} for at, text in notes.elements()]
+        return [_session_note(at, text) for at, text in notes.elements()]
 
     def author(self, event: Event) -> str | None:
+        """None for what nobody did, and where it may have been any of several people."""
         by = event.get("by")
-        return str(by["name"]) if isinstance(by, dict) and "name" in by else self.engineer
+        if isinstance(by, dict) and "name" in by:
+            return str(by["name"])
+        if "scope" in event and self.session:  # A colleague may have opened the run.
+            return self.session.engineer
+        return None if self.is_shared or self.damaged else self.engineer
 
     @property
     def unfinished(self) -> bool:
@@ -299,6 +334,9 @@ class StoredRun:
         for step in steps.values():
             step.acks = [each for each in step.attempts if each.run is self.state.run and not each.execution]
             step.carried = bool(step.mark) and not (step.origin and step.origin[0] is self.state.run)
+        if commands := self.state.commands:  # Their step's name is one that the runbook does not have.
+            slug = commands[0].attempts[0].entry["step"]
+            steps[tracker.unplanned] = StoredStep(tracker.unplanned, slug, unplanned=True)
         unlisted = dict(tracker.steps)
         for execution in self.record.execution_records():
             if attempt := tracker.attempts.get(execution.id):
@@ -315,12 +353,17 @@ class StoredRun:
         return [each for each in steps.values() if each.position or each.touched or each.not_applicable]
 
     def state_in_words(self, step: StoredStep) -> str:
-        return NOT_APPLICABLE if step.not_applicable else self.state.state_of(step.tracked)
+        return NOT_APPLICABLE if step.not_applicable else self.state_of(step)
+
+    def state_of(self, step: StoredStep) -> str:
+        """An unplanned command that fails is often only a look, and fails nothing."""
+        return UNPLANNED if step.unplanned else self.state.state_of(step.tracked)
 
     @cached_property
     def block_ids(self) -> dict[TrackedBlock, str]:
         """Each block's id as the run last read it."""
-        blocks = (block for step in self.state.tracker.all_steps for block in step.all_blocks)
+        steps = [*self.state.tracker.all_steps, self.state.tracker.unplanned]
+        blocks = (block for step in steps for block in step.all_blocks)
         return _distinct((block, block.id) for block in sorted(blocks, key=lambda each: not each.present))
 
     def block_of(self, execution: ExecutionRecord) -> str:

@@ -46,6 +46,7 @@ class Tracer:
             "inputs": self.inputs(run.opening.get("inputs", record.inputs)),
             "events": self._events(),
             **({"targets": targets} if (targets := self._targets()) else {}),
+            **({"approvals": approvals} if (approvals := self._approvals()) else {}),
         }
 
     def _events(self) -> list[dict[str, Any]]:
@@ -65,6 +66,16 @@ class Tracer:
             if entry["type"] in ("targets", "limit", "skip")
         ]
 
+    def _approvals(self) -> list[dict[str, Any]]:
+        """An override counts even if it was made in a run that this one resumes."""
+        state = self._run.state
+        return [
+            {"step": each.step.slug, "state": each.state, "signed": bool(each.signer)}
+            | ({"reason": self._text(each.note)} if each.state == "overridden" else {})
+            for each in state.tracker.people.approvals
+            if each.run is state.run or each.state == "overridden"
+        ]
+
     def inputs(self, inputs: dict[str, Any]) -> dict[str, str]:
         return {name: self._text(str(value)) for name, value in inputs.items()}
 
@@ -75,6 +86,7 @@ class Tracer:
             output = self._output(execution)
         return {
             "command": execution.command,
+            **({"unplanned": True} if execution.unplanned else {}),
             "code": code.removesuffix("\n").split("\n"),
             "outcome": self._text(execution.verdict) if execution.ended else "unfinished",
             "expect": execution.details.matched,

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from runsheets import humanize
+from runsheets.errors import RecordError
+from runsheets.history import people
 from runsheets.history.branches import ENTRY_TYPES, describe_branch
 from runsheets.history.result import Row
 from runsheets.history.sets import all_of, describe_targets, durations, limit_of, pins_text, set_rows
@@ -17,7 +19,12 @@ from runsheets.record.folding import Alike, fold_attempts
 from runsheets.record.gem import Event, time_of
 from runsheets.record.tracked import Attempt
 
-_SHOWN = ("execute", "step", "ack", "inputs", "note", "version", "targets", "limit", "skip", *ENTRY_TYPES)
+_SHOWN = (
+    *("execute", "step", "ack", "inputs", "note", "version", "targets", "limit", "skip"),
+    *ENTRY_TYPES,
+    *people.ENTRY_TYPES,
+)
+_HELP = {"stop": "stopped by", "keys": "typed to by"}
 
 
 class Group(NamedTuple):
@@ -50,11 +57,24 @@ class Item:
     execution: ExecutionRecord | None = None
     moved_to: str | None = None  # The id that an edit has given its block since.
     groups: list[Group] = field(default_factory=list)  # Of a block with targets. The rest is of its first.
+    description: str | None = None  # For an event that needs no more than a line of plain text.
+    shared: bool = False  # Its run had more than one person.
+    helped: list[str] = field(default_factory=list)  # As in `stopped by dba`, in a shared run.
 
     @property
-    def description(self) -> str | None:
-        """For an event that needs no more than a line of plain text."""
-        return describe_targets(self.event, all_of) or describe_branch(self.event)
+    def unplanned(self) -> bool:
+        return bool(self.execution and self.execution.unplanned)
+
+    @property
+    def names_its_author(self) -> bool:
+        return self.event["type"] in people.ENTRY_TYPES
+
+    @property
+    def credit(self) -> str:
+        """Who did it, where a reader could not otherwise tell."""
+        if not self.shared or self.names_its_author or self.event["type"] == "note":
+            return ""
+        return ", ".join([*([f"by {self.by}"] if self.by else []), *self.helped])
 
     def count_after(self, shown: int) -> str:
         """The groups past the first few, in brief."""
@@ -79,9 +99,16 @@ def parts_for(runs: list[StoredRun], last: StoredRun | None = None) -> list[Part
     """`runs` are in the order in which they began. `last` is a run that goes on from them all."""
     notes = _session_notes(runs)
     return [
-        Part(each, verify_run(each.record), _folded(each, _items(each, notes[each], last or each)))
-        for each in runs
+        Part(each, _verified(each), _folded(each, _items(each, notes[each], last or each))) for each in runs
     ]
+
+
+def _verified(run: StoredRun) -> Verification:
+    """A run can still be read on a machine that has no ssh-keygen."""
+    try:
+        return verify_run(run.record)
+    except RecordError:
+        return verify_run(run.record, signatures=False)
 
 
 class TargetSummary(NamedTuple):
@@ -112,12 +139,12 @@ def _folded(run: StoredRun, items: Iterable[Item]) -> list[Item]:
         attempt = run.state.tracker.attempts.get(item.execution.id) if item.execution else acks.get(id(event))
         if not (attempt and attempt.target):
             kept.append(item)
-            step = step if event["type"] in ("note", "skip") else None
+            step = step if event["type"] in ("note", "skip", *people.ENTRY_TYPES) else None
             continue
         if attempt.block.step is not step:
             step, blocks = attempt.block.step, {}
             rolls.append([])
-        key = (attempt.block, *map(attempt.entry.get, ("cmd_sha256", "confirmed")))
+        key = (attempt.block, item.by, *map(attempt.entry.get, ("cmd_sha256", "confirmed")))
         if key not in blocks:
             item.event = attempt.entry
             kept.append(item)
@@ -129,7 +156,19 @@ def _folded(run: StoredRun, items: Iterable[Item]) -> list[Item]:
         places = {name: place for place, name in enumerate(names)}
         for item, attempts in roll:
             item.groups = _groups(sorted(attempts, key=lambda each: places[each.target]))
+    if run.is_shared:
+        _add_help(run, kept)
     return kept
+
+
+def _add_help(run: StoredRun, items: list[Item]) -> None:
+    helped = defaultdict(list)
+    for entry in run.entries:
+        if entry["type"] in _HELP and (name := run.author(entry)):
+            helped[entry.get("execution")].append(f"{_HELP[entry['type']]} {name}")
+    for item in items:
+        executions = [item.execution, *(each.execution for one in item.groups for each in one.alike.attempts)]
+        item.helped = [*dict.fromkeys(text for each in executions if each for text in helped[each.id])]
 
 
 def _groups(attempts: list[Attempt]) -> list[Group]:
@@ -173,6 +212,10 @@ def _items(run: StoredRun, session_notes: list[Event], last: StoredRun) -> Itera
         item = Item(
             event, run.author(event), titles.get((version := event.get("version", version), slug), slug)
         )
+        item.description = (
+            describe_targets(event, all_of) or describe_branch(event) or people.describe_people(run, event)
+        )
+        item.shared = run.is_shared
         if event["type"] == "step" and slug in awaited:  # A resumed run begins by making these marks again.
             awaited.remove(slug)
             carried.append((item.title or slug, NOT_APPLICABLE if "when" in event else event["status"]))
@@ -182,4 +225,5 @@ def _items(run: StoredRun, session_notes: list[Event], last: StoredRun) -> Itera
         if event["type"] == "execute" and (execution := run.record.execution(event["execution"])):
             now = last.block_of(execution)
             item.execution, item.moved_to = execution, None if now == execution.block_id else now
+            item.title = "Unplanned command" if item.unplanned else item.title
         yield item

@@ -4,20 +4,24 @@ import contextlib
 import hashlib
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from runsheets import humanize
-from runsheets.errors import RecordError, UnknownFormat, cause
+from runsheets.errors import RecordError, SignatureError, UnknownFormat, cause
 from runsheets.history.stored import versions
 from runsheets.record import layout
 from runsheets.record.entries import Closed, Measure
+from runsheets.record.evidence import check_approvals
 from runsheets.record.files import COMPACTED, read_chunks, read_json
 from runsheets.record.journal import Contents, read_journal
 from runsheets.record.run import RunRecord
 
 _VIEWS = (layout.RUN_JSON, layout.RUN_MD)
+# Undo checks a backup when it uses one, and its owner may delete it for the secrets that it holds.
+# A request or an answer counts only once it is in the journal.
+_UNCHECKED = (layout.BACKUPS, layout.APPROVALS)
 
 
 @dataclass(frozen=True)
@@ -31,13 +35,15 @@ class _Altered(Exception):
     pass
 
 
-def verify_run(record: RunRecord | Path, digest: str | None = None) -> Verification:
+def verify_run(
+    record: RunRecord | Path, digest: str | None = None, *, signatures: bool = True
+) -> Verification:
     """Only the run's directory is used. RecordError means that the check itself could not be made."""
     directory = record.dir if isinstance(record, RunRecord) else record
     if digest is not None and not re.fullmatch("[0-9a-f]{64}", digest := digest.strip().lower()):
         raise RecordError("a digest is 64 hex digits, as printed when the session ended")
     try:
-        found = _examine(directory)
+        found = _examine(directory, signatures)
     except _Altered as altered:
         return Verification("altered", str(altered).replace(f"{directory}/", ""))
     if digest is None:
@@ -49,7 +55,7 @@ def verify_run(record: RunRecord | Path, digest: str | None = None) -> Verificat
     return Verification("intact", f"the digest is the one given, and {found.message}", digest)
 
 
-def _examine(directory: Path) -> Verification:
+def _examine(directory: Path, signatures: bool) -> Verification:
     # Read run.json before the journal, or a run that closes in between would seem to lack its closing line.
     claimed = _claimed_status(directory)
     journal = _journal(directory)
@@ -57,8 +63,12 @@ def _examine(directory: Path) -> Verification:
         return _without_journal(directory, journal, claimed)
     _check_chain(journal)
     covered = _check_versions(directory, journal) | _check_executions(directory, journal)
+    approvals = (
+        _check_approvals(directory, journal) if signatures else "; its signatures could not be checked"
+    )
     if (closing := journal.closing) is None:
-        return _unclosed(journal, claimed)
+        unclosed = _unclosed(journal, claimed)
+        return replace(unclosed, message=unclosed.message + approvals)
     if not all([_view_is_in_place(directory, name, closing) for name in _VIEWS]):  # noqa: C419
         return Verification("unsealed", "the run was still being closed; the next session to start ends that")
     _check_closing(directory, closing)
@@ -66,7 +76,26 @@ def _examine(directory: Path) -> Verification:
     _check_additions(directory, journal, others)
     lines, files = humanize.count(len(journal.entries), "journal line"), len(covered) + len(_VIEWS)
     aside = f"; the journal says nothing of {humanize.some(others, 3)}" if others else ""
-    return Verification("intact", f"{lines} and {files:,} files agree{aside}", journal.digest)
+    return Verification("intact", f"{lines} and {files:,} files agree{approvals}{aside}", journal.digest)
+
+
+def _check_approvals(directory: Path, journal: Contents) -> str:
+    """What to add to the message."""
+    try:
+        held = check_approvals(directory, journal)
+    except SignatureError as error:
+        raise _Altered(error) from error
+    given = [each for each in journal.entries if each["type"] == "approval" and each["answer"]["approved"]]
+    counts = (
+        (held, "signature holds", "signatures hold"),
+        (sum(not each["signed"] for each in given), "approval was not signed", "approvals were not signed"),
+        (
+            sum(each["type"] == "approval_override" for each in journal.entries),
+            "approval was overridden",
+            "approvals were overridden",
+        ),
+    )
+    return "".join(f"; {humanize.count(*each)}" for each in counts if each[0])
 
 
 def _claimed_status(directory: Path) -> object:
@@ -189,8 +218,7 @@ def _other_files(directory: Path, covered: set[str]) -> list[str]:
     found = []
     for folder, folders, names in os.walk(directory):
         prefix = f"{folder}/"[len(str(directory)) + 1 :]
-        # Undo checks a backup when it uses one, and its owner may delete it for the secrets that it holds.
-        folders[:] = [] if prefix.count("/") > 16 else [n for n in folders if prefix + n != layout.BACKUPS]
+        folders[:] = [] if prefix.count("/") > 16 else [n for n in folders if prefix + n not in _UNCHECKED]
         found += [prefix + name for name in names if (prefix + name).removesuffix(COMPACTED) not in covered]
     return sorted(found)
 

@@ -7,6 +7,7 @@ from tests.browser.support import button
 from tests.browser.test_access import faults
 from tests.history.support import one_block
 from tests.history.test_incident import work
+from tests.history.test_people import shared_run
 from tests.history.test_resumed import name
 
 
@@ -46,4 +47,8 @@ def test_finding_comparing_and_plotting(serve, visit, root, tmp_path, theme):
     page.get_by_role("radio").check()
     button(page, "Compare").click()
     expect(page.get_by_role("region", name="Earlier run")).to_contain_text("succeeded")
+    shared = shared_run(root, tmp_path)
+    page.goto(f"{page.url.partition('/history')[0]}/history/job/runs/{shared.record.id}")
+    expect(page.get_by_text("Unplanned command", exact=True)).to_have_count(2)
+    found["shared run"] = faults(page)
     assert found == {each: [] for each in found}

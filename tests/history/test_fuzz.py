@@ -6,18 +6,19 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from tests.history.support import JOB, cli, make_run, one_block
+from tests.history.test_people import shared_run
 
 COMMANDS = [
     *(
         f"history {name} RUN"
         for name in ("show", "events", "output", "checklist", "request", "record", "log")
     ),
-    *(f"history export RUN --format {format}" for format in ("md", "html", "trace")),
+    *(f"history export RUN --format {format}" for format in ("md", "html", "trace", "runbook")),
     *("history inspect RUN", "history verify RUN", "history diff RUN RUN", "history show RUN --json"),
     *(
         "history list",
         "history list --failed",
-        "history timeline --why INC-42",
+        "history timeline --why INC-",
         "history stats",
         "history grep e RUN",
         "history show latest",
@@ -29,6 +30,7 @@ ODD = st.sampled_from(
         *(None, True, 0, -1, 10**400, 1e308, float("nan"), [], [None], [[]], {}, {"a": None}, {"a": {}}),
         *("", "..", "/", "\0", "\ud800", "\x1b[2J", "x" * 5000, "running", "interrupted", "pending"),
         *("open", "execute", "finished", "step", "ack", "inputs", "variables", "version", "closed", "note"),
+        *("handover", "approval", "approval_request", "approval_override", "approval_void", "keys"),
         *("1970-01-01T00:00:00+23:59", "9998-12-31T23:59:59-23:59", "2026-01-01"),
     ]
 )
@@ -57,7 +59,8 @@ def mutated(data, original, is_journal):
 
 
 @pytest.mark.parametrize(
-    "target", ["run.json", "record.jsonl", "open record.jsonl", "session.json", "gem run.json"]
+    "target",
+    ["run.json", "record.jsonl", "open record.jsonl", "shared record.jsonl", "session.json", "gem run.json"],
 )
 def test_damaged_records(root, request, target):
     if target.startswith("gem"):
@@ -65,6 +68,8 @@ def test_damaged_records(root, request, target):
         gem = request.getfixturevalue("gem")
         for other in ("data", "net", "endings", "odd-output"):
             (gem / other).rename(gem.parent / other)
+    elif target.startswith("shared"):
+        name = shared_run(root, root.parent).slug
     else:
         name = "job"
         backed_up = one_block("echo x > made").replace("\n", "\n<!-- backup: [made, job.md] -->\n", 1)

@@ -9,6 +9,7 @@ from runsheets import History, Session
 from runsheets.history import stats
 from tests.history.support import one_block
 from tests.history.test_incident import move, work
+from tests.history.test_people import shared_run
 from tests.history.test_resumed import BODY, failed, name, resumed
 from tests.support import GEM, runbook_from
 
@@ -185,3 +186,37 @@ def test_a_secret_that_is_typed_as_a_filter_is_not_shown(job):
     server.open(PASSWORD="correct-horse-battery")
     for field in ("why", "engineer", "runbook", "since", "cursor"):
         assert "correct-horse" not in server.get("/history", **{field: "correct-horse-battery"}).text
+
+
+def test_the_runsheet_has_commands_people_and_approvals(job, root, tmp_path):
+    run = shared_run(root, tmp_path)
+    server = job(one_block("true"), opened=False)
+    listing = look(server, "/history", engineer="second")
+    assert [each.text for each in listing.select(".history .badge")] == [
+        "2 unplanned commands",
+        "approval overridden",
+    ]
+    page = look(server, f"/history/job/runs/{run.record.id}")
+    heads = [" ".join(each.text.split()) for each in page.select(".was-unplanned .block-head > :first-child")]
+    assert heads == [
+        "Unplanned commandunplanned-1 by dba",
+        "Unplanned commandunplanned-2 by oncall, stopped by dba",
+    ]
+    transcript = page.select_one(".transcript").text
+    story = [
+        "approval asked for by oncall (not signed)",
+        "approved by second (not signed)",
+        "handed over by oncall to dba",
+    ]
+    assert sorted(story, key=transcript.index) == story
+    assert "overridden by oncall: private-emergency <b>" in page.select_one(".transcript .notice").text
+    assert server.get(link(page, "Draft a runbook")).text == History(root).export(name(run), format="runbook")
+
+
+def test_a_blank_run_opens(server, root, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with Session(engineer="oncall", why="INC-206", runs_root=root) as session:
+        session.open_blank().execute_command("echo looked").wait()
+    page = look(server, link(look(server, "/history"), "Blank run"))
+    assert server.get(link(page, "Whole output")).text == "looked\n"
+    assert "It has no steps" in look(server, "/history/trends", runbook="blank").text

@@ -262,8 +262,8 @@ def grep(text: str, args: tuple[str, ...], dirs: tuple[Path, ...], as_json: bool
 def verify(args: tuple[str, ...], dirs: tuple[Path, ...], digest: str | None, as_json: bool) -> int:
     """Check that a record has not been altered.
 
-    Says intact, unsealed (the gem's, or not closed yet) or altered, which exits 1. Without --digest, a
-    record that was rewritten as a whole cannot be told from a true one.
+    Says intact, unsealed (the gem's, or not closed yet) or altered, which exits 1. It checks the signatures
+    of approvals too. Without --digest, a record that was rewritten as a whole cannot be told from a true one.
     """
     history = _history()
     directory = locate(history.root, _one_run(args, dirs))
@@ -277,14 +277,19 @@ def verify(args: tuple[str, ...], dirs: tuple[Path, ...], digest: str | None, as
 
 
 @command.command(
-    epilog=example("history export latest incident.html", "history export latest --format trace")
+    epilog=example(
+        "history export latest incident.html",
+        "history export latest --format trace",
+        "history export latest draft.md --format runbook",
+    )
 )
 @_run_arguments("RUN [PATH]")
 @click.option("--format", type=click.Choice(FORMATS), help="By default what PATH's suffix says, else md.")
 def export(args: tuple[str, ...], dirs: tuple[Path, ...], format: str | None) -> None:
-    """Write a run as markdown, HTML or a trace.
+    """Write a run as markdown, HTML, a trace or a draft runbook.
 
-    It goes to PATH, which must not exist, or to standard output. Equal runs give equal traces.
+    It goes to PATH, which must not exist, or to standard output. Equal runs give equal traces. A draft
+    has the commands and blocks that passed, in order.
     """
     run, path = _run_and_argument(args, dirs)
     _deliver(_history().export(run, None if path == "-" else path, format=format), path)

@@ -46,7 +46,7 @@ def _run_row(row: Row) -> tuple[object, ...]:
     if "error" in row:
         return row["run"], row["verdict"], "", "", "", ""
     started, took = output.local_time(row["started_at"])[:-3], humanize.span(row["duration"])
-    return row["run"], _headline(row), started, took, row["engineer"], row["why"]
+    return row["run"], _headline(row), started, took, ", ".join(row["people"]), row["why"]
 
 
 def _headline(row: Row) -> str:
@@ -55,6 +55,7 @@ def _headline(row: Row) -> str:
 
 def _run_remarks(row: Row) -> str:
     remarks = ["a test"] if row.get("test") else []
+    remarks += ["approval overridden"] if row.get("approvals_overridden") else []
     remarks += [f"resumed by {row['resumed_by']}"] if row["resumed_by"] else []
     remarks += [row["status"]] if row["status"] in ("crashed", "interrupted", "unavailable") else []
     more = len(row["reasons"]) - _LISTED_REASONS
@@ -74,6 +75,7 @@ def print_stats(report: Report, root: Path) -> None:
     output.table(
         ("RUNBOOK", "RUNS", "VERDICTS", "LAST SUCCEEDED", "LAST RUN"),
         ((name(row), *_runbook_row(row)) for row in runbooks),
+        under=[*map(_runbook_remarks, runbooks)],
     )
     output.say()
     output.table(
@@ -94,6 +96,13 @@ def _runbook_row(row: Row) -> tuple[object, ...]:
     verdicts = ", ".join(f"{count:,} {verdict.replace('_', ' ')}" for verdict, count in counts if count)
     succeeded = output.local_time(row["last_completed"]) or "never"
     return row["runs"], verdicts, succeeded, output.local_time(row["last_run"])
+
+
+def _runbook_remarks(row: Row) -> str:
+    commands, overridden = row["unplanned"], row["approvals_overridden"]
+    remarks = [humanize.count(commands, "unplanned command")] if commands else []
+    remarks += [f"approval overridden in {humanize.count(overridden, 'run')}"] if overridden else []
+    return "; ".join(remarks)
 
 
 def print_diff(report: Report) -> None:
@@ -137,6 +146,7 @@ def print_run(report: Report) -> None:
             "Resumes": run["resumes"],
             "Later": ", then ".join(f"{each['run']} ({_headline(each)})" for each in run["later"]),
             "Engineer": run["engineer"],
+            "People": _people(run),
             "Why": run["why"],
             "Started": output.local_time(run["started_at"]),
             "Took": humanize.span(run["duration"]),
@@ -145,6 +155,11 @@ def print_run(report: Report) -> None:
             "Record": run["dir"],
         }
     )
+    for each in run["handovers"]:
+        who = f"{each['by']} handed over to {each['to']} at {output.local_time(each['at'])}"
+        output.say(output.cell(f"{who}: {each['note']}", humanize.CELL))
+    for each in run["approvals"]:
+        output.say(output.cell(f"Approval of {each['step']}: {each['summary']}", humanize.CELL))
     output.say()
     if run["steps"] or run["executions"]:
         output.table(("STEP AND BLOCK", "RESULT", "AT", "TOOK", "NOTE"), _show_rows(run), fit=True)
@@ -160,6 +175,15 @@ def print_run(report: Report) -> None:
 
 def _environment(run: Row) -> str:
     return environment_label(run["environment"], run["protected"], run["overrides"])
+
+
+def _people(run: Row) -> str:
+    """Blank for a run of one person, which then names nobody beside each action either."""
+    return ", ".join(run["people"]) if len(run["people"]) > 1 else ""
+
+
+def _by(shared: bool, *names: str | None) -> str:
+    return f"by {', '.join(filter(None, names))}" if shared and any(names) else ""
 
 
 def _state(step: Row) -> str:
@@ -181,14 +205,14 @@ def _print_set(row: Row, indent: str, heading: str) -> None:
         output.say(f"{indent}  {output.cell(why, humanize.CELL)}")
 
 
-def _results(step: Row) -> Iterator[tuple[str, str, str, str, str]]:
+def _results(step: Row, shared: bool) -> Iterator[tuple[str, str, str, str, str]]:
     """The cells of a row for each way in which a block ended on its targets."""
     for block, group in itertools.groupby(step["results"], lambda each: each["block"]):
         rows = list(group)
         for each in rows[:_LISTED_RESULTS]:
             again = each["retried"] and f"more than one attempt on {fold(each['retried'], 60)}"
             at, took = output.local_time(each["started_at"])[11:], humanize.span(each["longest"])
-            remarks = "; ".join(filter(None, (again, each["note"])))
+            remarks = "; ".join(filter(None, (_by(shared, *each["by"]), _command(each), again, each["note"])))
             yield f"{block} on {fold(each['targets'], 40)}", each["outcome"], at, took, remarks
         for result, rest in itertools.groupby(rows[_LISTED_RESULTS:], lambda each: each["result"]):
             names = [name for each in rest for name in each["targets"]]
@@ -200,21 +224,26 @@ def _here(rows: list[Row]) -> list[Row]:
 
 
 def _show_rows(run: Row) -> Iterator[tuple[object, ...]]:
-    here = _here(run["executions"])
+    here, shared = _here(run["executions"]), bool(_people(run))
     for step in run["steps"]:
         at = "" if step["carried"] else output.local_time(step["marked_at"])[11:]
-        yield step["step"], _state(step), at, "", "; ".join(_step_remarks(step, step["note"]))
+        yield step["step"], _state(step), at, "", "; ".join(_step_remarks(step, step["note"], shared))
         for each in (each for each in here if each["step"] == step["step"]):
             at, took = output.local_time(each["started_at"])[11:], humanize.span(each["duration"])
-            yield f"· {each['block']} #{each['attempt']}", each["outcome"], at, took, _remarks(each)
-        yield from ((f"· {place}", *cells) for place, *cells in _results(step))
+            yield f"· {each['block']} #{each['attempt']}", each["outcome"], at, took, _remarks(each, shared)
+        yield from ((f"· {place}", *cells) for place, *cells in _results(step, shared))
 
 
-def _step_remarks(step: Row, note: str | None) -> list[str]:
+def _step_remarks(step: Row, note: str | None, shared: bool) -> list[str]:
     stale = step["out_of_date"] and f"out of date: {step['out_of_date']}"
     note = note and note.replace(f"{NOT_APPLICABLE}: ", "", bool(step["not_applicable"]))
     cleanup = "as a clean-up" if step["cleanup"] else None
-    return [*filter(None, ("since removed" if step["removed"] else None, cleanup, stale, note))]
+    by = _by(shared, step["marked_by"])
+    return [
+        *filter(
+            None, (by and f"marked {by}", "since removed" if step["removed"] else None, cleanup, stale, note)
+        )
+    ]
 
 
 def print_checklist(report: Report) -> None:
@@ -223,10 +252,12 @@ def print_checklist(report: Report) -> None:
         marked = " in an earlier run" if step["carried"] else marked
         despite = ", though a block went wrong" if step["mark"] and step["went_wrong"] else ""
         state = output.colour_status(output.cell(_state(step)))
-        click.echo(
-            f"{_BOXES.get(step['state'], '[ ]')} {output.cell(step['title'])}: {state}{marked}{despite}"
-        )
-        for line in _evidence(step):
+        if step["unplanned"]:
+            output.say(f"    {step['title']}:")
+        else:
+            box = _BOXES.get(step["state"], "[ ]")
+            click.echo(f"{box} {output.cell(step['title'])}: {state}{marked}{despite}")
+        for line in _evidence(step, bool(_people(report.summary))):
             output.say(f"      {output.cell(line, humanize.CELL)}")
         for each in step["sets"]:
             _print_set(each, "      ", "on")
@@ -235,32 +266,42 @@ def print_checklist(report: Report) -> None:
     output.note_omitted(report, "earlier row", "`history events` has them all")
 
 
-def _evidence(step: Row) -> Iterator[str]:
-    yield from _step_remarks(step, step["note"] and f"note: {step['note']}")
+def _evidence(step: Row, shared: bool) -> Iterator[str]:
+    yield from _step_remarks(step, step["note"] and f"note: {step['note']}", shared)
+    yield from (f"approval: {each['summary']}" for each in step["approvals"])
     for each in _here(step["executions"]):
         yield ", ".join(
-            filter(None, (f"{each['block']} #{each['attempt']}: {each['outcome']}", _remarks(each)))
+            filter(None, (f"{each['block']} #{each['attempt']}: {each['outcome']}", _remarks(each, shared)))
         )
-    for place, outcome, _, _, remarks in _results(step):
+    for place, outcome, _, _, remarks in _results(step, shared):
         yield ", ".join(filter(None, (f"{place}: {outcome}", remarks)))
     for each in _here(step["confirmations"]):
-        yield f"{each['block']}: confirmed as run by hand" + (f": {each['note']}" if each["note"] else "")
+        text = ", ".join(
+            filter(None, (f"{each['block']}: confirmed as run by hand", _by(shared, each["by"])))
+        )
+        yield text + (f": {each['note']}" if each["note"] else "")
 
 
-def _remarks(execution: Row) -> str:
+def _command(row: Row) -> str:
+    return "" if row["code"] is None else f"$ {row['code']}"
+
+
+def _remarks(execution: Row, shared: bool) -> str:
     remarks = {"expect": "expect matched", "confirmed": "confirmed", "background": "background"}
     remarks["ran_as"] = f"ran as {execution['ran_as']}"
     filled = [f"{text} = {value}" for text, value in execution["filled"].items()]
-    return ", ".join([*filled, *(remark for key, remark in remarks.items() if execution[key])])
+    flags = (remark for key, remark in remarks.items() if execution[key])
+    return ", ".join(filter(None, (_by(shared, execution["by"]), *filled, *flags, _command(execution))))
 
 
 def print_request(report: Report) -> None:
     request = report.data
     output.fields(
         {key.capitalize(): request[key] for key in ("run", "title", "engineer", "why", "host", "resumes")}
-        | {"Environment": _environment(request)}
+        | {"People": _people(request), "Environment": _environment(request)}
         | {"Started": output.local_time(request["started_at"]), "Runbook": request["path"]}
-        | {"Version": request["version"] or "not recorded", "Commit": request["commit"]}
+        | ({"Runbook": "none"} if request["blank"] else {"Version": request["version"] or "not recorded"})
+        | {"Commit": request["commit"]}
         | {"Edited to": ", ".join(request["later_versions"])}
         | {"Inputs": _format_inputs(request["inputs"] | dict.fromkeys(request["secrets"], MASK)) or "none"}
         | {"Targets": "; ".join(map(_list_of, request["sets"])), "Limit": fold(request["limit"] or ())}

@@ -94,6 +94,8 @@ def download(context: RequestContext, run_id: str) -> Response:
 
 
 def export(context: RequestContext, slug: str, record: RunRecord) -> Response:
+    if context.field("format") == "runbook":
+        return attachment(render_export(record, "runbook"), f"{slug}-{record.dir.name}-draft", "md")
     kind = download_format(context)
     return attachment(render_export(record, kind), f"{slug}-{record.dir.name}", kind)
 
