@@ -4,10 +4,12 @@ import shutil
 
 import pytest
 from bs4 import BeautifulSoup
+from hypothesis import given, settings, strategies as st
 
 from runsheets import History, Session
 from runsheets.history import stats
 from tests.history.support import one_block
+from tests.history.test_fuzz import mutated
 from tests.history.test_incident import move, work
 from tests.history.test_people import shared_run
 from tests.history.test_resumed import BODY, failed, name, resumed
@@ -220,3 +222,22 @@ def test_a_blank_run_opens(server, root, tmp_path, monkeypatch):
     page = look(server, link(look(server, "/history"), "Blank run"))
     assert server.get(link(page, "Whole output")).text == "looked\n"
     assert "It has no steps" in look(server, "/history/trends", runbook="blank").text
+
+
+@pytest.mark.parametrize("file", ["run.json", "record.jsonl"])
+def test_no_damage_breaks_a_page(job, root, tmp_path, file):
+    good, run = work(root, "INC-206"), shared_run(root, tmp_path)
+    server, path = job(one_block("true"), opened=False), run.record.dir / file
+    original = path.read_text()
+
+    @settings(max_examples=settings.default.max_examples // 5)
+    @given(st.data())
+    def check(data):
+        path.write_text(mutated(data, original, file == "record.jsonl"))
+        for query in ({}, {"why": "INC-206", "engineer": "oncall", "verdict": "succeeded"}):
+            assert name(good) in listed(look(server, "/history", **query))
+        look(server, "/history/trends", runbook="job")
+        assert server.get(f"/history/job/runs/{run.record.id}").status_code in (200, 404)
+        assert server.get("/history/compare", run=[name(good), name(run)]).status_code in (200, 404, 422)
+
+    check()
