@@ -7,7 +7,7 @@ QUICK = tests/runbook tests/redact tests/record tests/engine tests/test_public_s
 .PHONY: demo check test test-parser lint bench soak browser hosts
 
 demo: $(VENV)/.ready
-	$(BIN)/runsheets examples $(ARGS)
+	$(BIN)/runsheets examples --commands $(ARGS)
 
 # About a minute, with no browser: the linters, and the tests that start few programs.
 check: lint

@@ -21,6 +21,7 @@ _NEED_AN_ARGUMENT = {
     "resume": ("resume", "resume"),
     "rollback": ("resume", "rollback"),
     "test": ("test", "command"),
+    "approve": ("approve", "command"),
 }
 SUBCOMMANDS |= _NEED_AN_ARGUMENT
 

@@ -34,6 +34,9 @@ adopt_option = click.option("--adopt", is_flag=True, help="Treat plain markdown 
 log_level_option = click.option(
     "--log-level", metavar="LEVEL", help="What reaches session.log: debug, info, warn, error, fatal."
 )
+key_option = click.option(
+    "--key", type=click.Path(readable=False), metavar="FILE", help="The SSH key to sign with [the agent's]."
+)
 verbose_option = click.option("--verbose", is_flag=True, help="The same as --log-level debug.")
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do it without asking, for scripts.")
 
@@ -87,6 +90,8 @@ def locate(runbook: str | None, settings: Settings) -> Path:
     also = f", here or under {settings.dir}" if settings.dir else ""
     if runbook in ("resume", "rollback"):
         also += f"; the command needs a run, as in `runsheets {runbook} latest`"
+    if runbook == "approve":
+        also += "; the command needs a request, as in `runsheets approve latest`"
     raise RunbookError(f"no such runbook or directory: {runbook}{also}")
 
 

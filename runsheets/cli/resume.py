@@ -11,7 +11,7 @@ from runsheets.cli import options
 from runsheets.cli.run import read_options, run_options
 from runsheets.cli.terminal.run_command import run_at_terminal
 from runsheets.config import Settings
-from runsheets.errors import RunbookError
+from runsheets.errors import RunbookError, RunError
 from runsheets.history import History
 from runsheets.record import RunRecord, SessionRecord
 from runsheets.runbook import Runbook, load_runbook
@@ -54,6 +54,8 @@ def _go_on(given: dict[str, Any], *, rollback: bool) -> int:
     name, path, adopt = given.pop("run"), given.pop("runbook"), given.pop("adopt")
     request, settings = read_options(given)
     record = History(settings.runs_dir).find(name)
+    if record.is_blank:
+        raise RunError(f"run {record.id} has no runbook, so there is nothing to go on with or to undo")
     if record.opening and not settings.why:  # Who is there may differ, but the reason stands.
         settings = replace(settings, why=record.opening["why"])
     request = request._replace(resume=True, record=record, rollback=rollback)

@@ -10,6 +10,7 @@ Commands, each with its own --help:
   runsheets run RUNBOOK    Walk through a runbook at the terminal or in CI, or resume it
   runsheets resume RUN     Continue a run, with its runbook, inputs and captured values
   runsheets rollback RUN   Run the rollback, with the same
+  runsheets approve RUN    Approve or refuse a step that someone else is about to run
   runsheets test PATH      Lint runbooks and run their checks, to find rot
   runsheets history ...    Read, verify, compare and export the records
   runsheets store ...      See the disk that records use, and free some
@@ -27,6 +28,12 @@ Examples:
 @options.config_option
 @click.option("-p", "--port", metavar="PORT", help="The port to serve on; 0 picks a free one [4567].")
 @click.option("-b", "--bind", metavar="ADDRESS", help="The address to serve on [127.0.0.1].")
+@click.option("--tls-cert", type=click.Path(), metavar="FILE", help="Serve HTTPS with this PEM certificate.")
+@click.option("--tls-key", type=click.Path(), metavar="FILE", help="That certificate's private key.")
+@click.option(
+    "--commands/--no-commands", default=None, help="Let the page run commands that are in no runbook."
+)
+@options.key_option
 @options.runs_dir_option
 @click.option("-o", "--open/--no-open", default=None, help="Open the page in a browser.")
 @options.engineer_option

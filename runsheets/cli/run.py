@@ -1,14 +1,17 @@
 """`runsheets run RUNBOOK`: walk through a runbook at the terminal or in CI, or resume it."""
 
 import functools
+from pathlib import Path
 from typing import Any
 
 import click
 
+from runsheets import runbook as runbooks
 from runsheets.cli import options
 from runsheets.cli.completion import step_names
 from runsheets.cli.terminal.run_command import Request, run_at_terminal
 from runsheets.config import Settings, absolute
+from runsheets.humanize import seconds_in
 
 _EPILOG = """\b
 Exit status: 0; the failing block's own; 124 for a timeout;
@@ -23,10 +26,35 @@ Examples:
 """
 
 
+_NEED_A_RUNBOOK = (
+    "resume",
+    "steps",
+    "start",
+    "skips",
+    "preconfirmed",
+    "limit",
+    "dry_run",
+    "junit",
+    "as_json",
+)
+
+
 def _pairs(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
     if not all(each.partition("=")[0] and "=" in each for each in given):
         raise click.UsageError("--input takes NAME=VALUE")  # Without repeating what may be a secret.
     return {name: value for name, _, value in (each.partition("=") for each in given)}
+
+
+def _period(context: click.Context, parameter: click.Parameter, given: str | None) -> float | None:
+    if given is not None and not seconds_in(given):
+        raise click.UsageError("--wait-for-approval takes a time such as 90s, 30m or 2h")
+    return seconds_in(given) if given else None
+
+
+def _reason(context: click.Context, parameter: click.Parameter, given: str | None) -> str | None:
+    if given is not None and (not given.strip() or given.startswith("--")):
+        raise click.UsageError("--override-approval takes a reason, for the record")
+    return given
 
 
 _OPTIONS = (
@@ -78,6 +106,19 @@ _OPTIONS = (
     click.option(
         "--rollback-on-failure", is_flag=True, help="If a step fails, run the rollback without asking."
     ),
+    click.option(
+        "--wait-for-approval",
+        metavar="TIME",
+        callback=_period,
+        help="Without a terminal: wait this long, such as 30m, at a step that needs approval.",
+    ),
+    click.option(
+        "--override-approval",
+        metavar="REASON",
+        callback=_reason,
+        help="In an emergency, run steps that need approval with none. The verdict says so.",
+    ),
+    options.key_option,
     click.option("--dry-run", is_flag=True, help="Print the plan. Run nothing and record nothing."),
     click.option(
         "--junit", type=click.Path(readable=False), metavar="FILE", help="Write a JUnit XML report."
@@ -112,10 +153,11 @@ def _where(given: dict[str, Any]) -> list[str]:
 
 
 @click.command(epilog=_EPILOG)
-@click.argument("runbook", type=click.Path(readable=False))
+@click.argument("runbook", required=False, type=click.Path(readable=False))
+@click.option("--blank", is_flag=True, help="Start a run with no runbook, and type its commands.")
 @click.option("--resume", is_flag=True, help="Continue the last run, if it did not finish.")
 @run_options
-def command(runbook: str, adopt: bool, **given: Any) -> int:
+def command(runbook: str | None, blank: bool, adopt: bool, **given: Any) -> int:
     """Run the preamble, the numbered steps and then `verify`, and record it all.
 
     At a terminal it waits before each step, asks for what it lacks, and lets you retry, skip or roll back.
@@ -124,5 +166,13 @@ def command(runbook: str, adopt: bool, **given: Any) -> int:
     """
     if given["no_review"] and not adopt:
         raise click.UsageError("--no-review goes with --adopt")
+    if not (runbook or blank):
+        raise click.UsageError("Missing argument 'RUNBOOK'. For a run that has none, give --blank.")
+    if blank and (runbook or adopt or any(given[name] for name in _NEED_A_RUNBOOK)):
+        raise click.UsageError(
+            "--blank goes with no runbook, and with no option that is about steps or reports"
+        )
     request, settings = read_options(given)
+    if blank:
+        return run_at_terminal(lambda: runbooks.blank_runbook(Path.cwd(), request.inputs), request, settings)
     return run_at_terminal(lambda: options.load_one(runbook, settings, adopt=adopt), request, settings)

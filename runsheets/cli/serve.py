@@ -13,28 +13,31 @@ from runsheets.runbook import load_path
 from runsheets.signals import own_signals
 from runsheets.stream_writer import StreamWriter, fill_closed_streams
 from runsheets.version import VERSION
-from runsheets.web import ServerState, address, create_app, listen, running
+from runsheets.web import ServerState, address, check_tls, create_app, listen, running
 
 STDOUT = 1
 
 
 def serve(path: Path, settings: Settings, *, adopt: bool) -> int:
     fill_closed_streams()
-    served = load_path(path, adopt=adopt)
+    check_tls(settings.tls_cert, settings.tls_key)
+    served, secure = load_path(path, adopt=adopt), bool(settings.tls_cert)
     workspace = Workspace(served, settings, via="page", echo=None if settings.quiet else STDOUT)
     # The signals are ignored afterwards, so that a second Ctrl-C cannot spoil the exit.
     with listen(settings.bind, settings.port) as listener, own_signals(ignore_after=True) as signals:
         server = ServerState(workspace, on_end=lambda: signals.note(signal.SIGTERM))
         if not is_loopback(settings.bind):
+            how = "" if secure else " over plain HTTP"
             output.warn(
-                f"serving on {settings.bind}, which other machines may reach over plain HTTP; "
-                "whoever has the link can run blocks as you"
+                f"serving on {settings.bind}, which other machines may reach{how}; "
+                f"whoever has the link can run {'any command' if settings.commands else 'blocks'} as you"
             )
-        with running(create_app(server), listener):
+        with running(create_app(server), listener, settings.tls_cert, settings.tls_key):
             try:
                 if settings.engineer and settings.why:
-                    workspace.start(settings.engineer, settings.why).log.drain()
-                link = f"{address(settings.bind, listener.getsockname()[1])}/?token={server.token}"
+                    server.start(settings.engineer, settings.why).log.drain()
+                url = address(settings.bind, listener.getsockname()[1], secure=secure)
+                link = f"{url}/?token={server.people.owner.token}"
                 _say([*_banner(workspace), f"Open {link} in your browser", "Ctrl-C ends the session."])
                 if settings.open:  # A browser that lives in the terminal does not return until it quits.
                     threading.Thread(target=_open_browser, args=[link], daemon=True).start()

@@ -29,7 +29,7 @@ from runsheets.engine import (
     start_session,
 )
 from runsheets.errors import RunbookError, RunError
-from runsheets.record import Grid
+from runsheets.record import Grid, require_free
 from runsheets.runbook import Block, Runbook, Step
 from runsheets.signals import Interrupted
 
@@ -155,6 +155,8 @@ def _refuse_what_cannot_work(console: Console, plan: Plan, step: Step) -> None:
     if missing.uncaptured:
         raise RunError(f"{'; '.join(missing.uncaptured)}; use `runsheets run` with a --step for each")
     for question in () if console.attended else preflight(plan, missing, Policy()):
+        if question.kind == "approval":
+            raise RunError(f"{question.need}; use a terminal, or `runsheets run --wait-for-approval 30m`")
         if question.block and question.block.adoption:
             hint = "without one, use `runsheets run --no-review`"
             raise RunError(f"{question.block.id} needs review at a terminal; {hint}")
@@ -186,6 +188,7 @@ def _ask_inputs(console: Console, plan: Plan) -> dict[str, str]:
 
 
 def _run(console: Console, plan: Plan, settings: Settings) -> WalkResult:
+    display.show_others(console.screen, require_free(settings.runs_dir, plan.runbook))
     engineer, why = prompts.ask_identity(console, settings)
     given = _ask_inputs(console, plan)
     environments.show(console.screen, plan.runbook, resolve_inputs(plan.runbook, given))
@@ -206,7 +209,8 @@ def _run(console: Console, plan: Plan, settings: Settings) -> WalkResult:
         prompter = _GemPrompter(console, run, _POLICY, fetcher)
         try:
             fetcher.start()
-            return _GemWalk(console, session, run, run.start_walk(plan, _POLICY), prompter, quiet=True).go()
+            walk, where = run.start_walk(plan, _POLICY), ["--runs-dir", str(settings.runs_dir)]
+            return _GemWalk(console, session, run, walk, prompter, quiet=True, where=where).go()
         finally:
             console.screen.flush()  # The log has its own way to the terminal, and must not overtake.
 

@@ -44,7 +44,7 @@ class Actions(Approvals):
         with any digest of the values after a dot.
         `window` sizes an interactive block's PTY, and gives an adopted block one.
         """
-        self._resolve_for(id)
+        self._resolve_for(id, by)
         with self._acting(digest):
             block, by = self._block(id, digest), by or self._context.operator
             consent.require_executable(block, review)
@@ -104,7 +104,7 @@ class Actions(Approvals):
         by: Operator | None = None,
     ) -> dict[str, str]:
         """Record that the operator ran a terminal block by hand."""
-        self._resolve_for(id)
+        self._resolve_for(id, by)
         with self._acting(digest):
             block = self._block(id, digest)
             consent.require_terminal(block)
@@ -300,10 +300,10 @@ class Actions(Approvals):
     def _block(self, block_id: str, seen: str | None) -> Block:
         return consent.find_block(self._as_seen(seen), block_id, seen)
 
-    def _resolve_for(self, block_id: str) -> None:
+    def _resolve_for(self, block_id: str, by: Operator | None) -> None:
         """Ahead of the lock, as it may run a program."""
         if (block := self.runbook.find_block(block_id)) and block.on and not block.disabled:
-            self.resolve(block.on)
+            self.resolve(block.on, by=by)
 
     def _confirm(
         self, block: Block, typed: str | None, digest: str | None, by: Operator, targets: Sequence[str]

@@ -65,14 +65,29 @@ class Approvals(Branches):
             return "it has not been asked for"
         if approval.state not in ("approved", "overridden") or approval.void:
             return f"it was {approval.summary}"
-        tracked, wanted = self.state.tracker.blocks[block.id], set(targets)
-        earlier = [each for each in approval.attempts if each.block is tracked and each.target in wanted]
+        tracked = self.state.tracker.blocks[block.id]
+        attempts = (each for target in targets for each in tracked.by_target.get(target, ()))
+        earlier = [each for each in attempts if each.entry.get("approval") == approval.id]
         if approval not in self._standing or any(each.passed or each.result == "running" for each in earlier):
             return "the last one has been used"
         # A step that has started goes on to its end, but what has failed is tried again only in time.
         if (earlier or not approval.attempts) and clock.now() > approval.expires_at:
             return f"the last one expired at {approval.expires_at.astimezone():%H:%M:%S %Z}"
         return None
+
+    def holds_approval(self, step: Step) -> bool:
+        """Whether an approval or an override lets any of the step's blocks start now."""
+        tracker = self.state.tracker
+        places = ((each, tracker.names_in(each.on.text) if each.on else [None]) for each in step.actions)
+        work = (
+            (each, name)
+            for each, names in places
+            for name in names
+            if not name or tracker.is_within_limit(name)
+        )
+        return self.approval(step.slug) in self._standing and any(
+            not self.unapproved(each, [name]) for each, name in work
+        )
 
     def request_approval(
         self,

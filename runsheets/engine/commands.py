@@ -59,6 +59,11 @@ class Commands(Actions):
             )
         return within
 
+    def command_pins(self, on: str) -> dict[str, str]:
+        """What the targets of that list share, such as a cluster's context, which their names do not say."""
+        found = self.resolved(runbooks.set_named(self.runbook, on))
+        return found["pins"] if found else {}
+
     def execute_command_on(
         self,
         on: str,

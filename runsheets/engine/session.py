@@ -338,6 +338,8 @@ class Session:
         by: Operator | None = None,
     ) -> Run:
         context, plain = self._context, input_rules.given_plainly(runbook, given)
+        if runbook.blank and not context.commands:
+            raise RunError("a blank run needs unplanned commands, which are off in this session")
         reused = {} if resumption else self.reused(runbook, given)
         input_rules.check_inputs(runbook, values)
         answered = resumption.answered if resumption else ()

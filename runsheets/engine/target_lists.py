@@ -18,11 +18,11 @@ NO_LIMIT = "all"
 
 
 class TargetLists(OpenRun):
-    def targets(self, block_id: str, *, use: Choice | None = None) -> list[str]:
+    def targets(self, block_id: str, *, use: Choice | None = None, by: Operator | None = None) -> list[str]:
         """The names that a block runs on, which may take a program to find out. Empty if it has no set."""
         if (block := self.runbook.find_block(block_id)) is None:
             raise RunError(f"unknown block {block_id}")
-        names = self.resolve(block.on, use=use)["names"] if block.on else ()
+        names = self.resolve(block.on, use=use, by=by)["names"] if block.on else ()
         return list(filter(self.state.tracker.is_within_limit, names))
 
     def set_values(self, on: TargetSet) -> dict[str, str]:

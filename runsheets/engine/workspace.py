@@ -11,7 +11,7 @@ from runsheets.engine.run import Run
 from runsheets.engine.session import Session, start_session
 from runsheets.engine.walk import Walk
 from runsheets.errors import RunError
-from runsheets.runbook import Library, Reloader, Runbook
+from runsheets.runbook import BLANK, Library, Reloader, Runbook, blank_runbook
 
 
 class Workspace:
@@ -23,13 +23,21 @@ class Workspace:
         self.library = served if isinstance(served, Library) else None
         self.session: Session | None = None
         self._only = Reloader(served) if isinstance(served, Runbook) else None
-        self._via, self._echo = via, echo
+        self._via, self._echo, self._directory = via, echo, Path.cwd()
         self._starting = threading.Lock()
         self._closed = False
 
     @property
     def ended(self) -> bool:
         return self.session is not None and self.session.status == "ended"
+
+    @property
+    def blank(self) -> Runbook:
+        """What a run with no runbook has in its place. A runbook of the library may have the usual slug."""
+        slug = BLANK
+        while self.library and self.library.find(slug):
+            slug += "-run"
+        return blank_runbook(self._directory, slug=slug)
 
     def start(self, engineer: str, why: str) -> Session:
         """Start the session, unless another request just has."""
@@ -95,6 +103,8 @@ class Workspace:
             self.refresh()
         if self.library and (entry := self.library.find(slug)):
             return entry.runbook, entry.error
+        if self.library and slug.startswith(BLANK) and slug == self.blank.slug:
+            return self.blank, None
         if self._only and self._only.runbook.slug == slug:
             return self._only.runbook, self._only.error
         return None, None

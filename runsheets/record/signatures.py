@@ -40,6 +40,14 @@ def sign(data: bytes, key: str | os.PathLike[str] | None, allowed: str, name: st
     return done.stdout.decode(errors="replace")
 
 
+def require_key(key: Path | None, allowed: str, name: str) -> None:
+    """What can be told without signing, which may need a person."""
+    if key is None:
+        _agent_key(allowed, name)
+    elif not key.is_file():
+        raise SignatureError(f"there is no key {key}")
+
+
 def verify(data: bytes, signature: str, allowed: str, at: datetime) -> Signer:
     """Raise SignatureError unless a key that `allowed` listed at that time signed these very bytes."""
     with _files(allowed=allowed, signature=signature) as written:

@@ -190,7 +190,9 @@ class _Parser:
         if self._next in (_END, "\n"):
             return _UnexpectedError("a command is not finished")
         token = self._tokens[self._index]
-        return _UnexpectedError(f"`{shorten(token.text if isinstance(token, Word) else token)}` is out of place")
+        return _UnexpectedError(
+            f"`{shorten(token.text if isinstance(token, Word) else token)}` is out of place"
+        )
 
     @property
     def _at_word(self) -> bool:

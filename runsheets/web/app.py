@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import Response
@@ -17,13 +18,16 @@ from runsheets.web.errors import handle_error
 from runsheets.web.guards import Guards
 from runsheets.web.request import RequestContext
 from runsheets.web.routes import (
+    approvals,
     blocks,
+    commands,
     drafts,
     files,
     history,
     inputs,
     library,
     pages,
+    people,
     resume,
     runs,
     runsheet,
@@ -39,6 +43,9 @@ ROUTES: tuple[tuple[str, str, Callable[..., Response]], ...] = (
     ("GET", "/session", session.show),
     ("POST", "/session/notes", session.add_note),
     ("POST", "/session/end", session.end),
+    ("GET", "/people", people.show),
+    ("POST", "/links", people.invite),
+    ("POST", "/links/{link_id}/revoke", people.revoke),
     ("GET", "/drafts", drafts.show),
     ("POST", "/drafts", drafts.save),
     ("GET", "/library", library.show),
@@ -50,6 +57,8 @@ ROUTES: tuple[tuple[str, str, Callable[..., Response]], ...] = (
     ("POST", "/runs", runs.start),
     ("POST", "/run/resume", resume.last),
     ("POST", "/run/finish", runs.finish),
+    ("POST", "/run/handover", people.hand_over),
+    ("POST", "/run/commands", commands.execute),
     ("POST", "/run/inputs", inputs.change),
     ("POST", "/run/values", inputs.give),
     ("POST", "/run/answer", inputs.answer),
@@ -68,6 +77,11 @@ ROUTES: tuple[tuple[str, str, Callable[..., Response]], ...] = (
     ("POST", "/steps/{slug}/override", runs.override),
     ("POST", "/steps/{slug}/repeat", runs.repeat),
     ("POST", "/steps/{slug}/skip-targets", targets.skip),
+    ("POST", "/steps/{slug}/approval", approvals.request),
+    ("POST", "/steps/{slug}/approval/withdraw", approvals.withdraw),
+    ("POST", "/steps/{slug}/approval/override", approvals.override),
+    ("POST", "/approvals/{request_id}", approvals.answer),
+    ("GET", "/approvals/{request_id}/request", approvals.download),
     ("POST", "/blocks/{block_id}/acknowledge-targets", targets.acknowledge),
     ("POST", "/blocks/{block_id}/stop", targets.stop),
     ("POST", "/blocks/{block_id}/execute", blocks.execute),
@@ -106,8 +120,15 @@ class _Assets(StaticFiles):
 
 def create_app(server: ServerState) -> ASGIApp:
     def route(method: str, path: str, handler: Callable[..., Response]) -> Route:
+        role = getattr(handler, "role", "watch" if method == "GET" else "operate")
+
         def endpoint(request: Request) -> Response:
             try:
+                if not (person := request.state.person).can(role):
+                    owner = f"only {server.people.owner.name}, who started runsheets, can do that"
+                    raise HTTPException(
+                        403, owner if role == "own" else f"your link is only to {person.role}"
+                    )
                 return handler(RequestContext(server, request), **request.path_params)
             except Exception as error:
                 return handle_error(server, request, error)

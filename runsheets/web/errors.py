@@ -35,7 +35,7 @@ def error_response(server: ServerState, request: Request, status: int, reason: s
     reason = server.redact(reason).encode(errors="replace").decode()
     if status == 409:
         server.log("warn", f"{request.method} {request.scope['path']} refused: {reason}")
-    if _is_api(request) or _prefers_json(request):
+    if _is_api(request) or prefers_json(request):
         return JSONResponse({"error": reason}, status)
     # The caller may not be signed in, so this page holds no token and loads no other file.
     page = server.templates.get_template("refusal.html").render(status=HTTPStatus(status), reason=reason)
@@ -46,7 +46,7 @@ def _is_api(request: Request) -> bool:
     return bool(request.scope["path"].startswith(("/blocks/", "/executions/")))
 
 
-def _prefers_json(request: Request) -> bool:
+def prefers_json(request: Request) -> bool:
     ranked = []
     for offer in request.headers.get("accept", "").replace(" ", "").split(","):
         kind, _, weight = offer.partition(";q=")

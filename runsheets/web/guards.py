@@ -1,7 +1,6 @@
 """The checks that every request passes before it reaches a route, and the headers of every response."""
 
 import contextlib
-import hmac
 import re
 from urllib.parse import quote, urlencode, urlsplit
 
@@ -13,6 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from runsheets import limits
 from runsheets.web.errors import error_response
+from runsheets.web.people import Person
 from runsheets.web.server import WILDCARDS
 from runsheets.web.state import ServerState
 
@@ -46,7 +46,8 @@ class Guards:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "websocket":
             tab = HTTPConnection(scope)
-            if self._host_is_ours(tab) and self._origin_is_ours(tab) and self._is_signed_in(tab):
+            if self._host_is_ours(tab) and self._origin_is_ours(tab) and (person := self._signed_in(tab)):
+                tab.state.person = person
                 await self._app(scope, receive, send)
             else:
                 await send({"type": "websocket.close"})
@@ -73,22 +74,31 @@ class Guards:
         reading = request.method in _READS
         if not self._host_is_ours(request):
             raise HTTPException(403, "this server does not answer to that host name")
-        if reading and self._is_token(request.query_params.get("token")):
-            return self._sign_in(request)
-        if not self._is_signed_in(request):
+        people = self._server.people
+        if reading and (person := people.with_token(request.query_params.get("token"))):
+            return self._sign_in(request, person)
+        # A revoked link must not seem to work because of another's cookie in the same browser.
+        if not (person := self._signed_in(request)) or (
+            reading and people.is_revoked(request.query_params.get("token"))
+        ):
+            offers = request.query_params.get("token"), *_offers(request)
+            how = "open the link that runsheets printed when it started; it holds the token"
             raise HTTPException(
-                401, "open the link that runsheets printed when it started; it holds the token"
+                401, "this link has been revoked" if any(map(people.is_revoked, offers)) else how
             )
         if not reading:
             if not self._origin_is_ours(request):
                 raise HTTPException(403, "a page of another site cannot act here")
             form = await _read_form(request)
-            if not any(map(self._is_token, (form.pop("_token", None), request.headers.get(TOKEN_HEADER)))):
+            # The action is that of whoever's token it carries, even if the cookie is another's.
+            tokens = form.pop("_token", None), request.headers.get(TOKEN_HEADER)
+            if not (person := next(filter(None, map(people.with_token, tokens)), None)):
                 raise HTTPException(403, "the token is missing or wrong; reload the page")
+            if not person.can("approve"):
+                raise HTTPException(403, "your link is only to watch")
             # An operator may paste the page's link into a note, and the token must not be recorded.
-            request.state.form = {
-                name: text.replace(self._server.token, "[token]") for name, text in form.items()
-            }
+            request.state.form = {name: people.without_tokens(text) for name, text in form.items()}
+        request.state.person = person
         return self._require_session(request.scope["path"], reading)
 
     def _require_session(self, path: str, reading: bool) -> Response | None:
@@ -102,19 +112,16 @@ class Guards:
             return RedirectResponse("/session/new", 302)
         raise HTTPException(409, "start the session first")
 
-    def _sign_in(self, request: Request) -> Response:
+    def _sign_in(self, request: Request, person: Person) -> Response:
         path = quote(request.scope["path"])
         query = urlencode([pair for pair in request.query_params.multi_items() if pair[0] != "token"])
         response = RedirectResponse((path if is_local_path(path) else "/") + (query and f"?{query}"), 302)
-        response.set_cookie(_cookie_name(request), self._server.token, httponly=True, samesite="lax")
+        secure = request.scope["scheme"] == "https"
+        response.set_cookie(_cookie_name(request), person.token, httponly=True, samesite="lax", secure=secure)
         return response
 
-    def _is_token(self, offered: str | None) -> bool:
-        return hmac.compare_digest((offered or "").encode(errors="replace"), self._server.token.encode())
-
-    def _is_signed_in(self, caller: HTTPConnection) -> bool:
-        offers = caller.cookies.get(_cookie_name(caller)), caller.headers.get(TOKEN_HEADER)
-        return any(map(self._is_token, offers))
+    def _signed_in(self, caller: HTTPConnection) -> Person | None:
+        return next(filter(None, map(self._server.people.with_token, _offers(caller))), None)
 
     def _host_is_ours(self, caller: HTTPConnection) -> bool:
         return (
@@ -129,6 +136,10 @@ class Guards:
         our_name, our_port = _host_and_port(caller.headers.get("host", ""))
         same_name = name == our_name or (name in _LOCAL_NAMES and our_name in _LOCAL_NAMES)
         return name is not None and same_name and port == our_port
+
+
+def _offers(caller: HTTPConnection) -> tuple[str | None, str | None]:
+    return caller.headers.get(TOKEN_HEADER), caller.cookies.get(_cookie_name(caller))
 
 
 def _cookie_name(caller: HTTPConnection) -> str:

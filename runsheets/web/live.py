@@ -11,13 +11,15 @@ import asyncio
 import contextlib
 import json
 import time
+from collections.abc import Coroutine
 from dataclasses import dataclass, field
 from typing import Any
 
-from starlette.websockets import WebSocket, WebSocketDisconnect
+from starlette.websockets import WebSocket, WebSocketDisconnect, WebSocketState
 
 from runsheets import limits
 from runsheets.engine import Change, Session
+from runsheets.web.people import Person
 from runsheets.web.render import states
 from runsheets.web.render.targets import GridQuery
 from runsheets.web.state import ServerState
@@ -28,7 +30,9 @@ _BYTES_A_SECOND = 1 * limits.MIB  # The most that a tab can render and stay resp
 _PAUSE = 0.01  # Seconds between updates, so that many tabs do not slow a busy block.
 _REST = 10  # With targets: times as long as an update took to draw, as that grows with their number.
 _LONGEST_REST = 1.0
+_COMMAND_REST = 0.25
 _MOST_ANNOUNCED = 5
+REVOKED = 4001  # The code with which a socket is then closed.
 
 
 @dataclass
@@ -36,6 +40,7 @@ class Tab:
     """What a tab shows and has been sent. Updates are read from the session, so a slow tab has no queue."""
 
     server: ServerState
+    person: Person
     session: Session
     slug: str | None
     regions: list[str]
@@ -48,7 +53,7 @@ class Tab:
 
     def view(self) -> View:
         if run := self.shown.run:
-            return View(self.server, run.runbook, self.shown)
+            return View(self.server, self.person, run.runbook, self.shown)
         runbook = self.server.workspace.find(self.slug, fresh=False)[0] if self.slug else None
         if runbook and runbook.environments and runbook.environment_name != (self.environment or None):
             # The page stays in its own environment, or in none, even if a run has opened in another.
@@ -56,14 +61,14 @@ class Tab:
                 (each for each in self.server.workspace.runbooks() if each.slug == self.slug), None
             )
             runbook = (runbook and in_environment(runbook, self.environment or None)[0]) or runbook
-        return View(self.server, runbook, self.shown, chosen=self.environment)
+        return View(self.server, self.person, runbook, self.shown, chosen=self.environment)
 
     def update(self, changes: set[Change]) -> dict[str, Any]:
         view, ended = self.view(), self.server.workspace.ended
         touched = [each for change in changes if (each := self.session.execution(change.execution or ""))]
         attempts = view.run.state.tracker.attempts if view.run else {}
         blocks = {attempts[execution.id].block for execution in touched if execution.id in attempts}
-        everything = any(change.kind != "execution" for change in changes)
+        everything = any(change.kind not in ("execution", "output") for change in changes)
         self.awaited |= {execution.id for execution in (*touched, *self.session.active_executions())}
         finished = [each for id in self.awaited if (each := self.session.execution(id)) and not each.active]
         self.awaited -= {execution.id for execution in finished}
@@ -84,6 +89,12 @@ class Tab:
             "closed": bool(self.shown.run and self.shown.run.ending),
             "ended": str(view.macro("parts.html", "digests")) if ended else None,
         }
+
+    @property
+    def shows_a_running_command(self) -> bool:
+        """Its output comes in a region, and not in frames."""
+        run = self.shown.run if "commands:" in self.regions else None
+        return bool(run and run.state.commands and any(each.unplanned for each in run.active_executions()))
 
     def output(self) -> list[bytes]:
         view, frames = self.view(), []
@@ -129,29 +140,49 @@ async def follow(server: ServerState, socket: WebSocket) -> None:
     if server.workspace.session is None:
         await socket.close()
         return
-    with contextlib.suppress(WebSocketDisconnect):
+    person: Person = socket.state.person
+    revoked, loop = asyncio.Event(), asyncio.get_running_loop()
+
+    def close() -> None:
+        loop.call_soon_threadsafe(revoked.set)
+
+    with contextlib.suppress(WebSocketDisconnect), server.open_tab(person, close):
         await socket.accept()
-        try:
-            tab = _tab_for(server, server.workspace.session, await socket.receive_json())
-        except (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError):
-            await socket.close(1003, "say which regions to follow")
-            return
-        pending = _Changes()
-        unsubscribe = await asyncio.to_thread(server.workspace.session.subscribe, pending.add)
-        tasks = [asyncio.create_task(_push(tab, pending, socket)), asyncio.create_task(socket.receive())]
-        try:
-            with server.open_tab():
-                await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            for task in tasks:
-                task.cancel()
-            ending, _ = await asyncio.gather(*tasks, return_exceptions=True)
-            await asyncio.to_thread(unsubscribe)
-        if isinstance(ending, Exception) and not isinstance(ending, WebSocketDisconnect):
-            server.log("error", f"a tab could not be kept up to date: {ending!r}")
+        if not person.revoked:  # As it may have been since the guards let it in.
+            await _until_one_ends(
+                server, _serve(server, person, server.workspace.session, socket), revoked.wait()
+            )
+        if person.revoked and socket.application_state == WebSocketState.CONNECTED:
+            await socket.close(REVOKED, "this link has been revoked")
 
 
-def _tab_for(server: ServerState, session: Session, hello: dict[str, Any]) -> Tab:
+async def _serve(server: ServerState, person: Person, session: Session, socket: WebSocket) -> None:
+    try:
+        tab = _tab_for(server, person, session, await socket.receive_json())
+    except (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError):
+        await socket.close(1003, "say which regions to follow")
+        return
+    pending = _Changes()
+    unsubscribe = await asyncio.to_thread(session.subscribe, pending.add)
+    try:
+        await _until_one_ends(server, _push(tab, pending, socket), socket.receive())
+    finally:
+        await asyncio.to_thread(unsubscribe)
+
+
+async def _until_one_ends(server: ServerState, *work: Coroutine[Any, Any, object]) -> None:
+    tasks = [asyncio.create_task(each) for each in work]
+    try:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        ending, *_ = await asyncio.gather(*tasks, return_exceptions=True)
+    if isinstance(ending, Exception) and not isinstance(ending, WebSocketDisconnect):
+        server.log("error", f"a tab could not be kept up to date: {ending!r}")
+
+
+def _tab_for(server: ServerState, person: Person, session: Session, hello: dict[str, Any]) -> Tab:
     offsets = {id: max(int(offset), 0) for id, offset in hello.get("offsets", {}).items()}
     # A page that shows no runbook sends a blank.
     slug = str(hello.get("runbook", server.on_screen) or "") or None
@@ -162,12 +193,14 @@ def _tab_for(server: ServerState, session: Session, hello: dict[str, Any]) -> Ta
         step: GridQuery(str(each["find"]), int(each["page"])) for step, each in hello.get("grids", {}).items()
     }
     shown = Shown(run, str(hello.get("version", "")), dict(hello.get("digests", {})), watching, grids)
-    return Tab(server, session, slug, regions, shown, offsets, str(hello.get("environment", "")))
+    return Tab(server, person, session, slug, regions, shown, offsets, str(hello.get("environment", "")))
 
 
 async def _push(tab: Tab, pending: _Changes, socket: WebSocket) -> None:
     while True:
         changes = await pending.wait()
+        if redraws := not changes and tab.shows_a_running_command:
+            changes = {Change("output")}
         update, cost = await asyncio.to_thread(_timed_update, tab, changes) if changes else (None, 0)
         if update and not update["ended"]:
             await socket.send_text(json.dumps(update))
@@ -180,6 +213,7 @@ async def _push(tab: Tab, pending: _Changes, socket: WebSocket) -> None:
             return
         has_targets = any(run.runbook.has_targets and run.busy for run in tab.session.runs)
         rest = min(cost * _REST, _LONGEST_REST) if has_targets else 0
+        rest = max(rest, _COMMAND_REST if redraws else 0)
         await asyncio.sleep(_PAUSE + rest + min(sum(map(len, frames)), WINDOW) / _BYTES_A_SECOND)
 
 

@@ -7,6 +7,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from runsheets.engine import Run, Session, choose_environment
 from runsheets.errors import RunbookError, RunError
 from runsheets.runbook import Runbook
+from runsheets.web.people import Person
 from runsheets.web.state import ServerState
 from runsheets.web.view import View, page_url
 
@@ -14,6 +15,8 @@ from runsheets.web.view import View, page_url
 class RequestContext:
     def __init__(self, server: ServerState, request: Request) -> None:
         self.server, self.workspace, self.request = server, server.workspace, request
+        self.person: Person = request.state.person
+        self.by = self.person.operator
         self.is_post = request.method == "POST"
         self.fields: dict[str, str] = request.state.form if self.is_post else dict(request.query_params)
 
@@ -84,7 +87,12 @@ class RequestContext:
         return run
 
     def view(self, runbook: Runbook | None = None) -> View:
-        return View(self.server, runbook, chosen=self.chosen)
+        return View(self.server, self.person, runbook, chosen=self.chosen)
+
+    def view_on_screen(self) -> View:
+        """For a page of the session, which keeps the sidebar of whichever runbook it was reached from."""
+        runbook = self.workspace.find(self.slug)[0] if self.slug else None
+        return self.view(runbook and self.as_chosen(runbook))
 
     def page(self, template: str, view: View, **context: object) -> Response:
         context.setdefault("environment", view.environment)
@@ -92,6 +100,7 @@ class RequestContext:
         return HTMLResponse(html.encode(errors="replace"))
 
     def redirect(self, path: str, slug: str | None = None) -> Response:
-        """Redirect to a page, naming its runbook only if that is not the one on screen."""
-        url = page_url(path, None if slug == self.server.on_screen else slug)
+        """Name the page's runbook unless it is on screen, and no colleague could put another there."""
+        is_shared = self.workspace.library and self.server.people.colleagues
+        url = page_url(path, None if slug == self.server.on_screen and not is_shared else slug)
         return RedirectResponse(url, 303 if self.is_post else 302)

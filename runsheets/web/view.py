@@ -16,8 +16,9 @@ from markupsafe import Markup
 from runsheets.engine import Execution, Resumption, Run, plan_resumption
 from runsheets.errors import Error, RecordError, RunbookError
 from runsheets.history import LastTime, Past
-from runsheets.record import Grid, RunRecord, TrackedBlock
+from runsheets.record import Grid, OtherRun, RunRecord, TrackedBlock, others_running
 from runsheets.runbook import Block, Environment, Runbook, Step, step_name
+from runsheets.web.people import Person
 from runsheets.web.render import markdown, states
 from runsheets.web.render.links import Links
 from runsheets.web.render.targets import GridQuery
@@ -71,6 +72,7 @@ class View:
     def __init__(
         self,
         server: ServerState,
+        person: Person,
         runbook: Runbook | None = None,
         shown: Shown | None = None,
         *,
@@ -78,7 +80,7 @@ class View:
     ) -> None:
         """`chosen` is the environment that the operator picked, before any run is open in it."""
         self.server, self.workspace, self.runbook = server, server.workspace, runbook
-        self.session, self.library = self.workspace.session, self.workspace.library
+        self.session, self.library, self.person = self.workspace.session, self.workspace.library, person
         self._shown = shown or Shown()
         self.environment, self.chosen = runbook.environment if runbook else None, chosen
         run = self._shown.run or (self.workspace.run_for(runbook.slug) if runbook else None)
@@ -105,6 +107,8 @@ class View:
 
     def tracked_url(self, block: TrackedBlock, runbook: Runbook | None = None) -> str:
         """Where a block is now, however the runbook has been edited."""
+        if self.session and any(block.step is run.state.tracker.unplanned for run in self.session.runs):
+            return f"{self.url('/', runbook)}#rs:commands"
         if not block.step.present:
             return self.url("/", runbook)
         return self.step_url(block.step.slug, runbook) + (f"#rs:{quote(block.id)}" if block.present else "")
@@ -199,6 +203,13 @@ class View:
         past = self.past_of(self.runbook) if self.runbook else None
         return past.without(self.run.record.dir) if past and self.run else past
 
+    @cached_property
+    def others(self) -> list[OtherRun]:
+        """The runbook's open runs in other sessions."""
+        if not (self.runbook and self.session):
+            return []
+        return others_running(self.session.root, self.runbook, self.session.id)
+
     def past_of(self, runbook: Runbook) -> Past:
         if (key := (runbook.slug, runbook.environment_name)) not in self._pasts:
             self._pasts[key] = self.server.history.past(runbook)
@@ -254,10 +265,14 @@ class View:
         kind, _, key = name.partition(":")
         if kind in _SESSION_REGIONS:
             return self._region("session", kind, key)
+        if kind in ("presence", "everyone", "calls", "hand_over"):
+            return self._region("people", kind, key)
         if self.runbook is None:
             return None
-        if kind == "walk":
-            return self._region("walk", kind, key)
+        if kind in ("walk", "commands"):
+            return self._region(kind, kind, key)
+        if kind == "approval":
+            return self._region(kind, kind, self.step(key))
         if kind in _RUNBOOK_REGIONS:
             return self._region("run", kind, key)
         if kind in _STEP_REGIONS:

@@ -42,7 +42,9 @@ def blocks_by_line(path):
 def answers(path, name, labels):
     blocks = blocks_by_line(path)
     return [
-        Answer(f"{name}:{line}", label, reading(blocks.get(line)), blocks[line].code if line in blocks else "")
+        Answer(
+            f"{name}:{line}", label, reading(blocks.get(line)), blocks[line].code if line in blocks else ""
+        )
         for line, label in labels.items()
     ]
 

@@ -69,7 +69,8 @@ def test_one_that_looks_destructive_needs_a_code_that_fits_no_other(session, tmp
 @pytest.mark.parametrize("carry", ["false", "true"])
 def test_a_secret_that_is_typed_reaches_the_process_and_no_file(session, tmp_path, carry):
     run = opened(session, tmp_path, "true", front=f"{INPUTS}\ncarry: {carry}")
-    code = "API_TOKEN=abcdef123456 sh -c 'echo ${#API_TOKEN}'; test hunter2-hunter2 = \"$PASS\" && env | grep -c _CODE="
+    code = "API_TOKEN=abcdef123456 sh -c 'echo ${#API_TOKEN}'\n"
+    code += 'test hunter2-hunter2 = "$PASS" && env | grep -c _CODE='
     execution = run.execute_command(code).wait()
     assert execution.output() == "12\n0\n"
     assert "test [redacted PASS] =" in execution.code()

@@ -105,7 +105,8 @@ def test_notify_gets_each_event_and_no_secret_or_output(home, root, tmp_path, mo
     monkeypatch.setenv("PASS", "hunter2-hunter2")
     monkeypatch.setenv("HOOK_TOKEN", "the-hook's-own")
     body = f"## Roll\n<!-- on: web, batch: all -->\n{fence('echo SAID; exit 3')}"
-    body += f"## Wait\n{fence('false', 'bash run retry=2 delay=0')}## Drop\n<!-- approval: true -->\n{fence('true')}"
+    body += f"## Wait\n{fence('false', 'bash run retry=2 delay=0')}"
+    body += f"## Drop\n<!-- approval: true -->\n{fence('true')}"
     front = f"{fleet(tmp_path)}\ninputs: [{{name: PASS, secret: true}}]"
     with notifying(home, root, ": $HOOK_TOKEN $PASS; env > env.$$; cat > event.$$") as session:
         run = session.open(runbook_from(tmp_path, body, front))

@@ -79,7 +79,7 @@ def test_including_nothing_to_approve_or_other_approvers_is_an_error(tmp_path):
         load_files(tmp_path, a=section("All", "include: b.md, approval: true"), b=section("Read"))
     for name in "xy":
         (tmp_path / name).write_text(name)
-    with pytest.raises(RunbookError, match="not those of a.md"):
+    with pytest.raises(RunbookError, match=r"not those of a\.md"):
         load_files(
             tmp_path,
             a=("approvers: x", section("All", "include: b.md")),

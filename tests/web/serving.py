@@ -1,6 +1,7 @@
 """The real server process, for tests and benchmarks: `with serving(path, runs_dir) as server`."""
 
 import contextlib
+import copy
 import json
 import re
 import socket
@@ -25,7 +26,7 @@ class Server:
     def __init__(self, process, root, output):
         self.process, self.root, self._output = process, Path(root), output
         until(lambda: " in your browser" in self.printed() or process.poll() is not None)
-        found = re.search(r"Open (http://\S+:(\d+))/\?token=([0-9a-f]{32}) ", self.printed())
+        found = re.search(r"Open (https?://\S+:(\d+))/\?token=([0-9a-f]{32}) ", self.printed())
         assert found, self.printed()
         self.url, self.port, self.token = found[1], int(found[2]), found[3]
         self.link = f"{self.url}/?token={self.token}"
@@ -37,6 +38,19 @@ class Server:
     def client(self, **options):
         """A client that has no token."""
         return httpx.Client(base_url=self.url, trust_env=False, verify=False, timeout=60, **options)
+
+    @contextlib.contextmanager
+    def colleague(self, name, role):
+        """The same server, as someone who has been given a link sees it."""
+        made = self.http.post(
+            "/links", data={"name": name, "role": role}, headers={"Accept": "application/json"}
+        )
+        assert made.status_code == 201, made.text
+        other = copy.copy(self)
+        other.id, other.link = made.json()["id"], made.json()["link"]
+        other.token = other.link.rpartition("=")[2]
+        with self.client(headers={"X-Runsheets-Token": other.token}) as other.http:
+            yield other
 
     def get(self, path, **query):
         return self.http.get(path, params=query or None)

@@ -120,6 +120,10 @@ class Quit(Exception):
     """The operator chose to go no further, or there are no more answers."""
 
 
+class Overtaken(Exception):
+    """What was being asked has been settled in another way."""
+
+
 class Console:
     def __init__(self, signals: Signals, screen: Screen) -> None:
         self.signals, self.screen, self.say = signals, screen, screen.say
@@ -127,16 +131,24 @@ class Console:
         self.exhausted = False
         self.show_notices: Callable[[], bool] = lambda: False  # Returns whether there were any.
         self.take_note: Callable[[str], None] | None = None
+        self.take_command: Callable[[str], bool] | None = None  # Returns whether the line was a command.
 
     @property
     def attended(self) -> bool:
         """Whether someone can both see a question and answer it. A pipe counts, for the sake of `tee`."""
         return self.at_terminal and (os.isatty(STDOUT) or stat.S_ISFIFO(os.fstat(STDOUT).st_mode))
 
-    def ask(self, prompt: str, *, secret: bool = False) -> str | None:
-        """One line, as typed; None once the answers have run out. A note may come before it."""
+    def ask(
+        self, prompt: str, *, secret: bool = False, menu: bool = False, until: Callable[[], bool] = bool
+    ) -> str | None:
+        """One line, as typed; None once the answers have run out. Raise Overtaken once `until` holds.
+
+        A note may come before it. So may a command, but only at a `menu`: a value can well start with `!`.
+        """
         while True:
-            answer = self._ask(prompt, secret=secret)
+            answer = self._ask(prompt, secret, until)
+            if menu and answer and self.take_command and self.take_command(answer):
+                continue
             if secret or not (self.take_note and self.at_terminal and answer and answer.startswith(NOTE)):
                 return answer
             try:
@@ -145,22 +157,32 @@ class Console:
             except RunError as error:
                 self.say(f"  Not noted: {error}", fg="red")
 
-    def _ask(self, prompt: str, *, secret: bool) -> str | None:
+    def _ask(self, prompt: str, secret: bool, until: Callable[[], bool]) -> str | None:
         self.show_notices()
         self.screen.fresh_line()
         prompt = self.screen.tag() + self.screen.styled(prompt, bold=True)
-        answer = self._read_unseen(prompt) if secret and self.at_terminal else self._read_line(prompt)
+        answer = self._read_unseen(prompt) if secret and self.at_terminal else self._read_line(prompt, until)
         self.exhausted = answer is None
         if answer is None or (secret and self.at_terminal):
             self.screen.write("\n")
         self.screen.at_margin = True  # The operator's Enter did that.
         return answer
 
-    def insist(self, prompt: str, *, secret: bool = False) -> str:
-        answer = self.ask(prompt, secret=secret)
+    def insist(self, prompt: str, *, secret: bool = False, menu: bool = False) -> str:
+        answer = self.ask(prompt, secret=secret, menu=menu)
         if answer is None:
             raise Quit
         return answer
+
+    def require(self, prompt: str) -> str:
+        """Ask until the answer is not blank."""
+        while not (answer := self.insist(prompt).strip()):
+            pass
+        return answer
+
+    def rest_of_paste(self) -> str | None:
+        """The next line, with no prompt."""
+        return self._read_line("")
 
     def agrees(self, question: str) -> bool:
         return (self.ask(f"{question} [y/N]: ") or "").strip().lower() in ("y", "yes")
@@ -174,7 +196,7 @@ class Console:
             for word, key in keys.items()
         )
         while True:
-            typed = self.insist(f"{question} {menu}: ".lstrip()).strip().lower()
+            typed = self.insist(f"{question} {menu}: ".lstrip(), menu=True).strip().lower()
             chosen = next((word for word, key in keys.items() if typed in (word, key)), None)
             if chosen == "quit":
                 raise Quit
@@ -216,13 +238,16 @@ class Console:
                     return answer
                 self.say("  That is too long, or has several lines. Give it in the environment.", fg="red")
 
-    def _read_line(self, prompt: str) -> str | None:
+    def _read_line(self, prompt: str, until: Callable[[], bool] = bool) -> str | None:
         self.screen.write(prompt)
         self.screen.flush(however_long=self.at_terminal)
         if self.at_terminal and self.screen.closed:
             return None  # Nobody can agree to what they cannot see.
         line = bytearray()
         while True:
+            if until():
+                self.discard_typing()  # Half of an answer to this question must not go to the next.
+                raise Overtaken
             if not self.signals.wait(reading=STDIN):
                 if self.show_notices():
                     self.screen.write(prompt)

@@ -10,7 +10,7 @@ from runsheets.ansi import strip_escapes
 from runsheets.cli.output import colour_of
 from runsheets.cli.terminal.console import Screen
 from runsheets.engine import Execution, PlannedStep, Preview, Resumption
-from runsheets.record import RunState, Verdict
+from runsheets.record import OtherRun, RunState, Verdict
 from runsheets.runbook import Block, Runbook, Step, is_hidden, read_outline
 
 _WIDEST = 100
@@ -38,11 +38,21 @@ def show_runbook(screen: Screen, runbook: Runbook) -> None:
         screen.say(f"Warning: {warning}", fg="yellow")
 
 
+def show_others(screen: Screen, others: Sequence[OtherRun]) -> None:
+    for other in others:
+        screen.say(f"Someone else is running this: {other}", fg="yellow", bold=True)
+
+
 def show_resumption(screen: Screen, resumption: Resumption) -> None:
     who = f" by {resumption.engineer}" if resumption.engineer else ""
     age = humanize.span(resumption.age.total_seconds(), whole=True)
     screen.say(f"Resuming run {resumption.record.id}{who}, last active {age} ago", bold=True)
     show_values(screen, "Its inputs", resumption.inputs)
+    for each in resumption.state.handovers:
+        screen.say(f"{each['by']['name']} handed it over to {each['to']}: {each['note']}")
+    if commands := resumption.state.commands:
+        count = humanize.count(len(commands), "unplanned command")
+        screen.say(f"It had {count}, which a resume does not repeat. `runsheets history show` lists them.")
 
 
 def show_earlier_tries(screen: Screen, state: RunState, blocks: Sequence[Block]) -> None:

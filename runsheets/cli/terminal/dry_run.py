@@ -89,6 +89,9 @@ def _show_when_it_runs(screen: Screen, planned: PlannedStep, forecast: Forecast)
         screen.say("It runs only if a step fails, for --rollback-on-failure.")
     if step.always and not forecast.plan.selection.steps:
         screen.say("It also runs if the run is given up before this step.")
+    if forecast.plan.runbook.needs_approval(step):
+        signed = "signed " if forecast.plan.runbook.approvers else ""
+        screen.say(f"It needs a second person's {signed}approval.", fg="yellow")
     for name in step.ask:
         screen.say(f"Asks for {name}" + ("." if name in missing.unanswered else ", which has its answer."))
     if found := missing.applicability.get(step.slug):

@@ -1,5 +1,6 @@
 """How a run at the terminal ended: its summary, and the commands that go on from it."""
 
+import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,7 +11,11 @@ from runsheets.cli.terminal.follow import ended_early
 from runsheets.cli.terminal.walking import show_closing_lines
 from runsheets.engine import Run, Session, StepResult, WalkResult, command_for
 
-_PURPOSES = {"resume": "go on from here", "rollback": "roll this run back"}
+_PURPOSES = {
+    "resume": "go on from here",
+    "rollback": "roll this run back",
+    "draft": "make a runbook of what worked",
+}
 
 
 class WaysOn(NamedTuple):
@@ -21,6 +26,17 @@ class WaysOn(NamedTuple):
 
 def ways_on(run: Run, result: WalkResult, where: Sequence[str], *, rollback: bool, no_review: bool) -> WaysOn:
     """`where` has the options that find the records. `rollback` says that the run was one."""
+    if run.runbook.blank:
+        draft = [
+            "runsheets",
+            "history",
+            "export",
+            f"{run.slug}/{run.record.id}",
+            "--format",
+            "runbook",
+            *where,
+        ]
+        return WaysOn({"draft": shlex.join(draft)} if run.state.commands else {}, [], None)
     options = [*where, *(["--env", run.environment] if run.environment else [])]
     # A clean-up by itself resumes a run, and so puts the commands that were printed for that out of date.
     taken = [each.planned.step for each in result.steps if each.outcome != "carried"]
@@ -54,7 +70,8 @@ def show_ending(
 ) -> None:
     screen, (run,) = console.screen, session.runs
     console.show_notices()
-    _show_summary(screen, result.steps)
+    if not run.runbook.blank:
+        _show_summary(screen, result.steps)
     for execution in (run.executions[each.id] for each in run.state.failures()):
         if ended_early(execution):
             screen.say(f"The background block {execution.label} failed: {execution.outcome}.", fg="yellow")

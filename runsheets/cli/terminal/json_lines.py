@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 
+from runsheets import clock
 from runsheets.cli.terminal.console import Console
 from runsheets.cli.terminal.dry_run import Forecast
 from runsheets.cli.terminal.ending import WaysOn
@@ -60,6 +61,7 @@ def _planned_step(forecast: Forecast, planned: PlannedStep) -> Event:
         "not_applicable": missing.is_inapplicable(planned) or forecast.did_not_apply(planned),
         "ask": list(step.ask),
         "always": step.always,
+        "approval": forecast.plan.runbook.needs_approval(step),
         "on_failure": planned is forecast.plan.rollback,
         "included_from": list(dict.fromkeys(str(text.path) for text in step.texts if text.home)),
     }
@@ -84,7 +86,8 @@ def _planned_block(forecast: Forecast, block: Block) -> Event:
 def show_start(console: Console, run: Run) -> None:
     place = {"runbook": run.slug, "run": run.record.id, "dir": str(run.record.dir)}
     setting = {**_environment(run.runbook, run.values), "fetch": to_fetch(run.runbook, run.values)}
-    emit(console, {"event": "run_started", **place, **setting})
+    others = [{"name": each.name, "run": each.run, "since": clock.stamp(each.since)} for each in run.others]
+    emit(console, {"event": "run_started", **place, **setting, "others": others})
 
 
 def fetch(console: Console, run: Run) -> None:

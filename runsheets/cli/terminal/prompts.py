@@ -1,7 +1,7 @@
 """Asking the operator: who they are, and a walk's questions."""
 
 from runsheets import humanize
-from runsheets.cli.terminal import display
+from runsheets.cli.terminal import approval, display
 from runsheets.cli.terminal.console import Console, Quit
 from runsheets.cli.terminal.fetching import Fetcher
 from runsheets.cli.terminal.inputs import ask_input, change_inputs, fill_placeholders, offer
@@ -23,9 +23,7 @@ def ask_identity(console: Console, settings: Settings) -> tuple[str, str]:
     likely = "" if engineer else likely_engineer()
     while not engineer:
         engineer = console.insist(f"Your name{offer(likely)}: ").strip() or likely
-    while not why:
-        why = console.insist("Why (a ticket, an alert, a sentence): ").strip()
-    return engineer, why
+    return engineer, why or console.require("Why (a ticket, an alert, a sentence): ")
 
 
 class Prompter:
@@ -40,6 +38,8 @@ class Prompter:
         block = question.block
         if question.kind == "ask":
             return self.ask(question)
+        if question.kind == "approval":
+            return approval.wait(self.console, self.run, question)
         if question.kind == "not_applicable":
             return self.not_applicable(question)
         if question.kind == "clean_up":
@@ -83,9 +83,7 @@ class Prompter:
         return self._with_note("override", "Why run it anyway?")
 
     def _with_note(self, choice: str, question: str) -> Answer:
-        while not (note := self.console.insist(f"{question} (for the record): ").strip()):
-            pass
-        return Answer(choice, note)
+        return Answer(choice, self.console.require(f"{question} (for the record): "))
 
     def ask(self, question: Question) -> Answer | None:
         """The run gets the answer here, so that whatever depends on it is fetched before the walk goes on."""

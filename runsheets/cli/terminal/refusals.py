@@ -1,6 +1,7 @@
 """Why `runsheets run` will not start, each reason with the option that gets past it."""
 
 from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
 from shlex import quote
 
 from runsheets.engine import (
@@ -13,6 +14,8 @@ from runsheets.engine import (
     preflight,
     to_fetch,
 )
+from runsheets.errors import Error
+from runsheets.record import require_key
 
 
 def mistakes(plan: Plan, policy: Policy, given: Mapping[str, str], missing: MissingValues) -> list[str]:
@@ -40,6 +43,24 @@ def human_needs(
         preflight(plan, missing, policy), key=lambda each: (each.kind != "values", each.kind == "review")
     )
     return list(dict.fromkeys(needs + [_need(plan, question) for question in questions]))
+
+
+def cannot_sign(plan: Plan, policy: Policy, missing: MissingValues, key: Path | None, name: str) -> list[str]:
+    """Found out now, and not at a step that others come before."""
+    runbook = plan.runbook
+    wanted = (
+        each for each in plan.foreseen if each.blocks and not (each.skip or missing.is_inapplicable(each))
+    )
+    if (
+        runbook.approvers
+        and not policy.override_approval
+        and any(runbook.needs_approval(e.step) for e in wanted)
+    ):
+        try:
+            require_key(key, runbook.approvers.text, name)
+        except Error as error:
+            return [f"a request for approval could not be made: {error}"]
+    return []
 
 
 def _bad_inputs(plan: Plan, given: Mapping[str, str]) -> Iterator[str]:
@@ -79,6 +100,8 @@ def _need(plan: Plan, question: Question) -> str:
         return f"block {block.id} has a placeholder to fill: give --input {name}=VALUE"
     if block and question.kind == "confirm":
         return f"{question.need}: give --confirm {quote(confirmation_of(block, question.values_digest))}"
+    if question.kind == "approval":
+        return f"{question.need}: give --wait-for-approval 30m, or in an emergency --override-approval REASON"
     if question.kind == "review":
         return "adopted blocks need review: read them with --dry-run, then give --no-review"
     if question.planned is plan.rollback:

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from runsheets.cli.output import complain
 from runsheets.cli.terminal import (
+    commands,
     display,
     dry_run,
     ending,
@@ -39,7 +40,7 @@ from runsheets.engine import (
     to_fetch,
 )
 from runsheets.errors import Error, RunError
-from runsheets.record import RunRecord
+from runsheets.record import OtherRun, RunRecord, require_free
 from runsheets.runbook import Runbook
 from runsheets.signals import Interrupted
 from runsheets.targets import fold
@@ -63,6 +64,8 @@ class Request(NamedTuple):
     changed_targets: Literal["recorded", "current"] | None
     environment: str | None
     rollback_on_failure: bool
+    wait_for_approval: float | None
+    override_approval: str | None
     where: list[str]  # The options that say where the records are.
     resume: bool = False
     record: RunRecord | None = None  # The run to resume, if it is not simply the last.
@@ -103,8 +106,12 @@ class RunCommand:
             review=not request.no_review,
             preconfirmed=request.preconfirmed,
             changed_targets=request.changed_targets,
+            wait_for_approval=request.wait_for_approval,
+            override_approval=request.override_approval,
         )
+        self._takes_commands = attended or runbook.blank  # A blank run's can be piped in.
         self._given = dict(request.inputs)
+        self._others: list[OtherRun] = []
         self._early_notes: list[str] = []  # Typed before there was a run to hold them.
         self._fills = {
             name: value for name, value in self._given.items() if value and name in runbook.placeholder_names
@@ -146,10 +153,22 @@ class RunCommand:
         )
         for text in self._runbook.ignored if request.as_json else ():
             complain(f"warning: {text}")
+        try:
+            self._others = require_free(self._settings.runs_dir, self._runbook)
+        except RunError as error:
+            needs.append(str(error))
+            problems += [] if request.dry_run or not self._policy.attended else [str(error)]
         if request.dry_run:
             self._show_plan(needs)
             return self._refuse(problems) if problems else 0
+        settings = self._settings
+        unsigned = refusals.cannot_sign(
+            plan, self._policy, self._missing, settings.key, settings.engineer or ""
+        )
+        for text in unsigned if self._policy.attended else ():  # A key can be added before that step.
+            self._screen.say(f"Warning: {text}", fg="yellow")
         if not self._policy.attended:
+            needs += unsigned if self._policy.can_get_approval else ()
             problems += [f"the record needs {what}" for what in prompts.missing_identity(self._settings)]
             problems += needs
         # Also when there are none: the file is tried early, and a killed run leaves no old success in it.
@@ -177,6 +196,7 @@ class RunCommand:
         if self._earlier:
             display.show_resumption(self._screen, self._earlier)
         environments.show(self._screen, self._runbook, self._values)
+        display.show_others(self._screen, self._others)
 
     def _show_inputs(self) -> None:
         shown = shown_before_a_run(self._runbook, self._values)
@@ -212,8 +232,11 @@ class RunCommand:
             self._show_inputs()
         if self._policy.attended:
             console.say(NOTE_HINT, dim=True)
+            console.say(commands.HINT, dim=True)
         console.signals.check()
-        session = start_session(self._settings, engineer, why, self._runbook, "cli")
+        session = start_session(
+            self._settings, engineer, why, self._runbook, "cli", commands=self._takes_commands
+        )
         try:
             result = in_session(console, session, lambda: self._work(session))
         except Interrupted as interrupted:
@@ -286,10 +309,19 @@ class RunCommand:
             json_lines.fetch(console, run)
             return json_lines.follow(console, self._start_walk(run), quiet=quiet)
         console.show_notices, console.take_note = Notices(self._screen, session, run).show, run.note
+        seen = {each.run for each in self._others}
+        display.show_others(self._screen, [each for each in run.others if each.run not in seen])
+        typed = commands.Commands(console, session, run)
+        console.take_command = typed.take if self._takes_commands else None
+        if self._runbook.blank:
+            return typed.until_quit()
         fetcher = Fetcher(console, run)
         fetcher.start()
         prompter = prompts.Prompter(console, run, self._policy, fetcher)
-        return TerminalWalk(console, session, run, self._start_walk(run), prompter, quiet=quiet).go()
+        walk = self._start_walk(run)
+        return TerminalWalk(
+            console, session, run, walk, prompter, quiet=quiet, where=self._request.where
+        ).go()
 
     def _start_walk(self, run: Run) -> Walk:
         run.restart_background()

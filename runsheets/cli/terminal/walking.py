@@ -6,13 +6,15 @@ import signal
 from collections.abc import Callable, Sequence
 
 from runsheets.cli import output
-from runsheets.cli.terminal import display, retries, rolling
+from runsheets.cli.terminal import approval, display, retries, rolling
 from runsheets.cli.terminal.console import STDERR, Console, Quit, Screen
 from runsheets.cli.terminal.follow import Follower
 from runsheets.cli.terminal.prompts import Prompter
 from runsheets.engine import (
     STOPPED,
     Answer,
+    ApprovalSettled,
+    ApprovalWanted,
     BlockEnded,
     BlockFailed,
     BlockLeftOut,
@@ -50,9 +52,11 @@ class TerminalWalk:
         prompter: Prompter,
         *,
         quiet: bool,
+        where: Sequence[str] = (),
     ) -> None:
+        """`where` has the options that find the records."""
         self.console, self.screen, self.session, self.run = console, console.screen, session, run
-        self._walk, self._prompter = walk, prompter
+        self._walk, self._prompter, self._where = walk, prompter, where
         console.take_note = run.note
         self._follower = Follower(console, quiet=quiet)
         self.while_running = contextlib.ExitStack()  # From just before a block starts until it has ended.
@@ -105,9 +109,14 @@ class TerminalWalk:
                     answer = Answer("quit")
                 if answer:
                     self._walk.answer(update.id, answer)
+            case ApprovalWanted():
+                self.session.log.drain()
+                approval.show_wanted(self.screen, update, self._where)
+            case ApprovalSettled(settled):
+                approval.show_settled(self.screen, settled)
             case BlockStarting(block, interactive, preconfirmed):
                 if preconfirmed:
-                    self.screen.say(f"{block.id} is destructive, and approved by --confirm", fg="red")
+                    self.screen.say(f"{block.id} is destructive, and --confirm lets it run", fg="red")
                 self.while_running.enter_context(signals.unsuspended())
                 self.before_block(interactive=interactive)
                 self._walk.window = self.screen.window
@@ -226,6 +235,8 @@ class TerminalWalk:
             display.show_earlier_tries(screen, self.run.state, planned.blocks)
             if step.destructive:
                 display.show_blast_radius(screen, self.run.runbook)
+            if self.run.needs_approval(step):
+                screen.say("It runs only once a second person has approved it.", fg="yellow")
 
     def start_roll(self, roll: RollStarted) -> rolling.RollDisplay:
         return rolling.RollDisplay(self.screen, roll, self._targets, quiet=self._follower.quiet)

@@ -10,6 +10,7 @@ from runsheets.ansi import to_html
 from runsheets.engine import to_fetch
 from runsheets.history import seconds
 from runsheets.record import describe
+from runsheets.runbook import set_names
 from runsheets.web.render import branches, code, copying, states, targets
 
 
@@ -25,6 +26,7 @@ def create_environment() -> jinja2.Environment:
         "ago": ago,
         "clip": humanize.clip,
         "counted": humanize.count,
+        "entry_of": lambda key, mapping: mapping[key],
         "from_now": from_now,
         "has_unseen": code.has_unseen,
         "highlight": code.highlight,
@@ -40,6 +42,7 @@ def create_environment() -> jinja2.Environment:
         branches=branches,
         copying=copying,
         describe=describe,
+        set_names=set_names,
         states=states,
         targets=targets,
         to_fetch=to_fetch,

@@ -79,6 +79,8 @@ def of_walk(walk: Walk, run: Run) -> State:
         return State("good" if result.ok else "bad" if failed else "skip", result.outcome)
     if question := walk.question:
         special = {"paused": State("half", "paused"), "failure": State("bad", "a block failed")}
+        if question.kind == "approval":
+            return State("warn", "waiting for approval")
         if question.kind == "clean_up":
             return State("warn", "stopped before the clean-up")
         if question.kind == "failure" and question.block is None:

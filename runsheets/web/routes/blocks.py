@@ -26,18 +26,21 @@ def execute(context: RequestContext, block_id: str) -> Response:
         review=cast(Review, context.field("review")) or None,
         target=context.field("target") or None,
         window=DEFAULT_WINDOW if context.field("pty") else None,
+        by=context.by,
     )
-    return _json(_execution_json(execution), 202)
+    return _json(execution_json(execution), 202)
 
 
 def acknowledge(context: RequestContext, block_id: str) -> Response:
     run = context.run("confirming blocks")
     digest, target = context.field("digest") or None, context.field("target") or None
-    return _json(run.acknowledge(block_id, context.field("note"), digest=digest, target=target), 201)
+    return _json(
+        run.acknowledge(block_id, context.field("note"), digest=digest, target=target, by=context.by), 201
+    )
 
 
 def describe(context: RequestContext, execution_id: str) -> Response:
-    return _json(_execution_json(_execution(context, execution_id)))
+    return _json(execution_json(_execution(context, execution_id)))
 
 
 def whole_output(context: RequestContext, execution_id: str) -> Response:
@@ -45,11 +48,13 @@ def whole_output(context: RequestContext, execution_id: str) -> Response:
 
 
 def stop(context: RequestContext, execution_id: str) -> Response:
-    return _json(_execution_json(context.session.stop(execution_id)), 202)
+    return _json(execution_json(context.session.stop(execution_id, by=context.by)), 202)
 
 
 def type_keys(context: RequestContext, execution_id: str) -> Response:
-    _execution(context, execution_id).send(context.field("keys"), hidden=bool(context.field("hidden")))
+    _execution(context, execution_id).send(
+        context.field("keys"), hidden=bool(context.field("hidden")), by=context.by
+    )
     return Response(status_code=204)
 
 
@@ -85,7 +90,7 @@ def _execution(context: RequestContext, execution_id: str) -> Execution:
     raise HTTPException(404, f"no execution {execution_id}")
 
 
-def _execution_json(execution: Execution) -> dict[str, Any]:
+def execution_json(execution: Execution) -> dict[str, Any]:
     record = execution.to_dict()  # Read the state first, so that an ended execution has all of its output.
     ended = ExecutionRecord(execution.out_path.parent.parent, record)
     if ended.ended:  # A caller that is told so may go and read run.json, which is saved just after.
@@ -93,6 +98,7 @@ def _execution_json(execution: Execution) -> dict[str, Any]:
     data, size = execution.tail(WINDOW)
     return record | {
         **({"block_id": execution.block_id, "target": execution.target} if execution.target else {}),
+        **({"unplanned": True} if execution.unplanned else {}),
         "output": data.decode(errors="replace"),
         "output_size": size,
         "output_truncated": size > len(data),

@@ -11,7 +11,7 @@ _VALUE_KEY = re.compile(r"(?:inputs|placeholders)\[(\w+)\]$")
 
 
 def save(context: RequestContext) -> Response:
-    drafts = context.server.drafts
+    drafts = context.person.drafts
     drafts.update(context.group("keep"))
     for key in context.group("drop"):
         drafts.pop(key, None)
@@ -21,7 +21,7 @@ def save(context: RequestContext) -> Response:
 def show(context: RequestContext) -> Response:
     """A note comes back redacted. A value that holds a secret does not come back, as it would be wrong."""
     shown = {}
-    for key, text in context.server.drafts.copy().items():
+    for key, text in context.person.drafts.copy().items():
         redacted, value = context.server.redact(text), _VALUE_KEY.search(key)
         if not (value and (redacted != text or is_secret(value[1], text))):
             shown[key] = redacted

@@ -28,6 +28,11 @@ _YAML_OR_COPY = re.compile(r"\.ya?ml\b", re.IGNORECASE)
 def file(context: RequestContext, path: str) -> Response:
     real = _servable(context.workspace, context.workspace.dir / path.lstrip("/"))
     kind = mimetypes.guess_type(real.name)[0] or "application/octet-stream"
+    if not (kind.startswith("image/") or context.person.can("operate")):
+        # The directory may hold a key, or the log into which this server printed its owner's link.
+        raise HTTPException(
+            403, f"a link to {context.person.role} opens runbooks and their images, and no other file"
+        )
     inline = kind.startswith("image/") or real.suffix.lower() in (".pdf", ".txt")
     disposition = f"{'inline' if inline else 'attachment'}; filename*=utf-8''{quote(os.fsencode(real.name))}"
     headers = SANDBOX | {"Content-Disposition": disposition}

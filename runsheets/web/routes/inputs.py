@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 
 from starlette.responses import Response
 
-from runsheets.engine import Run
+from runsheets.engine import Operator, Run
 from runsheets.errors import InputError, RunError
 from runsheets.web.request import RequestContext
 
@@ -14,7 +14,7 @@ from runsheets.web.request import RequestContext
 def change(context: RequestContext) -> Response:
     run = context.run("changing its inputs")
     untouched = {name: value for name, value in run.values.items() if name in context.group("inputs")}
-    run.change_inputs(untouched | edited_inputs(context, run.values))
+    run.change_inputs(untouched | edited_inputs(context, run.values), by=context.by)
     fetch_awaited(context, run)
     return context.redirect("/", run.slug)
 
@@ -23,10 +23,10 @@ def give(context: RequestContext) -> Response:
     """Set the inputs and placeholders that a block asked for, and leave the rest as they are."""
     run = context.run("giving it values")
     if given := context.group("inputs"):
-        run.change_inputs(run.values | given)
-        _fetch_in_background(run)
+        run.change_inputs(run.values | given, by=context.by)
+        _fetch_in_background(run, context.by)
     if filled := context.group("placeholders"):
-        run.fill(filled)
+        run.fill(filled, by=context.by)
     return Response(status_code=204)
 
 
@@ -36,7 +36,7 @@ def answer(context: RequestContext) -> Response:
     if len(answers) != 1:
         raise InputError("send one answer, as answers[NAME]")
     for name, value in answers.items():
-        run.answer(name, value)
+        run.answer(name, value, by=context.by)
     fetch_awaited(context, run)
     return Response(status_code=204)
 
@@ -54,16 +54,16 @@ def stop_fetching(context: RequestContext) -> Response:
 def fetch_awaited(context: RequestContext, run: Run, then: Callable[[], None] = lambda: None) -> None:
     """A program waits for the values. A page does not, as it shows how the fetching goes."""
     if run.unfetched and context.field("fetch") == "background":
-        _fetch_in_background(run, then)
+        _fetch_in_background(run, context.by, then)
     else:
-        run.fetch()
+        run.fetch(by=context.by)
         then()
 
 
-def _fetch_in_background(run: Run, then: Callable[[], None] = lambda: None) -> None:
+def _fetch_in_background(run: Run, by: Operator, then: Callable[[], None] = lambda: None) -> None:
     def work() -> None:
         with contextlib.suppress(RunError):  # The page shows each input that is left, and why.
-            run.fetch()
+            run.fetch(by=by)
             then()
 
     if run.unfetched:

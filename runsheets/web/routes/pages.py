@@ -10,6 +10,8 @@ from runsheets.web.view import step_path
 def landing(context: RequestContext) -> Response:
     runbook = context.runbook()
     view = context.view(runbook)
+    if runbook.blank:
+        return context.page("blank", view)
     return context.page("landing", view, prose=view.render_step(runbook.landing))
 
 

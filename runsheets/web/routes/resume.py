@@ -60,10 +60,12 @@ def _resume(
     offered = plan_resumption(session.root, runbook, record, rollback=rollback).values
     given = edited_inputs(context, offered)
     targets.check_limit(context, runbook, offered | given)
-    run = session.resume(runbook, given, record=record, rollback=rollback, seen=seen, fetch=False)
+    run = session.resume(
+        runbook, given, record=record, rollback=rollback, seen=seen, fetch=False, by=context.by
+    )
     targets.apply_limit(context, run)
     context.server.on_screen = runbook.slug
-    fetch_awaited(context, run, run.restart_background)
+    fetch_awaited(context, run, lambda: run.restart_background(by=context.by))
     return context.redirect(
         step_path(runbook, runbook.rollback.slug) if rollback and runbook.rollback else "/"
     )

@@ -20,7 +20,7 @@ def start(context: RequestContext) -> Response:
         runbook = context.choose_environment(runbook)
         given = edited_inputs(context, session.starting_values(runbook))
         targets.check_limit(context, runbook, session.starting_values(runbook, given))
-        run = session.open(runbook, given, fetch=False)
+        run = session.open(runbook, given, fetch=False, by=context.by)
         targets.apply_limit(context, run)
         context.server.on_screen = runbook.slug
         fetch_awaited(context, run)
@@ -32,14 +32,14 @@ def start(context: RequestContext) -> Response:
 
 def finish(context: RequestContext) -> Response:
     run, back = context.run("finishing it"), context.field("back")
-    context.session.finish(run)
+    context.session.finish(run, by=context.by)
     if is_local_path(back):
         return RedirectResponse(back, 303)
     return context.redirect(f"/runs/{run.record.id}", run.slug)
 
 
 def reset_carried(context: RequestContext) -> Response:
-    context.run("resetting its state").reset_carried()
+    context.run("resetting its state").reset_carried(by=context.by)
     return Response(status_code=204)
 
 
@@ -47,30 +47,36 @@ def mark(context: RequestContext, slug: str) -> Response:
     runbook, status = context.runbook(), context.field("status")
     require_markable(runbook, slug, status)  # Report a bad request even if no run is open.
     run = context.run("marking steps")
-    run.mark_step(slug, status, context.field("note"), digest=context.field("digest") or None)
+    run.mark_step(slug, status, context.field("note"), digest=context.field("digest") or None, by=context.by)
     following = branches.following(run, runbook.numbered[slug])
     return context.redirect(step_path(runbook, following.slug) if following else "/", runbook.slug)
 
 
 def sign_off(context: RequestContext, slug: str) -> Response:
     run = context.run("signing off")
-    run.sign_off(slug, context.field("status"), context.field("note"), digest=context.field("digest") or None)
+    run.sign_off(
+        slug,
+        context.field("status"),
+        context.field("note"),
+        digest=context.field("digest") or None,
+        by=context.by,
+    )
     return context.redirect("/", run.slug)
 
 
 def override(context: RequestContext, slug: str) -> Response:
     run = context.run("overriding a condition")
-    run.override(slug, context.field("note"), digest=context.field("digest") or None)
+    run.override(slug, context.field("note"), digest=context.field("digest") or None, by=context.by)
     return Response(status_code=204)
 
 
 def undo_all(context: RequestContext) -> Response:
-    context.run("rolling it back").undo_all(context.field("note"))
+    context.run("rolling it back").undo_all(context.field("note"), by=context.by)
     return Response(status_code=204)
 
 
 def repeat(context: RequestContext, slug: str) -> Response:
-    context.run("deciding on its steps").decide_to_repeat(slug)
+    context.run("deciding on its steps").decide_to_repeat(slug, by=context.by)
     return Response(status_code=204)
 
 

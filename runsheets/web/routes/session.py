@@ -13,6 +13,7 @@ from runsheets.engine import likely_engineer
 from runsheets.errors import RunError
 from runsheets.record import SessionRecord, read_tail
 from runsheets.web.guards import is_local_path
+from runsheets.web.people import needs
 from runsheets.web.request import RequestContext
 
 _EARLIER_SESSIONS = 10
@@ -28,11 +29,12 @@ def new(context: RequestContext) -> Response:
     return context.page("start", context.view(), engineer=engineer, why=workspace.settings.why or "")
 
 
+@needs("own")
 def start(context: RequestContext) -> Response:
     if context.workspace.session:
         return context.redirect("/session")
     try:
-        context.workspace.start(context.field("engineer"), context.field("why"))
+        context.server.start(context.field("engineer"), context.field("why"))
     except RunError as error:
         raise HTTPException(422, str(error)) from None
     return context.redirect("/library" if context.workspace.library else "/")
@@ -44,9 +46,7 @@ def show(context: RequestContext) -> Response:
         return context.page("ended", context.view())
     others = (each for each in SessionRecord.each(session.root) if each.id != session.id)
     earlier = list(itertools.islice(others, _EARLIER_SESSIONS))
-    runbook = context.workspace.find(context.slug)[0] if context.slug else None
-    view = context.view(runbook and context.as_chosen(runbook))
-    return context.page("session", view, earlier=earlier, log=_log_tail(session.record))
+    return context.page("session", context.view_on_screen(), earlier=earlier, log=_log_tail(session.record))
 
 
 def add_note(context: RequestContext) -> Response:
@@ -55,11 +55,12 @@ def add_note(context: RequestContext) -> Response:
     if (scope := context.field("scope")) not in ("", "session"):
         raise HTTPException(422, "scope must be session, or left out")
     run = None if scope else context.open_run(context.slug)
-    (run or context.session).note(context.field("note"))
+    (run or context.session).note(context.field("note"), by=context.by)
     back = context.field("back")
     return RedirectResponse(back if is_local_path(back) else "/session", 303)
 
 
+@needs("own")
 def end(context: RequestContext) -> Response:
     async def stop_serving() -> None:
         await asyncio.sleep(_LINGER)

@@ -27,7 +27,7 @@ def resolve(context: RequestContext) -> Response:
     sets = targets.sets_of(*run.runbook.documents.values())
     if (on := next((on for on in sets if on.text == text), None)) is None:
         raise NotFound(f"{run.slug} has no set of targets {text}")
-    run.resolve(on, use=_CHOICES[use])
+    run.resolve(on, use=_CHOICES[use], by=context.by)
     return Response(status_code=204)
 
 
@@ -51,7 +51,7 @@ def check_limit(context: RequestContext, runbook: Runbook, values: Mapping[str, 
 def apply_limit(context: RequestContext, run: Run) -> None:
     """A blank field lifts the limit, and a request without the field keeps it."""
     if "limit" in context.fields and set(_limit(context) or ()) != set(run.state.tracker.limit or ()):
-        run.limit_to([context.field("limit").strip() or "all"])
+        run.limit_to([context.field("limit").strip() or "all"], by=context.by)
 
 
 def _limit(context: RequestContext) -> list[str] | None:
@@ -59,31 +59,38 @@ def _limit(context: RequestContext) -> list[str] | None:
 
 
 def skip(context: RequestContext, slug: str) -> Response:
-    context.run("skipping targets").skip_targets(slug, _names(context), context.field("note"))
+    context.run("skipping targets").skip_targets(slug, _names(context), context.field("note"), by=context.by)
     return Response(status_code=204)
 
 
 def acknowledge(context: RequestContext, block_id: str) -> Response:
     """Every name is checked first, so that a mistyped one leaves none of them confirmed."""
     run, names = context.run("confirming blocks"), _names(context)
-    known = set(run.targets(block_id))
+    known = set(run.targets(block_id, by=context.by))
     if unknown := [name for name in names if name not in known]:
         raise InputError(f"block {block_id} has no target {fold(unknown)} in this run")
     for name in names:
-        run.acknowledge(block_id, context.field("note"), digest=context.field("digest") or None, target=name)
+        run.acknowledge(
+            block_id,
+            context.field("note"),
+            digest=context.field("digest") or None,
+            target=name,
+            by=context.by,
+        )
     return Response(status_code=204)
 
 
 def stop(context: RequestContext, block_id: str) -> Response:
     """Stop a block on all its targets, and a walk that would only start it on the next ones."""
     run = context.run("stopping blocks")
-    if (block := run.state.tracker.blocks.get(block_id)) is None:
+    commands = (each for each in run.state.commands if each.id == block_id)
+    if (block := run.state.tracker.blocks.get(block_id) or next(commands, None)) is None:
         raise NotFound(f"unknown block {block_id}")
     executions, walk = targets.running(run, block), run.last_walk
     if walk and block_id in targets.being_started(run):
-        walk.stop()
+        walk.stop(by=context.by)
     for execution in executions:
-        execution.stop()
+        execution.stop(by=context.by)
     return Response(status_code=204)
 
 

@@ -24,7 +24,8 @@ def start(context: RequestContext) -> Response:
         raise HTTPException(422, f"scope must be one of {', '.join(selections)}")
     if scope == "failed" and not selection.targets:  # No names would mean all of them.
         raise RunError(f"no target of step {step} has failed")
-    return JSONResponse({"walk": context.workspace.walk(run, selection, context.field("version")).id}, 202)
+    walk = context.workspace.walk(run, selection, context.field("version"), context.by)
+    return JSONResponse({"walk": walk.id}, 202)
 
 
 def answer(context: RequestContext) -> Response:
@@ -32,7 +33,7 @@ def answer(context: RequestContext) -> Response:
     question_id, _, choice = context.field("answer").partition(":")
     if walk.question and walk.question.id == question_id:  # A form that is out of date changes no value.
         inputs.give(context)
-    walk.answer(question_id, Answer(choice, context.group("text").get(question_id, "")))
+    walk.answer(question_id, Answer(choice, context.group("text").get(question_id, ""), context.by))
     return Response(status_code=204)
 
 
@@ -42,7 +43,7 @@ def pause(context: RequestContext) -> Response:
 
 
 def stop(context: RequestContext) -> Response:
-    _walk(context).stop()
+    _walk(context).stop(by=context.by)
     return Response(status_code=204)
 
 

@@ -46,7 +46,7 @@ export async function saveValues(form) {
   return ok;
 }
 
-on("submit", "form[data-then]", async (form, event) => {
+on("submit", 'form[data-then]:not([data-then="command"])', async (form, event) => {
   const { then } = form.dataset;
   if (then === "native") return document.dispatchEvent(new Event("leaving"));
   event.preventDefault();
@@ -58,6 +58,7 @@ on("submit", "form[data-then]", async (form, event) => {
   const region = form.closest("[data-live]");
   const response = await send(form, new FormData(form, event.submitter));
   question?.close();
+  if (response.ok && then === "reload") return location.reload();
   if (response.ok && then === "follow") return location.assign(response.url);
   sending.delete(form);
   if (response.ok && then !== "stay") form.reset();

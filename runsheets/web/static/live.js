@@ -11,6 +11,7 @@ const RUN_ACTIONS = "form:has(> [name=run]) button:not([data-close]), [data-cons
 const BUSY_REGIONS = ".region-grid, .region-recap, .region-tally, .region-outputs, .region-running";
 const SIGNS = { good: "✓", bad: "✗" };
 
+const REVOKED = 4001;
 const title = document.title;
 let clockSkew = 0;
 let failures = 0;
@@ -38,8 +39,14 @@ function connect() {
   socket.onclose = reconnect;
 }
 
-function reconnect() {
+function reconnect(event) {
   if (over) return;
+  if (event?.code === REVOKED) {
+    over = true;
+    setDead(true);
+    document.querySelector("[data-revoked]").hidden = false;
+    return;
+  }
   if (failures > 0) setReachable(false); // Say nothing if the first reconnection works.
   setTimeout(async () => {
     // The address of this script is new at each start, so only the server that made this page has it.

@@ -1,5 +1,6 @@
 // Starts the page, and handles the small things that belong to no block or form.
 
+import "./commands.js";
 import "./keys.js";
 import "./live.js";
 import "./runsheet.js";
