@@ -283,9 +283,11 @@ def documented_options(command):
         case ["run"]:
             return options_table("terminal.md", "Options"), set()
         case ["resume" | "rollback"]:
-            return (options_table("terminal.md", "Options") - {"--resume"}) | options_table(
+            return (options_table("terminal.md", "Options") - {"--resume", "--blank"}) | options_table(
                 "terminal.md", "Resuming"
             ), set()
+        case ["approve"]:
+            return options_table("approval.md", "Options"), set()
         case ["test"]:
             return options_table("testing.md", "Options"), set()
         case ["undo"]:

@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from runsheets import ConfirmationRequired, Library, RunError
+from runsheets import ConfirmationRequired, Library, Operator, RunError
 from tests.support import EXAMPLES, until
 
 # Those in postgres/ need servers, and have test_postgres_example.py.
@@ -26,6 +26,8 @@ def work_through(run, documents):
         assert run.walk().ok
         return
     for block in (block for document in documents for block in document.blocks if block.executable):
+        if run.unapproved(block):
+            run.answer_approval(run.request_approval(block.step).id, Operator("second"))
         try:
             execution = run.execute(block.id)
         except ConfirmationRequired as asked:

@@ -18,7 +18,7 @@ from tests.web.serving import free_port, serving
 
 EXPORTS = """
     Runbook Step Block Library Session Run Execution RunRecord History Store Undo runs_dir __version__
-    Error RunbookError ConfigError RecordError RunError ConfirmationRequired
+    Error RunbookError ConfigError RecordError RunError ConfirmationRequired ApprovalRequired Operator
 """
 
 ERROR_BASES = {
@@ -27,6 +27,7 @@ ERROR_BASES = {
     "RecordError": "Error",
     "RunError": "Error",
     "ConfirmationRequired": "RunError",
+    "ApprovalRequired": "RunError",
 }
 
 # A name in lower case is that of an object which is returned, and whose class is not exported.
@@ -40,9 +41,9 @@ ATTRIBUTES = {
         warnings""",
     "Library": "entries",
     "Session": "id dir status runs",
-    "Run": "record digest undecided to_repeat verdict environment overrides",
+    "Run": "record digest undecided to_repeat verdict environment overrides others",
     "Execution": """id block_id step command background state pid started_at finished_at duration exit_status
-        signal error cmd log success failure passed result target""",
+        signal error cmd log success failure passed result target unplanned""",
     "RunRecord": "id dir status inputs events executions acks environment is_test",
     "Undo": "files",
     "ConfirmationRequired": "challenge",
@@ -126,12 +127,23 @@ CALLS = {
     "Session.open": lambda runbook, inputs=None, *, environment=None: ...,
     "Session.test": lambda runbook, *, environment=None: ...,
     "Session.resume": lambda runbook, inputs=None, *, record=None, rollback=False, environment=None: ...,
+    "Session.open_blank": lambda inputs=None: ...,
     "Session.finish": lambda run: ...,
     "Session.note": lambda text: ...,
     "Session.stop": lambda execution_id: ...,
     "Session.end": lambda how="finished": ...,
     "Session.close_interrupted": lambda root: ...,
     "Run.execute": lambda id, confirm=None, *, review=None, target=None: ...,
+    "Run.execute_command": lambda code, confirm=None, *, timeout=None, by=None: ...,
+    "Run.command_targets": lambda on: ...,
+    "Run.execute_command_on": lambda on, targets, code, confirm=None, *, timeout=None, by=None: ...,
+    "Run.hand_over": lambda to, note, *, by=None: ...,
+    "Run.request_approval": lambda slug, note=None, *, key=None, by=None: ...,
+    "Run.request_text": lambda approval: ...,
+    "Run.take_answer": lambda text: ...,
+    "Run.answer_approval": lambda request, by, *, approve=True, note=None, key=None: ...,
+    "Run.withdraw_approval": lambda slug, *, by=None: ...,
+    "Run.override_approval": lambda slug, reason: ...,
     "Run.targets": lambda block_id: ...,
     "Run.walk": walk,
     "Run.applicability": lambda step: ...,
@@ -194,15 +206,17 @@ CLASS_METHODS = "Runbook.load Library.load Session.close_interrupted RunRecord.l
 # A command: its arguments, and its flags. Spellings of one flag are joined by commas.
 EVERY_COMMANDS_FLAGS = "--runs-dir -c,--config -h,--help"
 RUN_FLAGS = """-e,--engineer -w,--why -y,--yes --step --from --skip --input --confirm --dry-run --junit --json
-    --limit --targets --adopt --no-review -q,--quiet --log-level --verbose --env --rollback-on-failure"""
+    --limit --targets --adopt --no-review -q,--quiet --log-level --verbose --env --rollback-on-failure
+    --wait-for-approval --override-approval --key"""
 COMMANDS = {
     "": (
         "[RUNBOOK]",
         """-p,--port -b,--bind -o,--open,--no-open -e,--engineer -w,--why -q,--quiet,--no-quiet --log-level
         --verbose --adopt --check,--no-check --strict --dump,--no-dump --run --new -v,--version
-        --json --ignore --changed --env""",
+        --json --ignore --changed --env --tls-cert --tls-key --commands,--no-commands --key""",
     ),
-    "run": ("RUNBOOK", f"{RUN_FLAGS} --resume"),
+    "run": ("[RUNBOOK]", f"{RUN_FLAGS} --resume --blank"),
+    "approve": ("REQUEST", "-e,--engineer --refuse -n,--note --step --key -y,--yes"),
     "resume": ("RUN", f"{RUN_FLAGS} --runbook"),
     "rollback": ("RUN", f"{RUN_FLAGS} --runbook"),
     "test": ("PATH", "--tag --env --junit --json -j,--jobs -e,--engineer -w,--why"),
@@ -253,6 +267,8 @@ ROUTES = [
     ("POST", "/session", {"engineer": "on-call", "why": "a test"}, 303),
     ("GET", "/session", {}, 200),
     ("POST", "/session/notes", {"note": "hello", "back": "/session"}, 303),
+    ("GET", "/people", {}, 200),
+    ("POST", "/links", {"name": "next", "role": "operate"}, 303),
     ("GET", "/library", {}, 200),
     ("GET", "/library/job", {}, 200),
     ("GET", "/search?q=job", {}, 200),
@@ -268,6 +284,7 @@ ROUTES = [
     ("POST", "/blocks/020-finish-1/acknowledge", {"note": "by hand"}, 201),
     ("POST", "/blocks/020-finish-2/execute", {}, 428),
     ("POST", "/steps/010-change/mark", {"status": "done", "note": "fine"}, 303),
+    ("POST", "/run/handover", {"to": "next", "note": "yours"}, 204),
     ("GET", "/run", {}, 200),
     ("GET", "/runs/{run}", {}, 200),
     ("GET", "/runs/{run}/download?format=html", {}, 200),
