@@ -4,10 +4,10 @@ import contextlib
 import re
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.browser.support import WAIT_FOR_GATE, block, button, clipboard, output, status, step
+from tests.browser.test_access import faults
 from tests.engine.test_walk import fence
 from tests.fleet import fleet
 from tests.support import runbook_from
@@ -42,7 +42,7 @@ def invite(browser):
 
 
 def accessible(page):
-    assert [each["id"] for each in Axe().run(page).response["violations"]] == []
+    assert faults(page) == []
 
 
 def test_a_second_person_refuses_and_then_approves_what_they_are_shown(job, visit, invite):
@@ -65,6 +65,14 @@ def test_a_second_person_refuses_and_then_approves_what_they_are_shown(job, visi
     button(dba, "Approve").click()
     for page in (owner, dba):
         expect(output(block(page, "010-drop-1"))).to_have_text("dropped shop")
+
+
+def test_the_page_follows_a_walk_while_it_offers_a_handover(job, visit, invite):
+    owner = visit(job(f"{step('true')}\n{DROP}", INPUTS), "/")
+    invite(owner, "next", "Operate")
+    expect(owner.locator("select[name=to]")).to_be_attached()
+    button(owner, "Run the rest").click()
+    expect(owner).to_have_url(re.compile("020-drop"))
 
 
 def test_a_watcher_follows_has_no_buttons_and_is_told_when_revoked(job, visit, invite):

@@ -10,8 +10,10 @@ export const all = (selector, within = document) => [...within.querySelectorAll(
 /** What an operator types into or chooses from. A button has a name and a value too. */
 export const FIELDS = "select, textarea, input:not([type=hidden], [type=checkbox])";
 
+const defaultOption = (select) => [...select.options].find((option) => option.defaultSelected) ?? select.options[0];
+
 export const isEdited = (field) =>
-  field.tagName === "SELECT" ? !field.selectedOptions[0]?.defaultSelected : field.value !== field.defaultValue;
+  field.tagName === "SELECT" ? field.selectedOptions[0] !== defaultOption(field) : field.value !== field.defaultValue;
 
 /** Handle an event on whatever matches, now or after a region has been redrawn. */
 export function on(type, selector, handle) {
