@@ -20,6 +20,12 @@ OUTPUT_ON_LOW_DISK = 64 * KIB  # What is kept of each end of the output with les
 CARRIED_AT_ONCE = 4 * MIB  # Characters, from one block.
 EXPECTED_OUTPUT = 1 * MIB
 BACKUP_FILE = 256 * MIB
+# Past these, a file that no step declares is not saved. The block runs all the same.
+SAVED_FILE = 16 * MIB
+SAVED_AT_ONCE = 256 * MIB
+SAVED_FILES = 1000
+SAVED_SCAN = 256 * KIB  # Characters of code.
+SAVED_SCAN_STEPS = 50_000
 APPROVERS_FILE = 256 * KIB
 APPROVAL_REQUEST = 4 * MIB
 ROWS = 1000

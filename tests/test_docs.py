@@ -177,7 +177,7 @@ def leave_earlier_runs(page):
         session.open(Runbook.load("examples/hello")).mark_step("010-say-hello")
     write(Path("pgbouncer.ini"), "default_pool_size = 20\n")
     front = "---\ntitle: Pool\ninputs: [{name: ENV, default: live}]\n---\n"
-    pool = write(Path("pool.md"), front + fences("history.md", "markdown")[0].content)
+    pool = write(Path("pool.md"), front + fences("undo.md", "markdown")[0].content)
     with Session(engineer="on-call", why="a test") as session:
         do_everything(session, Runbook.load(pool))
 
@@ -291,7 +291,7 @@ def documented_options(command):
         case ["test"]:
             return options_table("testing.md", "Options"), set()
         case ["undo"]:
-            return options_table("history.md", "`runsheets undo`"), shared
+            return options_table("undo.md", "`runsheets undo`"), shared
         case ["history"]:
             return set(), shared
         case ["history", name]:

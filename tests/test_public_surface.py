@@ -45,7 +45,7 @@ ATTRIBUTES = {
     "Execution": """id block_id step command background state pid started_at finished_at duration exit_status
         signal error cmd log success failure passed result target unplanned""",
     "RunRecord": "id dir status inputs events executions acks environment is_test",
-    "Undo": "files",
+    "Undo": "files others outside",
     "ConfirmationRequired": "challenge",
     "input": "name prompt default secret choices pattern optional fetch",
     "applicability": "may_run reason",
@@ -64,7 +64,7 @@ ATTRIBUTES = {
     "cleanup_plan": "items kept",
     "cleanup_item": "path size",
     "undo_preview": "path action reason",
-    "undo_result": "path action reason",
+    "undo_result": "path action reason answer",
 }
 
 EXECUTION_KEYS = """id block_id step command background state pid started_at finished_at duration exit_status
@@ -197,7 +197,7 @@ CALLS = {
     "Store.sweep": lambda before: ...,
     "Store.compact": lambda: ...,
     "cleanup_plan.apply": lambda: ...,
-    "Undo": lambda root, run, path=None, *, step=None, force=False: ...,
+    "Undo": lambda root, run, path=None, *, step=None, force=False, all=False: ...,
     "Undo.apply": lambda *, engineer, why=None: ...,
 }
 
@@ -243,7 +243,7 @@ COMMANDS = {
     "store rm": ("SESSION", "-y,--yes"),
     "store sweep": ("DATE", "-y,--yes"),
     "store compact": ("", "-y,--yes"),
-    "undo": ("RUN [PATH]", "--step --force --diff -y,--yes -e,--engineer -w,--why"),
+    "undo": ("RUN [PATH]", "--all --step --force --diff -y,--yes -e,--engineer -w,--why"),
 }
 
 # A setting that `--dump` prints: its default, and another value. `check`, `dump` and `why` have a test each.

@@ -65,7 +65,7 @@ def sweep(date: str, yes: bool) -> int:
 @options.yes_option
 @options.records_options
 def compact(yes: bool) -> int:
-    """Gzip the large outputs and logs of ended sessions."""
+    """Gzip the large outputs, logs and saved files of ended sessions."""
     plan = Store(options.runs_dir()).compact()
     if not _preview(plan, "compact"):
         return 0

@@ -20,6 +20,7 @@ from runsheets.engine.identity import Operator
 from runsheets.engine.inputs import MASK
 from runsheets.engine.launch import Launch
 from runsheets.engine.listener import Listener
+from runsheets.engine.saver import Saver
 from runsheets.engine.variables import Variables
 from runsheets.errors import RunError, cause
 from runsheets.process import Request
@@ -54,6 +55,8 @@ class Executor:
         self.on_values_changed, self.on_failure = on_values_changed, on_failure
         self.slug = writer.record.runbook
         self.executions: dict[str, Execution] = {}
+        self.saver = Saver(context, writer.dir)
+        self.given_secrets: set[str | None] = set()  # Those that the saved copies have been searched for.
         self._counts: Counter[str] = Counter()
 
     def start(self, attempt: Attempt) -> Execution:
@@ -74,7 +77,7 @@ class Executor:
         execution = Execution(state, id, launch, attempt.number, file, context.secrets, self)
         execution.deadline = attempt.deadline
         self.executions[id] = execution
-        listener: Listener = Listener(self, execution, attempt)
+        listener: Listener = Listener(self, execution, launch, lambda: self.plan_retry(execution, attempt))
         self._log_start(execution, attempt)
         listener.warn_of_weak_secrets()
         for warning in launch.warnings if attempt.number == 1 else ():
@@ -153,11 +156,22 @@ class Executor:
         files.write_new(cmd, [code], modes)
         with files.removed_on_failure(cmd, out), contextlib.ExitStack() as unless_recorded:
             fd = unless_recorded.enter_context(files.closing(files.create(out, modes)))
-            self.writer.write(entry)
+            self._write_with_saved_files(entry, launch)
             unless_recorded.pop_all()
         self._counts[name.casefold()] += 1
         self.context.clear_write_error()
         return entry["execution"], fd
+
+    def _write_with_saved_files(self, entry: Execute, launch: Launch) -> None:
+        part = launch.version, launch.block.step
+        writes = launch.script and self.saver.save(launch.script, entry["execution"], part, launch.backups)
+        try:
+            self.writer.write(entry | {"writes": writes} if writes else entry)
+        except OSError:
+            if not writes:
+                raise
+            # The copies may have taken the last of the room, and they are never to stop a block.
+            self.writer.write(entry | {"writes": self.saver.give_up(entry["execution"])})
 
     def _tags(self, execution: Execution) -> list[str]:
         return [self.slug, execution.step, f"#{execution.id}"]

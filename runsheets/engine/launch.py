@@ -12,6 +12,7 @@ from pathlib import Path
 
 from runsheets.engine import inputs
 from runsheets.engine.applicability import bound_values
+from runsheets.engine.saver import Script, script_of
 from runsheets.engine.variables import Variables
 from runsheets.errors import InputError, RunError, ValuesNeeded
 from runsheets.process import ShellState, Target, WindowSize as WindowSize
@@ -79,6 +80,7 @@ class Launch:
     window: WindowSize | None
     expected: str | None
     backups: list[Path]
+    script: Script | None = field(repr=False)  # If the files that it writes are to be saved.
     warnings: list[str]
     filled: dict[str, str]  # The values of its placeholders, as a record may have them.
     bound: dict[str, str]  # The inputs of the included runbook that it is from, likewise.
@@ -245,6 +247,7 @@ def prepare(
         env.pop(unset, None)
     if any(secrets.found_in(str(path)) for path in backups):
         raise RunError(f"a backup path of {block.step} holds a secret, so it cannot go on record")
+    saves_writes = runbook.saves_writes and step.saves_writes and not block.is_remote
     plain = inputs.storable(runbook, values, secrets)
     # No secret goes in, or it could be guessed from the record.
     seen = [
@@ -271,6 +274,7 @@ def prepare(
         window=window,
         expected=step.expected_output(block.id),
         backups=backups,
+        script=script_of(block, str(cwd), env, restore) if saves_writes else None,
         warnings=preview(runbook, block, values, variables, name).warnings,
         filled=_filled(block, variables),
         bound=recorded_bindings(runbook, block, values, variables, name),

@@ -2,26 +2,46 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import Protocol
 
 from runsheets import clock, humanize
 from runsheets.engine import hints
-from runsheets.engine.context import Change
+from runsheets.engine.context import Change, Context
 from runsheets.engine.execution import Execution
+from runsheets.engine.launch import Launch
 from runsheets.engine.output import Capture, Output
+from runsheets.engine.saver import Saver
+from runsheets.engine.variables import Variables
 from runsheets.process import Outcome
 from runsheets.record import backups
 from runsheets.record.entries import Ending, Finished, VariableChanges
 from runsheets.record.execution import succeeded
+from runsheets.record.writer import RunWriter
+from runsheets.runbook import Block
 
-if TYPE_CHECKING:
-    from runsheets.engine.executor import Attempt, Executor
+
+class Owner(Protocol):
+    """What a listener needs of the executor."""
+
+    context: Context
+    writer: RunWriter
+    variables: Variables
+    saver: Saver
+    slug: str
+    given_secrets: set[str | None]
+    on_values_changed: Callable[[Block], None]
+    on_failure: Callable[[Execution], None]
+
+    def announce(self, execution: Execution) -> None: ...
 
 
 class Listener:
-    def __init__(self, executor: Executor, execution: Execution, attempt: Attempt) -> None:
-        self._executor, self._execution, self._attempt = executor, execution, attempt
-        self._launch, self._context, self._writer = attempt.launch, executor.context, executor.writer
+    def __init__(
+        self, executor: Owner, execution: Execution, launch: Launch, plan_retry: Callable[[], None]
+    ) -> None:
+        self._executor, self._execution, self._plan_retry = executor, execution, plan_retry
+        self._launch, self._context, self._writer = launch, executor.context, executor.writer
         self._tag = f"#{execution.id}"
         self._output = Output(self._context, execution, compared=self._launch.expected is not None)
         block, secrets = execution.block, self._context.secrets
@@ -106,6 +126,10 @@ class Listener:
                 entry["after"] = [backups.describe(path) for path in self._launch.backups]
             self._publish_output()
             with self._context.lock:
+                withheld = self._executor.variables.withheld
+                # Under the lock, or blocks that share a file could record its states out of order.
+                if changed := self._executor.saver.changed(execution.id):
+                    entry["changed"] = changed
                 try:  # In this order, so that no block is on record as a success without what it left.
                     if (
                         outcome
@@ -118,10 +142,11 @@ class Listener:
                         self._forget(self._capture.name, entry.get("problem"))
                 finally:
                     self._writer.write_fact(entry | {"at": clock.stamp()})
+                self._drop_secret_copies(withheld)
                 self.warn_of_weak_secrets()
                 self._log_ending()
                 self._writer.save_views()
-                self._executor.plan_retry(execution, self._attempt)
+                self._plan_retry()
                 if execution.went_wrong and not execution.retry:
                     self._executor.on_failure(execution)
         finally:  # Whatever went wrong, nobody may be left waiting.
@@ -129,6 +154,17 @@ class Listener:
                 execution.done, execution.child = True, None
                 execution.changed.notify_all()
             self._executor.announce(execution)
+
+    def _drop_secret_copies(self, withheld: dict[str, str]) -> None:
+        """It reads every copy, so it waits for an execution that may have brought a new secret."""
+        executor, execution, launch = self._executor, self._execution, self._launch
+        names = (*launch.secret_inputs, *(each.variable for each in launch.block.placeholders))
+        given = {launch.env.get(name) for name in names}
+        is_typed = execution.interactive or launch.block.unplanned
+        is_remembered = execution.captures_secret or executor.variables.withheld != withheld
+        if is_typed or is_remembered or not given <= executor.given_secrets:
+            executor.given_secrets |= given
+            executor.saver.drop_secret_copies()
 
     def _matches(self) -> bool | None:
         if (expected := self._launch.expected) is None:

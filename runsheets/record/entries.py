@@ -110,6 +110,32 @@ class FileState(TypedDict):
     sha256: str | None
 
 
+class SavedFile(TypedDict):
+    """A file that no step declares. `id` is a keyed hash, which tells nobody else what the file holds."""
+
+    path: str
+    exists: bool
+    mode: int | None
+    id: str | None
+    owner: NotRequired[list[int]]  # The user and the group.
+    not_kept: NotRequired[str]  # Why there is no copy.
+
+
+class Transfer(TypedDict):
+    program: str  # `cp` or `mv`.
+    source: str | None  # None if it could not be worked out.
+    path: str
+    source_id: NotRequired[str]  # For `cp`, to tell later whether the source has changed.
+
+
+class Writes(TypedDict):
+    """What a block may write, as far as its code shows."""
+
+    files: list[SavedFile]
+    transfers: list[Transfer]
+    outside: list[str]  # Code that may write other files.
+
+
 class Consent(TypedDict, total=False):
     confirmed: Literal["code", "flag"]
     review: Review
@@ -137,6 +163,7 @@ class Execute(Line, Consent):
     attempt: NotRequired[int]
     interactive: NotRequired[bool]
     before: NotRequired[list[FileState]]
+    writes: NotRequired[Writes]
     unplanned: NotRequired[bool]
     set: NotRequired[str]  # The set of targets that an unplanned command was sent to.
 
@@ -177,6 +204,7 @@ class Finished(Line, Ending, Measure):
     incomplete: NotRequired[bool]
     omitted: NotRequired[int]  # How many bytes of the output were not stored.
     after: NotRequired[list[FileState]]
+    changed: NotRequired[list[SavedFile]]  # Those of `writes` that are not as they were.
 
 
 class Tested(TypedDict):

@@ -9,7 +9,7 @@ from runsheets.runbook.header import Header
 from runsheets.runbook.model import Runbook, Step
 from runsheets.runbook.review import read_date, read_days
 from runsheets.runbook.source import Source
-from runsheets.runbook.steps import LANDING, ROLES
+from runsheets.runbook.steps import LANDING, ROLES, saves_writes
 from runsheets.yaml_text import as_text, as_texts
 
 
@@ -61,6 +61,7 @@ def assemble(origin: Origin, header: Header, sources: Sequence[Source], document
         inputs=header.inputs,
         interpreters=header.interpreters,
         carry=header.carry,
+        saves_writes=saves_writes(fields),
         adopted=header.adopted,
         warnings=tuple(warnings),
         sources={source.name: source.public for source in sources},

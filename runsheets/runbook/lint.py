@@ -25,7 +25,7 @@ from runsheets.yaml_text import as_text
 _KEYS = {
     "runbook": (
         *("title", "when_to_use", "blast_radius", "escalation", "prerequisites", "tags"),
-        *("inputs", "interpreters", "carry", "gem", "targets", "environments"),
+        *("inputs", "interpreters", "carry", "backup", "gem", "targets", "environments"),
         *("owner", "last_reviewed", "review_every", *approval.KEYS),
     ),
     "input": ("name", "prompt", "default", "secret", "choices", "pattern", "optional", "fetch"),
@@ -72,6 +72,9 @@ def _settings(runbook: Runbook, mappings: Sequence[Mapping]) -> Iterator[Finding
         names_a_file = os.path.isfile(runbook.dir / as_text(front.fields.get("approvers")))  # Or is a note.
         for key in front.fields.keys() & {"approval_expires", *["approvers"] * names_a_file}:
             yield front.finding(key, f"{key} has no effect, as no step has approval", "no-effect")
+    if isinstance(front.fields.get("backup"), list):  # Other text may be a note.
+        text = "backup in the front matter can only be false; list the files in the step that changes them"
+        yield front.finding("backup", text, "no-effect")
     yield from _uneven_environments(runbook, front)
     yield from _misspelt_flags(runbook)
     yield from gem_findings(runbook, mappings)

@@ -76,6 +76,7 @@ def _differences(mapping: Mapping, key: str) -> Iterator[str]:
     value, typed = mapping.fields[key], mapping.fields.typed(key)
     if key in _EXTENSIONS[mapping.of]:
         is_off = key in ("always", "approval", "exclusive", "optional") and as_boolean(value) is False
+        is_off |= key == "backup" and as_boolean(value) is False  # The gem saves nothing anyway.
         if not (is_off or (key in ("on", "each") and value == LOCAL)):
             yield f"the gem ignores '{key}'{_EXTENSIONS[mapping.of][key]}; {_ADVICE}"
     elif key in _SWITCHES and typed.startswith(("'", '"')) and as_boolean(value):

@@ -178,6 +178,7 @@ class Step:
     destructive: bool = False
     declared_destructive: bool = False  # By its own or an inherited attribute, whatever its blocks are.
     backup: tuple[str, ...] = ()
+    saves_writes: bool = True  # Off with `backup: false`, its own or that of what includes it.
     on: TargetSet | None = None  # From `on` or `each`.
     batch: Share = ONE
     max_failures: Share = NONE
@@ -271,6 +272,7 @@ class Runbook:
     inputs: tuple[Input, ...] = ()
     interpreters: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     carry: bool = False
+    saves_writes: bool = True  # Off with `backup: false`.
     adopted: bool = False
     owner: str | None = None
     last_reviewed: date | None = None

@@ -87,6 +87,7 @@ def build_step(draft: Draft, blocks: tuple[Block, ...]) -> Step:
         declared_destructive=(declared := read_switch(attributes, "destructive", warnings, safe=True)),
         destructive=declared or any(block.destructive for block in blocks),
         backup=_backup(attributes, warnings),
+        saves_writes=saves_writes(attributes),
         warnings=tuple(warnings),
         ignored_lines=tuple(_ignored_attributes(draft)),
     )
@@ -145,9 +146,16 @@ def _cwd(attributes: Fields, warnings: list[str]) -> str | None:
     return None
 
 
+def saves_writes(fields: Fields) -> bool:
+    return fields.get("backup") is None or as_boolean(fields["backup"]) is not False
+
+
+def declares_backups(fields: Fields) -> bool:
+    return as_boolean(fields.get("backup")) is None and bool(fields["backup"])
+
+
 def _backup(attributes: Fields, warnings: list[str]) -> tuple[str, ...]:
-    value = attributes.get("backup")
-    if value is None:
+    if as_boolean(value := attributes.get("backup")) is not None:
         return ()
     items = value if isinstance(value, list) else [value]
     paths = [item for item in items if isinstance(item, str) and item.strip()]

@@ -1,4 +1,5 @@
 from .grammar import syntax_problem as syntax_problem
+from .precheck import may_write as may_write
 from .programs import Call as Call, calls_in as calls_in, functions_in as functions_in
 from .scanner import Scanner as Scanner, scan as scan
 from .syntax import (
@@ -18,3 +19,4 @@ from .syntax import (
     shorten as shorten,
 )
 from .variables import names_set as names_set, unguarded_reads as unguarded_reads
+from .writes import Write as Write, find_writes as find_writes

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from runsheets import humanize, limits
 from runsheets.errors import RecordError, cause
-from runsheets.record import files, layout
+from runsheets.record import backups, files, layout
 from runsheets.store.usage import SessionFiles, files_under
 
 LARGE = 64 * limits.KIB
@@ -66,20 +66,23 @@ class CleanupPlan:
 
 
 def large_files(session: SessionFiles) -> Iterator[Item]:
-    """The outputs and logs worth compacting. Hard-linked files are skipped: that would free nothing."""
+    """The files worth compacting. Hard-linked ones are skipped: that would free nothing."""
     for directory in session.directories:
         for path, status in sorted(files_under(directory)):
             is_output = path.parent == directory / layout.BLOCKS and path.suffix == ".out"
             is_log = directory == session.dir and path == directory / layout.SESSION_LOG
+            is_copy = path.parent == directory / layout.BACKUPS and path.suffix == backups.SAVED
+            is_wanted = is_output or is_log or (is_copy and os.access(path, os.R_OK))
             has_one_link = stat.S_ISREG(status.st_mode) and status.st_nlink == 1
-            if (is_output or is_log) and has_one_link and status.st_size >= LARGE:
+            if is_wanted and has_one_link and status.st_size >= LARGE:
                 yield Item(path, status.st_size, session)
 
 
 def compact(root: Path, path: Path) -> int:
     before, target = path.lstat(), Path(f"{path}{files.COMPACTED}")
     stale_size = target.lstat().st_size if os.path.lexists(target) else 0
-    staged = files.stage(target, _gzip_chunks(path), files.Modes.under(root), sync=True)
+    # Private until it has the file's own mode, as a saved file is never the group's to read.
+    staged = files.stage(target, _gzip_chunks(path), files.Modes(), sync=True)
     with files.removed_on_failure(staged):
         if (size := staged.stat().st_size) >= before.st_size:
             staged.unlink()

@@ -85,7 +85,7 @@ class Store:
         return plan
 
     def compact(self) -> CleanupPlan:
-        """Plan to gzip the large outputs and logs of sessions that have ended."""
+        """Plan to gzip the large outputs, logs and saved files of sessions that have ended."""
         plan = CleanupPlan(self.root, operations.compact)
         for session in find_sessions(self.root):
             files = list(operations.large_files(session))

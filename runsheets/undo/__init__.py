@@ -1,4 +1,4 @@
-"""Restoring the files that a run backed up."""
+"""Restoring the files that a run saved."""
 
 import lazy_loader
 

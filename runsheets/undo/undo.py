@@ -9,13 +9,13 @@ from runsheets.engine import Session
 from runsheets.errors import RecordError, RunError, cause
 from runsheets.history.lookup import Named, locate
 from runsheets.history.stored import StoredRun
-from runsheets.record import backups, files, layout
+from runsheets.record import backups, files
 from runsheets.record.run import RunRecord
 from runsheets.record.session import host_name
 from runsheets.runbook import slugs_named
-from runsheets.undo import restore
-from runsheets.undo.file_history import history_of, snapshots_by_path
+from runsheets.undo import restore, sources
 from runsheets.undo.restore import FileUndo
+from runsheets.undo.run_files import RunFiles
 
 
 class Undo:
@@ -29,33 +29,44 @@ class Undo:
         *,
         step: str | None = None,
         force: bool = False,
+        all: bool = False,
     ) -> None:
+        """With neither `path` nor `all`, it keeps to declared files, and `others` has the rest."""
         self.root = config.absolute(root or config.runs_dir())
         self.session_id: str | None = None  # The session that `apply` logged in.
         stored = StoredRun(RunRecord.load(locate(self.root, run)))
         self.run = stored.name
         resumes = stored.record.resumes
         self.resumed = resumes and "/".join(resumes)  # That run has its own backups.
-        _require_undoable(stored)
-        steps = {execution.id: each.slug for each in stored.steps for execution in each.executions}
-        snapshots = snapshots_by_path(stored.entries, steps)
+        if reason := refusal(stored):
+            raise RecordError(reason)
         slug = None if step is None else _find_step(stored, step)
-        histories = {name: history for name in snapshots if (history := history_of(snapshots[name], slug))}
+        self._saved, self._force = (saved := RunFiles(stored, slug)), force
+        self.changed, self.outside = saved.changed, saved.outside
+        self.others: list[Path] = []
+        if path is not None or all:
+            changed = {each.path for each in saved.changed} | saved.declared.keys()
+            histories = {name: history for name, history in saved.every.items() if name in changed}
+        else:
+            histories = saved.declared
+            self.others = [Path(each.path) for each in saved.changed if not each.declared]
         if path is not None:
             selected = _find_path(list(histories), path)
             histories = {name: history for name, history in histories.items() if name == selected}
-        self.files = [
-            restore.decide(Path(name), history, stored.record.dir, self.root, force)
+        decided = [
+            restore.decide(Path(name), history, saved.key, stored.record.dir, self.root, force)
             for name, history in histories.items()
         ]
+        restored = {str(file.path) for file in decided if file.action == "restored"}
+        self.files = [sources.guard(file, saved, restored, force) for file in decided]
         if path is not None and not histories:
-            self.files = [FileUndo(Path(selected), "unchanged", restore.NO_COPY, incomplete=True)]
-        elif not histories:
+            self.files = [restore.not_written(Path(selected))]
+        elif not (histories or self.others):
             scope = f"step {slug} of {self.run}" if slug else self.run
-            hint = (
-                f"it resumed {self.resumed}, so try that" if resumes else "a step's `backup:` names the files"
-            )
-            raise RecordError(f"nothing to undo: {restore.NO_COPY} by {scope}; {hint}")
+            hints = [f"it resumed {self.resumed}, so try that"] if resumes else []
+            hints += [describe_outside(self.outside)] if self.outside else []
+            hint = "; ".join(hints) or "a step's `backup:` names the files to keep whatever writes them"
+            raise RecordError(f"nothing to undo: no copy was kept by {scope}; {hint}")
 
     def apply(self, *, engineer: str, why: str | None = None) -> list[FileUndo]:
         """Return the result for each file. A file that fails does not stop the others."""
@@ -67,22 +78,24 @@ class Undo:
             engineer=engineer, why=why, runs_root=self.root, max_output=limits.OUTPUT, fanout=1
         ) as session:
             self.session_id = session.id
-            results = []
-            for file in self.files:
-                results.append(result := self._undo_file(file, session) if file.acts else file)
+            results = {}
+            # Removals come last, since one may have to wait for a moved file to be back.
+            for file in sorted(self.files, key=lambda each: each.action == "removed"):
+                results[file.path] = result = self._undo_file(file, session) if file.acts else file
                 message = session.redact(f"{result.action} {result.path}: {result.reason}")
                 session.log.write("warn" if result.incomplete else "info", ["undo", self.run], message)
-        return results
+        return [results[file.path] for file in self.files]
 
     def _undo_file(self, file: FileUndo, session: Session) -> FileUndo:
-        if restore.changed_since_preview(file):
+        if restore.changed_since_preview(file, self._saved.key):
             return file.refused("it changed after the preview")
+        if file.action == "removed" and not (again := sources.guard(file, self._saved, (), self._force)).acts:
+            return again
         try:
             # The note is synced first, so that a kill cannot leave a change unrecorded.
             session.note(f"undo {self.run}: {file.path} is to be {file.action}")
-            if file.forceable and file.now and file.now.sha256:
-                kept = backups.save(file.path, session.dir, files.Modes.under(self.root))["sha256"]
-                copy = session.dir / layout.BACKUPS / str(kept)
+            if file.keeps_replaced and file.now and file.now.id and file.now.mode is not None:
+                copy = backups.keep(file.path, session.dir, files.Modes.under(self.root))
                 file = replace(file, reason=f"{file.reason}; what was there is kept as {copy}")
             restore.apply(file)
         except (OSError, RunError) as error:
@@ -90,15 +103,19 @@ class Undo:
         return file
 
 
-def _require_undoable(run: StoredRun) -> None:
+def describe_outside(outside: list[str]) -> str:
+    return f"undo does not cover files that were written by: {humanize.some(outside)}"
+
+
+def refusal(run: StoredRun) -> str | None:
+    """Why nothing of this run can be undone here and now."""
     if run.status == "running":
-        raise RecordError(f"{run.name} cannot be undone while its session is live; end that first")
+        return f"{run.name} cannot be undone while it is open and its session is live; finish it first"
     if run.journal and run.journal.broken_at:
-        raise RecordError(
-            f"{run.name} cannot be undone: its journal was altered at line {run.journal.broken_at}"
-        )
+        return f"{run.name} cannot be undone: its journal was altered at line {run.journal.broken_at}"
     if run.opening and (host := run.opening.get("host")) != host_name():
-        raise RecordError(f"{run.name} ran on {host}, and can be undone only there; this is {host_name()}")
+        return f"{run.name} ran on {host}, and can be undone only there; this is {host_name()}"
+    return None
 
 
 def _find_step(run: StoredRun, wanted: str) -> str:
@@ -115,7 +132,7 @@ def _find_step(run: StoredRun, wanted: str) -> str:
 
 
 def _find_path(known: list[str], path: str | os.PathLike[str]) -> str:
-    """Match `path` from the working directory, or else as the end of a backed-up path."""
+    """Match `path` from the working directory, or else as the end of a saved path."""
     given = config.absolute(path)
     resolved = (os.path.join(os.path.realpath(given.parent), given.name), os.path.realpath(given))
     if exact := [each for each in resolved if each in known]:

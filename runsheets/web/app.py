@@ -33,6 +33,7 @@ from runsheets.web.routes import (
     runsheet,
     session,
     targets,
+    undo,
     walk,
 )
 from runsheets.web.state import ServerState
@@ -104,6 +105,8 @@ ROUTES: tuple[tuple[str, str, Callable[..., Response]], ...] = (
     ("GET", "/history/trends", history.trends),
     ("GET", "/history/timeline", history.timeline),
     ("GET", "/history/{slug:path}/runs/{run_id}", history.show),
+    ("GET", "/history/{slug:path}/runs/{run_id}/undo", undo.show),
+    ("POST", "/history/{slug:path}/runs/{run_id}/undo", undo.apply),
     ("GET", "/history/{slug:path}/runs/{run_id}/download", history.download),
     ("GET", "/history/{slug:path}/runs/{run_id}/output/{execution_id}", history.whole_output),
     ("GET", "/docs/{path:path}", files.document),

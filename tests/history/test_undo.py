@@ -40,7 +40,7 @@ def test_the_whole_run_is_put_back_on_record_and_the_old_run_is_untouched(run, a
     for answer in (
         "mode 0600 -> 0640",
         "made.conf: the run had made it",
-        "spared.conf: the run never wrote it",
+        "spared.conf: nothing changed, because the run never wrote it",
     ):
         assert answer in result.out
     assert snapshot(run.record.dir) == before
@@ -60,7 +60,7 @@ def test_one_file(run, app, tmp_path):
     assert cli("undo", "latest", "app.conf", "--yes").status == 0
     assert (app.read_text(), (tmp_path / "made.conf").exists()) == ("original\n", True)
     result = cli("undo", "latest", tmp_path / "job.md", "--yes")
-    assert (result.status, "job.md: no copy was kept" in result.out) == (1, True)
+    assert (result.status, "not known to have written it" in result.out) == (1, True)
 
 
 def test_steps_are_undone_last_first(run, app):
@@ -116,7 +116,7 @@ def test_a_bad_copy_is_never_put_back(run, app, root, tmp_path, harm):
         harm(copy)
     assert undo.apply(engineer="on-call")[0].action == "left alone"
     result = cli("undo", "latest", app, "--force", "--yes")
-    assert (result.status, "no copy was kept" in result.out) == (1, True)
+    assert (result.status, "its contents were not kept" in result.out) == (1, True)
     assert (app.read_text(), list(tmp_path.glob(".*"))) == ("original\nfirst\nsecond\n", [])
 
 

@@ -15,7 +15,7 @@ from runsheets.runbook.parsed import Include, Parsed
 from runsheets.runbook.set_lookup import EnvironmentSets, SetLookup
 from runsheets.runbook.step_flow import IncludeError, Names
 from runsheets.runbook.step_targets import Inherited, StepReader, misread_problems
-from runsheets.runbook.steps import ROLES
+from runsheets.runbook.steps import ROLES, declares_backups, saves_writes
 from runsheets.runbook.undoes import Named, with_undoes
 from runsheets.targets import TARGET
 from runsheets.yaml_text import Fields, as_text
@@ -50,6 +50,7 @@ class Scope:
         self._files = {source.path: source.name for source in runbook.sources}
         self.title = ""  # Of the steps that include it.
         self.inherited = Inherited()
+        self.saves_writes = saves_writes(runbook.main.fields)
         self.aliases: dict[str, str] = {}  # By captured name.
         self.included: list[Scope] = []  # By numbered steps, at any depth, in order.
         self.steps: list[str] = []  # The slugs of the steps that it gave.
@@ -91,6 +92,7 @@ class Scope:
         names, aliases = (names, {}) if slug in ROLES else binder.keep_apart(inner, names, slug)
         scope = Scope(inner, names, self.sets.environments, self, include, slug)
         scope.inherited, scope.aliases = passed, aliases
+        scope.saves_writes &= self.saves_writes and saves_writes(fields)
         return scope
 
     def read(
@@ -116,6 +118,7 @@ class Scope:
             step,
             slug=slug,
             home=self.home,
+            saves_writes=step.saves_writes and self.saves_writes,
             warnings=tuple(file + text for text in step.warnings),
             ignored_lines=tuple((line, file + text) for line, text in step.ignored_lines),
         )
@@ -140,7 +143,7 @@ def join(whole: Step, parts: list[Step]) -> Step:
 
 def unused_attributes(step: Step, fields: Fields) -> Step:
     """For an including section that has no blocks to run."""
-    keys = [key for key in ("timeout", "cwd", "backup") if key in fields]
+    keys = [key for key in ("timeout", "cwd") if key in fields] + ["backup"] * declares_backups(fields)
     keys += ["kind"] * (fields.get("kind") == "verify")
     advice = "applies only to the section's own blocks, and it has none; set it on the included steps"
     return replace(step, warnings=(*step.warnings, *(f"{key} beside include {advice}" for key in keys)))

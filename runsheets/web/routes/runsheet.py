@@ -16,6 +16,7 @@ from runsheets.history import StoredRun, parts_of, render_export, render_timelin
 from runsheets.record import ExecutionRecord, RunRecord, find_run, read_chunks, runbook_dir
 from runsheets.runbook import Runbook
 from runsheets.web.request import RequestContext
+from runsheets.web.routes import undo
 from runsheets.web.routes.files import SANDBOX
 from runsheets.web.routes.history_links import StoredLinks
 from runsheets.web.view import View, environment_of, in_environment
@@ -60,6 +61,7 @@ def render(context: RequestContext, view: View, stored: StoredRun, **more: objec
         stamp=_stamp(stored),
         parts=parts,
         targets=summarize_targets(stored),
+        files=undo.listings(context, stored),
         timeline=Markup(render_timeline(stored)),
         rows=rows[(page - 1) * EVENTS_A_PAGE : page * EVENTS_A_PAGE],
         page=page,
