@@ -140,7 +140,7 @@ CALLS = {
     "Run.hand_over": lambda to, note, *, by=None: ...,
     "Run.request_approval": lambda slug, note=None, *, key=None, by=None: ...,
     "Run.request_text": lambda approval: ...,
-    "Run.take_answer": lambda text: ...,
+    "Run.take_answer": lambda text, *, by=None: ...,
     "Run.answer_approval": lambda request, by, *, approve=True, note=None, key=None: ...,
     "Run.withdraw_approval": lambda slug, *, by=None: ...,
     "Run.override_approval": lambda slug, reason: ...,

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from runsheets import clock, humanize
 from runsheets.engine import launch
@@ -12,6 +12,7 @@ from runsheets.errors import RunError
 from runsheets.process import ShellState
 from runsheets.record.entries import ApprovalRequest, CoveredBlock
 from runsheets.record.messages import approvers_sha256
+from runsheets.record.outline import words_in
 from runsheets.redact import Secrets
 from runsheets.runbook import Block, Step
 from runsheets.targets import TargetList
@@ -39,6 +40,27 @@ class Covered:
         if self.shell != then.shell:
             return "the carried state has changed"
         return "its targets have changed" if self.targets != then.targets else None
+
+    def as_started(self, then: "Covered", step: Step, *, rolling: bool) -> "Covered":
+        """Without the changes that must not leave a step, and so a fleet, half done."""
+        targets = {
+            text: before if _is_within(now, before := then.targets.get(text)) else now
+            for text, now in self.targets.items()
+        }
+        if not rolling:
+            return replace(self, targets=targets)
+        read = {word for block in step.actions for word in words_in(block.code)}
+        captured = {name: value for name, value in then.captured.items() if name not in read}
+        captured |= {name: value for name, value in self.captured.items() if name in read}
+        return replace(self, targets=targets, captured=captured)
+
+
+def _is_within(now: TargetList | None, then: TargetList | None) -> bool:
+    if now is None or then is None or now["pins"] != then["pins"]:
+        return False
+    return set(now["names"]) <= set(then["names"]) and all(
+        now["hosts"].get(name) == then["hosts"].get(name) for name in now["names"]
+    )
 
 
 def covered(run: Branches, step: Step) -> Covered:

@@ -20,15 +20,13 @@ from runsheets.record import files, layout, signatures
 from runsheets.record.entries import ApprovalAnswer, Approved, Requested, Signed, Voided
 from runsheets.record.messages import Message, as_bytes, check_answer, read_message, signer_of
 from runsheets.record.people import Approval
-from runsheets.record.tracked import TrackedStep
-from runsheets.runbook import Block, Runbook, Step
+from runsheets.runbook import Block, Step
 
 Key = str | os.PathLike[str] | None
 _POLL = 0.2  # Seconds between looks for an answer. A runs directory that is shared gives no signal.
 
 
 class Approvals(Branches):
-    _once_guarded: frozenset[TrackedStep] = frozenset()  # To edit `approval` out does not get a run past it.
     _watcher: threading.Thread | None = None
 
     @cached_property
@@ -37,8 +35,7 @@ class Approvals(Branches):
         return {}
 
     def needs_approval(self, step: Step) -> bool:
-        was_guarded = self.state.tracker.steps.get(step.slug) in self._once_guarded
-        return self.runbook.needs_approval(step) or (was_guarded and bool(step.actions))
+        return self.runbook.needs_approval(step)
 
     def approval(self, slug: str) -> Approval | None:
         """The step's last request or override in this run."""
@@ -159,26 +156,38 @@ class Approvals(Branches):
         answer = approving.make_answer(asked, by.name, approve=approve, note=note, key=key, sign=bool(key))
         return self._take(approval, answer, by.via, may_be_unsigned=not (approve or key))
 
-    def take_answer(self, text: str) -> Approval:
+    def take_answer(self, text: str, *, by: Operator | None = None) -> Approval:
         """Take in what `runsheets approve` printed. An answer that is not accepted changes nothing."""
+        return self._take_text(text, by or self._context.operator)
+
+    def _take_text(self, text: str, carrier: Operator | None) -> Approval:
         message = read_message(text)
         if message.body["type"] != "answer":
             raise InputError("that is the request; the approver answers it with `runsheets approve`")
         with self._acting():
             approval = self._waiting(message.body["request"])
-        return self._take(approval, message, "file")
+        return self._take(approval, message, "file", carrier)
 
     def _prepare(self, slug: str, digest: str | None, by: Operator | None) -> Step:
         with self._acting(digest):
             step = consent.find_step(self._as_seen(digest), slug, digest)
             if not self.needs_approval(step):
                 raise InputError(f"step {slug} needs no approval in this run")
+            if (last := self.approval(slug)) in self._standing and last and self._is_under_way(last):
+                raise RunError(f"step {slug} is under way, and its approval holds until it has ended")
             self._require_applicable(step)
             self._require_answered(step)
             require_values(self, step)
         for on in dict.fromkeys(block.on for block in step.actions if block.on):
             self.resolve(on, by=by)
         return step
+
+    def _is_under_way(self, approval: Approval) -> bool:
+        running = (each.result == "running" and not each.background for each in approval.attempts)
+        return self._is_rolling(approval) or any(running)
+
+    def _is_rolling(self, approval: Approval) -> bool:
+        return self._rolling == approval.step.slug and bool(approval.attempts)
 
     def _draft(self, step: Step, note: str | None, by: Operator) -> tuple[Requested, Covered]:
         now, secrets = covered(self, step), self._context.secrets
@@ -215,7 +224,13 @@ class Approvals(Branches):
         return approval
 
     def _take(
-        self, approval: Approval, given: Message, via: str, *, may_be_unsigned: bool = False
+        self,
+        approval: Approval,
+        given: Message,
+        via: str,
+        carrier: Operator | None = None,
+        *,
+        may_be_unsigned: bool = False,
     ) -> Approval:
         answer, at = cast(ApprovalAnswer, given.body), clock.stamp()
         try:
@@ -223,7 +238,7 @@ class Approvals(Branches):
             signer = None if may_be_unsigned else check_answer(asked, approval.asked["at"], given, at)
             with self._acting():
                 self._waiting(approval.id)
-                names = [answer["name"], *(signer.principals if signer else ())]
+                names = [answer["name"], *approving.names_of(signer)]
                 signers = [each.asked.get("signer", "") for each in self.state.tracker.people.approvals]
                 approving.require_second_person(names, [*self.state.tracker.people.operators, *signers])
                 approving.require_whole(answer)
@@ -240,6 +255,8 @@ class Approvals(Branches):
                     "signed": bool(signer),
                     **signed,
                 }
+                if carrier:
+                    entry["passed_on_by"] = carrier.to_dict()
                 self._write(entry)
                 self._settle(approval, holds=answer["approved"])
                 self._log("info" if answer["approved"] else "warn", approval.summary, approval.step.slug)
@@ -272,7 +289,7 @@ class Approvals(Branches):
         while not self._halted.wait(_POLL):
             for path in approving.answers_in(self.record.dir):
                 with contextlib.suppress(Error, OSError):  # The record says why, if it answers a request.
-                    self.take_answer(approving.read_file(path))
+                    self._take_text(approving.read_file(path), None)
                 with contextlib.suppress(OSError):
                     path.unlink()
             with self._context.lock:
@@ -293,8 +310,14 @@ class Approvals(Branches):
 
     def _require_approval_to_finish(self, step: Step) -> None:
         """A mark of done would say that work was done which nobody allowed."""
-        is_untouched = self.needs_approval(step) and not self.state.tracker.steps[step.slug].last
-        if is_untouched and (reason := self.unapproved(step.actions[0])):
+        tracker = self.state.tracker
+        tracked = tracker.steps[step.slug]
+        last = next((each for each in reversed(tracker.people.approvals) if each.step is tracked), None)
+        was_allowed = last and last.attempts and not last.void  # In this run, or in one that it resumes.
+        if not self.needs_approval(step) or was_allowed:
+            return
+        is_done = all(tracker.is_current(block) for block in tracked.blocks if block.kind)
+        if not is_done and (reason := self.unapproved(step.actions[0])):
             raise ApprovalRequired(
                 f"step {step.slug} needs a second person's approval, and {reason}; to pass over it, skip it"
             )
@@ -322,6 +345,8 @@ class Approvals(Branches):
                 now = covered(self, step)
                 if by_block and any(each.block.id == by_block.id for each in approval.attempts):
                     self._standing[approval] = then = replace(then, captured=now.captured, shell=now.shell)
+                if approval.attempts:
+                    now = now.as_started(then, step, rolling=self._is_rolling(approval))
                 if reason := now.change_since(then):
                     self._void(approval, reason)
 
@@ -347,11 +372,6 @@ class Approvals(Branches):
         self._context.waiting.pop(approval, None)
         with contextlib.suppress(OSError):
             self.request_path(approval).unlink()
-
-    def _take_up(self, runbook: Runbook) -> None:
-        steps = (step for step in self.runbook.documents.values() if self.runbook.needs_approval(step))
-        self._once_guarded |= {self.state.tracker.steps[step.slug] for step in steps}
-        super()._take_up(runbook)
 
     def close(self, by: Operator | None = None) -> None:
         for approval in list(self._standing):

@@ -16,6 +16,7 @@ from runsheets.record.messages import Message, as_bytes, check_answer, sha256_of
 from runsheets.record.people import Approval, same_person
 from runsheets.record.run import RunRecord
 from runsheets.record.session import run_is_live
+from runsheets.record.signatures import Signer
 
 _PATIENCE = 15.0  # Seconds for which a run may leave an answer unread.
 _POLL = 0.05
@@ -36,6 +37,12 @@ def waiting_requests(record: RunRecord) -> list[Message]:
 def require_second_person(names: Iterable[str], operators: Sequence[str]) -> None:
     for name in (name for name in names if any(same_person(name, each) for each in operators)):
         raise RunError(f"{name} has operated this run, so someone else must answer")
+
+
+def names_of(signer: Signer | None) -> list[str]:
+    """An operator who is `dba` to runsheets is likely `dba@example.org` among the approvers."""
+    principals = signer.principals if signer else []
+    return [*principals, *(each.partition("@")[0] for each in principals)]
 
 
 def require_whole(answer: ApprovalAnswer) -> None:
@@ -76,8 +83,8 @@ def make_answer(
     if not (request["approvers"] and sign):
         return Message(answer)
     signed = Message(answer, signatures.sign(as_bytes(answer), key, asked.approvers or "", name))
-    if signer := check_answer(asked, request["at"], signed, answer["at"]):
-        require_second_person(signer.principals, request["operators"])
+    signer = check_answer(asked, request["at"], signed, answer["at"])
+    require_second_person(names_of(signer), request["operators"])
     return signed
 
 

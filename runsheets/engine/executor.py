@@ -247,6 +247,9 @@ class Executor:
     def _retry(self, execution: Execution, attempt: Attempt) -> None:
         with self.context.lock:
             try:
+                approval = self.writer.state.tracker.people.approval(attempt.consent.get("approval"))
+                if approval and approval.void:
+                    raise RunError(f"its approval is void, as {approval.void}")
                 if not execution.stop_requested:
                     execution.successor = self.start(attempt)
             except RunError as error:

@@ -19,11 +19,12 @@ from runsheets.engine.identity import Operator
 from runsheets.engine.inputs import match_ahead
 from runsheets.engine.resume import Resumption
 from runsheets.engine.variables import Variables
-from runsheets.errors import RunError
+from runsheets.errors import RunbookError, RunError
 from runsheets.process import Running
 from runsheets.record.entries import (
     Ack,
     Condition,
+    Control,
     Entry,
     Line,
     Marked,
@@ -38,7 +39,7 @@ from runsheets.record.tracked import TrackedBlock
 from runsheets.record.tracker import Tracker
 from runsheets.record.verdict import Verdict
 from runsheets.record.writer import RunWriter
-from runsheets.runbook import ENVIRONMENT, Block, Reloader, Runbook, Step
+from runsheets.runbook import ENVIRONMENT, Block, Reloader, Runbook, Step, require_same_guards
 from runsheets.targets import TargetList, TargetSet
 from runsheets.version import VERSION
 
@@ -77,7 +78,7 @@ class OpenRun:
         self._codes = consent.Codes()
         self._lists: dict[TargetSet, Targets] = {}  # The entry that resolved each, in this run.
         self._offered_lists: dict[tuple[object, ...], TargetList] = {}  # Those that wait for a choice.
-        self._holding_still = False
+        self._rolling: str | None = None  # The step whose targets are under way.
         self._halted = threading.Event()
         self._began = time.monotonic()
         session, by = context.files.record, by or context.operator
@@ -176,7 +177,7 @@ class OpenRun:
                     self._values_changed()
             if (
                 take_up
-                and not (self.load_error or self._holding_still)
+                and not (self.load_error or self._rolling)
                 and self._reloader.runbook is not self.runbook
             ):
                 self._take_up(self._reloader.runbook)
@@ -199,6 +200,11 @@ class OpenRun:
         edited = self._reloader.runbook
         if edited.environments and not edited.environment and not self._reloader.error:
             return "it now has environments, and this run is in none; finish the run, and start another"
+        if edited is not self.runbook and not self._reloader.error:
+            try:
+                require_same_guards(self.runbook, edited)
+            except RunbookError as error:
+                return f"{error}, which an open run does not take up; finish the run, and resume it"
         return self._reloader.error
 
     @property
@@ -224,13 +230,13 @@ class OpenRun:
         return self.executions.get(latest.id) if latest else None
 
     @contextlib.contextmanager
-    def holding_still(self) -> Iterator[None]:
+    def holding_still(self, step: Step) -> Iterator[None]:
         """While targets are under way, no edit is taken up and no input changes: they end as they began."""
-        self._holding_still = True
+        self._rolling = step.slug
         try:
             yield
         finally:
-            self._holding_still = False
+            self._rolling = None
 
     def step_state(self, step: Step) -> str:
         return self.state.step_state(step.slug)
@@ -252,10 +258,19 @@ class OpenRun:
             self._executor.halt(execution)
         return running
 
-    def stop_fetching(self) -> None:
+    def stop_fetching(self, *, by: Operator | None = None) -> None:
         with self._context.lock:  # A command that is being started has no process to stop yet.
             if self._fetcher:
+                self.record_control("stopped a fetch", by)
                 self._fetcher.stop()
+
+    def record_control(self, action: Control, by: Operator | None) -> None:
+        """What someone did to a walk or a fetch. It makes them an operator, who cannot approve."""
+        if by and not self.ending:
+            self._writer.write_fact(
+                {"at": clock.stamp(), "type": "control", "by": by.to_dict(), "action": action}
+            )
+            self._log("info", action, by=by)
 
     def close(self, by: Operator | None = None) -> None:
         who, duration = (by or self._context.operator).to_dict(), time.monotonic() - self._began

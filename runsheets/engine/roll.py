@@ -326,7 +326,7 @@ class Rolling(AwaitingApproval):
     def _take_batch(self, roll: _Roll, batch: deque[str], allowed: int) -> Updates[None]:
         """Those that it never starts are left in `batch`. Whatever happens, those under way are seen out."""
         under_way: dict[str, Updates[None]] = {}
-        with self._run.holding_still():
+        with self._run.holding_still(roll.planned.step):
             while True:
                 while batch and len(under_way) < self._context.fanout:
                     if roll.ending or len(roll.failures) > allowed or self.pausing:

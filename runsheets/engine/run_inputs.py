@@ -141,7 +141,7 @@ class RunInputs(TargetLists):
         return found
 
     def _require_still_inputs(self) -> None:
-        if self._holding_still:
+        if self._rolling:
             raise RunError("targets are under way; pause or stop the step before you change the inputs")
 
     def _change_inputs(self, given: Mapping[str, object], by: Operator | None) -> None:

@@ -52,18 +52,30 @@ class AwaitingApproval(Waiting):
 
     def _request(self, planned: PlannedStep) -> Updates[Approval]:
         run, slug = self._run, planned.step.slug
-        earlier = run.approval(slug)
+        earlier, is_over = run.approval(slug), False
+
+        def withdraw_if_over() -> None:
+            """Nobody is left to act on an answer."""
+            last = run.approval(slug)
+            if is_over and last and last is not earlier and last.state == "waiting":
+                with contextlib.suppress(RunError):
+                    run.withdraw_approval(slug, by=self._stopped_by or self._by)
+
+        def ask() -> Approval:
+            try:
+                return run.request_approval(slug, by=self._by)
+            except Error as error:  # As when ssh-keygen is missing.
+                raise RunError(str(error)) from None
+            finally:
+                withdraw_if_over()  # Signing may outlast the walk.
+
         try:
-            approval = yield from self._aside(planned, lambda: run.request_approval(slug, by=self._by))
-        except Error as error:  # As when ssh-keygen is missing.
-            raise RunError(str(error)) from None
-        yield ApprovalWanted(approval, run.request_path(approval))
-        try:
+            approval = yield from self._aside(planned, ask)
+            yield ApprovalWanted(approval, run.request_path(approval))
             yield from self._await_answer(planned, approval)
         finally:
-            if approval.state == "waiting" and approval is not earlier:  # Nobody is left to act on an answer.
-                with contextlib.suppress(RunError):
-                    run.withdraw_approval(approval.step.slug, by=self._stopped_by or self._by)
+            is_over = True
+            withdraw_if_over()
         return run.approval(slug) or approval
 
     def _await_answer(self, planned: PlannedStep, approval: Approval) -> Updates[None]:

@@ -171,15 +171,19 @@ class WalkControl(ABC):
             self._by = answer.by  # What the walk does next, it does on this person's word.
             self._announce()
 
-    def pause(self) -> None:
+    def pause(self, *, by: Operator | None = None) -> None:
         """Let the running block end, and then wait before starting anything else."""
         with self._context.changing():
+            if not (self.result or self.question or self.pausing):
+                self._run.record_control("paused the walk", by)
             self.pausing = not self.question
             self._announce()
 
     def stop(self, *, by: Operator | None = None) -> None:
         """Stop the running block. `advance` then leads to the result, or first to a `clean_up` question."""
         with self._context.changing():
+            if not (self.result or self.stopping):
+                self._run.record_control("stopped the walk", by)
             self.stopping, self._stopped_by = True, by or self._stopped_by
             for execution in list(self._followed):
                 execution.stop(by=by)

@@ -74,6 +74,11 @@ class _Draft:
         self._interpreters: dict[str, tuple[str, ...]] = {}
         self._values = self._read_values()
         self._home = _directory(run)
+        self._carries = any(
+            each["type"] == "variables" and {"variables", "functions", "cwd"} & each.keys()
+            for part in parts
+            for each in part.run.entries
+        )
 
     def text(self) -> str:
         preamble, steps = self._steps()
@@ -122,11 +127,7 @@ class _Draft:
         }
 
     def _front_matter(self) -> dict[str, Any]:
-        run, entries = self._run, [entry for part in self._parts for entry in part.run.entries]
-        is_carried = any(
-            each["type"] == "variables" and {"variables", "functions", "cwd"} & each.keys()
-            for each in entries
-        )
+        run = self._run
         protection = {"protected": True} if run.opening.get("protected") else {}
         fields = {
             "title": f"Draft: {_title((run.why or '') if run.record.is_blank else run.record.title)}",
@@ -138,7 +139,7 @@ class _Draft:
                 for language, command in self._interpreters.items()
                 if command != BUILT_IN.get(language)
             },
-            "carry": is_carried,
+            "carry": self._carries,
         }
         return {key: value for key, value in fields.items() if value}
 
@@ -206,6 +207,8 @@ class _Draft:
             return text
         language = work.language if work.kind == "terminal" else self._language(work)
         code = work.code
+        if work.step is None and self._carries and not work.on:  # The command carried nothing forward.
+            code = f"(\n{code})\n"
         if unused_shebang(Block("", "", language, (), work.kind, code, 0, work.command)):
             code = f"# The next line is only a comment.\n{code}"
         text += _fence(code, language, work.kind, *work.options, *["on=local"] * bool(work.local))

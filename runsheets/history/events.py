@@ -115,6 +115,8 @@ def _describe(run: StoredRun, entry: Event) -> str:
             if execution and execution.unplanned:
                 return f"{', '.join(how)}: {command_text(execution)}"
             return ", ".join([f"via {' '.join(execution.command if execution else ())}", *how])
+        case "control" if run.entries:
+            return str(entry["action"])
         case "started":
             return f"pid {entry.get('pid')}"
         case "step":

@@ -9,6 +9,7 @@ from runsheets import clock
 from runsheets.targets import TargetList
 
 Review = Literal["agreed", "here", "waived"]
+Control = Literal["paused the walk", "stopped the walk", "stopped a fetch"]
 
 
 class By(TypedDict):
@@ -50,6 +51,7 @@ class StepOutline(TypedDict):
     when: NotRequired[str]
     always: NotRequired[bool]
     only_asks: NotRequired[bool]
+    approval: NotRequired[bool]  # In this run's environment.
 
 
 class VersionFields(TypedDict):
@@ -179,6 +181,11 @@ class Stop(Line):
 
     type: Literal["stop", "keys"]
     execution: str
+
+
+class Controlled(Line):
+    type: Literal["control"]
+    action: str
 
 
 class Measure(TypedDict):
@@ -417,6 +424,7 @@ class Approved(Line, Signed):
     approval: str
     answer: ApprovalAnswer
     signed: bool
+    passed_on_by: NotRequired[By]  # Who pasted it.
 
 
 class Voided(Line):
@@ -457,7 +465,7 @@ Entry = (
         | Decision
     )
     | (Note | Targets | Limit | Skip | Condition | Fetch | FetchFailed | LeftOut | Lint | UndoAll | Cleanup)
-    | (Handover | Requested | Approved | Voided | Closed | Unknown)
+    | (Controlled | Handover | Requested | Approved | Voided | Closed | Unknown)
 )
 
 _TYPES = {
@@ -495,6 +503,11 @@ def parse(raw: Any) -> Entry:
         check(raw, shape, *(["finished_at"] if shape is Finished else []))
     if shape is Approved:
         clock.parse(raw["answer"]["at"])
-    if shape is Requested and not 0 <= raw["request"]["expires"] < 1e9:
-        raise ValueError("an approval's time is out of range")
+    if shape is Requested:
+        check_expiry(raw["request"])
     return cast(Entry, raw)
+
+
+def check_expiry(request: ApprovalRequest) -> None:
+    if not 0 <= request["expires"] < 1e9:
+        raise ValueError("an approval's time is out of range")

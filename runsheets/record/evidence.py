@@ -23,6 +23,8 @@ def check_approvals(directory: Path, journal: Contents) -> int:
             elif entry["type"] == "approval":
                 count += _check_answer(directory, requests[entry["approval"]], entry)
                 allowed |= {entry["approval"]} if entry["answer"]["approved"] else set()
+            elif entry["type"] == "approval_void":
+                allowed.discard(entry["approval"])
             elif entry["type"] == "execute" and "approval" in entry:
                 _check_execution(requests[entry["approval"]], entry, entry["approval"] in allowed)
         except KeyError:
@@ -68,7 +70,7 @@ def _check_answer(directory: Path, asked: Requested, entry: Approved) -> bool:
 
 def _check_execution(asked: Requested, entry: Execute, is_allowed: bool) -> None:
     if not is_allowed:
-        raise SignatureError(f"block {entry['block']} ran under a request that was not approved")
+        raise SignatureError(f"block {entry['block']} ran under a request that was not approved, or was void")
     blocks = (each for each in asked["request"]["blocks"] if each["sha256"] == entry["cmd_sha256"])
     sets = asked["request"]["targets"]
     if not any(

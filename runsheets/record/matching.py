@@ -36,6 +36,7 @@ def _read(outline: StepOutline) -> TrackedStep:
     step.kind, step.digest, step.uses = outline.get("kind"), outline.get("digest"), outline.get("uses")
     step.when, step.always = outline.get("when"), outline.get("always", False)
     step.only_asks = outline.get("only_asks", False)
+    step.needs_approval = step.needed_approval = outline.get("approval", False)
     for block_id, digest in outline["blocks"].items():
         step.blocks.append(block := TrackedBlock(block_id, step, Code(digest)))
         if action := outline.get("actions", {}).get(block_id):
@@ -57,6 +58,8 @@ def _update(
     step.slug, step.title, step.kind, step.digest = reading.slug, reading.title, reading.kind, reading.digest
     step.uses, step.blocks, step.present = reading.uses, blocks, True
     step.when, step.always, step.only_asks = reading.when, reading.always, reading.only_asks
+    step.needs_approval = reading.needs_approval
+    step.needed_approval |= reading.needs_approval
     return step
 
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, cast
 from runsheets import clock, limits
 from runsheets.errors import InputError, SignatureError
 from runsheets.record import signatures
-from runsheets.record.entries import ApprovalAnswer, ApprovalRequest, check
+from runsheets.record.entries import ApprovalAnswer, ApprovalRequest, check, check_expiry
 from runsheets.record.signatures import Signer
 
 _TOKEN = re.compile(r"runsheets-(?:request|answer):([A-Za-z0-9+/=\s]*+):end")
@@ -47,8 +47,12 @@ def read_message(text: str) -> Message:
         message = Message(**json.loads(data))
         check(message.body, _SHAPES[message.body["type"]], "at")
         check(message[1:], tuple[str | None, str | None])
+        if message.body["type"] == "request":
+            check_expiry(message.body)
     except (ValueError, LookupError, TypeError, RecursionError, zlib.error):
         raise InputError("that request or answer has been changed or cut short; have it sent again") from None
+    if message.body.keys() - _SHAPES[message.body["type"]].__annotations__.keys():
+        raise InputError(f"that {message.body['type']} holds more than this version of runsheets can show")
     return message
 
 

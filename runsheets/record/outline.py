@@ -32,6 +32,8 @@ def _step(runbook: Runbook, step: Step, uses: "_Uses") -> StepOutline:
         outline["always"] = True
     if step.only_asks:
         outline["only_asks"] = True
+    if runbook.needs_approval(step):
+        outline["approval"] = True
     return outline
 
 

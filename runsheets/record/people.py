@@ -82,6 +82,9 @@ class Approval:
         """As in `approved by dba (not signed): go ahead`. It always says whether an answer was signed."""
         if self.answered:
             signed = f"signed by {self.signer}" if self.signer else "not signed"
+            carrier = self.answered.get("passed_on_by")
+            if carrier and not (self.signer or same_person(carrier["name"], self.name)):
+                signed += f", passed on by {carrier['name']}"
             text = f"{self.state} by {self.name} ({signed})"
         elif self.state == "overridden":
             text = f"overridden by {self.name}"

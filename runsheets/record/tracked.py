@@ -253,6 +253,8 @@ class TrackedStep:
     was_done: bool = False  # At any time, even if the mark has gone since.
     always: bool = False
     only_asks: bool = False  # It changes nothing, so nothing can undo it.
+    needs_approval: bool = False
+    needed_approval: bool = False  # In any version of the runbook.
     cleaned_at: int = 0  # When it was last worked on out of its place.
     cleaning: bool = False  # It has had no mark since, and no other step has been worked on.
 

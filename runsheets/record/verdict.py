@@ -140,6 +140,10 @@ def _commands_and_refusals(tracker: Tracker) -> Iterator[Finding]:
     for approval in {each.step: each for each in tracker.people.approvals}.values():
         if approval.state == "refused":
             yield "succeeded", f"the approval of step {approval.step.slug} was {approval.summary}"
+    for step in (step for step in tracker.all_steps if step.needed_approval):
+        if not (step.present and step.needs_approval):
+            what = "took that off" if step.present else "removed or rewrote it"
+            yield "succeeded", f"step {step.slug} needed approval, and an edit {what}"
 
 
 def _branches(tracker: Tracker) -> Iterator[Finding]:

@@ -46,6 +46,8 @@ def read_approval(draft: Draft, blocks: Sequence[Block], environments: Collectio
 
 def with_people(runbook: Runbook, mains: Sequence[Source]) -> Runbook:
     """`mains` are the main files of the runbook and of those that it includes. The strictest rule counts."""
+    for main in mains if any(step.approval for step in runbook.documents.values()) else ():
+        _refuse_misspelt_approvers(main)
     if all(main.fields.keys().isdisjoint(KEYS) for main in mains):
         return runbook
     warnings: list[str] = []
@@ -61,6 +63,24 @@ def with_people(runbook: Runbook, mains: Sequence[Source]) -> Runbook:
     for other in (main for main in naming[1:] if _approvers(main)[1] != data):
         raise other.key_error("approvers", f"its approvers are not those of {naming[0].name}; name one file")
     return replace(runbook, approvers=approvers, sources={**runbook.sources, approvers.name: data})
+
+
+def require_same_guards(before: Runbook, edited: Runbook) -> None:
+    """An edit must not get an open run past an approval, or change who can give one."""
+    then, now = ([step.title for step in each.guarded_steps] for each in (before, edited))
+    titles = {step.title for step in edited.documents.values()}
+    lost = [title for title in then if title not in now and (title in titles or len(now) < len(then))]
+    if lost or len(now) < len(then):
+        raise RunbookError(f"the edit takes approval off '{clip((lost or then)[0], 80)}'")
+    if then and (edited.approvers != before.approvers or edited.approval_expires > before.approval_expires):
+        raise RunbookError("the edit changes who can approve, or for how long")
+
+
+def _refuse_misspelt_approvers(main: Source) -> None:
+    """Approval would otherwise go unsigned."""
+    for key in (key for key in main.fields if suggestion(key, ["approvers"])):
+        if os.path.isfile(main.path.parent / as_text(main.fields[key])):
+            raise main.key_error(key, f"unknown key '{key}'; did you mean 'approvers'?")
 
 
 def _period(main: Source) -> float:

@@ -238,6 +238,7 @@ def in_flags(words: Sequence[str], sets: Sequence[str]) -> str | None:
     for found in _words(text):
         word, mark = found.groups()
         value = text[found.end() : found.end() + 300].partition(" ")[0]
-        if (mark and word.lower() in GUARDS) or (_name(word) == "on" and names_a_set(value, sets)):
+        is_guard = word.lower() in GUARDS if mark else word.lower() == "approval"
+        if is_guard or (_name(word) == "on" and names_a_set(value, sets)):
             return _name(word)
     return None

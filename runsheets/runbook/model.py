@@ -345,6 +345,10 @@ class Runbook:
         step = self.documents[block.step]
         return next((part for part in step.parts if block in part.blocks), step)
 
+    @property
+    def guarded_steps(self) -> list[Step]:
+        return list(filter(self.needs_approval, self.documents.values()))
+
     def needs_approval(self, step: Step) -> bool:
         return bool(step.actions) and not step.approval.isdisjoint((ALWAYS, self.environment_name))
 

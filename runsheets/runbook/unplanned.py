@@ -1,5 +1,6 @@
 """A command that is in no runbook, as a block; and the runbook of a run that has none."""
 
+import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from runsheets.yaml_text import Fields
 
 UNPLANNED = "unplanned"
 BLANK = "blank"
+_LITERAL = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\$])*\"""")
 
 
 def blank_runbook(directory: Path, inputs: Collection[str] = (), slug: str = BLANK) -> Runbook:
@@ -55,11 +57,12 @@ def danger_in(code: str) -> str | None:
 
 def secrets_in(code: str) -> Iterator[tuple[str, str]]:
     """The name and value of each word such as `API_TOKEN=abc`, and of each URL that has a password."""
-    for word in (word for command in scan(code).commands for word in command.arguments):
-        name, equals, value = word.partition("=")
+    for word in (word for command in scan(code).commands for word in command.words):
+        name, equals, value = word.text.partition("=")
         name = name.lstrip("-").replace("-", "_").upper()
-        name, value = (name, value) if equals and VARIABLE_NAME.fullmatch(name) else ("URL", word)
-        if "$" not in value and is_secret(name, value):
+        name, value = (name, value) if equals and VARIABLE_NAME.fullmatch(name) else ("URL", word.text)
+        is_expanded = "$" in value and "$" in _LITERAL.sub("", code[word.start : word.end])
+        if not is_expanded and is_secret(name, value):
             yield name, value
 
 

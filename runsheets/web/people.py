@@ -1,14 +1,17 @@
 """Who can use this server: its owner, and the colleagues who have been given links."""
 
+import contextlib
 import hmac
+import mmap
 import secrets
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal, TypeVar, get_args
 
 from runsheets.engine import Operator, Session, clean_name
-from runsheets.errors import InputError, NotFound
+from runsheets.errors import InputError, NotFound, RunError
 from runsheets.record import same_person
 
 Role = Literal["watch", "approve", "operate", "own"]  # Each can do all that those before it can.
@@ -83,9 +86,14 @@ class People:
                 raise InputError(
                     f"{same.name} has a link already{'; revoke it first' * (same is not self.owner)}"
                 )
-            session.note(f"gave {person.name} a link to {role}")
             for each in (self.owner, person):  # A block could print one, and a watcher would then have it.
                 session.conceal("token", each.token)
+            if len(self._all) == 1 and (path := _stored_in(session, self.owner.token)):
+                raise RunError(
+                    f"your own link is on record in {path}, where {person.name} could read it; "
+                    "restart runsheets, which gives you a new one"
+                )
+            session.note(f"gave {person.name} a link to {role}")
             self._all = [*self._all, person]
         session.announce()
         return person
@@ -99,3 +107,17 @@ class People:
         for close in list(person.tabs):
             close()
         session.note(f"revoked the link of {person.name}")
+
+
+def _stored_in(session: Session, token: str) -> Path | None:
+    """Tokens are redacted only from the first link on, since redaction delays the echo of some keys."""
+    directories = [session.record.dir, *(run.record.dir for run in session.runs)]
+    for path in (path for each in directories for path in each.rglob("*")):
+        with (
+            contextlib.suppress(OSError, ValueError),  # It is a directory, or empty.
+            path.open("rb") as file,
+            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
+        ):
+            if data.find(token.encode()) >= 0:
+                return path
+    return None

@@ -118,10 +118,11 @@ def test_a_blank_run_at_a_terminal(root, tmp_path, monkeypatch):
 def test_a_blank_run_from_a_pipe_runs_nothing_destructive(root, tmp_path):
     (tmp_path / "old").touch()
     done = runsheets(
-        "run", "--blank", "--runs-dir", root, *WHO, input="# why\n!rm old\n!false\n", cwd=tmp_path
+        "run", "--blank", "--runs-dir", root, *WHO, input="# why\n!true\n!rm old\n!:\n", cwd=tmp_path
     )
     assert (done.returncode, (tmp_path / "old").exists()) == (1, True)
-    assert [each.code() for each in RunRecord.list(root, "blank")[0].execution_records()] == ["false\n"]
+    assert [each.code() for each in RunRecord.list(root, "blank")[0].execution_records()] == ["true\n"]
+    assert "the rest were not read" in done.stdout + done.stderr
     assert "--blank goes with no runbook" in runsheets("run", "--blank", "job.md").stderr
 
 
@@ -134,3 +135,13 @@ def test_a_second_start_says_who_is_running_it_and_exclusive_refuses(job):
         for done in (job.run(), runsheets(*job.one_step("go"))):
             assert (done.returncode, "job is exclusive, and on-call" in done.stderr) == (1, True)
     assert len(RunRecord.list(job.root, "job")) == 2
+
+
+def test_a_command_that_the_terminal_may_have_cut_short_is_not_run(job):
+    job.write(Go="true")
+    with job.at_terminal() as terminal:
+        terminal.answer(START, f"!touch ran; echo {'a' * 4200} --dry-run")
+        terminal.expect("too long for one line")
+        terminal.answer(START)
+        assert terminal.status() == 0
+    assert not job.made("ran")

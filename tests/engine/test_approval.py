@@ -59,7 +59,7 @@ def test_nothing_runs_until_a_second_person_has_approved(session, book, tmp_path
     (answer,) = (each for each in entries(run.record) if each["type"] == "approval")
     assert (answer["by"]["name"], answer["signed"]) == ("second", False)
     assert "approved by second (not signed): go" in (run.record.dir / "run.md").read_text()
-    assert History(session.root).verify("latest").message.endswith("files agree")
+    assert History(session.root).verify("latest").message.endswith("files agree; 1 approval was not signed")
     assert b"hunter2" not in stored(session.root)
 
 
@@ -152,15 +152,101 @@ def test_any_change_voids_it(session, book, change, why, answered):
 CAPTURE = f"## Look\n{fence('echo db1', 'bash run capture=HOST')}"
 
 
-def test_an_edit_elsewhere_keeps_it_and_editing_approval_out_gets_nobody_past(session, book, tmp_path):
+def test_an_edit_elsewhere_keeps_it(session, book):
     run = session.open(book())
     approved(run)
     book(after=CAPTURE)
     run.refresh()
     assert run.execute(BLOCK).wait().success
-    runbook_from(tmp_path, f"## Drop\n{fence('touch other')}", INPUTS)
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        (f"## Drop\n{fence('touch other')}", "took that off"),
+        (f"## Renamed\n{fence('touch other')}", "removed or rewrote it"),
+        (f"## Drop\n{fence('true')}## Other\n<!-- approval: true -->\n{fence(':')}", "took that off"),
+    ],
+)
+def test_editing_approval_out_frees_no_open_run_and_shows_after_a_resume(
+    session, book, tmp_path, body, reason
+):
+    run = session.open(book(after=CAPTURE))
+    run.execute("020-look-1").wait()
+    edited = runbook_from(tmp_path, body, INPUTS)
     run.refresh()
-    refused(run, "has been edited")
+    assert "takes approval off 'Drop'" in run.load_error
+    refused(run, "has not been asked for")
+    session.finish(run)
+    resumed = session.resume(edited)
+    assert f"step {STEP} needed approval, and an edit {reason}" in verdict_of(resumed).reasons
+
+
+def test_a_step_that_was_refused_after_it_began_cannot_be_marked_done(session, book):
+    run = session.open(book("true $DB", "true $DB again"))
+    approved(run)
+    run.execute(BLOCK).wait()
+    run.change_inputs({"DB": "production"})
+    run.answer_approval(run.request_approval(STEP).id, SECOND, approve=False, note="no")
+    with pytest.raises(ApprovalRequired, match="refused by second"):
+        run.mark_step(STEP)
+
+
+def test_no_retry_starts_under_an_approval_that_is_void(session, book, tmp_path):
+    run = session.open(book(fence("until [ -e go ]; do sleep 0.01; done; false", "bash run retry=3 delay=0")))
+    approved(run)
+    first = run.execute(BLOCK)
+    run.withdraw_approval(STEP)
+    (tmp_path / "go").touch()
+    until(lambda: not first.active)
+    assert (len(run.executions), first.notices) == (
+        1,
+        ["not tried again: its approval is void, as it was withdrawn"],
+    )
+
+
+def test_the_record_says_who_passed_an_answer_on(session, book):
+    run = session.open(book())
+    answer = make_answer(read_message(run.request_text(run.request_approval(STEP))), "cto", approve=True)
+    with pytest.raises(RunError, match="holds more than"):
+        run.take_answer(answer._replace(body=answer.body | {"more": "hunter2-hunter2"}).text)
+    taken = run.take_answer(answer.text, by=Operator("helper"))
+    assert taken.summary == "approved by cto (not signed, passed on by helper)"
+
+
+@pytest.mark.parametrize("expires", [float("inf"), float("nan"), -1])
+def test_a_request_with_an_impossible_time_is_not_read(session, book, expires):
+    run = session.open(book())
+    asked = read_message(run.request_text(run.request_approval(STEP)))
+    with pytest.raises(RunError, match="has been changed"):
+        read_message(asked._replace(body=asked.body | {"expires": expires}).text)
+
+
+def test_whoever_stops_a_walk_has_operated(session, book):
+    run = session.open(runbook := book(attributes="", after="## Ask\nDo it by hand."))
+    walk = start(run, Selection([runbook.steps[1].slug]))
+    until_needed(walk)
+    walk.stop(by=SECOND)
+    walk.run_to_end()
+    with pytest.raises(RunError, match="second has operated"):
+        approved(run)
+
+
+def test_nothing_beside_a_rolling_step_leaves_it_half_done(session, book, tmp_path):
+    code, front = f"{LOG}; until [ -e ../../go ]; do sleep 0.01; done", fleet(tmp_path, "web[1-3]")
+    run = session.open(book(code, attributes=", on: web", front=front, after=CAPTURE))
+    approved(run)
+    walk = start(run, Selection([STEP]))
+    (thread := threading.Thread(target=until_needed, args=[walk])).start()
+    until(lambda: ran(tmp_path))
+    with pytest.raises(RunError, match="is under way"):
+        run.request_approval(STEP)
+    run.execute("020-look-1").wait()
+    run.limit_to(["web[1-2]"])
+    (tmp_path / "go").touch()
+    thread.join()
+    walk.abandon()
+    assert (run.approval(STEP).void, ran(tmp_path)) == (None, ["web1", "web2"])
 
 
 def test_it_is_used_once_but_covers_its_own_captures_and_a_retry(session, book, tmp_path):

@@ -163,3 +163,12 @@ def test_a_blank_run_is_judged_by_its_last_command_and_cannot_be_resumed(session
     assert (verdict_of(run).state, run.record.inputs) == ("succeeded", {"DB": "shop"})
     with pytest.raises(RunError, match="has no runbook"):
         session.resume(run.runbook, record=run.record)
+
+
+@pytest.mark.parametrize("written", ["'abcdef$123456'", r'"abcdef\$123456"', r"abcdef\$123456"])
+def test_a_typed_secret_may_hold_a_dollar(session, tmp_path, written):
+    run = opened(session, tmp_path, "true", front=INPUTS)
+    assert run.execute_command(f'API_TOKEN={written} DB_PASSWORD="$DB" true').wait().success
+    session.end()
+    assert b"123456" not in stored(session.root)
+    assert b'DB_PASSWORD="$DB"' in stored(session.root)

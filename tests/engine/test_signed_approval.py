@@ -1,14 +1,16 @@
 """Requests and answers that are signed with real SSH keys, and that travel as text."""
 
+import threading
+
 import pytest
 
-from runsheets import ApprovalRequired, Operator, RunError, RunRecord
-from runsheets.engine import deliver, make_answer, waiting_requests
+from runsheets import ApprovalRequired, Operator, RunbookError, RunError, RunRecord
+from runsheets.engine import Selection, deliver, make_answer, waiting_requests
 from runsheets.record import Message, read_message, signatures
 from runsheets.record.messages import as_bytes
-from tests.engine.test_walk import fence
+from tests.engine.test_walk import fence, start
 from tests.keys import SIGNED, agent, allow, make_key, make_keys
-from tests.support import entries, runbook_from
+from tests.support import entries, runbook_from, until
 
 STEP, BLOCK = "010-drop", "010-drop-1"
 BODY = f"## Drop\n<!-- approval: true -->\n{fence('true')}"
@@ -104,8 +106,39 @@ def test_an_expired_key_and_a_key_that_is_added_meanwhile_do_not_count(ask, keys
     not_taken(run, signed_by(former, answer), "not among the approvers, or is not valid")
     allow(tmp_path, "stranger", keys["stranger"])
     run.refresh()
-    with pytest.raises(RunError, match="rules of approval have been edited"):
-        run.take_answer(signed_by(keys["stranger"], answer))
+    assert "changes who can approve" in run.load_error
+    not_taken(run, signed_by(keys["stranger"], answer), "not among the approvers")
+
+
+def test_an_operator_cannot_answer_with_their_own_key_under_another_name(ask, keys):
+    run, asked = ask()
+    answer = make_answer(asked, "cto", approve=True, key=keys["second"])
+    run.hand_over("second", "yours now")
+    not_taken(run, answer.text, "second has operated")
+
+
+def test_a_walk_that_is_stopped_while_its_request_is_signed_leaves_none_waiting(
+    session, tmp_path, keys, monkeypatch
+):
+    signing, go, sign = threading.Event(), threading.Event(), signatures.sign
+
+    def slowly(data, key, *rest):
+        signing.set()
+        go.wait()
+        return sign(data, keys["on-call"], *rest)
+
+    monkeypatch.setattr(signatures, "sign", slowly)
+    walk = start(run := session.open(runbook_from(tmp_path, BODY, SIGNED)), Selection([STEP]))
+    until(lambda: walk.advance() and signing.is_set())
+    assert walk.abandon().outcome == "stopped"
+    go.set()
+    until(lambda: run.approval(STEP) and run.approval(STEP).void)
+    assert run.commands_refused is None
+
+
+def test_a_misspelt_key_does_not_leave_approval_unsigned(tmp_path, keys):
+    with pytest.raises(RunbookError, match="did you mean 'approvers'"):
+        runbook_from(tmp_path, BODY, "approver: allowed_signers")
 
 
 def test_a_request_needs_a_listed_key_and_a_typed_name_only_refuses(session, tmp_path, keys, monkeypatch):

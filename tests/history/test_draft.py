@@ -279,3 +279,14 @@ def test_any_directory_can_be_a_steps(session, root, tmp_path, folder):
     write(tmp_path / "job" / "steps" / "1-go.md", f"---\n{front}\n---\n{fence('true')}")
     session.open(Runbook.load(tmp_path / "job")).walk()
     assert [step.cwd for step in draft(root, tmp_path).steps] == [str(tmp_path / folder)]
+
+
+def test_a_command_carries_nothing_forward_in_a_draft_either(session, root, tmp_path):
+    (tmp_path / "sub").mkdir()
+    run = session.open(runbook_from(tmp_path, f"## Go\n{fence('A=1')}{fence('touch here')}", "carry: true"))
+    run.execute("010-go-1").wait()
+    command(run, "cd sub")
+    run.execute("010-go-2").wait()
+    (tmp_path / "here").unlink()
+    assert session.open(draft(root, tmp_path)).walk().ok
+    assert (tmp_path / "here").exists()

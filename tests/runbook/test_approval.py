@@ -90,3 +90,8 @@ def test_including_nothing_to_approve_or_other_approvers_is_an_error(tmp_path):
 def test_lint_says_that_the_gem_would_ignore_them(tmp_path):
     found = lint_runbook(load(tmp_path, section("Go", "approval: true", ""), "exclusive: true\n"))
     assert [str(each).split("'")[1] for each in found if each.rule == "gem"] == ["exclusive", "approval"]
+
+
+def test_approval_among_a_fence_s_flags_disables_its_step(tmp_path):
+    (block,) = load(tmp_path, "## Go\n```bash run approval\ntrue\n```\n").steps[0].blocks
+    assert "put it under the heading" in block.disabled

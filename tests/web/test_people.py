@@ -217,3 +217,12 @@ def test_a_certificate_that_cannot_be_used_is_one_line_and_no_session(tmp_path, 
         )
         assert (done.returncode, why in done.stderr, done.stderr.count("\n")) == (1, True, 1)
     assert (key.exists(), root.exists()) == (True, False)
+
+
+def test_no_link_is_made_once_the_owner_s_own_is_on_record(job, tmp_path):
+    server = job(f"## Go\n{fence('cat log')}")
+    (tmp_path / "books" / "log").write_text(server.printed())
+    server.run("010-go-1")
+    refusal = server.post("/links", name="reader", role="watch")
+    assert "your own link is on record" in refusal.text
+    assert "gave reader" not in server.log()

@@ -66,12 +66,25 @@ class Commands:
             else:
                 self._command(_read(line[1:]))
         except RunError as error:
+            if self._run.runbook.blank and not self._console.attended:
+                raise  # The lines that follow were written in the belief that this one ran.
             self._screen.say(f"  Nothing was done: {error}", fg="red")
         return True
 
     def until_quit(self) -> WalkResult:
         """The whole of a run that has no runbook."""
         self._screen.say("Type `!COMMAND` to run it on the record, `# NOTE` for a note, and q to finish.")
+        try:
+            self._take_lines()
+        except RunError as error:
+            self._run.note(problem := f"A line was refused, and the rest were not read: {error}")
+            return WalkResult("error", [], problem, 1)
+        verdict = self._run.verdict
+        if verdict.state == "failed":
+            return WalkResult("failed", [], verdict.reasons[0], 1)
+        return WalkResult("finished", [])
+
+    def _take_lines(self) -> None:
         while (line := self._console.ask("blank run: ", menu=True)) is not None:
             if line.strip().lower() in ("q", "quit", "exit"):
                 break
@@ -81,10 +94,6 @@ class Commands:
                 self._screen.say(
                     "  A command starts with `!`. `!` alone says more, and q finishes.", dim=True
                 )
-        verdict = self._run.verdict
-        if verdict.state == "failed":
-            return WalkResult("failed", [], verdict.reasons[0], 1)
-        return WalkResult("finished", [])
 
     def _hand_over(self, text: str) -> None:
         name, colon, note = text.partition(":")

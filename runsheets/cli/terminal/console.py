@@ -147,6 +147,9 @@ class Console:
         """
         while True:
             answer = self._ask(prompt, secret, until)
+            if self.at_terminal and len(os.fsencode(answer or "")) >= _FULL_LINE:
+                self.say("  That is too long for one line of a terminal, so it was not taken.", fg="red")
+                continue
             if menu and answer and self.take_command and self.take_command(answer):
                 continue
             if secret or not (self.take_note and self.at_terminal and answer and answer.startswith(NOTE)):

@@ -38,7 +38,7 @@ def download(context: RequestContext, request_id: str) -> Response:
 def answer(context: RequestContext, request_id: str) -> Response:
     run, choice = _find(context, request_id)[0], context.field("answer")
     if text := context.field("text"):
-        return _described(run.take_answer(text))
+        return _described(run.take_answer(text, by=context.by))
     if choice not in ("approve", "refuse"):
         raise InputError("send answer=approve or answer=refuse, or the text that `runsheets approve` printed")
     approve = choice == "approve"

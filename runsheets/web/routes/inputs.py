@@ -47,7 +47,7 @@ def fetch(context: RequestContext) -> Response:
 
 
 def stop_fetching(context: RequestContext) -> Response:
-    context.run("stopping a fetch").stop_fetching()
+    context.run("stopping a fetch").stop_fetching(by=context.by)
     return Response(status_code=204)
 
 

@@ -38,7 +38,7 @@ def answer(context: RequestContext) -> Response:
 
 
 def pause(context: RequestContext) -> Response:
-    _walk(context).pause()
+    _walk(context).pause(by=context.by)
     return Response(status_code=204)
 
 
