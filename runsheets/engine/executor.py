@@ -56,7 +56,6 @@ class Executor:
         self.slug = writer.record.runbook
         self.executions: dict[str, Execution] = {}
         self.saver = Saver(context, writer.dir)
-        self.given_secrets: set[str | None] = set()  # Those that the saved copies have been searched for.
         self._counts: Counter[str] = Counter()
 
     def start(self, attempt: Attempt) -> Execution:

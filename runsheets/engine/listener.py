@@ -29,7 +29,6 @@ class Owner(Protocol):
     variables: Variables
     saver: Saver
     slug: str
-    given_secrets: set[str | None]
     on_values_changed: Callable[[Block], None]
     on_failure: Callable[[Execution], None]
 
@@ -126,7 +125,6 @@ class Listener:
                 entry["after"] = [backups.describe(path) for path in self._launch.backups]
             self._publish_output()
             with self._context.lock:
-                withheld = self._executor.variables.withheld
                 # Under the lock, or blocks that share a file could record its states out of order.
                 if changed := self._executor.saver.changed(execution.id):
                     entry["changed"] = changed
@@ -142,7 +140,7 @@ class Listener:
                         self._forget(self._capture.name, entry.get("problem"))
                 finally:
                     self._writer.write_fact(entry | {"at": clock.stamp()})
-                self._drop_secret_copies(withheld)
+                self._executor.saver.drop_secret_copies()
                 self.warn_of_weak_secrets()
                 self._log_ending()
                 self._writer.save_views()
@@ -154,17 +152,6 @@ class Listener:
                 execution.done, execution.child = True, None
                 execution.changed.notify_all()
             self._executor.announce(execution)
-
-    def _drop_secret_copies(self, withheld: dict[str, str]) -> None:
-        """It reads every copy, so it waits for an execution that may have brought a new secret."""
-        executor, execution, launch = self._executor, self._execution, self._launch
-        names = (*launch.secret_inputs, *(each.variable for each in launch.block.placeholders))
-        given = {launch.env.get(name) for name in names}
-        is_typed = execution.interactive or launch.block.unplanned
-        is_remembered = execution.captures_secret or executor.variables.withheld != withheld
-        if is_typed or is_remembered or not given <= executor.given_secrets:
-            executor.given_secrets |= given
-            executor.saver.drop_secret_copies()
 
     def _matches(self) -> bool | None:
         if (expected := self._launch.expected) is None:

@@ -274,6 +274,7 @@ class OpenRun:
 
     def close(self, by: Operator | None = None) -> None:
         who, duration = (by or self._context.operator).to_dict(), time.monotonic() - self._began
+        self._executor.saver.drop_secret_copies()
         self.digest = self._writer.close(self.runbook, self.closing_status, duration, who)
         if self._context.notify:
             overridden = any(each.state == "overridden" for each in self.state.approvals)

@@ -69,6 +69,7 @@ class Saver:
         self._read: set[str] = set()  # The ids that came from a file's contents.
         self._copies: set[str] = set()
         self._seen: set[tuple[object, str]] = set()
+        self._secrets_searched = context.secrets.count
 
     def save(self, script: Script, execution: str, step: object, declared: Collection[Path]) -> Writes | None:
         """Undo goes back only to the start of a step, so a file is copied once for each."""
@@ -121,6 +122,9 @@ class Saver:
 
     def drop_secret_copies(self) -> None:
         """Remove each copy that holds a secret which was not known when it was made."""
+        if (count := self._secrets.count) == self._secrets_searched:
+            return
+        self._secrets_searched = count
         for id in list(self._copies):
             with contextlib.suppress(OSError):
                 if self._holds_secret(files.read_tail(self._path_of(id, backups.SAVED)).data):

@@ -25,6 +25,10 @@ class Secrets:
         self._warnings: list[str] = []
         self._typed_words: set[str] = set()
 
+    @property
+    def count(self) -> int:
+        return len(self._names)
+
     def add(self, name: str, value: str) -> None:
         """A declared secret, whose exact value is redacted however short it is."""
         encodings = [to_bytes(value)]

@@ -28,7 +28,7 @@ from runsheets.runbook.step_flow import (
     included_paths,
     with_flow,
 )
-from runsheets.runbook.steps import FLOW_ATTRIBUTES, GUARDS, Draft, build_step
+from runsheets.runbook.steps import FLOW_ATTRIBUTES, GUARDS, Draft, build_step, declares_backups
 from runsheets.runbook.undoes import mentions_undoes, with_undoes
 from runsheets.runbook.values import When
 from runsheets.targets import TargetSet
@@ -178,7 +178,7 @@ class StepReader:
         except IncludeError as error:
             raise IncludeError(f"{draft.slug}: {error}") from None
         blocks = tuple(self._block(each, targets.on, flags.get(each.id)) for each in blocks)
-        if fields.get("backup") and (remote := next((each for each in blocks if each.is_remote), None)):
+        if declares_backups(fields) and (remote := next((each for each in blocks if each.is_remote), None)):
             raise TargetError(
                 f"backup saves files on this machine, and block {remote.id} runs on a target; "
                 "copy the files in a block there, or give the backup a step of its own"

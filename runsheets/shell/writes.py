@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import takewhile
@@ -117,7 +118,7 @@ class _Finder:
         self._made: set[str] = set()  # By `mkdir`.
         self._locals: list[set[str]] = []  # Of each function that is being called.
         self._left: dict[str, list[State]] = {"loop": [], "function": []}  # By break, continue or return.
-        self._work = limits.SAVED_SCAN_STEPS
+        self._deadline = time.thread_time() + limits.SAVED_SCAN_SECONDS
 
     def parse(self, script: str) -> tree.Node:
         if len(script) > limits.SAVED_SCAN:
@@ -126,13 +127,12 @@ class _Finder:
         self.writes.outside.update(dict.fromkeys(filter(may_write, omitted)))
         return root
 
-    def _spend(self, steps: int) -> None:
-        self._work -= steps
-        if self._work < 0:
+    def _check_time(self) -> None:
+        if time.thread_time() > self._deadline:
             raise _TooLongError
 
     def run(self, node: tree.Node, states: list[State]) -> _Ways:
-        self._spend(sum(1 + len(state) // 100 for state in states))
+        self._check_time()
         match node:
             case tree.Simple():
                 for each in node.substitutions:
@@ -340,7 +340,7 @@ class _Finder:
             self.writes.outside[text] = None
 
     def _add(self, write: Write) -> None:
-        self._spend(1)
+        self._check_time()
         self.writes.found[write] = None
         if write.path:
             self._planned.add(os.path.normpath(write.path))
@@ -352,10 +352,10 @@ class _Finder:
                 fields += self._expander(state).fields(word)
             except UnknownError:
                 fields.append(None)
-            self._spend(1 + (100 + len(self._planned) // 10) * ("*" in word or "?" in word))
         return fields
 
     def _expander(self, state: State) -> Expander:
+        self._check_time()
         return Expander(lambda name: self._value(name, state), lambda: _known(state[_CWD]), self._planned)
 
     def _absolute(self, path: str, state: State) -> str:

@@ -18,7 +18,8 @@ def guard(file: FileUndo, run: RunFiles, coming_back: Collection[str], force: bo
         return file
     away = [each for each in _moved_from(run, path) if not _is_back(run, each, path, coming_back)]
     source = away and (away[0] or "a file that could not be worked out")
-    if source and file.action == "removed":
+    # If nobody can tell where a declared file came from, it is removed all the same, and a copy is kept.
+    if source and file.action == "removed" and (file.history.keyed or any(away)):
         return file.refused(f"the run moved it here from {source}, which is not back")
     if source and file.history.keyed and "not_kept" in file.history.last:
         return file.unless_forced(f"it may be the only copy of {source}, which the run moved here", force)

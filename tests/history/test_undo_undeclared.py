@@ -342,13 +342,36 @@ def test_a_step_with_targets_saves_for_its_local_blocks(root, session, tmp_path)
     assert (list(undo_all(root)), (tmp_path / "db1").exists()) == (["db1"], False)
 
 
+def test_backup_false_may_stand_beside_targets(tmp_path):
+    runbook = runbook_from(tmp_path, "## S\n<!-- on: ssh:db1, backup: false -->\n```bash run\n:\n```\n")
+    assert (runbook.warnings, runbook.steps[0].saves_writes) == ((), False)
+
+
+@pytest.mark.parametrize(
+    ("source", "action", "kept"),
+    [("app.conf", "left alone", []), ("$(ls *.conf)", "removed", ["original\n"])],
+)
+def test_a_declared_destination_is_not_lost_either(root, source, action, kept):
+    make_run(root, f"## S\n<!-- backup: moved -->\n```bash run\nmv {source} moved\n```\n")
+    assert [file.action for file in Undo(root, "latest").apply(engineer="on-call")] == [action]
+    assert [path.read_text() for path in root.glob("sessions/*/backups/*")] == kept
+
+
+def test_odd_names_and_links_to_devices(root, tmp_path):
+    (odd := tmp_path / "caf\udce9\n.txt").write_text("original\n")
+    (tmp_path / "out").symlink_to("/dev/stdout")
+    run = make_run(root, one_block("echo x | tee *.txt out /dev/fd/2; : > $RUNSHEETS_RUN_DIR/own"))
+    assert [each["path"] for each in writes_in(run)[0]["files"]] == [str(odd)]
+    assert (cli("undo", "latest", "--all", "--yes").status, odd.read_text()) == (0, "original\n")
+
+
 def test_a_copy_is_dropped_once_a_secret_input_is_given(root, session, app, tmp_path):
     app.write_text(SECRET)
     front = "inputs: [{name: PASS, secret: true}]"
-    run = session.open(runbook_from(tmp_path, steps("echo x > app.conf", "true"), front))
+    run = session.open(runbook_from(tmp_path, steps("echo x > app.conf"), front))
     run.execute("010-s1-1").wait()
     run.change_inputs({"PASS": SECRET})
-    run.execute("020-s2-1").wait()
+    session.end()
     assert_nowhere(root, SECRET)
 
 
