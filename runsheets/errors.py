@@ -75,6 +75,10 @@ class ReviewRequired(RunError):
     """An adopted block runs only once the operator has seen its script and agreed."""
 
 
+class PersonRequired(RunError):
+    """An assistant tried something that only a person may do."""
+
+
 class ApprovalRequired(RunError):
     """A step runs nothing until a second person has approved it."""
 

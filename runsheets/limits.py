@@ -5,6 +5,8 @@ MIB = 1024 * KIB
 GIB = 1024 * MIB
 
 MARKDOWN_FILE = 8 * MIB
+DRAFT = 256 * KIB  # That an assistant has linted.
+ANSWER = 64 * KIB  # Of a tool, to an assistant.
 FRONT_MATTER = 256 * KIB
 NESTING_LEVELS = 50
 VALUE = 64 * KIB

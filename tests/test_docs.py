@@ -288,6 +288,8 @@ def documented_options(command):
             ), set()
         case ["approve"]:
             return options_table("approval.md", "Options"), set()
+        case ["mcp"]:
+            return options_table("assistants.md", "Options"), set()
         case ["test"]:
             return options_table("testing.md", "Options"), set()
         case ["undo"]:

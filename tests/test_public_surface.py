@@ -217,6 +217,10 @@ COMMANDS = {
     ),
     "run": ("[RUNBOOK]", f"{RUN_FLAGS} --resume --blank"),
     "approve": ("REQUEST", "-e,--engineer --refuse -n,--note --step --key -y,--yes"),
+    "mcp": (
+        "PATH",
+        "--allow-output --allow-run -e,--engineer -w,--why -p,--port -o,--open,--no-open --key --adopt",
+    ),
     "resume": ("RUN", f"{RUN_FLAGS} --runbook"),
     "rollback": ("RUN", f"{RUN_FLAGS} --runbook"),
     "test": ("PATH", "--tag --env --junit --json -j,--jobs -e,--engineer -w,--why"),

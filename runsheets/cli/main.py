@@ -22,6 +22,7 @@ _NEED_AN_ARGUMENT = {
     "rollback": ("resume", "rollback"),
     "test": ("test", "command"),
     "approve": ("approve", "command"),
+    "mcp": ("mcp", "command"),
 }
 SUBCOMMANDS |= _NEED_AN_ARGUMENT
 

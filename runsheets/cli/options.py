@@ -92,6 +92,8 @@ def locate(runbook: str | None, settings: Settings) -> Path:
         also += f"; the command needs a run, as in `runsheets {runbook} latest`"
     if runbook == "approve":
         also += "; the command needs a request, as in `runsheets approve latest`"
+    if runbook == "mcp":
+        also += "; the command needs a path, as in `runsheets mcp ops/runbooks`"
     raise RunbookError(f"no such runbook or directory: {runbook}{also}")
 
 

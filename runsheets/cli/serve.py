@@ -38,16 +38,16 @@ def serve(path: Path, settings: Settings, *, adopt: bool) -> int:
                     server.start(settings.engineer, settings.why).log.drain()
                 url = address(settings.bind, listener.getsockname()[1], secure=secure)
                 link = f"{url}/?token={server.people.owner.token}"
-                _say([*_banner(workspace), f"Open {link} in your browser", "Ctrl-C ends the session."])
-                if settings.open:  # A browser that lives in the terminal does not return until it quits.
-                    threading.Thread(target=_open_browser, args=[link], daemon=True).start()
+                say([*_banner(workspace), f"Open {link} in your browser", "Ctrl-C ends the session."])
+                if settings.open:
+                    open_browser(link)
                 while not signals.received:
                     signals.pause(None)
             finally:
                 workspace.end(STOPPED)
                 server.wait_for_tabs()
         if workspace.session:
-            _say(output.closing_lines(workspace.session))
+            say(output.closing_lines(workspace.session))
             if workspace.session.seal_error:
                 raise RunError(workspace.session.seal_error)
     return 0
@@ -73,14 +73,19 @@ def _banner(workspace: Workspace) -> list[str]:
     ]
 
 
-def _say(lines: list[str]) -> None:
-    """A closed or stalled stdout must stop neither the start nor the end."""
-    writer = StreamWriter(STDOUT)
+def say(lines: list[str], fd: int = STDOUT) -> None:
+    """A closed or stalled stream must stop neither the start nor the end."""
+    writer = StreamWriter(fd)
     writer.write("".join(f"{output.one_line(line)}\n" for line in lines).encode(errors="replace"))
     writer.drain(1)
     writer.close()
 
 
-def _open_browser(link: str) -> None:
-    if not webbrowser.open(link):
-        output.warn("found no browser to open; use the link")
+def open_browser(link: str) -> None:
+    """On a thread: a browser that lives in the terminal does not return until it quits."""
+
+    def open_link() -> None:
+        if not webbrowser.open(link):
+            output.warn("found no browser to open; use the link")
+
+    threading.Thread(target=open_link, daemon=True).start()

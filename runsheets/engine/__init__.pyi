@@ -5,6 +5,11 @@ from .approving import (
     require_second_person as require_second_person,
     waiting_requests as waiting_requests,
 )
+from .assistant import (
+    IN_ORDER as IN_ORDER,
+    assistant_policy as assistant_policy,
+    withheld_input as withheld_input,
+)
 from .checks import RunbookTest as RunbookTest, problems_of as problems_of, untested as untested
 from .consent import require_markable as require_markable
 from .context import Change as Change

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
-from runsheets.engine import consent, inputs, launch
+from runsheets.engine import assistant, consent, inputs, launch
 from runsheets.engine.approvals import Approvals
 from runsheets.engine.context import clean_text, recording
 from runsheets.engine.execution import Execution
@@ -333,6 +333,7 @@ class Actions(Approvals):
     def _start(
         self, block: Block, window: WindowSize | None, given: Consent, by: Operator, name: str | None = None
     ) -> Execution:
+        assistant.require_may_run(self.runbook, block, by)
         prepared = self._launch(block, window, name)
         self._begin_work(self.runbook.documents[block.step], by)
         self._keep_version(block)
@@ -364,6 +365,6 @@ class Actions(Approvals):
         if not (text := clean_text(entry["note"], "the note", self._context.secrets)):
             raise RunError("a note needs some text")
         self._write(entry | {"note": text})
-        self.notes = self.notes | {(entry["at"], text)}
+        self.notes = self.notes | {(entry["at"], text): (by := Operator.from_dict(entry["by"]))}
         with contextlib.suppress(RunError):  # A copy for the log, and for the gem, which reads no journal.
-            self._context.note(text, entry["at"], Operator(entry["by"]["name"]))
+            self._context.note(text, entry["at"], by)

@@ -12,6 +12,7 @@ from typing import Literal, cast
 from runsheets import clock, humanize, limits
 from runsheets.engine import approving, consent
 from runsheets.engine.approval_request import Covered, covered, make_request, require_values
+from runsheets.engine.assistant import require_person
 from runsheets.engine.branches import Branches
 from runsheets.engine.context import clean_text
 from runsheets.engine.identity import Operator
@@ -96,6 +97,7 @@ class Approvals(Branches):
         by: Operator | None = None,
     ) -> Approval:
         """Call it without the session's lock, as it may run programs. A request that waits is returned."""
+        require_person(by, "ask for approval")
         step, by = self._prepare(slug, digest, by), by or self._context.operator
         with self._acting():
             if (last := self.approval(slug)) and last.state == "waiting":
@@ -139,6 +141,7 @@ class Approvals(Branches):
 
     def withdraw_approval(self, slug: str, *, by: Operator | None = None) -> None:
         """Take back a request, or give up an approval. Harmless if the step has neither."""
+        require_person(by, "withdraw an approval")
         with self._acting():
             if (approval := self.approval(slug)) in self._standing and approval:
                 self._void(approval, "it was withdrawn", by or self._context.operator)
@@ -147,6 +150,7 @@ class Approvals(Branches):
         self, request: str, by: Operator, *, approve: bool = True, note: str | None = None, key: Key = None
     ) -> Approval:
         """Answer the request with this id. With approvers, only a refusal can do without a `key`."""
+        require_person(by, "answer a request for approval")
         with self._acting():
             approval = self._waiting(request)
             note = clean_text(note, "the note", self._context.secrets)
@@ -158,6 +162,7 @@ class Approvals(Branches):
 
     def take_answer(self, text: str, *, by: Operator | None = None) -> Approval:
         """Take in what `runsheets approve` printed. An answer that is not accepted changes nothing."""
+        require_person(by, "pass on an approver's answer")
         return self._take_text(text, by or self._context.operator)
 
     def _take_text(self, text: str, carrier: Operator | None) -> Approval:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from runsheets import limits, runbook as runbooks
 from runsheets.engine import inputs, launch
 from runsheets.engine.actions import Actions
+from runsheets.engine.assistant import require_person
 from runsheets.engine.execution import Execution
 from runsheets.engine.executor import Attempt
 from runsheets.engine.identity import Operator
@@ -105,6 +106,7 @@ class Commands(Actions):
         window: WindowSize | None,
         by: Operator | None,
     ) -> list[Execution]:
+        require_person(by, "run an unplanned command")
         code, secrets = _checked(code, timeout), self._context.secrets
         with self._acting():
             self._require_commands()

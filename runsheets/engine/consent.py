@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Literal
 
+from runsheets.engine.assistant import require_person
 from runsheets.engine.identity import Operator
 from runsheets.errors import ConfirmationRequired, InputError, NotFound, ReviewRequired, RunError
 from runsheets.record.entries import Review
@@ -115,6 +116,7 @@ class Codes:
         self, block: Block, typed: str | None, digest: str | None, by: Operator, targets: Sequence[str] = ()
     ) -> Confirmed:
         """Return how it was confirmed: by its code, which is good once, or ahead of time by its digest."""
+        require_person(by, f"confirm block {block.id}")
         if digest is not None and _may_waive(by):
             if digest.partition(".")[0] != block.digest:
                 raise RunError(f"block {block.id} is not the one confirmed: it now reads as {block.digest}")

@@ -107,7 +107,7 @@ class Context:
 
     def credit(self, by: Operator | None) -> str:
         """For a line of the log, which otherwise tells of whoever started the session."""
-        name = (by or self.operator).name
+        name = (by or self.operator).label
         return "" if name == self.files.record.engineer else f" [by {name}]"
 
     def note(self, text: str, at: str | None = None, by: Operator | None = None) -> None:

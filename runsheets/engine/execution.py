@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from runsheets import humanize, limits
 from runsheets.engine import expect
+from runsheets.engine.assistant import require_person
 from runsheets.engine.identity import Operator
 from runsheets.engine.keyboard import Keyboard
 from runsheets.engine.launch import Launch
@@ -177,6 +178,7 @@ class Execution(ExecutionRecord):
 
         `hidden` says that the keys were typed as a password.
         """
+        require_person(by, "type to a block")
         child = self.child
         # The prompt may have timed out, and a password typed at the next one would be echoed onto the record.
         if hidden and not self.hidden_input:

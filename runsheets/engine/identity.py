@@ -3,18 +3,32 @@
 import os
 import subprocess
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 from runsheets import limits
 from runsheets.errors import InputError
 from runsheets.record.entries import By
+from runsheets.record.people import author_of, is_assistant
 
-Via = Literal["cli", "page", "api"]
+Via = Literal["cli", "page", "api", "mcp"]
 
 
 class Operator(NamedTuple):
     name: str
     via: Via = "api"
+
+    @classmethod
+    def from_dict(cls, by: By) -> "Operator":
+        return cls(by["name"], cast(Via, by["via"]))
+
+    @property
+    def is_assistant(self) -> bool:
+        """Then `name` is the person whom it acts for."""
+        return is_assistant(self.to_dict())
+
+    @property
+    def label(self) -> str:
+        return author_of(self.to_dict())
 
     def to_dict(self) -> By:
         return {"name": self.name, "via": self.via}

@@ -62,7 +62,7 @@ class OpenRun:
         self.values = values  # Secrets included; `record.inputs` is what may be shown.
         self.variables = Variables(context.secrets)
         self.ending = False  # It is being finished, or has been.
-        self.notes: frozenset[tuple[str, str]] = frozenset()  # Time and text, as copied to the session.
+        self.notes: dict[tuple[str, str], Operator] = {}  # Authors, by time and text as in the session.
         self._given = set(given)  # The inputs that did not come from a default.
         self._answered = frozenset(runbook.asked.keys() - unanswered)
         self._fetched: frozenset[str] = frozenset()
@@ -105,7 +105,7 @@ class OpenRun:
             opening["test"] = True
         if runbook.blank:
             opening["blank"] = True
-        self.opening = opening
+        self.opening, self.opened_by = opening, by
         earlier = resumption.record.read_state().tracker if resumption else Tracker()
         self._writer = RunWriter(
             directory,
@@ -360,7 +360,7 @@ class OpenRun:
         if note := clean_text(note, "the note", self._context.secrets):
             entry["note"] = note
         self._write(entry)
-        by = Operator(entry["by"]["name"])
+        by = Operator.from_dict(entry["by"])
         self._log("info", f"{message}: {note}" if note else message, entry["step"], by=by)
 
     def _write(self, entry: Entry) -> None:

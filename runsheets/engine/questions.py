@@ -92,6 +92,7 @@ class Policy:
     attended: bool = False
     terminal: bool = False  # A block can be given the operator's own terminal.
     wait_before_steps: bool = False
+    wait_before: Collection[str] = ()  # The slugs of steps that a person must start.
     review: bool = True
     preconfirmed: Collection[str] = ()  # Each as `confirmation_of` returns it.
     changed_targets: Literal["recorded", "current"] | None = None  # Which list to go by after a resume.
@@ -113,7 +114,8 @@ class Policy:
             case "start":
                 # The reason is a rollback after a failure. A terminal shows it first, and a page has not.
                 unseen = question.reason and not self.terminal
-                return None if self.attended and (self.wait_before_steps or unseen) else Answer("start")
+                waits = self.wait_before_steps or planned.step.slug in self.wait_before
+                return None if self.attended and (waits or unseen) else Answer("start")
             case "ask" if not self.attended and question.has_default:
                 return Answer("keep")
             case "not_applicable" if not self.attended:

@@ -19,6 +19,7 @@ from runsheets.errors import InputError, RecordError, RunError
 from runsheets.record import finding, layout
 from runsheets.record.entries import Origin, VariableChanges
 from runsheets.record.outline import outline_of
+from runsheets.record.people import assistant_for, is_assistant
 from runsheets.record.run import RunRecord
 from runsheets.record.session import SessionRecord, run_is_live
 from runsheets.record.state import RunState
@@ -208,6 +209,8 @@ def _plan(
 
     session = SessionRecord.find(root, record.session)
     engineer = record.opening["engineer"] if record.opening else session.engineer if session else None
+    if engineer and record.opening and is_assistant(record.opening.get("by")):
+        engineer = assistant_for(engineer)
     plan = Resumption(
         record, state, engineer, restored, [name for name in declared if name in secret], values
     )

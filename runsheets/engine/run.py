@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any, cast
 
 from runsheets import clock, humanize, limits
+from runsheets.engine import assistant
 from runsheets.engine.applicability import Applicability
 from runsheets.engine.commands import Commands
 from runsheets.engine.identity import Operator
@@ -20,7 +21,7 @@ from runsheets.engine.resume import Resumption
 from runsheets.engine.target_lists import Choice, read_limit
 from runsheets.engine.walk import Walk
 from runsheets.errors import RunError
-from runsheets.record.entries import Review, Tested
+from runsheets.record.entries import Entry, Review, Tested
 from runsheets.record.running import OtherRun
 from runsheets.record.tracker import ROLLBACK
 from runsheets.runbook import Step
@@ -178,6 +179,11 @@ class Run(Commands):
         with self._acting():
             if self.walking:
                 raise RunError(f"steps of {self.slug} are being run already; let them finish, or stop them")
+            if by and by.is_assistant:
+                if plan.selection != assistant.IN_ORDER:
+                    assistant.require_person(by, "choose which steps to walk")
+                has_worked = self.last_walk or self.executions or self._resumes
+                policy = assistant.assistant_policy(plan, after_other_work=bool(has_worked))
             self.last_walk = Walk(self, self._context, plan, policy, by)
             if not (plan.selection.steps or plan.selection.checks):
                 self._last_whole_walk = self.last_walk
@@ -199,3 +205,17 @@ class Run(Commands):
     @property
     def busy(self) -> bool:
         return self.walking or bool(self.active_executions())
+
+    def require_may_finish(self, by: Operator | None) -> None:
+        """An assistant could otherwise get round a failure or a stop, by opening a new run."""
+        walk = self.last_walk
+        if not (walk and walk.started_by == self.opened_by == by and walk.result and walk.result.ok):
+            assistant.require_person(by, "finish a run that the assistant did not open and walk to its end")
+        elif any(not each.background for each in self.active_executions()):
+            assistant.require_person(by, "finish a run in which a block is running")
+
+    def _write(self, entry: Entry) -> None:
+        walk = self.last_walk if self.walking else None
+        walked = walk.current.slug if walk and walk.current and not walk.question else None
+        assistant.require_may_write(entry, walked)
+        super()._write(entry)

@@ -12,7 +12,7 @@ from types import TracebackType
 from typing import TYPE_CHECKING
 
 from runsheets import clock, config, runbook as runbooks
-from runsheets.engine import inputs as input_rules
+from runsheets.engine import assistant, inputs as input_rules
 from runsheets.engine.context import Change, Context, Given, Options, clean_text, recording
 from runsheets.engine.environments import describe_environment, environment_to_resume
 from runsheets.engine.execution import Execution
@@ -219,6 +219,7 @@ class Session:
         repeat. `rollback` says that the run is to be rolled back, which one that succeeded can be too.
         With `fetch` false, the caller is to call `Run.fetch`, and then `Run.restart_background`.
         """
+        assistant.require_person(by, "resume a run")
         runbook = environment_to_resume(runbook, record, environment)
         input_rules.match_ahead(runbook, inputs or {})
         with self._acting(), contextlib.ExitStack() as stack:
@@ -272,6 +273,7 @@ class Session:
             with context.lock:
                 if run.ending or self._runs.get(run.slug) is not run:
                     return
+                run.require_may_finish(by)
                 running = run.halt()
             for execution in running:
                 execution.wait()
@@ -338,6 +340,7 @@ class Session:
         by: Operator | None = None,
     ) -> Run:
         context, plain = self._context, input_rules.given_plainly(runbook, given)
+        assistant.require_may_open(runbook, given, by)
         if runbook.blank and not context.commands:
             raise RunError("a blank run needs unplanned commands, which are off in this session")
         reused = {} if resumption else self.reused(runbook, given)

@@ -11,6 +11,7 @@ from collections.abc import Callable, Generator
 from typing import TypeVar
 
 from runsheets.engine.actions import Actions
+from runsheets.engine.assistant import require_person
 from runsheets.engine.context import Change, Context, clean_text
 from runsheets.engine.execution import Execution
 from runsheets.engine.identity import Operator
@@ -78,7 +79,7 @@ class WalkControl(ABC):
         self, run: Actions, context: Context, plan: Plan, policy: Policy, by: Operator | None
     ) -> None:
         self._run, self._context, self.plan, self._policy, self._by = run, context, plan, policy, by
-        self._state = run.state
+        self._state, self.started_by = run.state, by or context.operator
         self.id = os.urandom(6).hex()
         self._results = [StepResult(planned) for planned in plan.steps]
         self.current: StepResult | None = None
@@ -148,6 +149,7 @@ class WalkControl(ABC):
         self._changed.wait(timeout)
 
     def answer(self, question_id: str, answer: Answer) -> None:
+        require_person(answer.by, "answer a question of a walk")
         asked = self.question
         if asked and (asked.id, asked.kind, answer.choice) == (question_id, "ask", "answer"):
             check_answer(self.plan.runbook, asked.names[0], answer.text)
@@ -182,6 +184,8 @@ class WalkControl(ABC):
     def stop(self, *, by: Operator | None = None) -> None:
         """Stop the running block. `advance` then leads to the result, or first to a `clean_up` question."""
         with self._context.changing():
+            if by != self._by:
+                require_person(by, "stop a walk that a person has started or answered")
             if not (self.result or self.stopping):
                 self._run.record_control("stopped the walk", by)
             self.stopping, self._stopped_by = True, by or self._stopped_by

@@ -13,6 +13,8 @@ from runsheets.engine.walk import Walk
 from runsheets.errors import RunError
 from runsheets.runbook import BLANK, Library, Reloader, Runbook, blank_runbook
 
+_RELOAD = "this page loaded; reload the page"
+
 
 class Workspace:
     """For a front end that stays up, and answers many requests at once."""
@@ -26,6 +28,7 @@ class Workspace:
         self._via, self._echo, self._directory = via, echo, Path.cwd()
         self._starting = threading.Lock()
         self._closed = False
+        self._wanted: dict[str, tuple[Runbook, int]] = {}  # Each with the number of runs at the time.
 
     @property
     def ended(self) -> bool:
@@ -61,13 +64,27 @@ class Workspace:
         run.refuse_after_broken_edit()
         plan = run.plan(selection, attended=True)
         if plan.runbook.version != version:
-            raise RunError("the runbook changed on disk since this page loaded; reload the page")
+            since = "it was read; read it again" if by and by.is_assistant else _RELOAD
+            raise RunError(f"the runbook changed on disk since {since}")
         if all(planned.only_text for planned in plan.steps):
             raise RunError("there is nothing left to run from here")
         policy = Policy(attended=True, keep_going=selection.checks, follow_edits=True)
         walk = run.start_walk(plan, policy, by=by)
         threading.Thread(target=walk.run_to_end, name="runsheets-walk", daemon=True).start()
         return walk
+
+    def ask_to_open(self, runbook: Runbook) -> None:
+        """For an assistant: ask the person to open a run of the runbook, in its environment."""
+        assert self.session
+        self._wanted = self._wanted | {runbook.slug: (runbook, len(self.session.runs))}
+        self._log("info", f"the assistant asks for a run of {runbook.slug} in {runbook.environment_name}")
+        self.session.announce()
+
+    @property
+    def wanted(self) -> list[Runbook]:
+        """Those that an assistant has asked for, and that nobody has opened since."""
+        opened = [run.slug for run in self.session.runs] if self.session else []
+        return [runbook for slug, (runbook, since) in self._wanted.items() if slug not in opened[since:]]
 
     def run_for(self, slug: str | None) -> Run | None:
         return self.session.run_for(slug) if self.session and slug else None

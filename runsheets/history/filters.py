@@ -6,7 +6,7 @@ from datetime import datetime
 from runsheets.errors import RecordError
 from runsheets.history.lookup import When, last_moment, moment
 from runsheets.history.stored import UNAVAILABLE, StoredRun, live_status, why_of
-from runsheets.record.people import same_person
+from runsheets.record.people import assistant_for, same_person
 from runsheets.record.run import RunRecord
 from runsheets.record.verdict import VERDICTS
 
@@ -59,7 +59,7 @@ class RunFilter:
             return False
         if self.why and not self.is_reason(why_of(record)):
             return False
-        if self.engineer and not any(same_person(self.engineer, each) for each in StoredRun(record).people):
+        if self.engineer and not _has_acted(self.engineer, StoredRun(record)):
             return False
         if self.verdict and StoredRun(record).verdict.state != self.verdict:
             return False
@@ -69,6 +69,10 @@ class RunFilter:
         wanted = self.status in (None, UNAVAILABLE) and self.verdict in (None, "unknown")
         needs_record = self.engineer or self.failed or self.environment or self.why
         return self.is_in_time(began) and wanted and not needs_record
+
+
+def _has_acted(name: str, run: StoredRun) -> bool:
+    return any(same_person(name, each) or same_person(assistant_for(name), each) for each in run.people)
 
 
 def _has_failure(run: StoredRun) -> bool:

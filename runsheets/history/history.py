@@ -14,6 +14,7 @@ from runsheets.history import (
     export,
     incident,
     incident_export,
+    inspection,
     listing,
     logs,
     run as one_run,
@@ -146,7 +147,7 @@ class History:
         return logs.grep((directory / layout.SESSION_LOG for directory in reversed(sessions)), text)
 
     def inspect(self, run: Named, query: str | None = None) -> Report:
-        return one_run.inspect(self._stored(run), query)
+        return inspection.inspect(self._stored(run), query)
 
     def verify(self, run: Named, digest: str | None = None) -> Verification:
         return verify_run(locate(self.root, run), digest)

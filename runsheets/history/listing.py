@@ -102,6 +102,7 @@ def overview(run: StoredRun) -> Row:
         "resumes": record.resumes and "/".join(record.resumes),
         "engineer": run.engineer,
         "people": [humanize.clip(name, 200) for name in run.people],
+        "assisted": run.assisted,
         "why": run.why,
         "started_at": clock.stamp(record.started_at),
         "finished_at": run.finished_at and clock.stamp(run.finished_at),

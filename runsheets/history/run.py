@@ -1,11 +1,8 @@
 """The reports on one run: what it was asked to do, and what it did."""
 
 from collections import Counter
-from collections.abc import Iterator
 
 from runsheets import clock, humanize, limits
-from runsheets.errors import RecordError
-from runsheets.history.events import event_rows
 from runsheets.history.listing import overview
 from runsheets.history.people import approval_row, handover_rows
 from runsheets.history.result import Report, Row, bounded, clipped, tally
@@ -74,7 +71,8 @@ def checklist(run: StoredRun) -> Report:
             rows.append(clipped(_step(run, step)) | kept)
             used = sum(map(len, kept.values()))
             room, shown = room - used, shown + used + 1
-    return Report(rows, tally(counted, shown, run=run.name, people=run.people[: limits.ROWS]), run.warnings)
+    summary = tally(counted, shown, run=run.name, people=run.people[: limits.ROWS], assisted=run.assisted)
+    return Report(rows, summary, run.warnings)
 
 
 def request(run: StoredRun) -> Report:
@@ -172,95 +170,3 @@ def execution_rows(run: StoredRun) -> list[Row]:
             }
         )
     return rows
-
-
-_METADATA = (
-    *(
-        "runbook",
-        "id",
-        "session",
-        "environment",
-        "test",
-        "blank",
-        "unplanned",
-        "approvals_overridden",
-        "verdict",
-        "status",
-        "started_at",
-        "finished_at",
-        "duration",
-    ),
-    *(
-        "executions",
-        "failures",
-        "unresolved",
-        "mismatches",
-        "not_captured",
-        "unreachable",
-        "lost",
-        "steps_done",
-    ),
-)
-_EVENT = (
-    "number",
-    "at",
-    "type",
-    "step",
-    "block",
-    "target",
-    "execution",
-    "status",
-    "result",
-    "exit_status",
-    "duration",
-    "expect",
-    "unplanned",
-    "signed",
-)
-_WITHHELD = [
-    "code",
-    "output",
-    "notes",
-    "input values",
-    "the names of targets",
-    "the names of people",
-    "error text",
-    "the verdict's reasons",
-]
-_FIRST, _LAST, _MATCHES, _KINDS, _LONGEST_QUERY = 8, 16, 20, 32, 256
-
-
-def inspect(run: StoredRun, query: str | None) -> Report:
-    """A small view that is safe to hand to an assistant. Only the keys listed above can get into it."""
-    if query is not None and not (query.strip() and len(query) <= _LONGEST_QUERY):
-        raise RecordError(f"a query must not be blank, nor over {_LONGEST_QUERY} characters")
-    rows, facts = event_rows(run), overview(run)
-    lines = [_line(row) for row in _without_names(run, rows)]
-    if query is None:
-        shown = lines[:_FIRST] + lines[_FIRST:][-_LAST:]
-    else:
-        lines = [line for line in lines if query.casefold() in line.casefold()]
-        shown = lines[:_MATCHES]
-    data = {
-        "metadata": clipped({key: facts[key] for key in _METADATA}),
-        "counts": dict(Counter(humanize.clip(row["type"], 40) for row in rows).most_common(_KINDS)),
-        "events" if query is None else "matches": [humanize.clip(line) for line in shown],
-        "withheld": list(_WITHHELD),
-    }
-    return Report(data, tally(len(lines), len(shown)), run.warnings)
-
-
-def _without_names(run: StoredRun, rows: list[Row]) -> Iterator[Row]:
-    """A target's or an item's name may be an input's value or a captured one, so each gets a number."""
-    numbers: dict[str, int] = {}
-    damaged = not run.entries and run.record.damage()
-    for row in rows:
-        block, name = row["block"], row["target"]
-        if damaged and block:  # `run.json` alone has the name as a part of the id.
-            block, _, name = block.partition("@")
-        number = f"#{numbers.setdefault(name, len(numbers) + 1)}" if name else None
-        yield row | {"block": block, "target": number}
-
-
-def _line(row: Row) -> str:
-    return " ".join(f"{key}={row[key]}" for key in _EVENT if row.get(key) is not None)

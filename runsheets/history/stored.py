@@ -19,7 +19,7 @@ from runsheets.record import finding, layout
 from runsheets.record.entries import Entry, Open, Version
 from runsheets.record.execution import ExecutionRecord
 from runsheets.record.gem import Event
-from runsheets.record.people import People
+from runsheets.record.people import People, author_of, is_assistant
 from runsheets.record.run import RunRecord
 from runsheets.record.session import SessionRecord, run_is_live
 from runsheets.record.tracked import Attempt, TrackedBlock, TrackedRun, TrackedStep
@@ -183,6 +183,8 @@ class StoredRun:
 
     @property
     def engineer(self) -> str | None:
+        if is_assistant(by := self.opening.get("by")):
+            return author_of(by or {})
         return self.opening.get("engineer") or (self.session.engineer if self.session else None)
 
     @cached_property
@@ -194,8 +196,13 @@ class StoredRun:
         return people.names or [*filter(None, [self.engineer])]
 
     @property
+    def assisted(self) -> bool:
+        """Whether an assistant acted in it."""
+        return bool(self.entries and self.state.tracker.people.assisted)
+
+    @property
     def is_shared(self) -> bool:
-        return len(self.people) > 1
+        return len(self.people) > 1 or self.assisted
 
     @property
     def overridden(self) -> list[str]:
@@ -243,7 +250,7 @@ class StoredRun:
         """None for what nobody did, and where it may have been any of several people."""
         by = event.get("by")
         if isinstance(by, dict) and "name" in by:
-            return str(by["name"])
+            return author_of(by)
         if "scope" in event and self.session:  # A colleague may have opened the run.
             return self.session.engineer
         return None if self.is_shared or self.damaged else self.engineer

@@ -7,7 +7,7 @@ from .grid import Grid as Grid, Row as Row
 from .layout import JOURNAL as JOURNAL, runbook_dir as runbook_dir
 from .messages import Message as Message, read_message as read_message, signer_of as signer_of
 from .output import gap_line as gap_line
-from .people import Approval as Approval, same_person as same_person
+from .people import Approval as Approval, author_of as author_of, same_person as same_person
 from .run import RunRecord as RunRecord
 from .running import OtherRun as OtherRun, others_running as others_running, require_free as require_free
 from .session import SessionRecord as SessionRecord

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Literal
@@ -18,6 +19,20 @@ State = Literal["waiting", "approved", "refused", "overridden", "not answered"]
 def same_person(one: str, other: str) -> bool:
     """A name is typed, so its case and its blanks do not count."""
     return _folded(one) == _folded(other)
+
+
+def is_assistant(by: object) -> bool:
+    """`by` is an entry's. Its name is that of the person whom the assistant acted for."""
+    return isinstance(by, dict) and by.get("via") == "mcp"
+
+
+def assistant_for(name: str) -> str:
+    return f"assistant for {name}"
+
+
+def author_of(by: Mapping[str, object]) -> str:
+    """Who took an action, as every view of the record names them."""
+    return assistant_for(str(by["name"])) if is_assistant(by) else str(by["name"])
 
 
 def _folded(name: str) -> str:
@@ -101,7 +116,8 @@ class People:
     def __init__(self) -> None:
         self.opener = self.holder = ""  # Of the last run. The gem's records name nobody.
         self.operators: list[str] = []  # All who have done more than write a note or answer a request.
-        self.names: list[str] = []  # And those too.
+        self.names: list[str] = []  # And those too, each as `author_of` names them.
+        self.assisted: str | None = None  # Whom an assistant has acted for, in the last run.
         self.handovers: list[Event] = []  # Of the last run.
         self.approvals: list[Approval] = []
 
@@ -117,15 +133,20 @@ class People:
         if not isinstance(name, str) or kind == "closed":  # Ending a session closes everyone's runs.
             return
         if kind == "open":
-            self.opener, self.holder, self.handovers = name, name, []
-        self._add(name, operates=kind != "approval" and (kind != "note" or "status" in entry))
+            self.holder, self.handovers, self.assisted = name, [], None
+            self.opener = "" if is_assistant(by) else name  # Then no action's author goes without saying.
+        if is_assistant(by):
+            self.assisted = name
+            self._add(name, operates=True, shown=assistant_for(name))
+        else:
+            self._add(name, operates=kind != "approval" and (kind != "note" or "status" in entry))
         if kind == "handover":
             self.holder, self.handovers = entry["to"], [*self.handovers, entry]
             self._add(entry["to"], operates=True)
 
-    def _add(self, name: str, *, operates: bool) -> None:
-        if name not in self.names:
-            self.names = [*self.names, name]
+    def _add(self, name: str, *, operates: bool, shown: str | None = None) -> None:
+        if (shown := shown or name) not in self.names:
+            self.names = [*self.names, shown]
         if operates and name not in self.operators:
             self.operators = [*self.operators, name]
 

@@ -10,7 +10,7 @@ from runsheets.record import gem
 from runsheets.record.entries import Ack, Entry, Execute, Open, StepOutline
 from runsheets.record.execution import ExecutionRecord
 from runsheets.record.grid import Grid, grids_of
-from runsheets.record.people import Approval
+from runsheets.record.people import Approval, author_of
 from runsheets.record.tracked import (
     WRONG,
     Attempt,
@@ -107,7 +107,7 @@ class RunState:
     def _add_details(self, entry: Entry) -> None:
         """Note what the entry says that `run.json` has no key for."""
         if entry["type"] in ("step", "ack", "inputs") and "by" in entry:
-            self.actors[entry["at"], entry["type"]] = entry["by"]["name"]
+            self.actors[entry["at"], entry["type"]] = author_of(entry["by"])
         if entry["type"] == "open":
             self.environment = entry.get("environment")
         if entry["type"] == "open" or entry["type"] == "inputs":
@@ -120,7 +120,7 @@ class RunState:
                 details.fence, details.target = entry.get("fence"), entry.get("target")
                 details.block = entry["block"] if details.target else None
                 details.filled, details.unplanned = entry.get("filled", {}), entry.get("unplanned", False)
-                details.by = entry["by"]["name"] if "by" in entry else None
+                details.by = author_of(entry["by"]) if "by" in entry else None
             elif entry["type"] == "finished":
                 details.matched, details.incomplete = entry["expect"], entry.get("incomplete", False)
                 details.problem, details.reach = entry.get("problem", details.problem), entry.get("reach")

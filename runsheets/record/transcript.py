@@ -66,7 +66,9 @@ def header(run: Mapping[str, Any], environment: str | None, more: Iterable[str] 
 
 def own_header(state: RunState) -> str:
     """With the handovers and approvals, for which `run.json` has no event."""
-    lines = [
+    assisted = state.tracker.people.assisted
+    lines = [f"- An assistant acted for {prose(assisted)}"] if assisted else []
+    lines += [
         f"- Handed over at {each['at']} by {prose(each['by']['name'])} to {prose(each['to'])}: "
         + prose(each["note"])
         for each in state.handovers

@@ -1,6 +1,7 @@
 from .adopt.report import report_lines as report_lines
 from .anchors import anchor_of as anchor_of, heading_ids as heading_ids
 from .approval import require_same_guards as require_same_guards
+from .draft import load_draft as load_draft
 from .front_matter import find_front_matter as find_front_matter
 from .library import Library as Library, load_path as load_path
 from .lint import lint_runbook as lint_runbook, lint_runbooks as lint_runbooks

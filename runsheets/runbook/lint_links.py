@@ -32,7 +32,7 @@ class Links:
     def findings(self, runbook: Runbook) -> Iterator[Finding]:
         for text in texts_of(runbook):
             for line, target in self._targets(text):
-                yield from self._check(text.path, line, target)
+                yield from self._check(text.path, line, target, runbook.stamps.renewed())
 
     def _targets(self, text: Step) -> Iterator[tuple[int, str]]:
         line = text.body_line
@@ -43,7 +43,7 @@ class Links:
                 if target := child.attrGet("href") or child.attrGet("src"):
                     yield line, str(target)
 
-    def _check(self, path: Path, line: int, target: str) -> Iterator[Finding]:
+    def _check(self, path: Path, line: int, target: str, stamps: Stamps) -> Iterator[Finding]:
         try:
             parts = urlsplit(target)
         except ValueError:
@@ -52,21 +52,23 @@ class Links:
             return
         name, fragment = unquote(parts.path), unquote(parts.fragment)
         linked = Path(os.path.normpath(path.parent / name)) if name else path
-        if not os.path.exists(linked):
+        if not stamps.may_read(os.fspath(linked)):
+            return
+        if linked != path and not os.path.exists(linked):
             yield Finding(path, line, f"the link to {name} leads to no file", "dead-link")
         elif fragment and linked.suffix.lower() in (".md", ".markdown"):
             anchor = fragment.removeprefix("user-content-")
             if linked not in self._anchors:
-                self._anchors[linked] = self._read_anchors(linked)
+                self._anchors[linked] = self._read_anchors(linked, stamps)
             known = self._anchors[linked]
             if known is not None and anchor.lower() not in known and not _NEEDS_NO_HEADING.fullmatch(anchor):
                 advice = f"; did you mean #{meant}?" if (meant := suggestion(anchor, known)) else ""
                 text = f"the link to {name}#{fragment} leads to no heading{advice}"
                 yield Finding(path, line, text, "dead-anchor")
 
-    def _read_anchors(self, path: Path) -> list[str] | None:
+    def _read_anchors(self, path: Path, stamps: Stamps) -> list[str] | None:
         try:
-            body = read_source(path, path.name, Stamps()).body
+            body = read_source(path, path.name, stamps).body
             tokens = self._parser.parse(body)
         except RunbookError:
             return None

@@ -11,7 +11,6 @@ from runsheets.runbook.lint_finding import Finding, Rule
 from runsheets.runbook.model import Runbook, Step
 from runsheets.runbook.parsed import parse_runbook
 from runsheets.runbook.source import Source, read_source
-from runsheets.runbook.stamps import Stamps
 from runsheets.runbook.steps import Draft
 from runsheets.yaml_text import Fields
 
@@ -39,7 +38,7 @@ def texts_of(runbook: Runbook) -> list[Step]:
 
 def mappings_of(runbook: Runbook) -> list[Mapping]:
     """The front matter first, then each input and each step's attributes, in included files too."""
-    main = read_source(runbook.main_path, runbook.main_path.name, Stamps())
+    main = read_source(runbook.main_path, runbook.main_path.name, runbook.stamps.renewed())
     outline = main.outline(main.body, main.body_line)
     if runbook.adopted:
         return list(_mappings(main, sections.split(main, outline, keep_all=True), included=False))

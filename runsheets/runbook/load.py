@@ -29,10 +29,10 @@ def load_runbook(path: str | os.PathLike[str], *, adopt: bool = False, slug: str
     if slug is None:
         own = path.parent.name if path.name == MAIN_FILE else file_stem(path.name)
         slug = own if single_file else path.name
-    return _read_runbook(Origin(path, slug, single_file, adopt), Stamps())
+    return read_runbook(Origin(path, slug, single_file, adopt), Stamps())
 
 
-def _read_runbook(origin: Origin, stamps: Stamps) -> Runbook:
+def read_runbook(origin: Origin, stamps: Stamps) -> Runbook:
     """`stamps` is filled even on failure, to show when to try again."""
     path, slug, single_file, adopt = origin
     main_path = path if single_file else path / MAIN_FILE
@@ -81,7 +81,7 @@ class Watch:
                 return False
             stamps = Stamps()
             try:
-                runbook = _read_runbook(self.origin, stamps)
+                runbook = read_runbook(self.origin, stamps)
                 self.runbook = runbook.in_environment(self._environment) if self._environment else runbook
                 self.error = None
             except RunbookError as error:

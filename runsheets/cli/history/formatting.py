@@ -179,7 +179,7 @@ def _environment(run: Row) -> str:
 
 def _people(run: Row) -> str:
     """Blank for a run of one person, which then names nobody beside each action either."""
-    return ", ".join(run["people"]) if len(run["people"]) > 1 else ""
+    return ", ".join(run["people"]) if len(run["people"]) > 1 or run.get("assisted") else ""
 
 
 def _by(shared: bool, *names: str | None) -> str:
