@@ -242,3 +242,40 @@ def test_the_page_is_on_loopback_and_opens_when_it_is_needed(job, library, root,
         assistant.walk()
         until(lambda: (tmp_path / "opened").exists() and page.link in (tmp_path / "opened").read_text())
         assert assistant.wait("waiting_for_person")["waiting"]["kind"] == "sign_off"
+
+
+def test_it_walks_items_branches_fetches_and_checks_until_a_step_asks(job, library, root):
+    body = """
+        ## Each
+        <!-- each: "ITEM in a, b" -->
+        ```bash run
+        echo $ITEM $WORD $FETCHED
+        ```
+        ## Not this time
+        <!-- when: WORD == 'other' -->
+        ```bash run
+        false
+        ```
+        ## This time
+        <!-- when: WORD == 'given' -->
+        ```bash background
+        sleep 600
+        ```
+        ## Decide
+        <!-- ask: SURE -->
+        ## Verify
+        ```bash run
+        test $SURE = yes
+        ```
+    """
+    job(body, "inputs: [{name: WORD}, {name: FETCHED, fetch: echo fetched}, {name: SURE}]")
+    with connected(library / "job.md", root, *RUNNING, "--allow-output") as assistant:
+        state = assistant.walk(inputs={"WORD": "given"})
+        assert (state["waiting"]["kind"], state["waiting"]["inputs"]) == ("ask", ["SURE"])
+        assert [each["state"] for each in state["steps"]][:3] == ["done", "skipped", "done"]
+        output = assistant.call("read_output", run=state["run"], block="010-each-1", target="b")
+        assert output["text"] == "b given fetched\n"
+        walk_on(assistant.page()).answer("answer", "yes")
+        assistant.wait("walk_ended")
+        assert assistant.call("finish_run", runbook="job")["verdict"] == "succeeded"
+    assert authors(root, "execute") == ["mcp", "mcp", "mcp", "page"]
