@@ -15,7 +15,7 @@ from runsheets.mcp.runbooks import EnvironmentName, Inputs, Slug, check_given, d
 
 Seconds = Annotated[float, Field(ge=0, le=50, description="How long to wait for news.")]
 
-_ON_THE_PAGE = "Tell the person to go to the runsheets page. They will find its link in this server's log."
+_ON_THE_PAGE = "Tell the person to go to the runsheets page. Its link is for them alone: do not look for it."
 
 
 class Page(NamedTuple):

@@ -34,13 +34,23 @@ _RUNNING = (
 )
 
 
+class _Server(MCPServer[None]):
+    async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
+        """The package drops an unknown argument, so a misspelt `inputs` would mean the defaults."""
+        for tool in (each for each in await self.list_tools() if each.name == name):
+            known = tool.input_schema["properties"]
+            if unknown := [each for each in arguments if each not in known]:
+                raise ToolError(f"{name} has no argument {humanize.some(unknown)}; it has {', '.join(known)}")
+        return await super().call_tool(name, arguments, context)
+
+
 def create_server(workspace: Workspace, page: Page | None, *, adopt: bool, allow_output: bool) -> MCPServer:
     """With no page there is nowhere to wait for a person, so the tools only read."""
     redact = Redactor(workspace, page.without_tokens if page else str)
     runbooks = RunbookTools(workspace, redact, adopt=adopt, allow_output=allow_output)
     records = RecordTools(History(workspace.settings.runs_dir), redact, allow_output=allow_output)
     instructions = _INSTRUCTIONS + (_RUNNING if page else _READING)
-    server = MCPServer("runsheets", instructions=instructions, version=VERSION, log_level="WARNING")
+    server = _Server("runsheets", instructions=instructions, version=VERSION, log_level="WARNING")
 
     def add(*tools: Tool, reads: bool = True, runs: bool = False) -> None:
         hints = ToolAnnotations(read_only_hint=reads, destructive_hint=runs, open_world_hint=runs)

@@ -224,6 +224,7 @@ def test_it_walks_only_the_version_that_it_read(job, library, root):
         version = assistant.call("open_run", runbook="job", why="INC-1")["version"]
         job(HELLO.replace("hello", "changed"))
         assert "read it again" in assistant.refused("walk_run", runbook="job", version=version)
+        assert "has no argument input;" in assistant.refused("open_run", runbook="job", why="a", input={})
         assert "say why" in assistant.refused("open_run", runbook="job", why=" ")
         assert "needs some text" in assistant.refused("add_note", runbook="job", text="")
     assert authors(root, "execute") == []
