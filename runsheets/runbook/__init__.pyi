@@ -1,4 +1,11 @@
 from .adopt.report import report_lines as report_lines
+from .adoption import (
+    Adoption as Adoption,
+    Item as Item,
+    Placeholder as Placeholder,
+    Reason as Reason,
+    SeenTarget as SeenTarget,
+)
 from .anchors import anchor_of as anchor_of, heading_ids as heading_ids
 from .approval import require_same_guards as require_same_guards
 from .draft import load_draft as load_draft
@@ -15,7 +22,6 @@ from .load import (
 from .markdown import block_of as block_of, new_parser as new_parser
 from .model import (
     Block as Block,
-    Placeholder as Placeholder,
     Runbook as Runbook,
     Step as Step,
     short_hash as short_hash,

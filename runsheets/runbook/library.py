@@ -10,7 +10,7 @@ from pathlib import Path
 
 from runsheets.errors import RunbookError, cause
 from runsheets.runbook.assembly import Origin
-from runsheets.runbook.load import MAIN_FILE, Watch, file_stem, load_runbook
+from runsheets.runbook.load import MAIN_FILE, Watch, adopted_slug, file_stem, load_runbook
 from runsheets.runbook.model import Runbook
 from runsheets.runbook.search import Result, search_runbooks
 
@@ -127,6 +127,8 @@ class _Scan:
         entries, folders = [], []
         for child in listing.directories:
             own = prefix + child.name
+            if self._adopt and not child.is_runbook:
+                own = adopted_slug(f"{own}/").removesuffix("/")
             if child.error:
                 entries.append(Entry(_printable(own), Path(child.path), False, None, child.error))
             elif child.is_runbook:
@@ -137,6 +139,7 @@ class _Scan:
         for name in listing.files:
             # Adopting must not need files renamed, so an adopted file whose name clashes keeps its suffix.
             stem = name if self._adopt and file_stem(name) in taken else file_stem(name)
+            stem = adopted_slug(stem) if self._adopt and not prefix else stem
             entry = self._entry(
                 os.path.join(listing.path, name), prefix + stem, single_file=True, clash=stem in taken
             )

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from runsheets.runbook.adoption import NOT_VALID, PLACEHOLDER_PREFIX
 from runsheets.runbook.lint_finding import Finding, Rule
 from runsheets.runbook.lint_mappings import Mapping, texts_of
-from runsheets.runbook.model import PLACEHOLDER_PREFIX, Block, Runbook
+from runsheets.runbook.model import Block, Runbook
 from runsheets.shell import SHELLS, Call, Scanner, base_name, calls_in, names_set, program_call, scan
 from runsheets.yaml_text import as_text
 
@@ -39,7 +40,7 @@ class Script:
 
     @property
     def runs(self) -> bool:
-        return not self.block or self.block.executable
+        return not self.block or _would_run(self.block)
 
     @property
     def is_remote(self) -> bool:
@@ -70,7 +71,13 @@ class Script:
 
     @cached_property
     def names_set(self) -> set[str]:
-        return names_set(f"{' '.join(self.command)}\n{self.code}", self.scanned)
+        # Adopting asks for a variable that nothing sets, but only where there is a review.
+        asked = (
+            {each.text[1:] for each in self.block.placeholders if each.text[0] == "$"}
+            if self.block
+            else set()
+        )
+        return names_set(f"{' '.join(self.command)}\n{self.code}", self.scanned) - asked
 
     @cached_property
     def unseen_from(self) -> int | None:
@@ -115,6 +122,11 @@ class Script:
         return next((number for number, text in written if wanted and wanted in text), 0)
 
 
+def _would_run(block: Block) -> bool:
+    """Adopting disables a block that cannot be parsed, and lint must still give the line."""
+    return block.executable or (block.disabled or "").startswith(NOT_VALID)
+
+
 def scripts_of(runbook: Runbook, mappings: Sequence[Mapping]) -> list[Script]:
     """In the order of running. Blocks for the operator's terminal count, for what they leave behind."""
     blocks = [
@@ -129,7 +141,7 @@ def scripts_of(runbook: Runbook, mappings: Sequence[Mapping]) -> list[Script]:
         )
         for text in texts_of(runbook)
         for block in text.blocks
-        if block.executable or block.kind == "terminal"
+        if _would_run(block) or block.kind == "terminal"
     ]
     return [*_fetches(runbook, mappings), *blocks]
 

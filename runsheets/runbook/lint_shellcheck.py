@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from runsheets.humanize import clip
+from runsheets.runbook.adoption import PLACEHOLDER_PREFIX
 from runsheets.runbook.lint_finding import Finding
 from runsheets.runbook.lint_scripts import Script
-from runsheets.runbook.model import PLACEHOLDER_PREFIX
 
 _DIALECTS = {"bash": "bash", "sh": "sh", "dash": "dash", "ash": "dash", "ksh": "ksh"}
 _FILES_AT_ONCE = 2000  # Their short names fit on any command line.

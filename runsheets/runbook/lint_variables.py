@@ -38,7 +38,7 @@ def variable_findings(runbook: Runbook, scripts: Sequence[Script]) -> Iterator[F
             known = given | script.names_set | _own_names(script) | (carried if inherits else set())
             for read in unguarded_reads(script.scanned):
                 is_unseen = script.unseen_from is not None and read.start > script.unseen_from
-                if not (is_unseen or read.name in known or _comes_with_the_shell(read.name)):
+                if not (is_unseen or read.name in known or comes_with_the_shell(read.name)):
                     if (script.path, read.name) not in reported:
                         text = _explain(read.name, script, known, elsewhere)
                         yield script.finding(script.line_at(read.start), text, "unset-variable")
@@ -58,7 +58,7 @@ def _own_names(script: Script) -> set[str]:
     return {each.input.name for each in block.bindings} | ({TARGET, block.on.variable} if block.on else set())
 
 
-def _comes_with_the_shell(name: str) -> bool:
+def comes_with_the_shell(name: str) -> bool:
     return is_set_for_a_block(name) or bool(_USUALLY_SET.fullmatch(name) or READ_BY_PROGRAMS.fullmatch(name))
 
 

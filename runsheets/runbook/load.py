@@ -29,6 +29,8 @@ def load_runbook(path: str | os.PathLike[str], *, adopt: bool = False, slug: str
     if slug is None:
         own = path.parent.name if path.name == MAIN_FILE else file_stem(path.name)
         slug = own if single_file else path.name
+    if adopt and single_file:
+        slug = adopted_slug(slug)
     return read_runbook(Origin(path, slug, single_file, adopt), Stamps())
 
 
@@ -53,6 +55,12 @@ def read_runbook(origin: Origin, stamps: Stamps) -> Runbook:
 
 def file_stem(name: str) -> str:
     return name.removesuffix(".md.erb") if name.endswith(".md.erb") else name.removesuffix(".md")
+
+
+def adopted_slug(slug: str) -> str:
+    """Adopting must not need files renamed, so the name that is kept for sessions gets a suffix."""
+    first, slash, rest = slug.partition("/")
+    return f"{first}{'.d' if slash else '.md'}{slash}{rest}" if first.lower() == "sessions" else slug
 
 
 def _check_slug(slug: str) -> None:

@@ -2,17 +2,21 @@
 
 To render a step, take `new_parser()`, add inline plugins and render rules (a block rule could move a fence),
 and parse `step.body`. `block_of(step, token)` returns the Block of each `fence` token, matched by line.
+Indented code is a `fence` token too, with no markup, since an adopted file may offer it as a block.
 A Block that no token matches is hidden in raw HTML, and is disabled.
 
 Raw HTML comes through as `html_block` and `html_inline` tokens. It is untrusted: the renderer must
 sanitise it, in such a way that an unclosed tag cannot hide a fence that follows.
 """
 
+import contextlib
 import re
+from collections.abc import Iterator
 from functools import cache
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock, fence, html_block, table
+from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
 
 from runsheets import limits
@@ -25,6 +29,8 @@ STEP_HEADING = re.compile(r"##[ \t]")
 # HTML blocks that end at their own closing mark, even past blank lines. All others end at a blank line.
 _VERBATIM_HTML = re.compile(r"<(?:[!?]|(?:script|pre|style|textarea)(?![^\s>]))", re.IGNORECASE)
 _RUN_ON_QUOTES = 100
+_MKDOCS_CONTAINER = re.compile(r'(?:===[!+]? "|(?:!!!|\?\?\?\+?) \w)')  # A tab or an admonition.
+_MKDOCS_LEVELS = 3
 # Too many bullets on one line, followed by text, without which it would be a horizontal rule.
 _TOO_MANY_MARKERS = re.compile(rf"(?:[-*] ){{{limits.NESTING_LEVELS + 1}}}[-* ]*+[^\t\n]")
 
@@ -40,6 +46,7 @@ def new_parser(*, html: bool = True) -> MarkdownIt:
     rules.at("html_block", _html_block, {"alt": ["paragraph", "reference", "blockquote"]})
     # In its usual place, first, the table rule would take a fence or heading that holds a `|`.
     rules.before("lheading", "late_table", table, {"alt": ["paragraph", "reference"]})
+    parser.core.ruler.after("block", "indented", _indented_as_fences)
     rules.getRules("")  # Compile the rules now: threads that race to do it can see half a list.
     return parser
 
@@ -50,6 +57,34 @@ _shared_parser = cache(new_parser)
 def block_of(step: Step, token: Token) -> Block | None:
     """The Block of a `fence` token of `step.body`; None for a fence that is only text."""
     return step.blocks_by_line.get(step.body_line + token.map[0]) if token.map else None
+
+
+def _indented_as_fences(state: StateCore) -> None:
+    state.tokens[:] = _open_indented(state.tokens, state.md, _MKDOCS_LEVELS)
+
+
+def _open_indented(tokens: list[Token], parser: MarkdownIt, levels: int) -> Iterator[Token]:
+    """What is indented under an MkDocs tab is markdown, though CommonMark reads it as code."""
+    for index, token in enumerate(tokens):
+        if token.type != "code_block":
+            yield token
+            continue
+        above = tokens[index - 2] if index > 1 and tokens[index - 1].type == "paragraph_close" else None
+        if levels and above and _MKDOCS_CONTAINER.match(above.content):
+            with contextlib.suppress(Unparsable):
+                yield from _open_indented(_contents(token, parser), parser, levels - 1)
+                continue
+        yield token.copy(type="fence")
+
+
+def _contents(code: Token, parser: MarkdownIt) -> list[Token]:
+    tokens: list[Token] = []
+    parser.block.parse(code.content, parser, {}, tokens)
+    for token in tokens:
+        token.level += code.level
+        if token.map and code.map:
+            token.map = [line + code.map[0] for line in token.map]
+    return tokens
 
 
 def _refuse_deep_nesting(state: StateBlock, start: int, end: int, silent: bool) -> bool:
@@ -128,7 +163,7 @@ def parsed_outline(text: str, first_line: int, hidden_in: str | None = None) -> 
     for index, token in enumerate(tokens):
         start, end = token.map or (0, 0)
         if token.type == "fence":
-            disabled = f"{HIDDEN_IN} {hidden_in}" if hidden_in else _unclosed_reason(token, end - start)
+            disabled = f"{HIDDEN_IN} {hidden_in}" if hidden_in else unclosed_reason(token, end - start)
             fence = Fence(first_line + start, first_line + end, token.info.strip(), token.content, disabled)
             found.fences.append(fence)
         elif token.type == "heading_open":
@@ -149,7 +184,7 @@ def _with_at_margin(heading: Heading, line: str) -> Heading:
     return heading._replace(at_margin=line.startswith((f"{hashes} ", f"{hashes}\t")))
 
 
-def _unclosed_reason(token: Token, length: int) -> str | None:
+def unclosed_reason(token: Token, length: int) -> str | None:
     """Why a fence is not closed, or None. A closed fence has two lines more than its code."""
     if length == token.content.count("\n") + 2:
         return None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from runsheets.errors import RunbookError
+from runsheets.runbook.adoption import PLACEHOLDER_PREFIX as PLACEHOLDER_PREFIX, Adoption, Item, Placeholder
 from runsheets.runbook.outline import is_hidden
 from runsheets.runbook.stamps import Stamps
 from runsheets.runbook.values import (
@@ -31,7 +32,6 @@ from runsheets.yaml_text import Fields
 
 RUNNABLE = ("run", "destructive", "background")
 DEFAULT_TIMEOUT = 600
-PLACEHOLDER_PREFIX = "RUNSHEETS_VALUE_"
 
 _BASH = re.compile(r"bash[-0-9.]*")
 _VARIABLE = re.compile(r"\$\{?([A-Za-z_][A-Za-z0-9_]*)")
@@ -39,27 +39,6 @@ _VARIABLE = re.compile(r"\$\{?([A-Za-z_][A-Za-z0-9_]*)")
 
 def short_hash(*parts: str) -> str:
     return hashlib.sha256("\0".join(parts).encode(errors="surrogateescape")).hexdigest()[:16]
-
-
-class Placeholder(NamedTuple):
-    text: str  # As written: <pod name>
-    name: str  # As the operator supplies it: POD_NAME
-    secret: bool = False  # By its name, or by where this block puts it.
-
-    @property
-    def variable(self) -> str:
-        return PLACEHOLDER_PREFIX + self.name
-
-
-class Adoption(NamedTuple):
-    """What adopting found out about a block that its author did not flag."""
-
-    fence: str  # The text as written; Block.code is the script made from it.
-    placeholders: tuple[Placeholder, ...] = ()
-    elsewhere: str | None = None  # Why it belongs in the operator's terminal, when it does.
-    danger: str | None = None  # The command that looks destructive, when one does.
-    name: str | None = None
-    in_run_all: bool = True
 
 
 @dataclass(frozen=True)
@@ -191,6 +170,7 @@ class Step:
     # If it is made of text from several files: each piece, in the order shown, with its own path, body,
     # blocks, timeout, cwd, backup and home. `blocks` has the blocks of them all.
     parts: tuple[Step, ...] = ()
+    items: tuple[Item, ...] = ()  # If it is adopted, and its blocks are all in one numbered list.
     warnings: tuple[str, ...] = ()
     # Attributes that have no effect, with their lines. They are not among the warnings, which fail
     # `--check`, because many are only notes, such as an owner.
@@ -299,6 +279,9 @@ class Runbook:
     # How it was loaded, so that it can be loaded again when its files change.
     stamps: Stamps = field(default_factory=Stamps, repr=False, compare=False)
     adopting: bool = field(default=False, repr=False, compare=False)  # The `adopt` argument of the load.
+    read_without_guesses: Callable[[Collection[str]], Runbook] | None = field(
+        default=None, repr=False, compare=False
+    )
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, adopt: bool = False) -> Runbook:
@@ -318,6 +301,13 @@ class Runbook:
         if isinstance(found := self.bound[name], str):
             raise RunbookError(found)
         return found
+
+    def without_review(self, given: Collection[str] = ()) -> Runbook:
+        """The same text as it runs when nobody is there to correct a guess: each guess is only a warning.
+
+        `given` names the placeholders that have a value. A guessed one that has none stays as written.
+        """
+        return self.read_without_guesses(given) if self.read_without_guesses else self
 
     @property
     def environment_name(self) -> str | None:

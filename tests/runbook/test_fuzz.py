@@ -75,7 +75,8 @@ def load(tmp_path_factory):
 def test_the_page_shows_exactly_the_blocks_that_are_not_hidden(load, body, adopt):
     parser = new_parser()
     for step in load(f"---\ntitle: T\n---\n{body}\n", adopt=adopt).documents.values():
-        tokens = [token for token in parser.parse(step.body) if token.type == "fence" and token.info.strip()]
+        fences = [token for token in parser.parse(step.body) if token.type == "fence"]
+        tokens = [token for token in fences if token.info.strip() or block_of(step, token)]
         shown = [block for block in step.blocks if "inside" not in (block.disabled or "")]
         assert [block_of(step, token) for token in tokens] == shown
         assert [token.content for token in tokens] == [block.fence for block in shown]

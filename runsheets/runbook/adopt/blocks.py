@@ -1,43 +1,31 @@
-"""Turn the shell fences of a plain markdown file into blocks, honouring Runme's attributes."""
+"""Turn the shell fences of a plain markdown file into blocks."""
 
-import json
 import os
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from runsheets.runbook.adopt.danger import find_danger
-from runsheets.runbook.adopt.placeholders import Filled, refer_to_variables
-from runsheets.runbook.adopt.remote import RemoteTracker
+from runsheets.runbook.adopt.appearance import is_other_language, resembles_command
+from runsheets.runbook.adopt.danger import find_danger, find_known_danger
+from runsheets.runbook.adopt.placeholders import Filled, Marked, with_variables
+from runsheets.runbook.adopt.prose import file_to_save
+from runsheets.runbook.adopt.remote import Location, RemoteTracker
 from runsheets.runbook.adopt.rereading import Rereadings
-from runsheets.runbook.adopt.script import Transcript, read_transcript
+from runsheets.runbook.adopt.runme import Attributes, read_attributes
+from runsheets.runbook.adopt.script import Transcript, read_transcript, read_unlabelled
+from runsheets.runbook.adopt.values import Script, Value, find_values
+from runsheets.runbook.adoption import NOT_VALID, Adoption, Reason
 from runsheets.runbook.blocks import Interpreters
-from runsheets.runbook.model import Adoption, Block
-from runsheets.shell import SHELLS, base_name, scan
+from runsheets.runbook.model import Block
+from runsheets.shell import SHELLS, base_name, scan, syntax_problem
 
 _SESSION_LANGUAGES = frozenset(
     {"console", "shellsession", "shell-session", "sh-session", "bash-session", "terminal"}
 )
 _SHELL_LANGUAGES = _SESSION_LANGUAGES | {"bash", "sh", "shell", "zsh", "shellscript", "shell-script"}
-
 _LANGUAGE = re.compile(r"[\s{.]*+([^\s{},]*)")
-_PAIR = re.compile(r"""(?<![\w-])([\w-]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s,]*+))""")
-_RUNME_KEYS = frozenset(
-    {
-        "id",
-        "name",
-        "cwd",
-        "background",
-        "interactive",
-        "interpreter",
-        "ignore",
-        "excludeFromRunAll",
-        "tag",
-        "category",
-    }
-)
 
 
 @dataclass(frozen=True)
@@ -49,82 +37,193 @@ class Fence:
     line: int
     prose: str = ""  # The text since the previous fence or the step's heading.
     disabled: str | None = None
+    heading: str = ""  # The step's.
+    is_extra: bool = False  # In a native runbook it is no block: it has no language, or it is indented.
+    end: int = 0  # The line after it.
+    after_code: str | None = None  # The end of `prose`, if that has indented code in it.
+
+    @property
+    def own_prose(self) -> str:
+        return self.prose if self.after_code is None else self.after_code
 
 
-class _Defaults(NamedTuple):
+class Adopted(NamedTuple):
+    block: Block
+    marked: Marked | None = None  # Its script, before any variable was put in.
+    why_shown: str | None = None  # Why it is not offered, although it holds a script.
+    strict_mode: str = ""  # The line that its script starts with.
+
+
+class Defaults(NamedTuple):
+    """From the front matter."""
+
     shell: str | None
     cwd: str | None
     interpreters: Interpreters
+    inputs: Collection[str] = ()
 
 
-class _Attributes(NamedTuple):
-    """What Runme keeps in braces after a fence's language."""
+class _Reading(NamedTuple):
+    """What a fence says by itself."""
 
-    present: bool = False  # Other tools use braces too, with other keys.
-    name: str | None = None
-    cwd: str | None = None
-    interpreter: str | None = None
-    background: bool = False
-    interactive: bool = False
-    ignore: bool = False
-    in_run_all: bool = True
-    problem: str | None = None
+    attributes: Attributes
+    command: tuple[str, ...]
+    shell: str | None  # None if another interpreter runs it.
+    transcript: Transcript
+    script: Script
 
 
 def adopt_fences(
     fences: Sequence[Fence], *, shell: str | None, cwd: str | None, interpreters: Interpreters
 ) -> list[Block]:
     """Return one block for each fence of a file. `shell` and `cwd` come from the front matter."""
-    defaults, tracker = _Defaults(shell, cwd, interpreters), RemoteTracker()
-    blocks: list[Block] = []
-    for fence in fences:
-        tracker.read_prose(fence.prose, new_step=not blocks or blocks[-1].step != fence.step)
-        blocks.append(_adopt(fence, defaults, tracker))
-    return blocks
+    return [each.block for each in FileReader(fences, Defaults(shell, cwd, interpreters)).read()]
 
 
-def _adopt(fence: Fence, defaults: _Defaults, tracker: RemoteTracker) -> Block:
-    lang = _LANGUAGE.findall(fence.info)[0]
-    display = Block(
-        fence.id, fence.step, lang, (), "display", fence.code, fence.line, disabled=fence.disabled
+class FileReader:
+    def __init__(self, fences: Sequence[Fence], defaults: Defaults) -> None:
+        self._fences, self._defaults = fences, defaults
+        self._readings = [_read(fence, defaults) for fence in fences]
+
+    def read(self, *, guessing: bool = True, given: Collection[str] = ()) -> Iterator[Adopted]:
+        """One for each fence. Without `guessing`, a guessed value counts only if its name is `given`."""
+        scripts = [each.script for each in self._readings if each and each.shell]
+        all_values = iter(find_values(scripts, self._defaults.inputs, given))
+        tracker = RemoteTracker(guessing=guessing)
+        for fence, reading in zip(self._fences, self._readings, strict=True):
+            if guessing or not fence.is_extra:
+                tracker.read_prose(fence.own_prose if guessing else fence.prose, fence.step, fence.heading)
+            values = next(all_values) if reading and reading.shell else []
+            if not reading or (reading.transcript.doubt and not guessing):
+                yield Adopted(_display(fence))
+            elif guessing and (name := _saved_as(fence, reading.script)):
+                yield Adopted(_display(fence), why_shown=f"the text before it says to save it as `{name}`")
+            else:
+                # Before `ignore` is checked: an ignored `ssh host` still makes the blocks after it remote.
+                commands = reading.script.scanned.commands if reading.shell else ()
+                location = tracker.read_block(commands, reading.transcript, fence.line)
+                values = [v for v in values if guessing or not v.why or v.placeholder.name in given]
+                yield self._adopt(fence, reading, location, values, guessing=guessing)
+
+    def _adopt(
+        self, fence: Fence, reading: _Reading, location: Location, values: Sequence[Value], *, guessing: bool
+    ) -> Adopted:
+        attributes, command, shell, transcript, script = reading
+        problem = fence.disabled or _problem(fence, command) or attributes.problem
+        if attributes.ignore:
+            return Adopted(_display(fence))
+        if shell and not (problem or location.is_elsewhere):
+            problem = _syntax_problem(script, shell)
+            is_command = transcript.prompts or any(map(resembles_command, script.text.split("\n")))
+            if is_other_language(transcript.first_line) or (problem and (fence.is_extra or not is_command)):
+                return Adopted(_display(fence), why_shown="it is not shell code")
+
+        known_danger = find_known_danger(script.scanned.commands, script.rereadings)
+        danger = find_danger(script.scanned.commands, script.rereadings) if guessing else known_danger
+        marked = Marked(script, values)
+        # A stray `~` must not turn `rm -r` on the home directory.
+        filled = (
+            with_variables(script, marked, expands_home=not known_danger) if shell else Filled(fence.code)
+        )
+        elsewhere = location.reason.text if location.reason and location.is_elsewhere else None
+        reasons = [
+            *(
+                [Reason("command", f"it looks like a command, though {transcript.doubt}")]
+                if transcript.doubt
+                else ()
+            ),
+            *([location.reason] if location.reason else ()),
+            *_value_reasons(values, marked, expands_home=not known_danger),
+            *([Reason("danger", f"`{danger}` looks destructive", bool(known_danger))] if danger else ()),
+        ]
+        adoption = Adoption(
+            fence.code,
+            filled.placeholders,
+            elsewhere,
+            danger,
+            attributes.name,
+            attributes.in_run_all,
+            transcript.left_out,
+            tuple(each.text for each in transcript.prompts),
+            tuple(reasons),
+            location.target,
+            location.opens_shell,
+            location.prompt,
+        )
+        defaults = self._defaults
+        strict_mode = _strict_mode(shell) if attributes.present or defaults.shell or defaults.cwd else ""
+        block = replace(
+            _display(fence),
+            kind=_kind(attributes, elsewhere, danger),
+            code=strict_mode + filled.script,
+            command=command,
+            disabled=problem or filled.problem,
+            interactive=attributes.interactive and not attributes.background,
+            cwd=_directory(defaults.cwd, attributes.cwd),
+            adoption=adoption,
+        )
+        return Adopted(block, marked if shell else None, strict_mode=strict_mode)
+
+
+def _language(fence: Fence) -> str:
+    return _LANGUAGE.findall(fence.info)[0] if fence.info else "bash"
+
+
+def _display(fence: Fence) -> Block:
+    return Block(
+        fence.id, fence.step, _language(fence), (), "display", fence.code, fence.line, disabled=fence.disabled
     )
-    if lang.lower() not in _SHELL_LANGUAGES:
-        return display
-    attributes = _read_attributes(fence.info)
+
+
+def _read(fence: Fence, defaults: Defaults) -> _Reading | None:
+    lang = _language(fence).lower()
+    if lang not in _SHELL_LANGUAGES:
+        return None
+    attributes = read_attributes(fence.info)
     command = _interpreter(lang, attributes, defaults)
     shell = next((name for name in map(base_name, command) if name in SHELLS), None)
-    if shell:
-        transcript = read_transcript(fence.code, fence.prose, session=lang.lower() in _SESSION_LANGUAGES)
+    if not fence.info:
+        transcript = read_unlabelled(fence.code, fence.prose) if shell else Transcript("")
+    elif shell:
+        transcript = read_transcript(fence.code, fence.prose, session=lang in _SESSION_LANGUAGES)
     else:
         transcript = Transcript(fence.code)
     if not transcript.script.strip():
-        return display
-
+        return None
+    if fence.is_extra and not transcript.doubt:
+        transcript = transcript._replace(doubt="it is indented")
     scanned = scan(transcript.script)
-    rereadings = Rereadings(scanned.commands)
-    # Before `ignore` is checked: an ignored `ssh host` still makes the blocks after it remote.
-    elsewhere = tracker.read_block(scanned.commands if shell else (), transcript.foreign_prompt, fence.line)
-    if attributes.ignore:
-        return display
-    danger = find_danger(scanned.commands, rereadings)
-    filled = refer_to_variables(transcript.script, scanned, rereadings) if shell else Filled(fence.code)
-    from_runme = attributes.present or defaults.shell or defaults.cwd
-    return replace(
-        display,
-        kind=_kind(attributes, elsewhere, danger),
-        code=(_strict_mode(shell) if from_runme else "") + filled.script,
-        command=command,
-        disabled=fence.disabled or _problem(fence, command) or attributes.problem or filled.problem,
-        interactive=attributes.interactive and not attributes.background,
-        cwd=_directory(defaults.cwd, attributes.cwd),
-        adoption=Adoption(
-            fence.code, filled.placeholders, elsewhere, danger, attributes.name, attributes.in_run_all
-        ),
+    script = Script(transcript.script, scanned, Rereadings(scanned.commands), fence.own_prose)
+    return _Reading(attributes, command, shell, transcript, script)
+
+
+def _saved_as(fence: Fence, script: Script) -> str | None:
+    """A script that names the file, or writes one, does the saving itself."""
+    name = file_to_save(fence.own_prose)
+    is_content = name and base_name(name) not in fence.code
+    writes = any(
+        each.input and (each.output or each.program == "tee") for each in script.scanned.commands[:1]
     )
+    return name if is_content and not writes else None
 
 
-def _interpreter(lang: str, attributes: _Attributes, defaults: _Defaults) -> tuple[str, ...]:
-    name = attributes.interpreter or defaults.shell or ("zsh" if lang.lower() == "zsh" else "bash")
+def _syntax_problem(script: Script, shell: str) -> str | None:
+    problem = None if shell in ("zsh", "ksh") else syntax_problem(script.scanned)  # They allow more.
+    return problem and f"{NOT_VALID}: {problem}"
+
+
+def _value_reasons(values: Sequence[Value], marked: Marked, *, expands_home: bool) -> Iterator[Reason]:
+    names = {each.name for each in marked.placeholders}
+    guesses = (each for each in values if each.why and each.placeholder.name in names)
+    yield from dict.fromkeys(Reason("value", f"`{each.placeholder.text}` {each.why}") for each in guesses)
+    for each in () if expands_home else marked.paths():
+        yield Reason(
+            "value", f"a `~` in `{each.text}` is not expanded, as the block looks destructive", sure=True
+        )
+
+
+def _interpreter(lang: str, attributes: Attributes, defaults: Defaults) -> tuple[str, ...]:
+    name = attributes.interpreter or defaults.shell or ("zsh" if lang == "zsh" else "bash")
     try:
         return defaults.interpreters.get(name) or tuple(shlex.split(name))
     except ValueError:
@@ -137,7 +236,7 @@ def _problem(fence: Fence, command: tuple[str, ...]) -> str | None:
     return None if command else "its interpreter is not a valid command"
 
 
-def _kind(attributes: _Attributes, elsewhere: str | None, danger: str | None) -> str:
+def _kind(attributes: Attributes, elsewhere: str | None, danger: str | None) -> str:
     if elsewhere:
         return "terminal"
     if attributes.background:
@@ -155,32 +254,3 @@ def _directory(of_file: str | None, of_block: str | None) -> str | None:
     if of_file and of_block and not of_block.startswith("~"):
         return os.path.join(of_file, of_block)
     return of_block or of_file or None
-
-
-def _read_attributes(info: str) -> _Attributes:
-    _, brace, inside = info.partition("{")
-    if inside.lstrip().startswith('"'):
-        try:
-            values = {
-                key: str(value) for key, value in json.loads(brace + inside).items() if value is not None
-            }
-        except (ValueError, RecursionError):
-            # Disable the block: the attributes may say where to run it, or not to run it.
-            return _Attributes(problem="its attributes are not valid JSON")
-    else:
-        values = {key: "".join(forms) for key, *forms in _PAIR.findall(inside.rstrip().removesuffix("}"))}
-    if not _RUNME_KEYS & values.keys():
-        return _Attributes()
-    if not all(values.get(key, "").isprintable() for key in ("name", "cwd", "interpreter")):
-        return _Attributes(problem="its attributes hold a control character")
-    true = {key for key, value in values.items() if value.lower() == "true"}
-    return _Attributes(
-        present=True,
-        name=values.get("name") or None,
-        cwd=values.get("cwd") or None,
-        interpreter=values.get("interpreter") or None,
-        background="background" in true,
-        interactive="interactive" in true,
-        ignore="ignore" in true,
-        in_run_all="excludeFromRunAll" not in true,
-    )

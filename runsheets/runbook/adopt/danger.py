@@ -1,10 +1,11 @@
 """Spot commands that look destructive. This is a hint, and no guarantee."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 
 from runsheets.runbook.adopt.rereading import Rereadings
-from runsheets.shell import Command, base_name, shorten
+from runsheets.shell import ASSIGNMENT, Command, base_name, shorten
 
 _ALWAYS = ""
 # Each key lists programs. They look destructive when a later argument matches the pattern.
@@ -44,13 +45,54 @@ _SQL = re.compile(
 )
 _SEPARATOR = re.compile(r"[;|&\n`]")
 
+# In any program. Nothing but a word speaks for these, so they are guesses.
+_VERB = re.compile(
+    r"(?:[\w-]{1,40}[:_-])?(?:destroy|delete|purge|wipe|erase|drop|remove|rm|del|truncate|terminate|uninstall"
+    r"|decommission|prune|flush|zap|nuke|reboot|shutdown|poweroff)(?:[:_-][\w-]{1,40})?"
+)
+_PHRASE = re.compile(
+    r" (?:power (?:off|cycle|reset)|--(?:delete|destroy|purge|wipe))(?!\S)|\bgit push .{0,200}(?:-d | :\w)"
+)
+_ONLY_LOOKS = frozenset(
+    {"get", "list", "ls", "show", "describe", "status", "log", "logs", "help", "--help", "can-i", "search"}
+)
+_TAKE_NO_VERB = frozenset(
+    {
+        "last",
+        "tr",
+        "sed",
+        "awk",
+        "jq",
+        "mkdir",
+        "touch",
+        "cp",
+        "mv",
+        "tail",
+        "head",
+        "less",
+        "for",
+        "export",
+        "git",
+    }
+)
+_MAX_SUBCOMMANDS = 3
+
 
 def find_danger(commands: Sequence[Command], rereadings: Rereadings) -> str | None:
     """The first command that looks destructive."""
+    return find_known_danger(commands, rereadings) or _find(commands, rereadings, _sounds_destructive)
+
+
+def find_known_danger(commands: Sequence[Command], rereadings: Rereadings) -> str | None:
+    """Like `find_danger`, but only for programs that we know."""
+    return _find(commands, rereadings, _looks_destructive)
+
+
+def _find(commands: Sequence[Command], rereadings: Rereadings, test: Callable[[str], bool]) -> str | None:
     for command in commands:
         for text in _texts_that_run(command, rereadings):
             for part in _SEPARATOR.split(text):
-                if _looks_destructive(part):
+                if test(part):
                     return shorten(part)
     return None
 
@@ -73,3 +115,20 @@ def _looks_destructive(text: str) -> bool:
             if _PATTERNS[program].search(" ".join(words[index + 1 :])):
                 return True
     return False
+
+
+def _sounds_destructive(text: str) -> bool:
+    words = [word for word in text.split() if word != "sudo" and not ASSIGNMENT.match(word)]
+    if not words or not _ONLY_LOOKS.isdisjoint(words):
+        return False
+    program = base_name(words[0])
+    if program != "tr" and _PHRASE.search(text):
+        return True
+    operands = [word for before, word in pairwise(words) if not word.startswith("-") and not _takes(before)]
+    verbs = [] if program in _TAKE_NO_VERB else operands[:_MAX_SUBCOMMANDS]
+    return any(map(_VERB.fullmatch, verbs))
+
+
+def _takes(option: str) -> bool:
+    """Whether the next word may be its value."""
+    return len(option) == 2 and option.startswith("-") and option not in ("--", "-f", "-y", "-v", "-q")

@@ -1,14 +1,15 @@
-"""Turn each `<placeholder>` of a script into a reference to a variable, so that its value stays data."""
+"""Turn each placeholder of a script into a reference to a variable, so that its value stays data."""
 
 import re
 import shlex
-import unicodedata
+from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
-from runsheets.redact import asks_for_secret
 from runsheets.runbook.adopt.rereading import ARITHMETIC, EVALUATED, Rereading, Rereadings
-from runsheets.runbook.model import Placeholder
-from runsheets.shell import Heredoc, Quoting, Scanner, Slot
+from runsheets.runbook.adopt.values import Script, Value, written_values
+from runsheets.runbook.adoption import Placeholder
+from runsheets.shell import Heredoc, Quoting, Scanner, Slot, scan
 
 _REFERENCES = {
     Quoting.BARE: '"${%s}"',
@@ -17,21 +18,14 @@ _REFERENCES = {
     Quoting.ANSI: "'\"${%s}\"$'",
 }
 _SPECIAL_IN_HEREDOC = re.compile(r"[\\$`]")
-_CLOSING_TAG = re.compile(r"</([\w.:-]+)>")
 _PLAIN_DELIMITER = re.compile(r"\w[\w.-]*")
+# What a value that is read again as code may be, as an input's pattern. `_guard` says the same in shell.
+WHOLE_NUMBER, PLAIN_VALUE = "[0-9]+", "(?!-)[A-Za-z0-9_.,:/@=+-]+"
 
-_CONTEXT = 100
-# `NAME=`, `--option ` or `"key": `, and then any prefix of the value, such as `ghp_`.
-_LABEL = re.compile(r"""(?:--([\w-]++)[ \t]++|(?<![\w-])([\w-]++)\\?["']?(?:=|:[ \t]*+))\\?["']?[\w-]*+\Z""")
-_URL_USER = re.compile(r"://[^/:@\n]*+:\Z")
-_CREDENTIAL = re.compile(
-    r"""(?: \b(?:Bearer|Authorization:[ ]\w++)[ ]
-          | \bcurl[ ].*(?:-u|--user)[ ]["']?[^:\n"'/]*+:
-          | \b(?:mysql\w*+|mariadb)[ ](?:.*[ ])?(?-i:-p)["']?
-          | \b(?:(?:sshpass|login)[ ](?:.*[ ])?-p|redis-cli[ ](?:.*[ ])?-a)[ ]["']?
-          | \b(?:PASSWORD|IDENTIFIED[ ]BY)[ ]' )\Z""",
-    re.VERBOSE | re.IGNORECASE,
-)
+_MARK = "<guess>"
+_PATH_NAME = re.compile(r"(?:^|_)(?:DIR|DIRECTORY|FOLDER|PATH|FILE|FILENAME|KUBECONFIG)(?:_|$)")
+_TAKE_NO_PATHS = frozenset({"echo", "printf", "true", "false", ":"})
+_TAKE_PATHS = frozenset({"cd", "pushd", "ls", "cat", "du", "cp", "mv", "tail", "less", "source", "mkdir"})
 
 Edits = dict[int, tuple[int, str]]  # Maps the start of a span to its end and its new text.
 
@@ -42,56 +36,106 @@ class Filled(NamedTuple):
     problem: str | None = None  # Why the script must not run.
 
 
-def placeholder_name(text: str) -> str:
-    """`<pod name>` is POD_NAME. A letter with no ASCII form is written as its code point."""
-    letters = (char for char in unicodedata.normalize("NFKD", text) if not unicodedata.combining(char))
-    escaped = "".join(
-        f"U{ord(char):X}" if char.isalnum() and not char.isascii() else char for char in letters
-    )
-    return "_".join(re.findall("[A-Za-z0-9]+", escaped)).upper() or "VALUE"
+class Marked:
+    """A script in which each value that is written in it is a slot, guessed or not."""
 
+    def __init__(self, script: Script, values: Sequence[Value]) -> None:
+        placed = sorted((each for each in values if each.start is not None), key=attrgetter("start"))
+        self.text, self._rereadings = script.text, script.rereadings
+        self.slots: list[tuple[Slot, Placeholder]] = []
+        if not (any(each.placeholder.guessed for each in placed) and self._mark(script.text, placed)):
+            slots = {slot.start: slot for slot in script.scanned.slots}
+            written = (each for each in placed if not each.placeholder.guessed)
+            self.slots = [(slots[each.start or 0], each.placeholder) for each in written]
+        self.variables = [each.placeholder for each in values if each.start is None]
 
-def refer_to_variables(script: str, scanned: Scanner, rereadings: Rereadings) -> Filled:
-    tags = set(_CLOSING_TAG.findall(script))
-    slots = [slot for slot in scanned.slots if not _is_tag(slot, tags)]
-    placeholders: dict[str, Placeholder] = {}
-    guards: dict[tuple[str, bool], str] = {}
-    edits: Edits = {}
-    for slot in slots:
-        name = placeholder_name(slot.text)
-        placeholder = placeholders.setdefault(name, Placeholder(slot.text, name))
-        if asks_for_secret(name) or _stands_for_secret(script, slot):
-            placeholders[name] = placeholder._replace(secret=True)
-        edits |= _reference(script, slot, placeholder)
-        if rereading := _rereading(slot, rereadings):
-            guards.setdefault((name, rereading.numeric), _guard(placeholder, rereading))
-    for heredoc in dict.fromkeys(slot.heredoc for slot in slots):
-        if heredoc and heredoc.quoted:
-            if heredoc.in_backticks or not _PLAIN_DELIMITER.fullmatch(heredoc.delimiter):
-                return Filled(script, problem="a placeholder in its quoted heredoc cannot be filled safely")
-            edits |= _unquote(script, heredoc)
-    return Filled("".join(guards.values()) + _apply(script, edits), tuple(placeholders.values()))
-
-
-def _is_tag(slot: Slot, tags: set[str]) -> bool:
-    """A quoted `<name>` is XML or HTML if the script also has `</name>`."""
-    return slot.quoting is not Quoting.BARE and slot.text[1:-1].partition(" ")[0] in tags
-
-
-def _stands_for_secret(script: str, slot: Slot) -> bool:
-    """Whether what comes just before a placeholder says that it is a secret, as `API_TOKEN=` does."""
-    before, end = script[max(0, slot.start - _CONTEXT) : slot.start], slot.start + len(slot.text)
-    # In a URL, what follows `host:` is a port, and what follows `user:` has an @ after it.
-    if _CREDENTIAL.search(before) or (_URL_USER.search(before) and script.startswith("@", end)):
+    def _mark(self, script: str, values: Sequence[Value]) -> bool:
+        """Write each guess as a placeholder, so that the scanner finds how it is quoted."""
+        edits: Edits = {}
+        starts, shift = [], 0
+        for placeholder, start, _ in values:
+            starts.append((start := start or 0) + shift)
+            if placeholder.guessed:
+                edits[start] = (start + len(placeholder.text), _MARK)
+                shift += len(_MARK) - len(placeholder.text)
+        scanned = scan(text := _apply(script, edits))
+        slots = {slot.start: slot for slot in scanned.slots}
+        if not slots.keys() >= set(starts):
+            return False
+        self.text, self._rereadings = text, Rereadings(scanned.commands)
+        self.slots = [(slots[start], each.placeholder) for start, each in zip(starts, values, strict=True)]
         return True
-    label = _LABEL.search(before)
-    if not label or (label[1] == "secret" and "name" in slot.text):  # It says which secret to look up.
-        return False
-    return asks_for_secret(placeholder_name(label[1] or label[2]))
+
+    @property
+    def placeholders(self) -> tuple[Placeholder, ...]:
+        by_name: dict[str, Placeholder] = {}
+        for each in (*(placeholder for _, placeholder in self.slots), *self.variables):
+            first = by_name.setdefault(each.name, each)
+            by_name[each.name] = first._replace(secret=first.secret or each.secret)
+        return tuple(by_name.values())
+
+    def rereading(self, slot: Slot) -> Rereading | None:
+        if slot.quoting is Quoting.ARITHMETIC:
+            return ARITHMETIC
+        return EVALUATED if slot.evaluated else self._rereadings.of(slot.word)
+
+    def paths(self) -> list[Placeholder]:
+        """Those where the shell would expand a `~`, had the operator typed the value there."""
+        return list({each.name: each for slot, each in self.slots if self._is_path(slot, each)}.values())
+
+    def _is_path(self, slot: Slot, placeholder: Placeholder) -> bool:
+        program, before = slot.word.command.program, self.text[slot.start - 1 : slot.start]
+        starts_word = slot.start == slot.word.start or (before == "=" and program in ("", "export"))
+        if slot.quoting is not Quoting.BARE or not starts_word or self.rereading(slot):
+            return False
+        is_named_so = _PATH_NAME.search(placeholder.name) and program not in _TAKE_NO_PATHS
+        return bool(is_named_so) or program in _TAKE_PATHS
+
+    def substituted(self, variable_of: Callable[[Placeholder], str]) -> str | None:
+        """The script with a variable in each slot, or None if that cannot be done safely."""
+        edits: Edits = {}
+        for slot, placeholder in self.slots:
+            edits |= _reference(self.text, slot, variable_of(placeholder))
+        for heredoc in dict.fromkeys(slot.heredoc for slot, _ in self.slots):
+            if heredoc and heredoc.quoted:
+                if heredoc.in_backticks or not _PLAIN_DELIMITER.fullmatch(heredoc.delimiter):
+                    return None
+                edits |= _unquote(self.text, heredoc)
+        return _apply(self.text, edits)
 
 
-def _reference(script: str, slot: Slot, placeholder: Placeholder) -> Edits:
-    reference = _REFERENCES.get(slot.quoting, "${%s}") % placeholder.variable
+def refer_to_variables(text: str, scanned: Scanner, rereadings: Rereadings) -> Filled:
+    """For a script by itself, with only the placeholders that are written as such."""
+    script = Script(text, scanned, rereadings, "")
+    return with_variables(script, Marked(script, written_values([script], ())[0]), expands_home=False)
+
+
+def with_variables(script: Script, marked: Marked, *, expands_home: bool) -> Filled:
+    if (body := marked.substituted(attrgetter("variable"))) is None:
+        return Filled(script.text, problem="a placeholder in its quoted heredoc cannot be filled safely")
+    guards: dict[tuple[str, bool], str] = {}
+    for slot, placeholder in marked.slots:
+        if rereading := marked.rereading(slot):
+            guards.setdefault((placeholder.name, rereading.numeric), _guard(placeholder, rereading))
+    homes = map(_with_home, marked.paths() if expands_home else ())
+    return Filled(
+        "".join((*guards.values(), *homes, *map(_assignment, marked.variables), body)), marked.placeholders
+    )
+
+
+def _with_home(placeholder: Placeholder) -> str:
+    name = placeholder.variable
+    return f"""case "${{{name}}}" in '~'|'~/'*) {name}="${{HOME}}${{{name}#?}}";; esac\n"""
+
+
+def _assignment(placeholder: Placeholder) -> str:
+    """Kept as written, the variable has whatever value the environment gives it."""
+    value = f'"${{{placeholder.variable}}}"'
+    return f"[ {value} = '{placeholder.text}' ] || {placeholder.text[1:]}={value}\n"
+
+
+def _reference(script: str, slot: Slot, variable: str) -> Edits:
+    reference = _REFERENCES.get(slot.quoting, "${%s}") % variable
     start, end = slot.start, slot.start + len(slot.text)
     if slot.quoting is Quoting.SINGLE and script[start - 1] == script[end : end + 1] == "'":
         return {start - 1: (end + 1, reference.strip("'"))}  # Drop the quotes, which would be empty.
@@ -100,12 +144,6 @@ def _reference(script: str, slot: Slot, placeholder: Placeholder) -> Edits:
     if not literal and re.search(r"(?<![\\$])\$\Z", script[max(0, start - 2) : start]):
         edits[start - 1] = (start, "\\$")  # Otherwise "$<price>" would expand $$.
     return edits
-
-
-def _rereading(slot: Slot, rereadings: Rereadings) -> Rereading | None:
-    if slot.quoting is Quoting.ARITHMETIC:
-        return ARITHMETIC
-    return EVALUATED if slot.evaluated else rereadings.of(slot.word)
 
 
 def _guard(placeholder: Placeholder, rereading: Rereading) -> str:
@@ -118,7 +156,8 @@ def _guard(placeholder: Placeholder, rereading: Rereading) -> str:
             "may hold only letters, digits and _.,:/@=+- (no - first)",
         )
     message = shlex.quote(f"{placeholder.name} {rereading.why}, so it {rule}")
-    return f'case "${{{placeholder.variable}}}" in {refused}) echo {message} >&2; exit 2;; esac\n'
+    kept = f"{shlex.quote(placeholder.text)}) ;; " if placeholder.guessed else ""
+    return f'case "${{{placeholder.variable}}}" in {kept}{refused}) echo {message} >&2; exit 2;; esac\n'
 
 
 def _unquote(script: str, heredoc: Heredoc) -> Edits:

@@ -2,155 +2,235 @@
 
 import re
 from collections.abc import Sequence
-from enum import Enum, auto
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from runsheets.runbook.adopt.script import prompt_in_prose
-from runsheets.shell import (
-    CLIENTS,
-    SHELLS,
-    SUDO_VALUE_OPTIONS,
-    Command,
-    base_name,
-    from_first_operand,
-    shorten,
-)
+from runsheets.runbook.adopt.logins import Login, Opened, login_by, may_open_console, reaches_another_machine
+from runsheets.runbook.adopt.prompts import Prompt, prompt_in_prose
+from runsheets.runbook.adopt.prose import Place, Said, places_in, starts_section
+from runsheets.runbook.adopt.script import Transcript
+from runsheets.runbook.adoption import Reason, SeenTarget
+from runsheets.shell import CLIENTS, Command, scan, shorten
 
 _NEW_PASSAGE = re.compile(r"^(?:\S|[ \t]*+(?:[-*+]|\d++[.)]) )", re.MULTILINE)
 
-_MAX_ARGUMENTS = 64
-_SSH_VALUE_OPTIONS = tuple(f"-{letter}" for letter in "BbcDEeFIiJLlmOoPpQRSWw")
-_CONTAINER_TOOLS = frozenset(
-    {"kubectl", "oc", "k", "docker", "docker-compose", "podman", "nerdctl", "crictl", "lxc"}
-)
-_CONTAINER_VERBS = frozenset({"exec", "rsh", "debug", "attach", "run"})
-_CONTAINER_VALUE_OPTIONS = (
-    *("-n", "-c", "-u", "-e", "-w", "-v", "-p", "-f", "--namespace", "--container", "--context"),
-    *("--kubeconfig", "--user", "--env", "--workdir", "--volume", "--name", "--image", "--network"),
-    *("--entrypoint", "--target"),
-)
-_LOGINS = re.compile(
-    r"(?:mosh|telnet|toolbox|virtctl console|virsh console|machinectl shell)(?: |$)"
-    r"|aws (?:\S+ )*?ssm start-session"
-    r"|(?:vagrant|minikube|virtctl|tsh|cf|bosh|fly|gcloud|az) (?:\S+ )*?ssh(?: |$)|cephadm shell$"
-)
-_ONE_COMMAND = re.compile(r"-[A-Za-z]*c|--command(?:=.*)?", re.DOTALL)
-_CLIENT_WORK = re.compile(
-    r"-[A-Za-z]*[cefl]$|-[cef]|-V|--(?:command|execute|eval|file|list|version|help)|.*\s"
-)
-_LOGIN_OPTION = re.compile(r"-[A-Za-z]*[is]u?|--login|--shell")
-_TERMINAL_OPTION = re.compile(r"-(?:it|ti|i|t)|--(?:stdin|tty|interactive)")
+# These act on a cluster or an account from wherever they run, and are rarely installed on its machines.
+_CONTROL = frozenset({"kubectl", "oc", "k", "helm", "virtctl", "aws", "gcloud", "az", "terraform", "gh"})
+_NETWORK = CLIENTS | {"curl", "wget", "ping", "dig", "nc", "scp", "rsync", "ansible", "ansible-playbook"}
+_ADMINISTRATION = """
+    sudo systemctl service journalctl dmesg df du free top ps ss netstat lsof lsblk mount umount ip iptables
+    sysctl uptime reboot crictl apt apt-get yum dnf kill pkill iostat vmstat smartctl
+"""
+_ON_THE_MACHINE = frozenset(_ADMINISTRATION.split())
+_SYSTEM_PATH = re.compile(r"/(?:etc|var|proc|sys)/")
+_IN_A_CLUSTER = ("node", "worker", "pod", "container", "vm", "instance")
 
 
-class _Opened(Enum):
-    SHELL = auto()
-    CONTAINER = auto()
-    CLIENT = auto()  # Such as psql.
+class Location(NamedTuple):
+    """Where a block belongs."""
+
+    reason: Reason | None = None
+    is_elsewhere: bool = False
+    target: SeenTarget | None = None
+    opens_shell: bool = False
+    prompt: str | None = None
+
+
+@dataclass
+class _Shell:
+    opened: Opened
+    text: str
+    sure: bool
+    target: SeenTarget | None
+    prompt: str | None  # The foreign one at which it was opened.
+    step: str
+    programs: set[str] = field(default_factory=set)  # Those that blocks have run in it.
 
 
 class RemoteTracker:
-    """Reads a file in order, and remembers the shells that its blocks opened and did not exit."""
+    """Reads a file in order, and remembers the shells that its blocks opened and did not exit.
 
-    def __init__(self) -> None:
-        self._open_shells: list[tuple[_Opened, str]] = []
+    Without `guessing` it goes only by prompts and by commands.
+    """
+
+    def __init__(self, *, guessing: bool) -> None:
+        self._guessing = guessing
+        self._shells: list[_Shell] = []
+        self._step = ""
         self._prose_prompt: str | None = None
+        self._unread: list[Said] = []  # What it means depends on the block that follows.
+        self._said: Said | None = None  # The last word on another machine.
+        self._is_old = False  # A heading has come since then.
+        self._back: Said | None = None  # The words that brought the operator back, until the next block.
+        self._last = Location()
+        self._programs_here: set[str] = set()
 
-    def read_prose(self, prose: str, *, new_step: bool) -> None:
+    def read_prose(self, prose: str, step: str, heading: str) -> None:
         """A prompt named in prose applies to the rest of its list item, and to adjacent fences."""
+        is_new_step, self._step = step != self._step, step
         prompt = prompt_in_prose(prose)
-        if prompt or new_step or _NEW_PASSAGE.search(prose):
+        if prompt or is_new_step or _NEW_PASSAGE.search(prose):
             self._prose_prompt = prompt
+        if self._guessing:
+            prose = f"## {heading}\n{prose}" if is_new_step else prose
+            if starts_section(prose):
+                self._is_old, self._unread = True, []
+            self._unread += places_in(prose)
 
-    def read_block(self, commands: Sequence[Command], foreign_prompt: str | None, line: int) -> str | None:
-        """Return why the block belongs in the operator's terminal, or None."""
-        inside = self._open_shells[-1][1] if self._open_shells else None
-        opens = [reason for command in commands if (reason := self._follow(command, line))]
-        if foreign_prompt:
-            return f"its prompt, `{foreign_prompt}`, is that of another machine, user or program"
-        if opens:
-            return opens[0]
-        if self._prose_prompt:
-            return f"the text before it shows the prompt `{self._prose_prompt}`"
-        return inside and f"it comes after {inside}, with no `exit` between"
+    def read_block(self, commands: Sequence[Command], transcript: Transcript, line: int) -> Location:
+        shown = next((each for each in transcript.prompts if each.foreign and self._counts(each)), None)
+        prompt = shown.foreign if shown else self._prose_prompt
+        calls = [each for each in commands if each.call and not each.inside]
+        if self._guessing:
+            self._take_prose(calls, prompt, line)
+        around = self._around(calls)
+        opens = self._follow(commands, transcript, prompt, line)
+        target = opens.target if opens else around.target
+        if shown:
+            why = f"its prompt, `{prompt}`, is that of another machine, user or program"
+            found = Location(Reason("place", why, shown.sure), True, target, bool(opens))
+        elif opens:
+            found = opens
+        elif prompt:
+            why = f"the text before it shows the prompt `{prompt}`"
+            found = Location(Reason("place", why, sure=True), True, target)
+        elif self._guessing and (own := next((p for p in transcript.prompts if p.names_this_machine), None)):
+            self._shells, self._said = [], None
+            found = Location(Reason("place", f"its prompt, `{own.text}`, names your own machine"))
+        else:
+            found = around
+        if calls and not found.is_elsewhere:
+            self._programs_here.add(calls[0].program)
+        self._last, self._back = found, None
+        return found._replace(prompt=prompt)
 
-    def _follow(self, command: Command, line: int) -> str | None:
-        if command.inside or command.has_input:
-            return None
-        if command.program in ("exit", "logout") and not command.conditional:
-            del self._open_shells[-1:]
-        opened = _opened_by(command.call)
-        if not opened:
-            return None
-        text = shorten(" ".join(command.call))
-        if opened is _Opened.CLIENT:
-            return f"`{text}` opens another program's prompt"
+    def _counts(self, prompt: Prompt) -> bool:
+        return not prompt.names_this_machine if self._guessing else prompt.sure
+
+    def _take_prose(self, calls: Sequence[Command], prompt: str | None, line: int) -> None:
+        unread, self._unread = self._unread, []
+        if prompt and self._shells and self._shells[-1].prompt == prompt:
+            self._shells.pop()  # The prompt that it was opened at is back.
+        # The prose may only describe what the block does by itself.
+        logs_in, exits = any(reaches_another_machine(each.call) for each in calls), any(map(_exits, calls))
+        for said in unread:
+            if said.place is Place.HERE:
+                self._shells, self._said, self._back = [], None, said
+            elif said.place is Place.LEAVE:
+                if not exits:
+                    self._leave()
+                    self._back = said
+            elif said.place is Place.STILL:
+                if self._last.is_elsewhere and not self._shells:
+                    self._said, self._is_old = said, False
+            elif not logs_in:
+                self._enter(said, calls, line)
+
+    def _enter(self, said: Said, calls: Sequence[Command], line: int) -> None:
+        if said.command:
+            call = scan(said.command).commands[0].call
+            if (login := login_by(call)) and not any(
+                each.text.startswith(f"`{said.command}`") for each in self._shells
+            ):
+                self._open(login, shorten(said.command), None, line, sure=False)
+        elif said.place is not Place.ABOUT or _works_on_the_machine(calls):
+            is_weaker = self._said and not self._is_old and self._said.place.value < said.place.value
+            self._said, self._is_old = self._said if is_weaker else said, False
+
+    def _leave(self) -> None:
+        self._said = self._said if self._shells[1:] else None
+        del self._shells[-1:]
+
+    def _around(self, calls: Sequence[Command]) -> Location:
+        """Where the blocks and the prose before a block have left the operator."""
+        program = calls[0].program if calls else ""
+        if self._shells:
+            shell = self._shells[-1]
+            if self._guessing and self._is_out_of_place(program, shell):
+                why = f"it comes after {shell.text}, but `{program}` is more likely to run on your machine"
+                return Location(Reason("place", why))
+            shell.programs.add(program)
+            why = f"it comes after {shell.text}, with no `exit` between"
+            return Location(Reason("place", why, any(each.sure for each in self._shells)), True, shell.target)
+        if self._said and self._applies(self._said, calls):
+            return Location(Reason("place", f'the text before it says "{self._said.words}"'), True)
+        return Location(self._back and Reason("place", f'the text before it says "{self._back.words}"'))
+
+    def _is_out_of_place(self, program: str, shell: _Shell) -> bool:
+        """Authors often leave out the `exit`."""
+        if program not in _CONTROL or program in shell.programs:
+            return False
+        if all(each.opened is Opened.CONTAINER for each in self._shells[:1]) and not self._shells[0].prompt:
+            return True
+        return shell.step != self._step and program in self._programs_here
+
+    def _applies(self, said: Said, calls: Sequence[Command]) -> bool:
+        if self._is_old:
+            return said.place is Place.LOGIN and _works_on_the_machine(calls)
+        if said.place is Place.ABOUT:
+            return _works_on_the_machine(calls)
+        is_control = bool(calls) and calls[0].program in _CONTROL
+        if said.machine in _IN_A_CLUSTER:
+            return not is_control
+        # "On the primary, run" may come before a command that names the primary itself.
+        return said.place is not Place.THERE or not any(map(_names_a_host, calls[:1]))
+
+    def _follow(
+        self, commands: Sequence[Command], transcript: Transcript, prompt: str | None, line: int
+    ) -> Location | None:
+        """Take note of the shells that a block opens and exits, and return the first that it opens."""
+        first, in_client, sure = None, False, not transcript.doubt
+        # A rare prompt may be misread, and must not be why a later block runs without a review.
+        may_exit = self._guessing or not any(each.is_rare for each in transcript.prompts)
+        for command in (each for each in commands if not (each.inside or each.has_input)):
+            if in_client and (_exits(command) or command.program in ("quit", "q", ".quit", ".exit")):
+                in_client = False
+            elif _exits(command) and may_exit:
+                self._leave()
+            elif login := login_by(command.call):
+                text, in_client = shorten(" ".join(command.call)), login.opened is Opened.CLIENT
+                target = self._open(login, text, prompt, line, sure=sure)
+                what = "another program's prompt" if in_client else "a shell elsewhere"
+                first = first or Location(Reason("place", f"`{text}` opens {what}", sure), True, target, True)
+            elif self._guessing and not (first or command.inert) and may_open_console(command.call):
+                why = f"`{shorten(' '.join(command.call))}` may open another program's prompt"
+                first = Location(
+                    Reason("place", why), True, self._shells[-1].target if self._shells else None, True
+                )
+        return first
+
+    def _open(
+        self, login: Login, text: str, prompt: str | None, line: int, *, sure: bool
+    ) -> SeenTarget | None:
+        shells = self._shells
         # A container is not entered from another container, so assume that an `exit` was left out.
-        if opened is _Opened.CONTAINER and self._open_shells and self._open_shells[-1][0] is opened:
-            self._open_shells.pop()
-        self._open_shells.append((opened, f"`{text}` (line {line})"))
-        return f"`{text}` opens a shell elsewhere"
+        if login.opened is Opened.CONTAINER and shells and shells[-1].opened is Opened.CONTAINER:
+            shells.pop()
+        outer = shells[-1].target if shells else None
+        if target := login.target:
+            is_direct = target.is_direct and not (shells or prompt)
+            target = target._replace(command=text, line=line, is_direct=is_direct)
+        elif outer and login.stays:
+            target = outer._replace(is_direct=False)
+        if login.opened is Opened.CLIENT:
+            return target or outer
+        shells.append(_Shell(login.opened, f"`{text}` (line {line})", sure, target, prompt, self._step))
+        self._said = None
+        return target
 
 
-def _opened_by(call: Sequence[str]) -> _Opened | None:
-    """The kind of prompt that a command opens when its stdin is the terminal, if any."""
-    if not call or len(call) > _MAX_ARGUMENTS:
-        return None
-    program, rest = base_name(call[0]), call[1:]
-    if program in ("sudo", "doas"):
-        inner = from_first_operand(rest, SUDO_VALUE_OPTIONS)
-        if inner:
-            return _opened_by_inner(inner)
-        return _Opened.SHELL if any(map(_LOGIN_OPTION.fullmatch, rest)) else None
-    if program == "ssh":
-        return _ssh(rest)
-    if program in ("chroot", "nsenter"):
-        inner = from_first_operand(rest, ("-t", "--target"))[program == "chroot" :]
-        return _opened_by_inner(inner) if inner else _Opened.SHELL
-    if program in _CONTAINER_TOOLS:
-        return _container(rest)
-    if program == "su" or _LOGINS.match(" ".join((program, *rest))):
-        return None if any(map(_ONE_COMMAND.fullmatch, rest)) or "--" in rest[:-1] else _Opened.SHELL
-    return _Opened.CLIENT if _client_prompts(program, rest) else None
+def _exits(command: Command) -> bool:
+    return command.program in ("exit", "logout") and not command.conditional
 
 
-def _opened_by_inner(inner: Sequence[str]) -> _Opened | None:
-    """The kind of prompt that `inner` opens when it is run by ssh, sudo or the like."""
-    if base_name(inner[0]) in SHELLS | {"$SHELL"}:
-        return None if from_first_operand(inner[1:], ()) else _Opened.SHELL
-    return _opened_by(inner)
+def _names_a_host(command: Command) -> bool:
+    return command.program in _NETWORK and any(
+        each in ("-h", "--host") or each.startswith("--host=") for each in command.call
+    )
 
 
-def _ssh(arguments: Sequence[str]) -> _Opened | None:
-    operands = from_first_operand(arguments, _SSH_VALUE_OPTIONS)
-    if not operands or any(re.fullmatch(r"-[a-zA-Z]*[NGO][a-zA-Z]?|-T", argument) for argument in arguments):
-        return None
-    inner = " ".join(from_first_operand(operands[1:], _SSH_VALUE_OPTIONS)).split()
-    return _opened_by_inner(inner) if inner else _Opened.SHELL
-
-
-def _container(arguments: Sequence[str]) -> _Opened | None:
-    operands = from_first_operand(arguments, _CONTAINER_VALUE_OPTIONS)
-    if operands[:1] in (["compose"], ["container"]):
-        operands = from_first_operand(operands[1:], _CONTAINER_VALUE_OPTIONS)
-    if not operands or operands[0] not in _CONTAINER_VERBS or "--help" in operands:
-        return None
-    verb, *rest = operands
-    if verb == "run" and not any(map(_TERMINAL_OPTION.fullmatch, rest)):
-        return None
-    if "--" in rest:
-        inner = rest[rest.index("--") + 1 :]
-    elif rest and base_name(rest[-1]) in SHELLS:
-        inner = rest[-1:]
-    else:
-        target = from_first_operand(rest, _CONTAINER_VALUE_OPTIONS)
-        inner = from_first_operand(target[1:], _CONTAINER_VALUE_OPTIONS)
-    opened = _opened_by_inner(inner) if inner else _Opened.SHELL
-    return _Opened.CONTAINER if opened is _Opened.SHELL else opened
-
-
-def _client_prompts(program: str, arguments: Sequence[str]) -> bool:
-    if program == "redis-cli":
-        return not from_first_operand(arguments, ("-h", "-p", "-a", "-n", "-u")) and "--scan" not in arguments
-    if program == "sqlite3":
-        return len(from_first_operand(arguments, ())) == 1
-    unfilled = (re.sub("<[^<>]*>", "x", argument) for argument in arguments)
-    return program in CLIENTS and not any(map(_CLIENT_WORK.match, unfilled))
+def _works_on_the_machine(calls: Sequence[Command]) -> bool:
+    """Whether the first command looks at or changes whichever machine it runs on."""
+    if not calls or calls[0].program in _CONTROL | _NETWORK:
+        return False
+    return calls[0].program in _ON_THE_MACHINE or any(map(_SYSTEM_PATH.match, calls[0].call))

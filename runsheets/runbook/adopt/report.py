@@ -47,6 +47,9 @@ def _reasons(block: Block) -> Iterator[str]:
     if state == _TERMINAL:
         yield f"needs your terminal: {adoption.elsewhere if adoption else 'it is marked terminal'}"
     if block.placeholders:
-        yield f"needs {', '.join(placeholder.name for placeholder in block.placeholders)}"
+        names = (f"{each.name} (a guess)" if each.guessed else each.name for each in block.placeholders)
+        yield f"needs {', '.join(names)}"
+    if adoption and any(each.about == "command" for each in adoption.reasons):
+        yield "offered only with a review"
     if adoption and adoption.danger:
         yield f"looks destructive: `{adoption.danger}`"

@@ -37,7 +37,7 @@ class Rereading(NamedTuple):
 
 ARITHMETIC = Rereading("is used in arithmetic", numeric=True)
 EVALUATED = Rereading("feeds arithmetic or an index")
-_AS_NAME = Rereading("is part of a variable's name or index")
+AS_NAME = Rereading("is part of a variable's name or index")
 
 
 def _by(program: str) -> Rereading:
@@ -109,7 +109,7 @@ def _in_builtins(command: Command) -> Iterator[tuple[Word, Rereading]]:
             or (program in ("printf", "test", "[", "[[") and before == "-v")
             or (equals and name.endswith(("]", "]+")) and "<" in name)
         ):
-            yield word, _AS_NAME
+            yield word, AS_NAME
         elif program == "printf" and index == first_argument:
             yield word, Rereading("is part of the format of printf")
 

@@ -1,156 +1,221 @@
 """Turn a fence into a script: strip its prompts, keep continuation lines, and drop pasted output."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from runsheets.shell import ASSIGNMENT, CLIENTS, SHELLS, Scanner
+from runsheets.runbook.adopt.appearance import (
+    first_word,
+    is_code,
+    is_ellipsis,
+    looks_like_command,
+    looks_like_log,
+    looks_like_output,
+    may_be_command,
+    resembles_command,
+)
+from runsheets.runbook.adopt.logins import login_by
+from runsheets.runbook.adopt.prompts import Prompt, any_prompt, usual_prompt
+from runsheets.runbook.adopt.prose import labels_output, mentions_output, says_to_run
+from runsheets.shell import ASSIGNMENT, Scanner, scan
 
-_OWN = r"(?:~[\w./-]*+[ ]?)?\$ | [%❯➜]"
-_FOREIGN = r"""
-    \[[\w.<>-]++@[^\]\n]{1,100}\][ ]?[$\#%]                         # [root@host ~]#
-  | [\w.<>-]++@[\w.<>-]++(?:[: ][\w~/.-]*+)?[ ]?[$\#%>]             # user@host:~$
-  | [\w.-]++=[\#>] | [\w.-]++=[*!]\#                                # psql=#
-  | [A-Za-z][\w.-]++(?:\([\w/,-]++\))?(?::[\w~/.-]++[ ]?)?[$\#]     # sh-5.1#, db-container#
-  | /[ ][$\#] | ~[ ]\#                                              # BusyBox
-  | (?:mysql|sqlite|mongo|redis|cqlsh|SQL|s?ftp|irb\S{0,30}|MariaDB[ ]\[[^\]\n]{1,64}\]|PS[ ][^>\n]{1,100})>
-  | [\w.-]++:(?:\d++|PRIMARY|SECONDARY)> | >>>
-"""
-_PROMPT = re.compile(
-    rf"(?P<indent>[ \t]*+)(?:\([\w.-]++\)[ ]?)?(?:{_OWN}|(?P<foreign>{_FOREIGN}))(?:[ \t\xa0]++|$)",
-    re.VERBOSE,
-)
-_INLINE_CODE = re.compile(r"`([^`\n]{2,200})`|\(([^`()\s]{2,60})\)")
-_HEADING = re.compile(r"^#{1,6} ", re.MULTILINE)
-_ROOT = "# "
-
-_COMMON_PROGRAMS = """
-    ansible ansible-playbook apt apt-get awk aws az brew cat cd ceph chmod chown chroot cp crictl curl dd df
-    dig dmesg dnf docker du echo etcdctl exit export find for free gcloud git grep head helm if ip iptables
-    journalctl jq kill kubectl ln ls lsblk lsof make mkdir mount mv npm oc openssl pip ping podman printf ps
-    python python3 reboot rm rsync scp sed service set sleep source ss ssh su sudo sysctl systemctl tail tar
-    terraform top touch umount unset uptime vault virtctl watch wget while yum
-"""
-_PROGRAMS = SHELLS | CLIENTS | set(_COMMON_PROGRAMS.split())
-_OUTPUT = re.compile(
-    r"""[ \t]*+(?:
-        [A-Z][A-Z%()/_-]++(?:[ ][A-Z%()/_-]++)?(?:[ ]{2,}+|\t)[A-Z%][A-Z%()/_-]    # A table's header,
-      | [A-Z][a-z]++[ ]{2,}+[A-Z]
-      | [+|]?[-=]{3}                                                            # or its rule.
-      | (?:-[ ])?[A-Za-z][\w./-]*+:(?:\s|$)                                     # YAML, or `error: ...`
-      | (?:\[\s*+)?\{\s*+"[^"\n]*+"\s*+:                                        # JSON
-      | \[?\d{4}[-/]\d\d[-/]\d\d[T ]\d | [IWEF]\d{4}[ ]\d\d:                    # A log.
-      | \[?(?:\.\.\.|…)\]?[ \t]*+(?:\n|$)
-      | Error[ ]from[ ]server | No[ ]resources[ ]found
-      | [a-z][\w.]*+/[\w.-]++[ ](?:created|configured|patched|deleted|unchanged|scaled|labeled)\b
-    )""",
-    re.VERBOSE,
-)
-_LABEL = re.compile(
-    r"(?:(?:an?|the|example|sample|expected|typical|possible|truncated|partial|command) ){0,3}"
-    r"(?:output|response|result)s?(?: example| \(.*\))?",
-    re.IGNORECASE,
-)
-_MENTION = re.compile(
-    r"\b(?:output|prints|returns|you (?:should|will) (?:see|get)|looks? (?:something )?like|similar to)\b",
-    re.IGNORECASE,
-)
-_PROSE_TAIL = 200
+_ROOT = Prompt("#", foreign="#")
+_ANGLE = Prompt(">", is_rare=True)
+_COMMAND_START = re.compile(r"\s*[a-z/~(\[{][^:]*$")
 
 
 class Transcript(NamedTuple):
     script: str  # Empty if the fence holds no command.
-    foreign_prompt: str | None = None
+    prompts: tuple[Prompt, ...] = ()
+    left_out: tuple[int, ...] = ()
+    doubt: str | None = None  # Why it may hold no command after all.
+
+    @property
+    def first_line(self) -> str:
+        return next(filter(is_code, self.script.split("\n")), "")
 
 
 def read_transcript(code: str, prose: str, *, session: bool) -> Transcript:
     """`session` is true when the fence's language, such as `console`, means a terminal transcript."""
     lines = code.removesuffix("\n").split("\n")
     if _shows_root_prompt(lines, session):
-        own = [f"$ {line[2:]}" if _is_root_command(line) else line for line in lines]
-        return Transcript(_read_prompted(own).script, "#")
-    if _has_prompt(lines):
+        return _read_marked(lines, _ROOT, _is_root_command)
+    if _has_prompt(lines, usual_prompt):
         return _read_prompted(lines)
-    first = next(filter(_is_code, lines), "")
-    if _looks_like_output("\n".join(lines)) and not any(map(_looks_like_command, lines)):
+    doubt = _doubt(lines, prose)
+    if _has_prompt(lines, any_prompt):
+        return _read_prompted(lines, keeps_logins=True)._replace(doubt=doubt)
+    if _is_commented_command(lines):
+        return _read_marked(lines, _ROOT, _follows_hash)._replace(doubt=doubt)
+    if _follows_angle(first := next(filter(is_code, lines), "")):
+        return _read_marked(lines, _ANGLE, lambda line: line.startswith("> "))._replace(doubt=doubt)
+    if doubt and (labels_output(prose) or not resembles_command(first)):
         return Transcript("")
-    return Transcript("" if _introduced_as_output(prose, first) else _read_plain(lines))
+    return _read_plain(lines)._replace(doubt=doubt)
 
 
-def prompt_in_prose(prose: str) -> str | None:
-    """The last prompt that the prose names, as in "(`db-1#`) Restart it", if it is another machine's."""
-    prompt = None
-    for quoted in _INLINE_CODE.finditer(_HEADING.split(prose)[-1]):
-        found = _PROMPT.match(quoted[1] or quoted[2])
-        # `word$` is more often a regular expression than a prompt.
-        if found and not re.fullmatch(r"[\w.]+\$", found["foreign"] or ""):
-            prompt = found["foreign"]
-    return prompt
+def read_unlabelled(code: str, prose: str) -> Transcript:
+    """For a fence with no language and for indented code, which must start with a command."""
+    lines = code.removesuffix("\n").split("\n")
+    first = next(filter(is_code, lines), "")
+    transcript = read_transcript(code, prose, session=False)
+    if code.startswith("#!") or labels_output(prose) or not transcript.script:
+        return Transcript("")
+    start = transcript.first_line
+    if transcript.prompts:
+        is_command = bool(any_prompt(first)) or resembles_command(start)
+    elif ASSIGNMENT.match(start.strip()) and "$(" not in start and " " not in start.strip():
+        is_command = says_to_run(prose) or any(map(_runs_a_program, lines))  # Or it is a file of settings.
+    else:
+        is_asked_for = says_to_run(prose) and not mentions_output(prose)
+        is_command = resembles_command(first) or (is_asked_for and may_be_command(first))
+    return transcript._replace(doubt="it has no language") if is_command else Transcript("")
 
 
-def _is_code(line: str) -> bool:
-    return line.lstrip()[:1] not in ("", "#")
+def _runs_a_program(line: str) -> bool:
+    return resembles_command(line) and not ASSIGNMENT.match(line.strip())
+
+
+def _doubt(lines: Sequence[str], prose: str) -> str | None:
+    """Why a fence with no usual prompt may not be meant to run."""
+    first = next(filter(is_code, lines), "")
+    if not first:
+        return "it may be only a comment"
+    # "Check the output of:" often introduces a command, so the fence must not look like one.
+    could_be_command = looks_like_command(first) or _COMMAND_START.match(first)
+    if labels_output(prose) or (mentions_output(prose) and not could_be_command):
+        return "the text before it mentions output"
+    start = lines.index(first)
+    starts_as_output = looks_like_output("\n".join(lines)) or _starts_output(lines, start)
+    if starts_as_output and not any(map(_ends_output, lines[start:])):
+        return "it starts like output"
+    return None
 
 
 def _is_root_command(line: str) -> bool:
     return (
-        line.startswith(_ROOT) and _looks_like_command(line[2:]) and line[2:].split()[0] not in ("if", "for")
+        line.startswith("# ") and looks_like_command(line[2:]) and first_word(line[2:]) not in ("if", "for")
     )
 
 
 def _shows_root_prompt(lines: Sequence[str], session: bool) -> bool:
     """Whether `# ` is root's prompt and not a comment: a command follows it, and then only output."""
-    rest = list(filter(_is_code, lines))
-    if not _is_root_command(lines[0]) or any(
-        _looks_like_command(line) or _PROMPT.match(line) for line in rest
-    ):
+    rest = list(filter(is_code, lines))
+    if not _is_root_command(lines[0]) or any(looks_like_command(line) or usual_prompt(line) for line in rest):
         return False
-    return session or (bool(rest) and _looks_like_output(rest[0]))
+    return session or (bool(rest) and looks_like_output(rest[0]))
 
 
-def _has_prompt(lines: Sequence[str]) -> bool:
+def _follows_hash(line: str) -> bool:
+    return line.startswith("# ") and resembles_command(line[2:]) and first_word(line[2:]) not in ("if", "for")
+
+
+def _is_commented_command(lines: Sequence[str]) -> bool:
+    """As a comment, it would leave the fence with no command, or with only the end of one."""
+    rest = (line for before, line in zip(["", *lines], lines, strict=False) if not _goes_on(before))
+    following = next(filter(is_code, rest), None)
+    is_alone = following is None or looks_like_output(following) or looks_like_log(following)
+    return _follows_hash(lines[0]) and is_alone and not any(map(_runs_a_program, filter(is_code, rest)))
+
+
+def _follows_angle(line: str) -> bool:
+    """`> notes.txt` empties a file, but nobody writes `> cat notes.txt` to empty one named cat."""
+    rest = line[2:]
+    has_arguments = len(rest.split()) > 1 and first_word(rest).isalpha() and may_be_command(rest)
+    return line.startswith("> ") and (
+        has_arguments or (resembles_command(rest) and "." not in first_word(rest))
+    )
+
+
+def _goes_on(line: str) -> bool:
+    return line.rstrip().endswith("\\")
+
+
+def _read_marked(lines: Sequence[str], prompt: Prompt, has_it: Callable[[str], bool]) -> Transcript:
+    """For a prompt of one character, which means something else on other lines."""
+    own, continues = [], False
+    for line in lines:
+        if continues:
+            own.append(line.removeprefix(f"{prompt.text} "))
+        else:
+            own.append(f"$ {line[2:]}" if has_it(line) else line)
+        continues = _goes_on(line) and (continues or has_it(line))
+    return _read_prompted(own, keeps_logins=prompt.is_rare)._replace(prompts=(prompt,))
+
+
+def _has_prompt(lines: Sequence[str], prompt_of: Callable[[str], Prompt | None]) -> bool:
+    if not any(map(prompt_of, lines)):
+        return False
     scanner = Scanner()
     for line in lines:
-        if not (scanner.in_text or scanner.after_backslash) and _PROMPT.match(line):
+        if not (scanner.in_text or scanner.after_backslash) and prompt_of(line):
             return True
         scanner.feed(line)
-    # An apostrophe in a comment or in output can hide the prompts after it.
-    return not scanner.complete and any(map(_PROMPT.match, lines))
+    return not scanner.complete  # An apostrophe in a comment or in output can hide the prompts after it.
 
 
-def _read_plain(lines: Sequence[str]) -> str:
+def _starts_output(lines: Sequence[str], index: int) -> bool:
+    return looks_like_output("\n".join(lines[index : index + 3]))
+
+
+def _ends_output(line: str) -> bool:
+    return looks_like_command(line) and "  " not in line.strip()  # A table's row has wide gaps.
+
+
+def _read_plain(lines: Sequence[str]) -> Transcript:
     kept: list[str] = []
+    left_out: list[int] = []
+    programs: set[str] = set()
     index, in_output = 0, False
     while index < len(lines):
         line = lines[index]
-        resumes = _looks_like_command(line) and "  " not in line.strip()  # A table's row has wide gaps.
-        in_output = (in_output and not resumes) or _looks_like_output("\n".join(lines[index : index + 3]))
-        command = [] if in_output else list(_command(line, lines, index + 1, prompted=False))
-        kept += command
-        index += len(command) or 1
-    return _script(kept)
+        if in_output and not line[:1].isspace():
+            is_set_apart = not lines[index - 1].strip() and " " in line.strip()
+            is_likely = may_be_command(line) and (is_set_apart or first_word(line) in programs)
+            in_output = not (is_likely or resembles_command(line))
+        in_output &= not _ends_output(line)
+        in_output |= looks_like_log(line) or (_starts_output(lines, index) and not is_ellipsis(line))
+        if in_output or is_ellipsis(line):
+            # What follows `...` is more often the rest of a file or of some output than a command.
+            in_output |= not any(map(may_be_command, lines[index + 1 : index + 2]))
+            left_out += [index] if line.strip() else []
+            index += 1
+            continue
+        kept += (command := list(_command(line, lines, index + 1, prompted=False)))
+        programs.add(first_word(line))
+        index += len(command)
+    return Transcript(_script(kept), (), tuple(left_out))
 
 
-def _read_prompted(lines: Sequence[str]) -> Transcript:
+def _read_prompted(lines: Sequence[str], *, keeps_logins: bool = False) -> Transcript:
+    """A rare prompt may be misread, and to drop an `ssh` as output would let what follows it run here."""
     kept: list[str] = []
-    index, prompted, foreign = 0, False, None
+    left_out: list[int] = []
+    prompts: dict[str, Prompt] = {}
+    index = 0
     while index < len(lines):
         line, command = lines[index], []
-        if prompt := _PROMPT.match(line):
-            prompted, foreign = True, foreign or prompt["foreign"]
-            first, indent = line[prompt.end() :], prompt["indent"]
-            command = _with_continuation_prompts(first, lines, index + 1, indent) or list(
-                _command(first, lines, index + 1, prompted=True, indent=indent)
+        if prompt := any_prompt(line):
+            prompts.setdefault(prompt.text, prompt)
+            first = line[prompt.end :]
+            command = _with_continuation_prompts(first, lines, index + 1, prompt.indent) or list(
+                _command(first, lines, index + 1, prompted=True, indent=prompt.indent)
             )
             kept += _without_last_backslash(command)
-        elif not prompted and _looks_like_command(line):
+        elif (not prompts and looks_like_command(line)) or (keeps_logins and _logs_in(line)):
             kept += (command := list(_command(line, lines, index + 1, prompted=True)))
         elif line.startswith("#") or (not line.strip() and kept and kept[-1]):
             kept.append(line.strip())
+        elif line.strip():
+            left_out.append(index)
         index += len(command) or 1
     while kept and not kept[-1]:
         kept.pop()
-    return Transcript(_script(kept), foreign)
+    return Transcript(_script(kept), tuple(prompts.values()), tuple(left_out))
+
+
+def _logs_in(line: str) -> bool:
+    return any(login_by(command.call) for command in scan(line).commands)
 
 
 def _command(
@@ -168,10 +233,10 @@ def _command(
         if scanner.complete or following is None:
             return
         line = following
-        if prompted and not scanner.in_text and (prompt := _PROMPT.match(line)):
+        if prompted and not scanner.in_text and (prompt := any_prompt(line)):
             if scanner.after_backslash:
                 return
-            line = line[prompt.end() :]
+            line = line[prompt.end :]
 
 
 def _with_continuation_prompts(first: str, lines: Sequence[str], start: int, indent: str) -> list[str]:
@@ -195,23 +260,4 @@ def _without_last_backslash(command: list[str]) -> list[str]:
 
 
 def _script(lines: Sequence[str]) -> str:
-    return "".join(f"{line}\n" for line in lines) if any(map(_is_code, lines)) else ""
-
-
-def _looks_like_command(line: str) -> bool:
-    first = next(iter(line.split(maxsplit=1)), "")
-    return first in _PROGRAMS or first.startswith(("./", "$")) or bool(ASSIGNMENT.match(first))
-
-
-def _looks_like_output(text: str) -> bool:
-    return bool(_OUTPUT.match(text))
-
-
-def _introduced_as_output(prose: str, first_line: str) -> bool:
-    """Whether the last line of the prose says that a fence with no prompts is output."""
-    last = prose.rstrip()[-_PROSE_TAIL:].rpartition("\n")[2]
-    if _LABEL.fullmatch(last.strip(" \t#>*_-:.")):
-        return True
-    # "Check the output of:" often introduces a command, so the fence must not look like one.
-    could_be_command = _looks_like_command(first_line) or re.match(r"\s*[a-z/~(\[{][^:]*$", first_line)
-    return bool(_MENTION.search(last)) and not could_be_command
+    return "".join(f"{line}\n" for line in lines) if any(map(is_code, lines)) else ""

@@ -1,0 +1,68 @@
+"""What adopting found out about a block that its author did not flag. A review shows this."""
+
+from typing import Literal, NamedTuple
+
+PLACEHOLDER_PREFIX = "RUNSHEETS_VALUE_"
+NOT_VALID = "it is not valid shell"
+
+
+class Placeholder(NamedTuple):
+    text: str  # As written: <pod name>
+    name: str  # As the operator supplies it: POD_NAME
+    secret: bool = False  # By its name, or by where this block puts it.
+    guessed: bool = False  # It may be right as it is. With `text` as its value, it is kept as written.
+
+    @property
+    def variable(self) -> str:
+        return PLACEHOLDER_PREFIX + self.name
+
+
+class Reason(NamedTuple):
+    """Why a block was read as it was."""
+
+    about: Literal["command", "place", "value", "danger"]
+    text: str  # A clause, with any code in backticks.
+    sure: bool = False  # Otherwise it is a guess, which does not change what runs without a review.
+
+
+class SeenTarget(NamedTuple):
+    """Where an `ssh`, `kubectl exec` or `docker exec` line leads. Its words are as the runbook has them."""
+
+    kind: Literal["ssh", "kubectl", "docker", "podman"]
+    name: str  # With any `user@`. It may hold a `<placeholder>`, a `$VARIABLE` or `$(…)`.
+    options: tuple[str, ...] = ()  # Those that choose or reach it, such as `-n shop` and `-p 2222`.
+    container: str | None = None
+    command: str = ""  # The line that was seen, shortened.
+    line: int = 0  # The file's line of the fence that it was seen in, or before.
+    is_direct: bool = True  # Not so if it is entered from another shell, or `su` or the like followed.
+
+
+class Item(NamedTuple):
+    """An item of the numbered list that makes up a step."""
+
+    number: int  # As a reader sees it.
+    text: str  # Its first paragraph, as markdown on one line.
+    line: int
+    end: int  # The file's line after its last.
+
+
+class Adoption(NamedTuple):
+    fence: str  # The text as written; Block.code is the script made from it.
+    placeholders: tuple[Placeholder, ...] = ()
+    elsewhere: str | None = None  # Why it belongs in the operator's terminal, when it does.
+    danger: str | None = None  # The command that looks destructive, when one does.
+    name: str | None = None
+    in_run_all: bool = True
+    left_out: tuple[int, ...] = ()  # The indexes in `fence.split("\n")` of the lines that the script lacks.
+    prompts: tuple[str, ...] = ()  # Those that were stripped, each once.
+    reasons: tuple[Reason, ...] = ()
+    target: SeenTarget | None = None  # The one that it opens, or else the one that it seems to be inside.
+    opens_shell: bool = False  # Its own script has such a line, so it cannot simply be sent to `target`.
+    foreign_prompt: str | None = (
+        None  # Another machine's or program's, in the fence or in the text before it.
+    )
+    item: Item | None = None
+
+    @property
+    def surely_elsewhere(self) -> bool:
+        return bool(self.elsewhere) and any(each.sure for each in self.reasons if each.about == "place")
