@@ -47,6 +47,8 @@ class Actions(Approvals):
         self._resolve_for(id, by)
         with self._acting(digest):
             block, by = self._block(id, digest), by or self._context.operator
+            if review == "waived" and block.adoption:
+                block = consent.without_review(self.runbook, block, self.variables.filled)
             consent.require_executable(block, review)
             target = self._target_for(block, target)
             given = self._require_ready(block, target)

@@ -1,7 +1,7 @@
 """Which blocks may be run or confirmed and which steps marked, and on whose word."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal
 
 from runsheets.engine.assistant import require_person
@@ -77,6 +77,13 @@ def require_review(block: Block, review: Review | None, by: Operator) -> None:
     """`agreed`: the operator read the script. `here`: and chose to run it here. `waived`: nobody reads it."""
     if block.adoption and not (review in ("agreed", "here") or (review == "waived" and _may_waive(by))):
         raise ReviewRequired(f"block {block.id} was not marked to run by its author; review its script first")
+
+
+def without_review(runbook: Runbook, block: Block, filled: Collection[str]) -> Block:
+    unreviewed = runbook.without_review(filled).find_block(block.id)
+    if not (unreviewed and unreviewed.adoption):
+        raise ReviewRequired(f"block {block.id} may not be a command; review its script first")
+    return unreviewed
 
 
 def require_terminal(block: Block) -> None:

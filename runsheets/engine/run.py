@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, cast
 
@@ -106,39 +106,56 @@ class Run(Commands):
         """Run the steps that have no mark yet, or those named, with nobody there to ask."""
         if any(isinstance(each, str) for each in (steps, skip, confirm, limit)):
             raise TypeError("steps, skip, confirm and limit each take a list of names")
-        self.fetch()
-        with self._acting():
-            policy = Policy(
-                review=review != "waived",
-                preconfirmed=confirm,
-                changed_targets=targets,
-                wait_for_approval=wait_for_approval,
-                override_approval=override_approval,
-            )
-            rest = not (steps or start)
-            plan = self.plan(Selection(steps, start, skip, rest, rollback_on_failure=rollback_on_failure))
-            missing = self.missing(plan, read_limit(limit) if limit else self.state.tracker.limit)
-            problems = [
-                *policy.bad_confirmations(self.runbook, missing.digest),
-                *missing.uncaptured,
-                *missing.targets.problems,
-            ]
-            asked = preflight(plan, missing, policy)
-            if problems := problems + [each.need for each in asked if not self._is_approved(each)]:
-                raise RunError(f"nothing was run: {'; '.join(problems)}")
-            if limit:
-                self.limit_to(limit)
-            walk = self.start_walk(plan, policy)
-        try:
-            if on_event:
-                for event in events(walk.advance, walk.wait, lambda: True):
-                    on_event(event)
-            return walk.run_to_end()
-        finally:
-            walk.abandon()  # After Ctrl-C or an error in `on_event`, no block may run on unseen.
+        with self._without_review() if review == "waived" else contextlib.nullcontext():
+            self.fetch()
+            with self._acting():
+                policy = Policy(
+                    review=review != "waived",
+                    preconfirmed=confirm,
+                    changed_targets=targets,
+                    wait_for_approval=wait_for_approval,
+                    override_approval=override_approval,
+                )
+                rest = not (steps or start)
+                plan = self.plan(Selection(steps, start, skip, rest, rollback_on_failure=rollback_on_failure))
+                missing = self.missing(plan, read_limit(limit) if limit else self.state.tracker.limit)
+                problems = [
+                    *policy.bad_confirmations(self.runbook, missing.digest),
+                    *missing.uncaptured,
+                    *missing.targets.problems,
+                ]
+                asked = preflight(plan, missing, policy)
+                if problems := problems + [each.need for each in asked if not self._is_approved(each)]:
+                    raise RunError(f"nothing was run: {'; '.join(problems)}")
+                if limit:
+                    self.limit_to(limit)
+                walk = self.start_walk(plan, policy)
+            try:
+                if on_event:
+                    for event in events(walk.advance, walk.wait, lambda: True):
+                        on_event(event)
+                return walk.run_to_end()
+            finally:
+                walk.abandon()  # After Ctrl-C or an error in `on_event`, no block may run on unseen.
 
     def _is_approved(self, question: Question) -> bool:
         return question.kind == "approval" and not self.unapproved(question.planned.blocks[-1])
+
+    @contextlib.contextmanager
+    def _without_review(self) -> Iterator[None]:
+        """For as long as it lasts, an adopted runbook is read with no guesses."""
+        with self._acting():
+            reviewed = self.runbook
+            if (unreviewed := reviewed.without_review(self.variables.filled)) is not reviewed:
+                self._take_up(unreviewed)
+            for warning in (each for each in unreviewed.warnings if each not in reviewed.warnings):
+                self._log("warn", warning)
+        try:
+            yield
+        finally:
+            with self._context.changing():
+                if self.runbook is unreviewed is not reviewed and not self.ending:
+                    self._take_up(reviewed)
 
     def record_lint(self, problems: Sequence[str]) -> None:
         """For a test. It goes last, and so shows that the test got to its end."""

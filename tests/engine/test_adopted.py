@@ -57,3 +57,23 @@ def test_a_template_never_runs(session, tmp_path):
     run, block = adopted(session, tmp_path, "$ echo <%= name %>")
     with pytest.raises(RunError, match="not executable"):
         run.execute(block, review="here")
+
+
+def guessed(session, tmp_path):
+    text = "## Go\nSSH to the box:\n```sh\nbasename TARGET_POD\n```\nLocally:\n```\necho new\n```\n"
+    return session.open(Runbook.load(write(tmp_path / "notes.md", text), adopt=True))
+
+
+def test_a_waived_review_goes_by_no_guess(session, tmp_path):
+    run = guessed(session, tmp_path)
+    assert run.execute("010-go-1", review="waived").wait().output() == "TARGET_POD\n"
+    with pytest.raises(ReviewRequired):
+        run.execute("010-go-2", review="waived")
+    assert run.execute("010-go-2", review="agreed").wait().output() == "new\n"
+
+
+def test_nor_does_a_walk_with_none(session, tmp_path):
+    run = guessed(session, tmp_path)
+    assert run.walk(review="waived").exit_status == 0
+    assert [each.output() for each in run.executions.values()] == ["TARGET_POD\n"]
+    assert [block.kind for block in run.runbook.blocks.values()] == ["terminal", "run"]

@@ -92,11 +92,23 @@ def run_at_terminal(load: Callable[[], Runbook], request: Request, settings: Set
         return command.run()
 
 
+def _without_review(runbook: Runbook, request: Request, settings: Settings) -> Runbook:
+    """A guessed value that the resumed run was given must not go back to its example."""
+    given = set(request.inputs)
+    if request.resume and runbook.adopted:
+        root, record = settings.runs_dir, request.record
+        earlier = plan_resumption(root, runbook, record, request.inputs, rollback=request.rollback)
+        given.update(earlier.variables.get("filled", ()))
+    return runbook.without_review(given)
+
+
 class RunCommand:
     def __init__(
         self, console: Console, runbook: Runbook, request: Request, settings: Settings, *, attended: bool
     ) -> None:
         self._console, self._screen = console, console.screen
+        if request.no_review:
+            runbook = _without_review(runbook, request, settings)
         self._runbook, self._request, self._settings = runbook, request, settings
         self._policy = Policy(
             attended=attended,
