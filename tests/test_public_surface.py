@@ -38,7 +38,7 @@ ATTRIBUTES = {
     "Step": """slug title kind position number timeout cwd destructive body blocks warnings condition ask
         always""",
     "Block": """id lang flags kind code line executable expect_for digest referenced_variables placeholders
-        warnings""",
+        warnings destructive""",
     "Library": "entries",
     "Session": "id dir status runs",
     "Run": "record digest undecided to_repeat verdict environment overrides others",
@@ -52,7 +52,7 @@ ATTRIBUTES = {
     "runbook_test": "outcome problems run checks",
     "check_result": "block outcome detail seconds",
     "environment": "name inputs protected",
-    "placeholder": "text name",
+    "placeholder": "text name guessed",
     "verdict": "state reasons",
     "walk_result": "ok outcome detail exit_status steps",
     "step_result": "slug outcome detail seconds not_applicable is_cleanup",
