@@ -290,6 +290,8 @@ def documented_options(command):
             return options_table("approval.md", "Options"), set()
         case ["mcp"]:
             return options_table("assistants.md", "Options"), set()
+        case ["adopt"]:
+            return options_table("adopting.md", "Making it a runbook"), set()
         case ["test"]:
             return options_table("testing.md", "Options"), set()
         case ["undo"]:

@@ -18,6 +18,7 @@ from runsheets.errors import Error, cause
 SUBCOMMANDS = {name: (name, "command") for name in ("run", "history", "store", "undo")}
 # Without an argument these still name a runbook to serve, as they did before they were commands.
 _NEED_AN_ARGUMENT = {
+    "adopt": ("adopt", "command"),
     "resume": ("resume", "resume"),
     "rollback": ("resume", "rollback"),
     "test": ("test", "command"),

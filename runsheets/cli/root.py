@@ -13,6 +13,7 @@ Commands, each with its own --help:
   runsheets approve RUN    Approve or refuse a step that someone else is about to run
   runsheets test PATH      Lint runbooks and run their checks, to find rot
   runsheets mcp PATH       Serve runbooks and records to an AI assistant
+  runsheets adopt FILE     Print a plain markdown file as a runbook, or rewrite it
   runsheets history ...    Read, verify, compare and export the records
   runsheets store ...      See the disk that records use, and free some
   runsheets undo RUN       Put back the files that a run backed up

@@ -28,6 +28,7 @@ from .model import (
     slugs_named as slugs_named,
     step_name as step_name,
 )
+from .native import as_native as as_native
 from .outline import is_hidden as is_hidden
 from .search import search_runbooks as search_runbooks
 from .secret_defaults import (
