@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from runsheets.engine import assistant, consent, inputs, launch
-from runsheets.engine.approvals import Approvals
 from runsheets.engine.context import clean_text, recording
 from runsheets.engine.execution import Execution
 from runsheets.engine.executor import Attempt
 from runsheets.engine.identity import Operator, clean_name
 from runsheets.engine.missing import values_digest
 from runsheets.engine.resume import last_failed, rollback_doubt, undoing_doubt
+from runsheets.engine.reviews import Reviews
 from runsheets.errors import ConfirmationRequired, InputError, RunError, ValuesNeeded
 from runsheets.process import Target, WindowSize
 from runsheets.record.entries import Ack, Consent, Marked, Note, Review, Tested
@@ -23,7 +23,7 @@ from runsheets.record.tracker import ROLLBACK
 from runsheets.runbook import Block, Step
 
 
-class Actions(Approvals):
+class Actions(Reviews):
     """An action's `by` is who takes it. None means whoever opened the session."""
 
     def execute(
@@ -47,9 +47,9 @@ class Actions(Approvals):
         self._resolve_for(id, by)
         with self._acting(digest):
             block, by = self._block(id, digest), by or self._context.operator
-            if review == "waived" and block.adoption:
-                block = consent.without_review(self.runbook, block, self.variables.filled)
+            block, review = self._as_reviewed(block, review, digest)
             consent.require_executable(block, review)
+            self._require_fit_for_its_place(block)
             target = self._target_for(block, target)
             given = self._require_ready(block, target)
             consent.require_review(block, review, by)
@@ -58,13 +58,26 @@ class Actions(Approvals):
             if block.destructive:
                 granted = self._codes.take_grant(block, target)
                 given["confirmed"] = granted or self._confirm(
-                    block, confirm, preconfirmed, by, [target] if target else []
+                    block, confirm, preconfirmed, by, [target] if target and not block.adoption else []
                 )
             if block.interactive:
                 window = window or launch.DEFAULT_WINDOW
             return self._start(
                 block, window if block.interactive or block.adoption else None, given, by, target
             )
+
+    def _as_reviewed(
+        self, block: Block, review: Review | None, digest: str | None
+    ) -> tuple[Block, Review | None]:
+        if not block.adoption:
+            return block, review
+        if review == "waived":
+            return consent.without_review(self.runbook, block, self.variables.filled), review
+        if digest and (now := self.reviewed(block)) != block and digest != self.runbook.fingerprint(now):
+            raise RunError(f"the script or the place of block {block.id} has been changed; review it again")
+        now = self.reviewed(block, here=review == "here")
+        is_brought_here = review == "agreed" and block.kind == "terminal" and now.executable and not now.on
+        return now, "here" if is_brought_here else review
 
     def challenge(self, id: str, targets: Sequence[str] = ()) -> str:
         """A destructive block's code, to ask for before the block is tried."""
@@ -109,7 +122,7 @@ class Actions(Approvals):
         self._resolve_for(id, by)
         with self._acting(digest):
             block = self._block(id, digest)
-            consent.require_terminal(block)
+            consent.require_terminal(block if block.kind == "terminal" else self.reviewed(block))
             target = self._target_for(block, target)
             self._require_wanted(block, target)
             approval = self._require_approval(block, target)
@@ -300,7 +313,7 @@ class Actions(Approvals):
         )
 
     def _block(self, block_id: str, seen: str | None) -> Block:
-        return consent.find_block(self._as_seen(seen), block_id, seen)
+        return self._block_as_shown(block_id, seen)
 
     def _resolve_for(self, block_id: str, by: Operator | None) -> None:
         """Ahead of the lock, as it may run a program."""

@@ -10,7 +10,7 @@ from runsheets.engine.assistant import require_person
 from runsheets.engine.execution import Execution
 from runsheets.engine.executor import Attempt
 from runsheets.engine.identity import Operator
-from runsheets.errors import ConfirmationRequired, InputError, RunError, TargetError
+from runsheets.errors import ConfirmationRequired, InputError, TargetError
 from runsheets.process import WindowSize
 from runsheets.record.entries import Consent
 from runsheets.runbook import Block
@@ -22,19 +22,6 @@ _FROM_THE_ENVIRONMENT = ("bash", "-c", f'eval "unset {_CODE}; ${_CODE}"')
 
 
 class Commands(Actions):
-    @property
-    def commands_refused(self) -> str | None:
-        """Why no command can be run now."""
-        if not self._context.commands:
-            return "unplanned commands are off in this session"
-        for approval, slug in list(self._context.waiting.items()):
-            where = "" if slug == self.slug else f" of {slug}"
-            return (
-                f"step {approval.step.slug}{where} is waiting for approval, and no unplanned command runs "
-                "until that is answered or withdrawn"
-            )
-        return None
-
     def execute_command(
         self,
         code: str,
@@ -91,10 +78,6 @@ class Commands(Actions):
         return self._run_command(
             code, confirm, runbooks.set_named(self.runbook, on), names, timeout, None, by
         )
-
-    def _require_commands(self) -> None:
-        if reason := self.commands_refused:
-            raise RunError(reason)
 
     def _run_command(
         self,

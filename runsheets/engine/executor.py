@@ -138,10 +138,12 @@ class Executor:
             entry["target"] = launch.target.name
         if block.unplanned:
             entry["unplanned"] = True
-        if block.unplanned and block.on:
+        if (block.unplanned or block.adoption) and block.on:
             entry["set"] = block.on.text
         if block.adoption:
             entry["fence"] = block.fence
+        if block.adoption and block.adoption.unedited is not None:
+            entry["unedited"] = block.adoption.unedited
         if launch.bound:
             entry["bound"] = launch.bound
         if launch.filled:
@@ -179,6 +181,7 @@ class Executor:
         launch, log, block, tags = attempt.launch, self.context.log, execution.block, self._tags(execution)
         how = " (background)" if execution.background else ""
         how = " (confirmed)" if "confirmed" in attempt.consent else how
+        how += " (edited at review)" * bool(block.adoption and block.adoption.unedited is not None)
         how += " (unplanned)" * block.unplanned + self.context.credit(attempt.by)
         where = f" {'on' if block.is_remote else 'for'} {launch.target.name}" if launch.target else ""
         log.write("info", tags, f"execute {block.lang} via {shlex.join(block.command)}{where}{how}")

@@ -233,6 +233,7 @@ def prepare(
         given = _without_failed_captures(runbook, block, values, variables)
         sent = _sent(runbook, block, given | variables.captured | own, variables)
         env, backups, restore = sent | ids | dict.fromkeys(own.keys() - bound, name or ""), [], None
+        env |= {each.variable: variables.filled[each.name] for each in block.placeholders}
         del env["RUNSHEETS_RUN_DIR"]  # It is a path on this machine.
     else:
         given = _without_failed_captures(runbook, block, inherited | dict(values), variables)

@@ -157,6 +157,23 @@ class OpenRun:
         return [name for name in self.runbook.asked if name not in self._answered]
 
     @property
+    def commands_refused(self) -> str | None:
+        """Why nothing can be run now that an operator has typed."""
+        if not self._context.commands:
+            return "unplanned commands are off in this session"
+        for approval, slug in list(self._context.waiting.items()):
+            where = "" if slug == self.slug else f" of {slug}"
+            return (
+                f"step {approval.step.slug}{where} is waiting for approval, and no unplanned command runs "
+                "until that is answered or withdrawn"
+            )
+        return None
+
+    def _require_commands(self) -> None:
+        if reason := self.commands_refused:
+            raise RunError(reason)
+
+    @property
     def _environment_variable(self) -> dict[str, str]:
         """Blank with no environment, or a run started from a block would pass on the outer run's."""
         wanted = self.environment or ENVIRONMENT in os.environ

@@ -10,7 +10,7 @@ from runsheets.engine.identity import Operator
 from runsheets.engine.inputs import value_of
 from runsheets.engine.missing import MissingValues
 from runsheets.engine.plan import Plan, PlannedStep
-from runsheets.runbook import Block, Runbook, Step
+from runsheets.runbook import Block, Item, Runbook, Step
 
 Kind = Literal[
     "start",  # Before a step.
@@ -27,6 +27,7 @@ Kind = Literal[
     "blank",  # Before a block that uses a value which an earlier block left blank.
     "by_hand",  # For a terminal block.
     "review",  # Before an adopted block.
+    "item",  # At an item that has no block, in an adopted step that is one numbered list.
     "interactive",  # Before a block that asks questions of its own.
     "confirm",  # Before a destructive block.
     "sign_off",  # After a step that its blocks cannot finish.
@@ -48,6 +49,7 @@ class Question:
     values_digest: str = ""  # Of the values that a destructive block would get.
     repeated: bool = False  # The block has been tried before in this walk.
     has_default: bool = False  # The input that is asked for can do without an answer.
+    item: Item | None = None  # Of such a list: the one that the question is about.
     id: str = field(default_factory=lambda: os.urandom(6).hex(), init=False, compare=False)
 
     @property
@@ -106,6 +108,10 @@ class Policy:
     @property
     def can_get_approval(self) -> bool:
         return bool(self.attended or self.wait_for_approval or self.override_approval)
+
+    @property
+    def goes_by_item(self) -> bool:
+        return self.attended and self.review
 
     def __call__(self, question: Question) -> Answer | None:
         """None means that a person must answer."""
@@ -218,6 +224,14 @@ def confirming(planned: PlannedStep, block: Block, challenge: str = "") -> Quest
 def confirming_again(question: Question, typed: str, challenge: str) -> Question:
     reason = "Something has changed." if typed.strip() == question.challenge else "That is not the code."
     return replace(question, challenge=challenge, reason=reason)
+
+
+def for_items(planned: PlannedStep, after: int, before: int | None) -> Iterator[Question]:
+    """About each item that has no block, and that starts between these lines."""
+    with_blocks = {block.adoption.item for block in planned.step.actions if block.adoption}
+    for item in planned.step.items:
+        if item not in with_blocks and after < item.line and (before is None or item.line < before):
+            yield Question("item", planned, ("continue", "skip"), item=item)
 
 
 def after_step(planned: PlannedStep, left_out: Sequence[str] = ()) -> Iterator[Question]:

@@ -204,13 +204,15 @@ class Walk(BlockWalk):
         )
 
     def _work(self, planned: PlannedStep) -> Updates[tuple[str, str]]:
-        left_out, failures, since = [], [], self._since(planned)
+        left_out, failures, since, line = [], [], self._since(planned), 0
         for on, blocks in itertools.groupby(planned.blocks, lambda block: block.on):
             if on:
                 if failure := (yield from self._roll(planned, list(blocks), since)):
                     failures.append(failure)
                 continue
             for block in self._blocks_to_take(list(blocks)):
+                yield from self._items(planned, line, block.line)
+                line = max(line, block.line)
                 done = yield from self._persist(planned, block)
                 if isinstance(done, Failure):
                     failures.append(done)
@@ -220,6 +222,7 @@ class Walk(BlockWalk):
                     self._passed_in_step.append(block)
         if failures:
             return "failed", str(failures[0])
+        yield from self._items(planned, line, None)
         selection, doubts = self.plan.selection, self._state.doubts(planned.step.slug)
         for block in filter(selection.takes, planned.step.blocked if selection.checks else ()):
             failure = Failure(block.id, f"cannot run ({block.blocked_reason})")
@@ -249,6 +252,13 @@ class Walk(BlockWalk):
             if answer.choice == "left_out":
                 return self._mark(planned, "skipped", Answer("skip", note))
         return self._mark(planned, "done", answer._replace(text="; ".join(filter(None, (answer.text, note)))))
+
+    def _items(self, planned: PlannedStep, after: int, before: int | None) -> Updates[None]:
+        """A list's instructions must not scroll past between two of its blocks."""
+        if self._policy.goes_by_item and not self.plan.selection.blocks:
+            for question in questions.for_items(planned, after, before):
+                if (answer := (yield from self._ask(question))).choice == "skip":
+                    raise Skipped(answer)
 
     def _blocks_to_take(self, blocks: list[Block]) -> Iterator[Block]:
         """Each in turn, and then any that the operator has run again meanwhile, if that has not passed."""

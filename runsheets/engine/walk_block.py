@@ -11,6 +11,7 @@ from runsheets.engine.identity import Operator
 from runsheets.engine.plan import Plan, PlannedStep
 from runsheets.engine.progress import (
     BlockFailed,
+    BlockLeftOut,
     BlockStarting,
 )
 from runsheets.engine.questions import Answer, Policy, Question
@@ -62,9 +63,15 @@ class BlockWalk(GivingUp):
         yield from self._fetch_for(planned, block)
         yield from self._get_approval(planned, {block: [None]})
         answers: dict[str, Answer] = {}
+        if reason := self._policy.review and self._run.is_needless(block):
+            self._run.leave_out(block, reason, by=self._by)
+            yield BlockLeftOut(block, reason)
+            return True
+        written, block = block, self._reviewed(block)
+        item, standing = block.adoption and block.adoption.item, self._corrections(written)
         pending = list(questions.before_block(planned, block, self._policy))
         while pending:
-            question = replace(pending.pop(0), repeated=block.id in self._tried)
+            question = replace(pending.pop(0), repeated=block.id in self._tried, item=item)
             if question.kind == "values":
                 question = replace(question, names=self._run.preview(block).missing)
                 if not (question.names and self._policy.attended):
@@ -77,9 +84,15 @@ class BlockWalk(GivingUp):
                 self._run.preview(block).refuse_if_unready()
                 digest = self._run.values_digest
                 question = replace(question, challenge=self._run.challenge(block.id), values_digest=digest)
-            answer = answers[question.kind] = yield from self._ask(question)
+            answer = yield from self._ask(question, settled=lambda: self._corrections(written) != standing)
+            answers[question.kind] = answer
             if answer.choice == "skip":
                 return False
+            if self._corrections(written) != standing and (question.kind, answer.choice) != (
+                "by_hand",
+                "yes",
+            ):
+                return (yield from self._block(planned, written))
             if question.kind != "by_hand" or answer.choice != "yes":  # What they ran by hand goes on record.
                 self._notice_changes(planned)
             if answer.choice == "no":
@@ -104,6 +117,13 @@ class BlockWalk(GivingUp):
                     raise Failure(block.id, "not confirmed") from None
             else:
                 return (yield from self._follow(execution))
+
+    def _reviewed(self, block: Block) -> Block:
+        return self._run.reviewed(block) if self._policy.review else block
+
+    def _corrections(self, block: Block) -> tuple[Block, str | None]:
+        """When this changes, what was asked about the block no longer holds."""
+        return self._reviewed(block), self._run.is_needless(block)
 
     def _is_kept(self, planned: PlannedStep, block: Block) -> Updates[bool]:
         """If a block has passed already, neither repeating it nor passing over it is safe to do unasked."""
@@ -136,6 +156,8 @@ class BlockWalk(GivingUp):
             self._run.refuse_after_broken_edit(take_up=False)
         if self._last_work(block) != before:
             raise DoneByHand
+        if self._reviewed(block) != block:
+            raise RunError("its script or its place was changed after it had been reviewed")
         if here and not block.adoption:
             return self._run.execute_at_terminal(block.id, self.window, by=by)
         return self._run.execute(

@@ -333,7 +333,8 @@ class WalkControl(ABC):
         following: Execution | None = first
         while following:
             self._followed.add(execution := following)
-            self.execution = None if execution.target and not execution.interactive else execution
+            is_one_of_a_roll = execution.target and not (execution.interactive or execution.block.adoption)
+            self.execution = None if is_one_of_a_roll else execution
             if self.stopping:  # A retry may have started since.
                 execution.stop(by=self._stopped_by)
             yield BlockStarted(execution)

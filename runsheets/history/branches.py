@@ -6,7 +6,7 @@ from runsheets import humanize
 from runsheets.record.gem import Event
 from runsheets.record.tracked import condition_values
 
-ENTRY_TYPES = ("condition", "fetch", "fetch_failed", "left_out", "undo_all", "cleanup", "lint")
+ENTRY_TYPES = ("condition", "fetch", "fetch_failed", "left_out", "undo_all", "cleanup", "lint", "place", "control")
 
 
 def describe_branch(entry: Event) -> str | None:
@@ -24,6 +24,10 @@ def describe_branch(entry: Event) -> str | None:
             return f"{entry['input']} could not be fetched: {entry['error']}"
         case "left_out" if "reason" in entry:
             return f"block {entry['block']} was left out: {entry['reason']}"
+        case "place" if "place" in entry:
+            return f"at review, block {entry['block']} was set to run {entry['place']}"
+        case "control" if "action" in entry:
+            return str(entry["action"])
         case "undo_all":
             if "block" in entry:
                 return f"block {entry['block']} may run, whatever it would undo"

@@ -103,7 +103,8 @@ def _work(run: StoredRun, copy: Copy, item: Item, passed: list[Attempt]) -> Work
     entry, execution = first.entry, first.execution
     written = None if item.unplanned else copy.written(entry.get("digest"))
     work = Work(None if item.unplanned else entry["step"], title, by=item.by, approval="approval" in entry)
-    work.values, work.targets = dict(first.values), [each.target for each in passed if each.target]
+    work.values = dict(first.values)
+    work.targets = [each.entry["target"] for each in passed if "target" in each.entry]
     work.seconds = max((each.execution and seconds(each.execution.duration)) or 0 for each in passed)
     if execution and (code := execution.code()) is not None:
         _take_execution(work, first, execution, code, written.block if written else None)

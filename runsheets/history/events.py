@@ -110,13 +110,12 @@ def _describe(run: StoredRun, entry: Event) -> str:
             how = [
                 word for word in ("unplanned", "confirmed", "background", "interactive") if entry.get(word)
             ]
+            how += ["edited at review"] * ("unedited" in entry)
             if run.entries and entry.get("before"):
-                how.append(f"{humanize.count(len(entry['before']), 'file')} backed up")
+                how.append(f"{humanize.count(len(entry['before']), 'declared file')} backed up")
             if execution and execution.unplanned:
                 return f"{', '.join(how)}: {command_text(execution)}"
             return ", ".join([f"via {' '.join(execution.command if execution else ())}", *how])
-        case "control" if run.entries:
-            return str(entry["action"])
         case "started":
             return f"pid {entry.get('pid')}"
         case "step":

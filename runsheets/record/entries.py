@@ -167,7 +167,8 @@ class Execute(Line, Consent):
     before: NotRequired[list[FileState]]
     writes: NotRequired[Writes]
     unplanned: NotRequired[bool]
-    set: NotRequired[str]  # The set of targets that an unplanned command was sent to.
+    set: NotRequired[str]  # The set of targets that an unplanned command or a reviewed block was sent to.
+    unedited: NotRequired[str]  # An adopted block's script, before it was edited at review.
 
 
 class Started(Line):
@@ -186,6 +187,15 @@ class Stop(Line):
 class Controlled(Line):
     type: Literal["control"]
     action: str
+
+
+class Placed(Line):
+    """At review, the operator said where an adopted block runs."""
+
+    type: Literal["place"]
+    step: str
+    block: str
+    place: str  # In words.
 
 
 class Measure(TypedDict):
@@ -465,7 +475,7 @@ Entry = (
         | Decision
     )
     | (Note | Targets | Limit | Skip | Condition | Fetch | FetchFailed | LeftOut | Lint | UndoAll | Cleanup)
-    | (Controlled | Handover | Requested | Approved | Voided | Closed | Unknown)
+    | (Controlled | Placed | Handover | Requested | Approved | Voided | Closed | Unknown)
 )
 
 _TYPES = {

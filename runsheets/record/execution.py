@@ -30,6 +30,7 @@ class Details:
     block: str | None = None  # With a target: the block's id, to which `run.json` adds the target's name.
     reach: str | None = None  # `unreachable` or `lost`.
     fence: str | None = None  # What an adopted script was made from.
+    unedited: str | None = None  # That script, if the operator edited it at review.
     filled: dict[str, str] = field(default_factory=dict)  # The values of its placeholders.
     matched: bool | None = None  # None while it runs, or without an expect block.
     problem: str | None = None  # Why a block that exited 0 captured no value.

@@ -200,7 +200,8 @@ class Replay:
         }
         if entry.get("attempt", 1) > 1 and (first := self._attempt_before(block, entry)):
             values, read = first.values, first.read
-        self.now, target = self.now + 1, entry.get("target")
+        # A block that a review sends to a target is still one piece of work, wherever it is done.
+        self.now, target = self.now + 1, None if "set" in entry else entry.get("target")
         attempt = Attempt(
             block,
             self.run,

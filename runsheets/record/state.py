@@ -121,6 +121,7 @@ class RunState:
                 details.block = entry["block"] if details.target else None
                 details.filled, details.unplanned = entry.get("filled", {}), entry.get("unplanned", False)
                 details.by = author_of(entry["by"]) if "by" in entry else None
+                details.unedited = entry.get("unedited")
             elif entry["type"] == "finished":
                 details.matched, details.incomplete = entry["expect"], entry.get("incomplete", False)
                 details.problem, details.reach = entry.get("problem", details.problem), entry.get("reach")

@@ -110,6 +110,8 @@ def _place(event: Mapping[str, Any]) -> str:
 
 
 def _execution(event: Mapping[str, Any], execution: ExecutionRecord, plain: bool, by: str) -> str:
+    if execution.target:  # As `run.json` names it, whichever record the event is from.
+        event = {**event, "block": f"{execution.block_id}@{execution.target}"}
     heading = f"### {event['at']} {_place(event)} — {_one_line(execution.verdict)}"
     if execution.duration is not None:
         heading += f" in {execution.duration}s"
@@ -128,6 +130,8 @@ def code_of(execution: ExecutionRecord) -> str:
 
 def output_of(execution: ExecutionRecord, *, plain: bool) -> str:
     parts = []
+    if (unedited := execution.details.unedited) is not None:
+        parts += ["It was edited at review. Before that it read:\n\n", fence(unedited, "bash")]
     if execution.details.filled:
         parts.append(f"With {', '.join(_pairs(execution.details.filled))}\n\n")
     data, size = execution.tail(OUTPUT_TAIL)

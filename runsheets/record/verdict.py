@@ -46,6 +46,7 @@ def verdict_of(tracker: Tracker, status: str) -> Verdict:
         findings += _steps(tracker, status)
     findings += _branches(tracker)
     findings += _commands_and_refusals(tracker)
+    findings += _corrections(tracker)
     if tracker.limit is not None:
         findings.append(("succeeded", f"the run was limited to {fold(tracker.limit)}"))
     for step in (step for step in tracker.all_steps if step.skipped):
@@ -144,6 +145,25 @@ def _commands_and_refusals(tracker: Tracker) -> Iterator[Finding]:
         if not (step.present and step.needs_approval):
             what = "took that off" if step.present else "removed or rewrote it"
             yield "succeeded", f"step {step.slug} needed approval, and an edit {what}"
+
+
+def _corrections(tracker: Tracker) -> Iterator[Finding]:
+    """What was done with an adopted block other than to run its script here."""
+    for block in tracker.blocks.values():
+        if not ((last := block.last) and any("review" in each.entry for each in block.attempts)):
+            continue
+        how = _corrected(last)
+        if "set" in last.entry or "unedited" in last.entry:
+            yield "succeeded", f"block {block.id} ran {how}, as chosen at review"
+        for each in (each for each in block.attempts if last.passed and each.is_setback):
+            if _corrected(each) != how and last.execution:
+                yield "succeeded", f"block {block.id} passed {how}; {_corrected(each)}: {each.outcome}"
+
+
+def _corrected(attempt: Attempt) -> str:
+    return f"on {attempt.entry.get('set', 'this machine')}" + " with an edited script" * (
+        "unedited" in attempt.entry
+    )
 
 
 def _branches(tracker: Tracker) -> Iterator[Finding]:

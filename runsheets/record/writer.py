@@ -64,6 +64,7 @@ class RunWriter:
         is_new = "environment" in opening or "test" in opening or any(step.always for step in runbook.steps)
         # Nor would it know an override, or an unplanned command, which can come long after this line.
         has_people = takes_commands or any(step.approval for step in runbook.documents.values())
+        has_people |= runbook.adopted  # Or a target that is chosen at review.
         self.format = 2 if has_targets or is_new or has_people or earlier.unplanned.blocks else 1
         files.make_directory(directory / layout.BLOCKS, modes)
         os.close(files.create(directory / layout.JOURNAL, modes))

@@ -1,3 +1,4 @@
+from . import corrections as corrections
 from .adopt.report import report_lines as report_lines
 from .adoption import (
     Adoption as Adoption,
@@ -8,6 +9,7 @@ from .adoption import (
 )
 from .anchors import anchor_of as anchor_of, heading_ids as heading_ids
 from .approval import require_same_guards as require_same_guards
+from .corrections import Place as Place, notes_on as notes_on
 from .draft import load_draft as load_draft
 from .front_matter import find_front_matter as find_front_matter
 from .library import Library as Library, load_path as load_path

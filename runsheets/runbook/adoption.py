@@ -4,6 +4,8 @@ from typing import Literal, NamedTuple
 
 PLACEHOLDER_PREFIX = "RUNSHEETS_VALUE_"
 NOT_VALID = "it is not valid shell"
+# What these do holds for later blocks in one shell, but not on a target.
+KEEP_STATE = frozenset({"cd", "pushd", "export", "source", ".", "alias", "set", "umask"})
 
 
 class Placeholder(NamedTuple):
@@ -62,6 +64,8 @@ class Adoption(NamedTuple):
         None  # Another machine's or program's, in the fence or in the text before it.
     )
     item: Item | None = None
+    programs: tuple[str, ...] = ()  # Those that the author's own lines start.
+    unedited: str | None = None  # The script as it was made from the fence, once a review has edited it.
 
     @property
     def surely_elsewhere(self) -> bool:

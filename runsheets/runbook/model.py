@@ -6,7 +6,7 @@ import hashlib
 import os
 import re
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -218,6 +218,11 @@ class Step:
         """The blocks that are meant to be run and cannot be. Running the others does not finish the step."""
         meant = (block for block in self.blocks if block.kind in (*RUNNABLE, "terminal"))
         return [block for block in meant if block not in self.actions and not is_hidden(block.disabled)]
+
+    def lines(self, first: int, end: int | None = None) -> Step:
+        """The same step, with only these lines of its file as its body."""
+        lines = self.body.split("\n")[first - self.body_line : None if end is None else end - self.body_line]
+        return replace(self, body="\n".join(lines) + "\n", body_line=first)
 
     def expected_output(self, block_id: str) -> str | None:
         return next((block.code for block in self.blocks if block.expect_for == block_id), None)

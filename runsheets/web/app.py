@@ -87,6 +87,8 @@ ROUTES: tuple[tuple[str, str, Callable[..., Response]], ...] = (
     ("POST", "/blocks/{block_id}/stop", targets.stop),
     ("POST", "/blocks/{block_id}/execute", blocks.execute),
     ("POST", "/blocks/{block_id}/acknowledge", blocks.acknowledge),
+    ("POST", "/blocks/{block_id}/place", blocks.choose_place),
+    ("POST", "/blocks/{block_id}/script", blocks.edit_script),
     ("GET", "/blocks/{block_id}/earlier", blocks.earlier),
     ("GET", "/executions/{execution_id}", blocks.describe),
     ("GET", "/executions/{execution_id}/output", blocks.whole_output),

@@ -73,8 +73,9 @@ class Tab:
         finished = [each for id in self.awaited if (each := self.session.execution(id)) and not each.active]
         self.awaited -= {execution.id for execution in finished}
         # One target's pass says nothing of its block.
-        failed = [each for each in finished if each.target and not each.passed][:_MOST_ANNOUNCED]
-        finished = [each for each in finished if not each.target] + failed
+        rolled = {each for each in finished if each.target and not each.block.adoption}
+        failed = [each for each in finished if each in rolled and not each.passed][:_MOST_ANNOUNCED]
+        finished = [each for each in finished if each not in rolled] + failed
         regions = {}
         for name in self.regions:
             kind, _, key = name.partition(":")

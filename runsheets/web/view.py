@@ -17,7 +17,7 @@ from runsheets.engine import Execution, Resumption, Run, plan_resumption
 from runsheets.errors import Error, RecordError, RunbookError
 from runsheets.history import LastTime, Past
 from runsheets.record import Grid, OtherRun, RunRecord, TrackedBlock, others_running
-from runsheets.runbook import Block, Environment, Runbook, Step, step_name
+from runsheets.runbook import Block, Environment, Item, Runbook, Step, step_name
 from runsheets.web.people import Person
 from runsheets.web.render import markdown, states
 from runsheets.web.render.links import Links
@@ -27,7 +27,9 @@ from runsheets.web.state import ServerState
 # Regions are the parts of a page that update themselves. Each is named `MACRO:KEY`; see templates/regions/.
 _EXECUTION_REGIONS = ("status", "result")
 _BLOCK_TARGET_REGIONS = ("tally", "outputs")
-BLOCK_REGIONS = (*_EXECUTION_REGIONS, *_BLOCK_TARGET_REGIONS, "outdated", "needs", "facts", "copies")
+_REVIEW_REGIONS = ("review", "corrected")
+BLOCK_REGIONS: tuple[str, ...] = ("outdated", "needs", "facts", "copies")
+BLOCK_REGIONS += (*_EXECUTION_REGIONS, *_BLOCK_TARGET_REGIONS, *_REVIEW_REGIONS)
 _STEP_REGIONS = ("step_state", "doubts", "not_run", "decision")
 _RUNBOOK_REGIONS = ("steps", "progress", "inputs", "input_fields", "remembered", "checked", "unfinished")
 _BRANCH_REGIONS = ("condition", "undoing")  # Of a step.
@@ -297,11 +299,8 @@ class View:
             known = self.tracked(key) or self.runbook.find_block(key)
             return self._region("block", kind, key) if known else None
         if kind in BLOCK_REGIONS:  # The new code's values must not appear beside the old code.
-            return (
-                Markup()
-                if self.is_outdated(key)
-                else self._region("block", kind, self.runbook.find_block(key))
-            )
+            file, block = "review" if kind in _REVIEW_REGIONS else "block", self.runbook.find_block(key)
+            return Markup() if self.is_outdated(key) else self._region(file, kind, block)
         return None
 
     def region(self, kind: str, key: str = "") -> Markup:
@@ -325,6 +324,12 @@ class View:
                 self.macro("parts.html", "included", text, of_file) if step.parts and text.home else of_file
             )
         return markdown.Prose(html, headings)
+
+    def render_item(self, step: Step, item: Item) -> Markup:
+        """Without its blocks, which a review shows."""
+        text = step.lines(item.line, item.end)
+        links = Links(self.workspace.dir, step.path, partial(self._anchor_url, step))
+        return markdown.render(text.body, links, step=text, render_block=lambda block: Markup()).html
 
     def file_of(self, text: Step) -> str:
         """As the runbook's author would name it."""

@@ -185,7 +185,7 @@ def test_adopted_blocks_are_reviewed(serve, visit, tmp_path):
     button(block(page), "Review and run…").click()
     expect(dialog).to_contain_text("RUNSHEETS_VALUE_POD_NAME")
     expect(dialog).to_contain_text("web; id")
-    expect(dialog).not_to_contain_text("pasted output")
+    expect(dialog.get_by_label("The code to be run")).not_to_contain_text("pasted output")
     dialog.get_by_label("Give it a terminal").check()
     button(dialog, "Run it").click()
     expect(output(block(page))).to_have_text("web; id\ntty")
@@ -198,9 +198,9 @@ def test_adopted_blocks_are_reviewed(serve, visit, tmp_path):
 
     remote = block(page, "010-go-3")
     expect(remote).to_contain_text("belongs in your own terminal")
-    button(remote, "Run here…").click()
-    button(dialog, "Run it").click()
-    assert len(server.record("plain")["executions"]) == 2
-    dialog.get_by_label("Run it on this machine").check()
+    button(remote, "Run here or on a target…").click()
+    expect(button(dialog, "I ran this by hand")).to_be_visible()
+    expect(button(dialog, "Run it")).to_be_hidden()
+    button(dialog, "I am already on that host").click()
     button(dialog, "Run it").click()
     expect(output(remote)).to_have_text("there")

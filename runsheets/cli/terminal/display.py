@@ -126,10 +126,19 @@ def show_body(screen: Screen, runbook: Runbook, step: Step) -> None:
         if number and text.home:
             screen.say()
         show_origin(screen, runbook, text)
-        _show_text(screen, text)
+        show_text(screen, text)
 
 
-def _show_text(screen: Screen, step: Step) -> None:
+def show_list_in_brief(screen: Screen, step: Step) -> None:
+    """Each item is shown whole when it is reached."""
+    show_text(screen, step.lines(step.body_line, step.items[0].line))
+    screen.say()
+    for item in step.items:
+        screen.say(humanize.clip(f"{item.number}. {item.text}", _GLIMPSE + 10))
+    show_text(screen, step.lines(step.items[-1].end))
+
+
+def show_text(screen: Screen, step: Step) -> None:
     lines, position = step.body.split("\n"), 0
     for fence in read_outline(step.body, step.body_line).fences:
         if not is_hidden(fence.disabled):
@@ -143,7 +152,8 @@ def _show_text(screen: Screen, step: Step) -> None:
 
 def glimpse(block: Block) -> str:
     first, *rest = block.code.strip().split("\n")
-    return f"-> {block.id}: {first[:_GLIMPSE]}{' ...' if rest or len(first) > _GLIMPSE else ''}"
+    where = f" on {block.on.text}" if block.on else ""
+    return f"-> {block.id}{where}: {first[:_GLIMPSE]}{' ...' if rest or len(first) > _GLIMPSE else ''}"
 
 
 def show_script(screen: Screen, block: Block) -> None:

@@ -9,6 +9,7 @@ from runsheets.redact import is_secret
 from runsheets.runbook import Input, Placeholder, Runbook
 
 _NO_VALUE = "-"  # Empties an optional input, where Enter would keep its value.
+_AS_WRITTEN = "="  # Not Enter: an example value must not run because someone was in a hurry.
 
 
 def offer(default: str) -> str:
@@ -57,11 +58,12 @@ def fill_placeholders(console: Console, run: Run, placeholders: Iterable[Placeho
     for placeholder in placeholders:
         current = run.variables.filled.get(placeholder.name, "")
         shown = current and run.variables.shown(placeholder.name, current)
-        prompt = f"Value for {placeholder.text}{offer(shown)}: "
+        keep = f" (a guess; {_AS_WRITTEN} keeps it as written)" if placeholder.guessed else ""
+        prompt = f"Value for {placeholder.text}{keep}{offer(shown)}: "
         if value := console.insist(
             prompt, secret=placeholder.name in run.runbook.secret_placeholders
         ).strip():
-            run.fill({placeholder.name: value})
+            run.fill({placeholder.name: placeholder.text if keep and value == _AS_WRITTEN else value})
 
 
 def _problem(declared: Input, value: str) -> str | None:

@@ -5,6 +5,7 @@ from runsheets.cli.terminal import approval, display
 from runsheets.cli.terminal.console import Console, Quit
 from runsheets.cli.terminal.fetching import Fetcher
 from runsheets.cli.terminal.inputs import ask_input, change_inputs, fill_placeholders, offer
+from runsheets.cli.terminal.review import CORRECTIONS, Reviewer
 from runsheets.config import Settings
 from runsheets.engine import Answer, Policy, Question, Run, elsewhere, likely_engineer
 from runsheets.errors import InputError
@@ -31,11 +32,16 @@ class Prompter:
 
     def __init__(self, console: Console, run: Run, policy: Policy, fetcher: Fetcher) -> None:
         self.console, self.screen, self.run, self._policy = console, console.screen, run, policy
-        self._fetcher = fetcher
+        self._fetcher, self._reviewer = fetcher, Reviewer(console, run)
+        self.goes_by_item = policy.goes_by_item
 
     def answer(self, question: Question) -> Answer | None:
         """None means that it was settled in the run itself, which the walk will notice."""
         block = question.block
+        if question.item and self.goes_by_item:
+            self._reviewer.show_item(question.step, question.item)
+        if question.kind == "item":
+            return self._item()
         if question.kind == "ask":
             return self.ask(question)
         if question.kind == "approval":
@@ -71,7 +77,8 @@ class Prompter:
 
     def _choose(self, prompt: str, question: Question, labels: dict[str, str]) -> str:
         """The question's own choices that have a label, in the order of `labels`."""
-        extras = ("inputs", "values", "drop", "quit")  # These are settled here, or go by another name.
+        # These are settled here, or go by another name.
+        extras = ("inputs", "values", "drop", "quit", *CORRECTIONS)
         return self.console.choose(
             prompt, {word: labels[word] for word in labels if word in (*question.choices, *extras)}
         )
@@ -110,6 +117,12 @@ class Prompter:
         choice = self.console.choose("", {"": "pass over it", "override": "the condition"})
         return self.override() if choice else Answer("continue")
 
+    def _item(self) -> Answer:
+        if not self.console.attended:  # The next piped line answers another question.
+            return Answer("continue")
+        choice = self.console.choose("Nothing to run here.", {"": "done, go on", "skip": "the step"})
+        return self._skip() if choice else Answer("continue")
+
     def _undo(self, block: Block, question: Question) -> Answer:
         self.screen.say(f"{block.id} may undo something else: {question.reason}.", fg="yellow")
         labels = {"override": "and run it", "skip": "it", **({"inputs": ""} if self.run.values else {})}
@@ -146,7 +159,7 @@ class Prompter:
         choice = self.console.choose("Is this step done?", {"yes": "", "skip": "it"})
         return self._skip() if choice == "skip" else Answer(choice)
 
-    def by_hand(self, block: Block, question: Question) -> Answer:
+    def by_hand(self, block: Block, question: Question) -> Answer | None:
         self.screen.say(
             f"Run this yourself{elsewhere(block)}{''.join(f', for {name}' for name in question.names)}:",
             fg="yellow",
@@ -157,13 +170,17 @@ class Prompter:
             display.show_values(self.screen, "With", self.run.preview(block).values)
         for warning in self.run.preview(block).warnings:
             self.screen.say(f"{warning}.", fg="yellow")
-        choice = self.ran_it(block, question)
+        if "run" in question.choices and block.adoption:
+            self._reviewer.show_cautions(block)
+        while (choice := self.ran_it(block, question)) in CORRECTIONS:
+            if self._reviewer.correct(choice, block):
+                return None
         return Answer(choice, (self.console.ask("Note (optional): ") or "") if choice == "yes" else "")
 
     def ran_it(self, block: Block, question: Question) -> str:
-        return self._choose(
-            "Did you run it?", question, {"yes": "", "no": "", "run": "it here", "skip": "it"}
-        )
+        others = self._reviewer.labels(block) if block.adoption and "run" in question.choices else {}
+        labels = {"yes": "", "no": "", "run": "it here", **others, "skip": "it"}
+        return self._choose("Did you run it?", question, labels)
 
     def _values(self, block: Block) -> Answer:
         if self.console.attended:
@@ -174,20 +191,26 @@ class Prompter:
                 fill_placeholders(self.console, self.run, preview.unfilled)
         return Answer("continue")
 
-    def _review(self, block: Block, question: Question) -> Answer:
-        self.screen.say("Review this script:", fg="yellow")
-        display.show_script(self.screen, block)
+    def _review(self, block: Block, question: Question) -> Answer | None:
+        self._reviewer.show(block)
         fill_placeholders(self.console, self.run, self.run.preview(block).unfilled)
         labels = {
             "yes": "",
             "terminal": "attached",
             **({"values": ""} if block.placeholders else {}),
+            **self._reviewer.labels(block),
             "skip": "it",
         }
         while True:
             preview = self.run.preview(block)
             display.show_setting(self.screen, preview)
-            choice = self._choose("Run it on this machine?", question, labels)
+            choice = self._choose(
+                f"Run it on {block.on.text if block.on else 'this machine'}?", question, labels
+            )
+            if choice in CORRECTIONS:
+                if self._reviewer.correct(choice, block):
+                    return None
+                continue
             if choice == "skip" or (choice != "values" and not preview.unfilled):
                 return Answer(choice)
             fill_placeholders(

@@ -227,7 +227,10 @@ class TerminalWalk:
                 found = self.run.applicability(step)
                 overridden = ", and that was overridden" * (found.state == "overridden")
                 screen.say(f"Condition: {found.reason + overridden if found.may_run else step.condition}")
-            display.show_body(screen, self.run.runbook, step)
+            if step.items and self._prompter.goes_by_item:
+                display.show_list_in_brief(screen, step)
+            else:
+                display.show_body(screen, self.run.runbook, step)
         if not (planned.inherited or planned.skip or planned.only_text):
             screen.say()
             answered = (name for name in step.ask if name not in self.run.unanswered)

@@ -149,6 +149,9 @@ class FileReader:
             location.target,
             location.opens_shell,
             location.prompt,
+            programs=tuple(
+                each.program for each in script.scanned.commands if each.words and not each.inside
+            ),
         )
         defaults = self._defaults
         strict_mode = _strict_mode(shell) if attributes.present or defaults.shell or defaults.cwd else ""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from runsheets.runbook.adopt.blocks import Adopted
 from runsheets.runbook.adopt.placeholders import PLAIN_VALUE, WHOLE_NUMBER, Marked
-from runsheets.runbook.adoption import Adoption, Placeholder, SeenTarget
+from runsheets.runbook.adoption import KEEP_STATE, Adoption, Placeholder, SeenTarget
 from runsheets.runbook.ignored import name_problem
 from runsheets.runbook.lint_variables import comes_with_the_shell
 from runsheets.runbook.model import Block, Runbook
@@ -17,7 +17,6 @@ from runsheets.yaml_text import Fields
 
 _LITERAL = re.compile(r"[\w./@:=-]+")
 _HOST = re.compile(r"\w[\w.@-]*")
-_KEEP_STATE = frozenset({"cd", "pushd", "export", "source", ".", "alias", "set", "umask"})
 
 
 class Rewrite(NamedTuple):
@@ -157,7 +156,7 @@ class Flagger:
         adoption, marked = adopted.block.adoption, adopted.marked
         if not (adoption and marked) or adoption.opens_shell or self._doubt(adopted):
             return False
-        if adoption.foreign_prompt or not _KEEP_STATE.isdisjoint(_programs(marked)):
+        if adoption.foreign_prompt or not KEEP_STATE.isdisjoint(_programs(marked)):
             return False
         scanned = scan(marked.text)
         return {each.name for each in unguarded_reads(scanned)} <= names_set(marked.text, scanned)

@@ -49,6 +49,12 @@ def reveal(text: object) -> Markup:
     return Markup(_NOT_PLAIN.sub(replacement, str(escape(text))))
 
 
+def clause(text: str) -> Markup:
+    """Our own words, with code in backticks."""
+    pieces = enumerate(map(reveal, re.split("`([^`]+)`", text)))
+    return Markup().join(Markup("<code>{}</code>").format(each) if n % 2 else each for n, each in pieces)
+
+
 def highlight(code: str, language: str) -> Markup:
     code = code.removesuffix("\n")
     lexer = _lexer(language.lower()) if len(code) <= _LONGEST_HIGHLIGHTED else None

@@ -10,7 +10,7 @@ from runsheets.ansi import to_html
 from runsheets.engine import to_fetch
 from runsheets.history import seconds
 from runsheets.record import describe
-from runsheets.runbook import set_names
+from runsheets.runbook import notes_on, set_names
 from runsheets.web.render import branches, code, copying, states, targets
 
 
@@ -24,6 +24,7 @@ def create_environment() -> jinja2.Environment:
     )
     environment.filters |= {
         "ago": ago,
+        "clause": code.clause,
         "clip": humanize.clip,
         "counted": humanize.count,
         "entry_of": lambda key, mapping: mapping[key],
@@ -42,6 +43,7 @@ def create_environment() -> jinja2.Environment:
         branches=branches,
         copying=copying,
         describe=describe,
+        review_notes=notes_on,
         set_names=set_names,
         states=states,
         targets=targets,

@@ -39,6 +39,22 @@ def acknowledge(context: RequestContext, block_id: str) -> Response:
     )
 
 
+def choose_place(context: RequestContext, block_id: str) -> Response:
+    run, place = context.run("reviewing blocks"), context.field("place")
+    if filled := {name: value for name, value in context.group("placeholders").items() if value}:
+        run.fill(filled, by=context.by)
+    place = context.field("target") if place == "target" else place
+    run.choose_place(block_id, place, digest=context.field("digest") or None, by=context.by)
+    return Response(status_code=204)
+
+
+def edit_script(context: RequestContext, block_id: str) -> Response:
+    script = None if context.field("undo") else context.field("script")
+    digest = context.field("digest") or None
+    context.run("reviewing blocks").edit_script(block_id, script, digest=digest, by=context.by)
+    return Response(status_code=204)
+
+
 def describe(context: RequestContext, execution_id: str) -> Response:
     return _json(execution_json(_execution(context, execution_id)))
 

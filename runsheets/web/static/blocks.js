@@ -86,7 +86,9 @@ class Block {
   }
 
   async beginOrAsk() {
-    const blank = all("form.needs :is(input, select)", this.element).find((field) => field.type !== "hidden" && !field.value && !field.placeholder);
+    // A block that seems to be for elsewhere may be run by hand, and then needs no values.
+    const fields = this.part("[data-elsewhere]") ? [] : all("form.needs:not(dialog *) :is(input, select)", this.element);
+    const blank = fields.find((field) => field.type !== "hidden" && !field.value && !field.placeholder);
     if (blank) {
       this.refuse("Fill in the values above first.");
       blank.focus();
@@ -106,7 +108,7 @@ class Block {
 
   async execute(fields) {
     const { digest, interactive } = this.element.dataset;
-    const response = await request(`/blocks/${encodeURIComponent(this.id)}/execute`, { ...fields, runbook, run, digest });
+    const response = await request(`/blocks/${encodeURIComponent(this.id)}/execute`, { digest, ...fields, runbook, run });
     if (response.ok && (interactive !== undefined || fields.pty)) suspendKeys();
     return response;
   }
@@ -120,6 +122,12 @@ for (const block of blocks.values()) block.sync();
 on("click", "[data-run]", (button) => blockOf(button).start());
 
 on("input", "form.needs", (form) => blockOf(form).refuse());
+
+on("click", "[data-keep]", (button) => {
+  const field = button.closest(".field").querySelector("input");
+  field.value = button.dataset.keep;
+  field.dispatchEvent(new Event("input", { bubbles: true }));
+});
 
 on("click", "[data-stop]", async (button) => {
   const response = await request(`/executions/${button.dataset.stop}/stop`, {});

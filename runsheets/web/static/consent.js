@@ -1,5 +1,7 @@
 // The dialog in which a destructive block is confirmed, or an adopted one reviewed.
 
+import { saveValues } from "./forms.js";
+
 export class Consent {
   constructor(block) {
     this.block = block;
@@ -31,7 +33,10 @@ export class Consent {
 
   async submit() {
     if (this.sending) return;
+    // It would be missing if the block had been edited since the page loaded.
+    if (this.reviews && !this.form.elements.review) return (this.error.textContent = "Choose where it runs, or reload the page.");
     this.sending = true;
+    if (!(await saveValues(this.dialog.querySelector("form.needs")))) return (this.sending = false);
     const shown = this.code.textContent;
     const response = await this.block.execute(Object.fromEntries(new FormData(this.form)));
     this.sending = false;

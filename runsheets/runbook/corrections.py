@@ -1,0 +1,146 @@
+"""An adopted block as an operator may correct it at review: in another place, or with another script."""
+
+import re
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from typing import Literal
+
+from runsheets.errors import InputError, TargetError
+from runsheets.humanize import clip
+from runsheets.runbook.adoption import KEEP_STATE, Placeholder, SeenTarget
+from runsheets.runbook.model import Block, Runbook
+from runsheets.runbook.target_sets import IN_PLACE, Sets
+from runsheets.runbook.unplanned import danger_in
+from runsheets.shell import names_set, scan, syntax_problem, unguarded_reads
+from runsheets.targets import TARGET, TargetSet
+from runsheets.yaml_text import Fields
+
+Place = Literal["here", "hand"] | TargetSet
+
+_SHELL_PROMPT = re.compile(r"(?<![=*!-])[$#%]\Z")  # Not a database's, such as `app=#`.
+_UNKNOWN = re.compile(r"[$`<]")
+_HOW = "name one as ssh:HOST, pod:NAME or docker:NAME"
+
+
+def shells_of(block: Block) -> list[Hashable]:
+    """What a block has in common with the others of the same shell elsewhere. The closest comes first."""
+    if not (adoption := block.adoption) or not adoption.elsewhere:
+        return []
+    target, prompt = adoption.target, adoption.foreign_prompt
+    if logs_in(block):
+        return [(target, None)]
+    if adoption.opens_shell:  # As `psql` does. The place of the blocks around it is no answer for it.
+        return []
+    if target:
+        return [(target, prompt), *([(target, None)] if prompt and _SHELL_PROMPT.search(prompt) else [])]
+    return [prompt or adoption.elsewhere]
+
+
+def logs_in(block: Block) -> bool:
+    """Whether its own script holds the `ssh` or `exec` line."""
+    adoption = block.adoption
+    is_opener = adoption and adoption.opens_shell and adoption.unedited is None
+    return bool(adoption and is_opener and adoption.target and adoption.target.line == block.line)
+
+
+def only_logs_in_or_out(block: Block) -> bool:
+    programs = block.adoption.programs if block.adoption and block.adoption.unedited is None else ()
+    return len(programs) == 1 and (logs_in(block) or programs[0] in ("exit", "logout"))
+
+
+def notes_on(block: Block) -> list[str]:
+    """Why it was read as it was, in sentences with any code in backticks."""
+    assert block.adoption
+    starts = {"command": "Offered", "place": "Place", "value": "Value"}
+    reasons = (each for each in block.adoption.reasons if each.about != "danger")  # That has its own warning.
+    notes = [f"{starts[each.about]}{'' if each.sure else ', a guess'}: {each.text}." for each in reasons]
+    if prompts := block.adoption.prompts:
+        notes.append(f"Taken off as a prompt: {', '.join(f'`{each}`' for each in prompts)}.")
+    return notes
+
+
+def placed(block: Block, place: Place) -> Block:
+    assert block.adoption
+    if place == "hand":
+        why = block.adoption.elsewhere or "it was set aside at review, to be run by hand"
+        return replace(block, kind="terminal", adoption=block.adoption._replace(elsewhere=why))
+    kind = "destructive" if block.destructive else "run"
+    return replace(
+        block,
+        kind=kind if block.kind == "terminal" else block.kind,
+        on=place if isinstance(place, TargetSet) else None,
+        adoption=block.adoption._replace(elsewhere=None),
+    )
+
+
+def edited(block: Block, script: str) -> Block:
+    """Raise InputError if bash could not read it."""
+    assert block.adoption
+    if block.runs_in_bash and (problem := syntax_problem(scan(script))):
+        raise InputError(f"that is not valid shell: {problem}")
+    danger = danger_in(script)
+    adoption = block.adoption._replace(
+        unedited=block.code,
+        danger=danger,
+        placeholders=tuple(each for each in block.placeholders if re.search(rf"\b{each.variable}\b", script)),
+    )
+    kind = ("destructive" if danger else "run") if block.kind in ("run", "destructive") else block.kind
+    return replace(block, code=script, kind=kind, adoption=adoption)
+
+
+def offer_of(seen: SeenTarget, filled: Callable[[str], str]) -> str:
+    """As an operator would name it. `filled` puts in the values that are known."""
+    name = filled(seen.name)
+    return f"{_prefix(seen)}:{'' if _UNKNOWN.search(name) else name}"
+
+
+def needed_to_reach(seen: SeenTarget, runbook: Runbook) -> list[Placeholder]:
+    """The placeholders among its options. The operator types its name anyway."""
+    words = [*seen.options, seen.container or ""]
+    known = {each.name: each for block in runbook.blocks.values() for each in block.placeholders}
+    return [each for each in known.values() if any(each.text in word for word in words)]
+
+
+def target_named(text: str, seen: SeenTarget | None, filled: Callable[[str], str]) -> TargetSet:
+    """Options come only from the author's line: one such as `-o ProxyCommand` would run anything here."""
+    prefix, _, name = (part.strip() for part in text.partition(":"))
+    if prefix not in IN_PLACE or not name:
+        raise TargetError(f"'{clip(text, 80)}' is not a target; {_HOW}")
+    found = Sets(Fields()).on(f"{prefix}:{name}")
+    if not (found and found.is_single):
+        raise TargetError(f"a reviewed block runs on one target; {_HOW}")
+    if seen is None or _prefix(seen) != prefix or not (seen.options or seen.container):
+        return found
+    options, container = tuple(map(filled, seen.options)), seen.container and filled(seen.container)
+    words = [*options, *(["-c", container] if container else [])]
+    if unknown := next(filter(_UNKNOWN.search, words), None):
+        raise TargetError(f"`{seen.command}` has `{unknown}`, whose value is not known")
+    text = f"{found.text} ({' '.join(words)})"
+    if prefix == "ssh":
+        return replace(found, text=text, kind="command", command=("ssh", *options, f"${TARGET}"))
+    return replace(found, text=text, options=options, container=container)
+
+
+def set_only_above(runbook: Runbook, block: Block) -> list[str]:
+    """The variables that it reads and that an earlier block sets. On a target they would be blank."""
+    scanned = scan(block.code)
+    reads = {each.name for each in unguarded_reads(scanned)} - names_set(block.code, scanned)
+    above = (names_set(each.code, scan(each.code)) for each in (_above(runbook, block) if reads else ()))
+    return sorted(reads & set[str]().union(*above))
+
+
+def state_set_above(runbook: Runbook, block: Block) -> str | None:
+    """The last command such as `cd` among the earlier blocks of its shell."""
+    shells = set(shells_of(runbook.blocks[block.id]))
+    same = (each for each in _above(runbook, block) if shells.intersection(shells_of(each)))
+    calls = [each.call for other in same for each in scan(other.code).commands if each.program in KEEP_STATE]
+    calls = [call for call in calls if call[0] != "set"]  # That may be a line of ours.
+    return clip(" ".join(calls[-1]), 80) if calls else None
+
+
+def _above(runbook: Runbook, block: Block) -> list[Block]:
+    return [each for each in runbook.blocks.values() if each.adoption and each.line < block.line]
+
+
+def _prefix(seen: SeenTarget) -> str:
+    return "pod" if seen.kind == "kubectl" else seen.kind
