@@ -12,7 +12,14 @@ from runsheets.ansi import visible
 from runsheets.cli import options
 from runsheets.cli.output import one_line
 from runsheets.config import Settings
-from runsheets.engine import deliver, likely_engineer, make_answer, require_second_person, waiting_requests
+from runsheets.engine import (
+    deliver,
+    latest_waiting,
+    likely_engineer,
+    make_answer,
+    require_second_person,
+    waiting_requests,
+)
 from runsheets.errors import InputError
 from runsheets.history import History
 from runsheets.record import ApprovalRequest, Message, RunRecord, read_message, signer_of
@@ -61,7 +68,8 @@ def command(
 def _find(settings: Settings, name: str) -> RunRecord:
     if name.endswith((".request", ".answer", ".txt")):
         raise InputError(f"no such file: {name}; a request's file is there only while it waits")
-    return History(settings.runs_dir).find(name)
+    waiting = latest_waiting(settings.runs_dir) if name == "latest" else None
+    return waiting or History(settings.runs_dir).find(name)
 
 
 def _read(name: str) -> str:

@@ -1,6 +1,7 @@
 from .applicability import Applicability as Applicability
 from .approving import (
     deliver as deliver,
+    latest_waiting as latest_waiting,
     make_answer as make_answer,
     require_second_person as require_second_person,
     waiting_requests as waiting_requests,

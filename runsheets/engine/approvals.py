@@ -146,6 +146,12 @@ class Approvals(Branches):
             if (approval := self.approval(slug)) in self._standing and approval:
                 self._void(approval, "it was withdrawn", by or self._context.operator)
 
+    def give_up_waiting(self, slug: str, reason: str) -> None:
+        """As `withdraw_approval`, but nobody chose it."""
+        with self._acting():
+            if (approval := self.approval(slug)) in self._standing and approval:
+                self._void(approval, reason)
+
     def answer_approval(
         self, request: str, by: Operator, *, approve: bool = True, note: str | None = None, key: Key = None
     ) -> Approval:
@@ -209,7 +215,7 @@ class Approvals(Branches):
     def _open_approval(self, entry: Requested, now: Covered, by: Operator) -> Approval:
         if (last := self.approval(entry["step"])) in self._standing and last:
             expired = last.answered and clock.now() > last.expires_at
-            self._end(last, "it had expired" if expired else "another has taken its place", by)
+            self._end(last, *(("it had expired", None) if expired else ("another has taken its place", by)))
         self._write({**entry, **self._line(by)})
         self._standing[approval := self.state.approvals[-1]] = now
         return approval
@@ -355,7 +361,7 @@ class Approvals(Branches):
                 if reason := now.change_since(then):
                     self._void(approval, reason)
 
-    def _end(self, approval: Approval, reason: str, by: Operator) -> None:
+    def _end(self, approval: Approval, reason: str, by: Operator | None) -> None:
         """One that has been used is simply over."""
         if approval.attempts:
             self._settle(approval, holds=False)

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import cast
 
 from runsheets import clock, limits
-from runsheets.errors import InputError, RunError, cause
+from runsheets.errors import Error, InputError, RunError, cause
 from runsheets.record import files, layout, signatures
 from runsheets.record.entries import ApprovalAnswer, ApprovalRequest, Requested
 from runsheets.record.evidence import stored_request
 from runsheets.record.messages import Message, as_bytes, check_answer, sha256_of
 from runsheets.record.people import Approval, same_person
 from runsheets.record.run import RunRecord
+from runsheets.record.running import open_runs
 from runsheets.record.session import run_is_live
 from runsheets.record.signatures import Signer
 
@@ -32,6 +33,15 @@ def waiting_requests(record: RunRecord) -> list[Message]:
         last = f"; the last was {state.approvals[-1].summary}" if state.approvals else ""
         raise RunError(f"{name} is waiting for no approval{last}")
     return [stored_request(record.dir, cast(Requested, each.asked)) for each in waiting]
+
+
+def latest_waiting(root: Path) -> RunRecord | None:
+    """The last run to have begun among those that wait for an approval."""
+    for directory in open_runs(root):
+        with contextlib.suppress(Error):
+            waiting_requests(record := RunRecord.load(directory))
+            return record
+    return None
 
 
 def require_second_person(names: Iterable[str], operators: Sequence[str]) -> None:

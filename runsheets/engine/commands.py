@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from runsheets import limits, runbook as runbooks
+from runsheets import clock, humanize, limits, runbook as runbooks
 from runsheets.engine import inputs, launch
 from runsheets.engine.actions import Actions
 from runsheets.engine.assistant import require_person
@@ -33,6 +33,13 @@ class Commands(Actions):
     ) -> Execution:
         """Start a bash command on this machine, and return at once. `window` gives it a PTY."""
         return self._run_command(code, confirm, None, [], timeout, window, by)[0]
+
+    def cut_short(self, reason: str) -> None:
+        """Put on record that a blank run did not get to the last of its piped commands."""
+        with self._acting():
+            reason = humanize.clip(self._context.secrets.redact(reason))
+            self._write({"at": clock.stamp(), "type": "cut_short", "reason": reason})
+            self._log("error", reason)
 
     def command_targets(self, on: str, *, by: Operator | None = None) -> list[str]:
         """The list to show before a command is sent to this set. Call it without the session's lock."""

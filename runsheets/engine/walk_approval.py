@@ -83,8 +83,9 @@ class AwaitingApproval(Waiting):
             deadline = time.monotonic() + (patience := self._policy.wait_for_approval or 0)
             while approval.state == "waiting":
                 if (left := deadline - time.monotonic()) <= 0:
-                    waited = humanize.span(patience, whole=True)
-                    raise Failure(planned.step.slug, f"nobody approved it within {waited}")
+                    reason = f"nobody approved it within {humanize.span(patience, whole=True)}"
+                    self._run.give_up_waiting(planned.step.slug, reason)
+                    raise Failure(planned.step.slug, reason)
                 yield Running(None, left)
                 self._check(planned)
             return

@@ -6,7 +6,18 @@ from runsheets import humanize
 from runsheets.record.gem import Event
 from runsheets.record.tracked import condition_values
 
-ENTRY_TYPES = ("condition", "fetch", "fetch_failed", "left_out", "undo_all", "cleanup", "lint", "place", "control")
+ENTRY_TYPES = (
+    "condition",
+    "fetch",
+    "fetch_failed",
+    "left_out",
+    "undo_all",
+    "cleanup",
+    "lint",
+    "place",
+    "control",
+    "cut_short",
+)
 
 
 def describe_branch(entry: Event) -> str | None:
@@ -28,6 +39,8 @@ def describe_branch(entry: Event) -> str | None:
             return f"at review, block {entry['block']} was set to run {entry['place']}"
         case "control" if "action" in entry:
             return str(entry["action"])
+        case "cut_short" if "reason" in entry:
+            return str(entry["reason"])
         case "undo_all":
             if "block" in entry:
                 return f"block {entry['block']} may run, whatever it would undo"

@@ -30,6 +30,8 @@ def describe_people(run: StoredRun, entry: Event) -> str | None:
         return None
     by = f" by {name}" if (name := run.author(entry)) else ""
     match entry["type"]:
+        case "handover" if name == entry["to"]:
+            return f"taken over{by}"
         case "handover":
             return f"handed over{by} to {entry['to']}"
         case "approval_request":

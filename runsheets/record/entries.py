@@ -343,6 +343,11 @@ class LeftOut(Line):
     failed: NotRequired[bool]  # A check could not be started, and that is a fault.
 
 
+class CutShort(Line):
+    type: Literal["cut_short"]
+    reason: str
+
+
 class Lint(Line):
     type: Literal["lint"]
     problems: list[str]
@@ -475,7 +480,7 @@ Entry = (
         | Decision
     )
     | (Note | Targets | Limit | Skip | Condition | Fetch | FetchFailed | LeftOut | Lint | UndoAll | Cleanup)
-    | (Controlled | Placed | Handover | Requested | Approved | Voided | Closed | Unknown)
+    | (Controlled | CutShort | Placed | Handover | Requested | Approved | Voided | Closed | Unknown)
 )
 
 _TYPES = {

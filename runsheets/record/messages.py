@@ -15,7 +15,7 @@ from runsheets.record import signatures
 from runsheets.record.entries import ApprovalAnswer, ApprovalRequest, check, check_expiry
 from runsheets.record.signatures import Signer
 
-_TOKEN = re.compile(r"runsheets-(?:request|answer):([A-Za-z0-9+/=\s]*+):end")
+_TOKEN = re.compile(r"runsheets-(?:request|answer):([A-Za-z0-9+/=\s>]*+):end")  # `>` quotes a line.
 _SHAPES = {"request": ApprovalRequest, "answer": ApprovalAnswer}
 
 

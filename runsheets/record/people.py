@@ -73,6 +73,10 @@ class Approval:
         """Who answered, or else who asked or overrode."""
         return str(self.answered["answer"]["name"] if self.answered else self.request["name"])
 
+    def is_of(self, name: str) -> bool:
+        """Whether this person approved it."""
+        return self.state == "approved" and same_person(name, self.name)
+
     @property
     def note(self) -> str:
         return str(self.answered["answer"]["note"] if self.answered else self.request["note"])
@@ -127,6 +131,12 @@ class People:
     def approval(self, id: str | None) -> Approval | None:
         return next((each for each in self.approvals if each.id == id), None)
 
+    def refusal_before(self, approval: Approval) -> Approval | None:
+        """The last answer about its step before it, if that was a no."""
+        earlier = reversed(self.approvals[: self.approvals.index(approval)])
+        last = next((each for each in earlier if each.step is approval.step and each.answered), None)
+        return last if last and last.state == "refused" else None
+
     def note_who(self, entry: Event) -> None:
         kind, by = entry["type"], entry.get("by")
         name = by.get("name") if isinstance(by, dict) else entry.get("engineer") if kind == "open" else None
@@ -139,7 +149,8 @@ class People:
             self.assisted = name
             self._add(name, operates=True, shown=assistant_for(name))
         else:
-            self._add(name, operates=kind != "approval" and (kind != "note" or "status" in entry))
+            is_aside = kind in ("approval", "approval_void") or (kind == "note" and "status" not in entry)
+            self._add(name, operates=not is_aside)
         if kind == "handover":
             self.holder, self.handovers = entry["to"], [*self.handovers, entry]
             self._add(entry["to"], operates=True)

@@ -111,6 +111,8 @@ class Replay:
                 step.tested, step.tested_basis = entry, self.standing_of_all(entry["values"])
             case "left_out" if entry.get("block") in self.blocks:
                 self.blocks[entry["block"]].left_out = entry
+            case "cut_short" if "reason" in entry:
+                self.run.cut_short = entry["reason"]
             case "lint" if "problems" in entry:
                 self.run.lint = entry["problems"]
             case "undo_all" if entry.get("block") in self.blocks:

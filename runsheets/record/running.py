@@ -37,17 +37,28 @@ class OtherRun(NamedTuple):
 def others_running(root: Path, runbook: Runbook, but: str | None = None) -> list[OtherRun]:
     """The open runs of this runbook in its environment, in every live session except `but`."""
     found = []
-    for session in () if runbook.blank else _live_sessions(root, but):
+    for session, title, opening in () if runbook.blank else _open_runs(root, but):
+        if _is_of(opening, title, runbook):
+            holder, name = _holder(opening.dir) or session.engineer, f"{opening.slug}/{opening.dir.name}"
+            found.append(
+                OtherRun(holder, session.host, opening.began, session.why, name, opening.environment)
+            )
+    return found
+
+
+def open_runs(root: Path) -> list[Path]:
+    """The directory of each run that a live session has open, the latest first."""
+    found = (opening for _, _, opening in _open_runs(root, None))
+    return [each.dir for each in sorted(found, key=lambda each: each.began, reverse=True)]
+
+
+def _open_runs(root: Path, but: str | None) -> Iterator[tuple[SessionRecord, str | None, finding.Found]]:
+    for session in _live_sessions(root, but):
         for listed in (each for each in session.data["runs"] if each["status"] == "running"):
             name = f"{listed['runbook']}/{str(listed.get('dir')).rpartition('/')[2]}"
             directory = layout.runbook_dir(root, name)
-            opening = directory and finding.read_opening(directory, listed["runbook"])
-            if opening and _is_of(opening, listed.get("title"), runbook):
-                holder = _holder(opening.dir) or session.engineer
-                found.append(
-                    OtherRun(holder, session.host, opening.began, session.why, name, opening.environment)
-                )
-    return found
+            if opening := directory and finding.read_opening(directory, listed["runbook"]):
+                yield session, listed.get("title"), opening
 
 
 def require_free(root: Path, runbook: Runbook, but: str | None = None) -> list[OtherRun]:

@@ -86,6 +86,7 @@ class TrackedRun:
     undoes_anyway: frozenset[TrackedBlock] = frozenset()  # Or to run these, whatever they would undo.
     is_test: bool = False
     is_blank: bool = False
+    cut_short: str | None = None  # Why the rest of a blank run's piped commands were not run.
     lint: Sequence[str] | None = None  # What a test found, once it has got to its end.
 
 

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple, get_args
 
 from runsheets import humanize
 from runsheets.record.grid import grids_of
+from runsheets.record.people import Approval
 from runsheets.record.tracked import WRONG, Attempt, TrackedStep, pairs
 from runsheets.record.tracker import ROLLBACK, Tracker
 from runsheets.record.undoing import nothing_to_undo, targets_missed
@@ -56,11 +57,17 @@ def verdict_of(tracker: Tracker, status: str) -> Verdict:
     if (more := len(reasons) - _MOST_REASONS) > 0:
         reasons[_MOST_REASONS:] = [f"and {more:,} more"]
     reasons += dict.fromkeys(  # After the cut, as no reader may miss one.
-        f"the approval of step {each.step.slug} was overridden by {each.name}: {each.note}"
-        for each in tracker.people.approvals
-        if each.state == "overridden"
+        _overridden(tracker, each) for each in tracker.people.approvals if each.state == "overridden"
     )
     return Verdict(findings[0][0] if findings else "succeeded", reasons)
+
+
+def _overridden(tracker: Tracker, override: Approval) -> str:
+    refusal = tracker.people.refusal_before(override)
+    after = f", after {refusal.name} had refused it" if refusal else ""
+    return (
+        f"the approval of step {override.step.slug} was overridden by {override.name}{after}: {override.note}"
+    )
 
 
 def _setbacks(tracker: Tracker) -> Iterator[Finding]:
@@ -117,6 +124,8 @@ def _test(tracker: Tracker) -> Iterator[Finding]:
 
 def _blank(tracker: Tracker, status: str) -> Iterator[Finding]:
     """Nothing says what a run with no runbook was to achieve, so its last command speaks for it."""
+    if tracker.run.cut_short:
+        yield "incomplete", tracker.run.cut_short
     if not tracker.unplanned.blocks:
         yield "incomplete", "nothing was done"
         return

@@ -267,7 +267,7 @@ class View:
         kind, _, key = name.partition(":")
         if kind in _SESSION_REGIONS:
             return self._region("session", kind, key)
-        if kind in ("presence", "everyone", "calls", "hand_over"):
+        if kind in ("presence", "everyone", "calls", "handovers", "hand_over"):
             return self._region("people", kind, key)
         if self.runbook is None:
             return None

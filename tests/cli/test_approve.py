@@ -72,6 +72,43 @@ def test_with_no_answer_the_wait_ends(job):
         True,
         False,
     )
+    (void,) = job.entries("approval_void")
+    assert (void["reason"], "by" in void) == ("nobody approved it within 1s", False)
+
+
+def test_latest_is_the_run_that_waits(job):
+    with job.started("--wait-for-approval", "5m") as process:
+        request_file(job)
+        runsheets("run", "--blank", "--runs-dir", job.root, "-e", "other", "-w", "later", input="!true\n")
+        assert approve(job, "latest", "-e", "dba", "--yes").returncode == 0
+        process.communicate()
+    assert job.made("shop")
+
+
+def test_what_comes_with_a_pasted_answer_hands_nothing_over_and_starts_nothing(job, tmp_path):
+    with job.at_terminal("--from", "drop") as terminal:
+        terminal.answer(r"\[Enter\] start")
+        terminal.expect(WAITING)
+        quoted = "".join(f"> {line}\n" for line in request_file(job).read_text().splitlines())
+        answer = approve(job, "-", "-e", "dba", "--yes", input=quoted).stdout
+        terminal.send(f"> {answer}\n\n")
+        terminal.answer(r"approved by dba(?s:.*)\[Enter\] start", "q")
+        terminal.status()
+    assert (job.entries("handover"), job.made("shop")) == ([], False)
+
+
+def test_a_request_can_be_withdrawn_to_look_something_up_and_an_override_recalls_a_refusal(job):
+    with job.at_terminal("--from", "drop", "--yes") as terminal:
+        terminal.answer(WAITING, "w")
+        terminal.answer(r"What now\?", "!touch looked")
+        terminal.answer(r"unplanned-1: ok(?s:.*)What now\?", "r")
+        terminal.expect(WAITING)
+        approve(job, "latest", "-e", "dba", "--refuse", "--yes", "-n", "still in use")
+        terminal.answer(r"What now\?", "r")
+        terminal.answer(WAITING, "o")
+        terminal.answer("It was refused by dba(?s:.*)Why run it", "in a hurry")
+        terminal.expect("overridden by on-call, after dba had refused it: in a hurry")
+        assert terminal.status() == 0
 
 
 def test_an_override_and_a_skip_are_on_record_as_what_they_are(job):

@@ -92,6 +92,7 @@ def test_after_a_handover_the_keyboard_is_the_colleague_s(job):
         terminal.answer(START)
         terminal.answer(START, "> next")
         terminal.answer(f"NAME: NOTE(?s:.*){START}", "> next: step one is done")
+        terminal.answer(r"over to next\? \[y/N\]", "y")
         terminal.answer(f"now on record as next(?s:.*){START}")
         terminal.answer(FAILED, "q")
         terminal.status()
@@ -122,7 +123,8 @@ def test_a_blank_run_from_a_pipe_runs_nothing_destructive(root, tmp_path):
     )
     assert (done.returncode, (tmp_path / "old").exists()) == (1, True)
     assert [each.code() for each in RunRecord.list(root, "blank")[0].execution_records()] == ["true\n"]
-    assert "the rest were not read" in done.stdout + done.stderr
+    state, reasons = RunRecord.list(root, "blank")[0].state.verdict
+    assert (state, "the rest were not read" in reasons[0]) == ("incomplete", True)
     assert "--blank goes with no runbook" in runsheets("run", "--blank", "job.md").stderr
 
 

@@ -120,7 +120,12 @@ def test_here_and_by_hand_are_for_one_block(adopt):
     ("line", "typed", "text", "more"),
     [
         ("ssh -p 2222 me@db-1", "ssh:me@db-1", "ssh:me@db-1 (-p 2222)", ("ssh", "-p", "2222", "$TARGET")),
-        ("kubectl exec -it -n shop api-0 -c app -- sh", "pod:api-0", "pod:api-0 (-n shop -c app)", ("-n", "shop")),
+        (
+            "kubectl exec -it -n shop api-0 -c app -- sh",
+            "pod:api-0",
+            "pod:api-0 (-n shop -c app)",
+            ("-n", "shop"),
+        ),
         ("kubectl exec -it -n shop api-0 -- sh", "ssh:node1", "ssh:node1", ()),
         ("docker exec -it web bash", "docker:web", "docker:web", ()),
     ],
@@ -132,7 +137,8 @@ def test_options_come_from_the_line_that_was_seen(adopt, line, typed, text, more
 
 
 @pytest.mark.parametrize(
-    "typed", ["", "ssh:", "db-1", "ssh:a,b", "ssh:web[1-2]", "ssh:-oProxyCommand=id", "ssh:a -o x", "ssh:$HOST"]
+    "typed",
+    ["", "ssh:", "db-1", "ssh:a,b", "ssh:web[1-2]", "ssh:-oProxyCommand=id", "ssh:a -o x", "ssh:$HOST"],
 )
 def test_what_is_typed_is_one_name_and_never_an_option(adopt, typed):
     run = adopt(shell("ssh db-1", "uptime"))
@@ -185,7 +191,11 @@ def test_an_edited_script_runs_and_the_record_has_both_texts(adopt, session, roo
 
 def test_an_edit_is_guarded_as_a_command_is(adopt, session, tmp_path):
     run = adopt(shell("true"))
-    for script, why in (("if true", "not valid shell"), (" ", "is empty"), ("API_TOKEN=abcdef123 id", "a secret")):
+    for script, why in (
+        ("if true", "not valid shell"),
+        (" ", "is empty"),
+        ("API_TOKEN=abcdef123 id", "a secret"),
+    ):
         with pytest.raises(RunError, match=why):
             run.edit_script("010-go-1", script)
     run.edit_script("010-go-1", "rm -r scratch")

@@ -68,3 +68,15 @@ def test_the_owner_can_override(job):
     assert server.post(f"{ASK}/override", note="the site is down").json()["state"] == "overridden"
     walk.wait(": finished")
     assert "was overridden by on-call: the site is down" in server.get("/session").text
+
+
+def test_an_approver_can_take_back_only_their_own_yes(job):
+    server = job(BODY, INPUTS)
+    with server.colleague("dba", "approve") as dba, server.colleague("other", "approve") as other:
+        path = f"/approvals/{server.post(ASK).json()['id']}"
+        assert dba.post(f"{ASK}/withdraw").status_code == 403
+        dba.post(path, answer="approve")
+        assert "Withdraw" in dba.get("/steps/010-drop").text
+        assert [each.post(f"{ASK}/withdraw").status_code for each in (other, dba)] == [403, 204]
+        assert server.post(RUN).status_code == 409
+        assert dba.post(f"/approvals/{server.post(ASK).json()['id']}", answer="approve").status_code == 200

@@ -10,9 +10,8 @@ from runsheets.engine import Answer, ApprovalWanted, Question, Run
 from runsheets.errors import Error, cause
 from runsheets.record import Approval
 
-_MENU = (
-    "Waiting for approval. Paste the answer, or: [p]rint the request, [s]kip the step, [o]verride, [q]uit: "
-)
+_MENU = "Waiting for approval. Paste the answer, or: [p]rint the request, [w]ithdraw it, [s]kip the step, "
+_MENU += "[o]verride, [q]uit: "
 
 
 def show_wanted(screen: Screen, wanted: ApprovalWanted, where: Sequence[str]) -> None:
@@ -65,7 +64,11 @@ def _act_on(console: Console, run: Run, approval: Approval, typed: str) -> Answe
         raise Quit
     if choice in ("s", "skip"):
         return Answer("skip", console.require("Why skip it? (for the record): "))
-    if choice in ("o", "override"):
+    if choice in ("w", "withdraw"):
+        run.withdraw_approval(approval.step.slug)
+    elif choice in ("o", "override"):
+        if refusal := run.state.tracker.people.refusal_before(approval):
+            console.say(f"It was {refusal.summary}", fg="red")
         console.say("That is for emergencies. It will show in the verdict and in every export.", fg="red")
         if reason := console.insist("Why run it with no second person? (Enter goes back): ").strip():
             run.override_approval(approval.step.slug, reason)
@@ -77,5 +80,6 @@ def _act_on(console: Console, run: Run, approval: Approval, typed: str) -> Answe
     elif typed:
         while "runsheets-" in typed and ":end" not in typed and (more := console.rest_of_paste()):
             typed += more  # Chat may have wrapped the line.
+        console.discard_paste()
         run.take_answer(typed)
     return None

@@ -23,6 +23,7 @@ _HELP = (
     "> NAME: NOTE          Hand the run over to whoever takes this keyboard.",
     "# NOTE                Add a note to the record.",
 )
+_QUOTED_ANSWER = re.compile(r"[>\s]+runsheets-")
 _OPTION = re.compile(r"\s*(?:(-t)(?=\s)|--timeout[ =]\s*(\S+)|@(\S+))")
 
 
@@ -55,7 +56,7 @@ class Commands:
 
     def take(self, line: str) -> bool:
         """Act on a line that was typed at a menu, and return whether it was one of ours."""
-        if not line.startswith(("!", ">")):
+        if not line.startswith(("!", ">")) or _QUOTED_ANSWER.match(line):
             return False
         try:
             if line.strip() in ("!", ">"):
@@ -77,7 +78,7 @@ class Commands:
         try:
             self._take_lines()
         except RunError as error:
-            self._run.note(problem := f"A line was refused, and the rest were not read: {error}")
+            self._run.cut_short(problem := f"a line was refused, and the rest were not read: {error}")
             return WalkResult("error", [], problem, 1)
         verdict = self._run.verdict
         if verdict.state == "failed":
@@ -99,6 +100,10 @@ class Commands:
         name, colon, note = text.partition(":")
         if not colon:
             raise InputError("to hand the run over, type `> NAME: NOTE`")
+        if self._console.attended:  # A line that is pasted from chat can start with `>`.
+            self._console.discard_paste()
+            if not self._console.agrees(f"Hand this run, and the keyboard, over to {name.strip()}?"):
+                return
         self._run.hand_over(name, note)
         self._session.pass_keyboard(holder := self._run.state.tracker.people.holder)
         self._screen.say(f"  Handed over. What is done at this terminal is now on record as {holder}.")

@@ -215,6 +215,11 @@ class Console:
             with contextlib.suppress(termios.error):
                 termios.tcflush(STDIN, termios.TCIFLUSH)
 
+    def discard_paste(self) -> None:
+        """The lines that came with a pasted one must not answer the next question."""
+        while self.attended and self.signals.wait(_PASTE, reading=STDIN) and read_keys(_FULL_LINE):
+            pass
+
     @contextlib.contextmanager
     def terminal_modes(self, change: Callable[[list[Any]], None]) -> Iterator[None]:
         with self.signals.unsuspended(), contextlib.ExitStack() as stack:

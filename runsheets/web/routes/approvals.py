@@ -1,5 +1,6 @@
 """Asking for a step's approval, and answering."""
 
+from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 
 from runsheets.engine import Run
@@ -14,8 +15,14 @@ def request(context: RequestContext, slug: str) -> Response:
     return _described(run.request_approval(slug, context.field("note"), digest=digest, by=context.by), 202)
 
 
+@needs("approve")
 def withdraw(context: RequestContext, slug: str) -> Response:
-    context.run("withdrawing a request").withdraw_approval(slug, by=context.by)
+    run = context.run("withdrawing a request")
+    if not context.person.can("operate") and not (
+        (last := run.approval(slug)) and last.is_of(context.by.name)
+    ):
+        raise HTTPException(403, "you can take back only an approval that you gave")
+    run.withdraw_approval(slug, by=context.by)
     return Response(status_code=204)
 
 
