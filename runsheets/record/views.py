@@ -33,7 +33,7 @@ class _Pieces:
         self._render, self._settled = render, settled
         self._spool = tempfile.SpooledTemporaryFile(4 * limits.MIB, dir=str(directory))  # noqa: SIM115
         self._parts: list[range | Item] = []  # A stretch of the spool, or an item that may yet change.
-        self._seen = 0
+        self._seen = self.size = 0
 
     def chunks(self, items: list[Item]) -> Iterator[bytes]:
         self._settle(items)
@@ -51,6 +51,7 @@ class _Pieces:
             if not isinstance(part, range) and self._settled(part):
                 start = self._spool.seek(0, os.SEEK_END)
                 part = range(start, start + self._spool.write(self._render(part)))
+                self.size = part.stop
             last = parts[-1] if parts else None
             if isinstance(part, range) and isinstance(last, range) and last.stop == part.start:
                 parts[-1] = range(last.start, part.stop)
@@ -127,6 +128,11 @@ class Views:
         self._events = _Pieces(state.dir, _json_item, lambda event: True)
         self._executions = _Pieces(state.dir, _json_item, lambda item: item["state"] not in UNFINISHED)
         self._sections = _Pieces(state.dir, self._section, self._section_settled)
+
+    @property
+    def size(self) -> int:
+        """Roughly, as of the last save."""
+        return self._events.size + self._executions.size + self._sections.size
 
     def save(self) -> None:
         for name, chunks in self._files():

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
-from runsheets import clock
+from runsheets import clock, limits
 from runsheets.record import files, layout
 from runsheets.record.entries import By, Closed, Entry, Open, Opening, VersionFields
 from runsheets.record.journal import Journal
@@ -17,7 +17,8 @@ from runsheets.record.tracker import Tracker
 from runsheets.record.views import JsonSize, Views
 from runsheets.runbook import Runbook
 
-LAG_AFTER_EXECUTIONS = 1000
+LAG_AFTER_EXECUTIONS = 100
+LAG_AFTER_BYTES = limits.MIB  # Of both views together.
 LAG_WITH_TARGETS = 10  # Many start and end at once.
 LAG_SECONDS = 0.5
 
@@ -121,7 +122,7 @@ class RunWriter:
         return {"version": runbook.version, "files": hashes, "outline": outline_of(runbook)}
 
     def save_views(self) -> None:
-        if len(self.record.executions) <= self._lag_after:
+        if len(self.record.executions) <= self._lag_after and self._views.size <= LAG_AFTER_BYTES:
             self._save()
         elif self._late_save is None:
             self._late_save = threading.Timer(LAG_SECONDS, self._save)

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -62,27 +62,34 @@ class _Form(NamedTuple):
 class Search:
     """A fast prefilter finds where a secret may be, and only those regions are searched in full."""
 
-    def __init__(self, names: Mapping[bytes, str]) -> None:
-        """`names` maps each secret value to its name."""
-        forms = _forms(names)
-        self._by_head: dict[bytes, list[_Form]] = {}
-        for form in forms.values():
-            self._by_head.setdefault(form.text[:_HEAD], []).append(form)
+    def __init__(self, names: Mapping[bytes, str], earlier: "Search | None" = None) -> None:
+        """`names` maps each secret value to its name. `earlier` has the other secrets, and stays as it is."""
+        self._by_head: dict[bytes, dict[bytes, _Form]] = dict(earlier._by_head) if earlier else {}
+        forms = _forms(names, lambda text: self._by_head.get(text[:_HEAD], {}).get(text))
+        for form in forms:
+            head = form.text[:_HEAD]
+            self._by_head[head] = self._by_head.get(head, {}) | {form.text: form}
+        self._prefixes: set[bytes] = _prefixes(forms)
+        self._wrapped_prefixes: set[bytes] = _prefixes([form for form in forms if form.wraps])
+        self._anchors: list[bytes] = sorted({anchor for form in forms for anchor in _anchors(form)})
+        self._repeating: dict[bytes, str] = {unit: each.name for each in forms if (unit := _unit(each.text))}
+        self._longest: int = max((len(form.text) for form in forms), default=0)
+        if earlier:
+            self._prefixes |= earlier._prefixes
+            self._wrapped_prefixes |= earlier._wrapped_prefixes
+            self._anchors = list(dict.fromkeys(sorted(earlier._anchors + self._anchors)))
+            self._repeating |= earlier._repeating
+            self._longest = max(self._longest, earlier._longest)
         self._groups = list(self._by_head.values())
         self._heads = BytesAhoCorasick(list(self._by_head))
-        self._prefixes = _prefixes(list(forms.values()))
-        self._wrapped_prefixes = _prefixes([form for form in forms.values() if form.wraps])
-        self._prefilters = _prefilters(
-            sorted({anchor for form in forms.values() for anchor in _anchors(form)})
-        )
-        self._longest = max(map(len, forms))
+        self._prefilters = _prefilters(self._anchors)
         self._reach = self._longest * 3 // 2 + _WRAP_CONTEXT + 2 * _HEAD  # The span of a wrapped form.
         # Limit how far colour codes may stretch a secret, or endless codes would be held back for ever.
         self._widest = 32 * self._longest + 1024
 
     def scan(self, data: bytes) -> tuple[list[Match], int]:
         """All matches, overlapping ones too, and where the first unfinished one starts (else the end)."""
-        matches, unfinished = self._matches(data), self._unfinished(data)
+        matches, unfinished = self._matches_around_runs(data), self._unfinished(data)
         if _ESC in data:
             view = _View(data, _COLOUR)
             for start, end, name in self._matches(view.text):
@@ -115,6 +122,26 @@ class Search:
             if len(context) >= _WRAP_CONTEXT or size >= cut:
                 return context[-_WRAP_CONTEXT:].replace(_ESC, b"\0")
             size *= 8
+
+    def _matches_around_runs(self, text: bytes) -> list[Match]:
+        """In a long run of `0`, the secret `00000000` starts at every byte. One match stands for its middle."""
+        matches, position, reach = [], 0, self._reach
+        for start, end, name in sorted(self._runs(text)) if self._repeating else ():
+            if start >= position:
+                before = self._matches(text[position : start + 2 * reach])
+                matches += [(position + first, position + last, each) for first, last, each in before]
+                matches.append((start + reach, end - reach, name))
+                position = end - 2 * reach
+        if not position:
+            return self._matches(text)
+        rest = self._matches(text[position:])
+        return matches + [(position + first, position + last, each) for first, last, each in rest]
+
+    def _runs(self, text: bytes) -> Iterator[Match]:
+        for unit, name in self._repeating.items():
+            shortest, whole, end = unit * (5 * self._reach), re.compile(b"(?:%b)*+" % re.escape(unit)), 0
+            while (start := text.find(shortest, end)) >= 0 and (found := whole.match(text, start)):
+                yield start, (end := found.end()), name
 
     def _matches(self, text: bytes) -> list[Match]:
         matches = []
@@ -149,7 +176,7 @@ class Search:
         return [
             (at, form)
             for group, at, _ in self._heads.find_matches_as_indexes(text, True)
-            for form in self._groups[group]
+            for form in self._groups[group].values()
             if text.startswith(form.text, at)
         ]
 
@@ -167,7 +194,7 @@ class Search:
         size = len(text)
         for at, group in sorted((hit[1], hit[0]) for hit in self._heads.find_matches_as_indexes(text, True)):
             rest = memoryview(text)[at:]
-            for form in self._groups[group]:
+            for form in self._groups[group].values():
                 if (form.wraps or not wrapped) and len(form.text) > size - at and form.text.startswith(rest):
                     return at
         prefixes = self._wrapped_prefixes if wrapped else self._prefixes
@@ -177,15 +204,23 @@ class Search:
         return size
 
 
-def _forms(names: Mapping[bytes, str]) -> dict[bytes, _Form]:
+def _forms(names: Mapping[bytes, str], known: Callable[[bytes], _Form | None]) -> list[_Form]:
     """Where two secrets share a form, it takes the name of the one whose exact value it is."""
-    forms = {value: _Form(value, name, wraps=False) for value, name in names.items()}
+    forms = {}
+    for value, name in names.items():
+        forms[value] = (known(value) or _Form(value, name, wraps=False))._replace(name=name)
     for value, name in names.items():
         for text in encoded_forms(value):
-            forms[text] = _Form(text, forms[text].name if text in forms else name, wraps=True)
+            forms[text] = (forms.get(text) or known(text) or _Form(text, name, True))._replace(wraps=True)
         for text in written_forms(value):
-            forms.setdefault(text, _Form(text, name, wraps=False))
-    return forms
+            forms[text] = forms.get(text) or known(text) or _Form(text, name, wraps=False)
+    return list(forms.values())
+
+
+def _unit(text: bytes) -> bytes | None:
+    """The few bytes that the text only repeats."""
+    sizes = range(1, min(len(text) // 2, _HEAD) + 1)
+    return next((text[:size] for size in sizes if text.startswith(text[size:])), None)
 
 
 def _prefixes(forms: list[_Form]) -> set[bytes]:

@@ -21,6 +21,7 @@ class Secrets:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._names: dict[bytes, str] = {}
+        self._new: dict[bytes, str] = {}  # Those that the search does not have yet.
         self._search: Search | None = None
         self._warnings: list[str] = []
         self._typed_words: set[str] = set()
@@ -38,7 +39,7 @@ class Secrets:
             for exact in encodings:
                 if exact.strip() and exact not in self._names:
                     self._names[exact] = name
-                    self._search = None
+                    self._new[exact] = name
                     if is_guessable(value):
                         self._warnings.append(name)
 
@@ -88,10 +89,10 @@ class Secrets:
 
     def _current_search(self) -> Search | None:
         with self._lock:
-            if self._search is None and self._names:
+            if self._new:
                 from runsheets.redact.search import Search  # A run with no secrets never loads it.
 
-                self._search = Search(self._names)
+                self._search, self._new = Search(self._new, self._search), {}
             return self._search
 
 

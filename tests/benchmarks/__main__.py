@@ -15,6 +15,9 @@ BENCHMARKS = {
     for each in (
         executing.no_op,
         executing.output,
+        executing.zeros,
+        executing.long_runs,
+        executing.many_secrets,
         reading.library,
         reading.runs,
         executing.start_up,

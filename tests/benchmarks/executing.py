@@ -69,30 +69,79 @@ def output(directory, scale):
     runbook = runbook_from(directory, f"## One\n```bash run\n{code}\n```\n", f"inputs: [{declared}]")
     script, scratch = write(directory / "loud", code), directory / "scratch"
 
-    def afresh(*command, **options):
+    def afresh(work):
         scratch.mkdir()
         try:
-            return timed(lambda: printed.append(subprocess.check_output(command, cwd=scratch, **options)))
+            return work()
         finally:
             shutil.rmtree(scratch)
+
+    def tee():
+        return timed(
+            lambda: subprocess.run(["sh", "-c", f"bash {script} | tee a > b"], cwd=scratch, check=True)
+        )
 
     for name, hundred_lines, target in shapes:
         (directory / "data").write_text(hundred_lines * 2500)
         ours, peaks, baseline = [], [], []
         for _ in range(7 if scale == 1 else 3):
-            printed = []
-            # By way of a shell: a direct child would start with our own peak memory as its.
-            afresh(
-                "sh", "-c", '"$@"; exit', "sh", sys.executable, "-c", RUNS_THE_BLOCK, scratch, runbook.path
-            )
-            took, peak = map(float, printed[0].split())
+            took, peak = afresh(lambda: _in_own_process(scratch, runbook))
             ours.append(took)
             peaks.append(peak)
-            baseline.append(afresh("sh", "-c", f"bash {script} | tee a > b"))
+            baseline.append(afresh(tee))
         memory = f", {max(peaks) / 1e6:.0f} MB of memory"
         yield Figure(
             f"{200 * scale:,} MB {name}", statistics.median(ours), statistics.median(baseline), target, memory
         )
+
+
+def zeros(directory, scale):
+    """Each byte starts a match, and each match overlaps the next."""
+    front = 'inputs: [{name: PIN, secret: true, default: "00000000"}]'
+    runbook = runbook_from(directory, f"## One\n```bash run\ncat {directory}/data\n```\n", front)
+    figures = []
+    for text in ("0" * 80, LINE.replace("0", "1")):
+        (directory / "data").write_text(text * 125_000 * scale)
+        runs = [_in_own_process(directory / "runs", runbook) for _ in range(5)]
+        figures.append((statistics.median(took for took, _ in runs), max(peak for _, peak in runs)))
+    (ours, peak), (baseline, _) = figures
+    work = f"{10 * scale:,} MB of zeros, with the secret `00000000`"
+    yield Figure(work, ours, baseline, 20, f", {peak / 1e6:.0f} MB of memory")
+
+
+def _in_own_process(runs, runbook):
+    """The block's time, and the peak memory. A direct child would start with our own peak as its."""
+    command = ["sh", "-c", '"$@"; exit', "sh", sys.executable, "-c", RUNS_THE_BLOCK, runs, runbook.path]
+    return tuple(map(float, subprocess.check_output(command).split()))
+
+
+def _whole_run(directory, count, section):
+    """A function that takes a runbook of `count` steps through `runsheets run`."""
+    runbook = runbook_from(directory, "".join(map(section.format, range(count))), name=f"of-{count}")
+    options = ["-e", "bench", "-w", "bench", "--runs-dir", directory / "runs"]
+
+    def run():
+        command = [*RUNSHEETS, "run", runbook.path, *options]
+        subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True)
+
+    return run
+
+
+def long_runs(directory, scale):
+    write(directory / "data", LINE * 875)
+    for what, code in (("tiny steps", ":"), ("steps that print 70 KB each", "cat data")):
+        runs = (
+            _whole_run(directory, n * scale, f"## Step {{0}}\n```bash run\n{code}\n```\n")
+            for n in (1000, 100)
+        )
+        yield Figure(f"`runsheets run` of {1000 * scale:,} {what}", *in_turns(3, *runs), 11)
+        shutil.rmtree(directory / "runs")
+
+
+def many_secrets(directory, scale):
+    section = "## Step {0}\n```bash run capture-secret=KEY_{0}\necho $RANDOM-key-{0}-$RANDOM$RANDOM\n```\n"
+    runs = (_whole_run(directory, count * scale, section) for count in (300, 30))
+    yield Figure(f"{300 * scale:,} `capture-secret` blocks", *in_turns(3, *runs), 12)
 
 
 def start_up(directory, scale):

@@ -187,3 +187,33 @@ def test_a_secret_is_caught_in_the_encoding_that_a_process_is_given(monkeypatch)
     secrets = holding(A="pässword", B="密码")
     assert through(secrets, "pässword".encode("latin-1")) == b"[redacted A]"
     assert secrets.redact("pässword 密码") == "[redacted A] [redacted B]"
+
+
+@pytest.mark.parametrize("value", ["00000000", "abababab", "aa", "xyzxyzxy"])
+@pytest.mark.parametrize("extra", range(4))
+def test_a_long_run_of_a_secret_that_overlaps_itself_reads_as_a_short_one_does(value, extra):
+    secrets, unit = holding(PIN=value, PW="hunter2-secret"), "".join(dict.fromkeys(value))
+
+    def text(count):
+        run = unit * count + (unit * 4)[:extra]
+        return f"<{run}hunter2-secret{run}\x1b[1m{run}>{'30' * count * 2}\n".encode()
+
+    cuts = random.Random(extra).sample(range(len(text(20_000))), 5)
+    assert through(secrets, text(20_000)) == through(secrets, text(20_000), cuts)
+    assert through(secrets, text(20_000)).replace(b"30", b"") == through(secrets, text(20)).replace(
+        b"30", b""
+    )
+
+
+def test_secrets_that_are_added_one_by_one_keep_their_own_names():
+    values = {
+        "PLAIN": "hunter2-secret",
+        "CODED": base64.b64encode(b"hunter2-secret").decode(),
+        "LAST": "x" * 90,
+    }
+    text, secrets = " ".join([*values.values(), b"hunter2-secret".hex()]), Secrets()
+    for name, value in values.items():
+        secrets.add(name, value)
+        secrets.redact(text)
+    assert secrets.redact(text) == holding(**values).redact(text)
+    assert secrets.found_in(text)[:2] == ["PLAIN", "CODED"]

@@ -1,6 +1,6 @@
 """Showing what a block prints, and notices of other blocks."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
 
 from runsheets import humanize
@@ -8,7 +8,7 @@ from runsheets.ansi import EscapeFilter
 from runsheets.cli.terminal import display, retries
 from runsheets.cli.terminal.console import Console, Screen
 from runsheets.cli.terminal.passthrough import Passthrough, passed_through
-from runsheets.engine import Execution, Run, Session
+from runsheets.engine import Change, Execution, Run, Session
 from runsheets.record import gap_line
 from runsheets.signals import Interrupted
 
@@ -26,15 +26,19 @@ class Notices:
         self._watched: list[Execution] = []
         self._met = 0
         self._storage_warning: str | None = None
+        self._changed: deque[Change] = deque()  # A daemon's notice can come long after its block has ended.
+        session.subscribe(lambda change: self._changed.append(change) if change.kind == "execution" else None)
 
     def show(self) -> bool:
         """Show those not yet shown, and return whether there were any."""
         if len(self._run.executions) > self._met:
             self._watched += (new := list(self._run.executions.values())[self._met :])
             self._met += len(new)
-        lines = [line for execution in self._watched for line in self._of(execution)]
-        # There may be thousands with targets, and those have no more to say once they have ended.
-        self._watched = [each for each in self._watched if not (each.target and each.id in self._reported)]
+        changed = [
+            self._run.executions.get(self._changed.popleft().execution or "") for _ in self._changed.copy()
+        ]
+        lines = [line for each in (*self._watched, *changed) if each for line in self._of(each)]
+        self._watched = [each for each in self._watched if each.id not in self._reported]
         if (warning := self._session.storage_warning) and not self._storage_warning:
             self._storage_warning = warning
             lines.append(f"Warning: {warning}")
