@@ -3,6 +3,7 @@
 import contextlib
 import os
 import resource
+from pathlib import Path
 
 import psutil
 
@@ -30,3 +31,10 @@ def blocks_under(root):
             if process.environ().get("RUNSHEETS_RUN_DIR", "").startswith(f"{root}/"):
                 found.append(process.pid)
     return found
+
+
+def directories_in_use():
+    """The working directory of each live process."""
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            yield Path(process.cwd())

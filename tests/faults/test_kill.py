@@ -6,11 +6,13 @@ import time
 
 import pytest
 
-from runsheets import RunRecord, Session
+from runsheets import RunError, RunRecord, Session
 from runsheets.history import verify_run
 from runsheets.record.session import SessionRecord
+from tests.faults import rolling_session
 from tests.faults.busy_session import RUNBOOK
-from tests.faults.support import blocks_under, scaled
+from tests.faults.support import blocks_under, directories_in_use, scaled
+from tests.fleet import fleet, ran
 from tests.support import PROJECT, runbook_from, until
 
 
@@ -51,3 +53,41 @@ def test_kill_9_loses_nothing_acknowledged_and_leaves_nothing_running(root, tmp_
     assert acknowledged["event"] <= {
         event.get("note") or event.get("inputs", {}).get("N") for event in events
     }
+
+
+def kill_a_rolling_session(root, path, lines):
+    """Once its journal has that many lines, or it has ended."""
+
+    def journal():
+        return sum(each.read_bytes().count(b"\n") for each in root.glob("job/*/journal.jsonl"))
+
+    command = [sys.executable, "-m", "tests.faults.rolling_session", root, path]
+    with subprocess.Popen(command, cwd=PROJECT, stderr=subprocess.PIPE) as rolling:
+        until(lambda: journal() >= lines or rolling.poll() is not None)
+        rolling.kill()
+        assert rolling.stderr.read() == b""
+
+
+# A whole run has about 60 lines: the approval's are among the first five, and the rollback's the last 20.
+@pytest.mark.parametrize("lines", scaled([3, 4, 12, 30, 50, 999], [*range(2, 64)] * 2))
+def test_a_kill_in_an_approval_a_roll_or_a_rollback_leaves_a_true_record(root, tmp_path, lines):
+    runbook = runbook_from(tmp_path, rolling_session.RUNBOOK, fleet(tmp_path, "web[1-6]"))
+    kill_a_rolling_session(root, runbook.path, lines)
+    until(lambda: not any(tmp_path / "hosts" in each.parents for each in directories_in_use()))
+
+    with Session(engineer="next", why="the next start", runs_root=root) as session:
+        (record,) = RunRecord.list(root, "job")
+        assert verify_run(record).state == "intact", verify_run(record).message
+        tried = {
+            f"{rolling_session.WORDS[each.block_id]}:{each.target}": each
+            for each in record.execution_records()
+        }
+        assert {name for name, each in tried.items() if each.success} <= set(ran(tmp_path)) <= tried.keys()
+        assert not tried or [each.state for each in record.state.approvals] == ["approved"]
+        assert not list(record.dir.glob("approvals/*.request"))
+        undone = sum(name.startswith("undo") and each.success for name, each in tried.items())
+        verdict = record.state.verdict.state
+        assert (verdict == "rolled_back", verdict == "succeeded") == (undone == 6, False)
+        assert lines < 999 or verdict == "rolled_back"
+        with pytest.raises(RunError, match="approval|decision"):
+            session.resume(runbook).execute("010-change-1", target="web1")
