@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -59,30 +59,49 @@ class _Form(NamedTuple):
     wraps: bool
 
 
+class Forms:
+    """Every form of the secrets so far. Each is worked out once, as a run may capture hundreds of secrets."""
+
+    def __init__(self) -> None:
+        self.by_head: dict[bytes, dict[bytes, _Form]] = {}  # A group is replaced, as a Search may hold it.
+        self.prefixes: set[bytes] = set()
+        self.wrapped_prefixes: set[bytes] = set()
+        self.anchors: set[bytes] = set()
+        self.repeating: dict[bytes, str] = {}  # Names, by the few bytes that a form only repeats.
+        self.longest = 0
+
+    def add(self, value: bytes, name: str) -> None:
+        """Where two secrets share a form, it takes the name of the one whose exact value it is."""
+        self._put(self._known(value, name)._replace(name=name))
+        for text in encoded_forms(value):
+            self._put(self._known(text, name)._replace(wraps=True))
+        for text in written_forms(value):
+            self._put(self._known(text, name))
+
+    def _known(self, text: bytes, name: str) -> _Form:
+        return self.by_head.get(text[:_HEAD], {}).get(text) or _Form(text, name, wraps=False)
+
+    def _put(self, form: _Form) -> None:
+        head = form.text[:_HEAD]
+        self.by_head[head] = self.by_head.get(head, {}) | {form.text: form}
+        prefixes = {head[:size] for size in range(1, len(head))}
+        self.prefixes |= prefixes
+        self.wrapped_prefixes |= prefixes if form.wraps else set()
+        self.anchors.update(_anchors(form))
+        if unit := _unit(form.text):
+            self.repeating[unit] = form.name
+        self.longest = max(self.longest, len(form.text))
+
+
 class Search:
     """A fast prefilter finds where a secret may be, and only those regions are searched in full."""
 
-    def __init__(self, names: Mapping[bytes, str], earlier: "Search | None" = None) -> None:
-        """`names` maps each secret value to its name. `earlier` has the other secrets, and stays as it is."""
-        self._by_head: dict[bytes, dict[bytes, _Form]] = dict(earlier._by_head) if earlier else {}
-        forms = _forms(names, lambda text: self._by_head.get(text[:_HEAD], {}).get(text))
-        for form in forms:
-            head = form.text[:_HEAD]
-            self._by_head[head] = self._by_head.get(head, {}) | {form.text: form}
-        self._prefixes: set[bytes] = _prefixes(forms)
-        self._wrapped_prefixes: set[bytes] = _prefixes([form for form in forms if form.wraps])
-        self._anchors: list[bytes] = sorted({anchor for form in forms for anchor in _anchors(form)})
-        self._repeating: dict[bytes, str] = {unit: each.name for each in forms if (unit := _unit(each.text))}
-        self._longest: int = max((len(form.text) for form in forms), default=0)
-        if earlier:
-            self._prefixes |= earlier._prefixes
-            self._wrapped_prefixes |= earlier._wrapped_prefixes
-            self._anchors = list(dict.fromkeys(sorted(earlier._anchors + self._anchors)))
-            self._repeating |= earlier._repeating
-            self._longest = max(self._longest, earlier._longest)
-        self._groups = list(self._by_head.values())
-        self._heads = BytesAhoCorasick(list(self._by_head))
-        self._prefilters = _prefilters(self._anchors)
+    def __init__(self, forms: Forms) -> None:
+        self._groups = list(forms.by_head.values())
+        self._heads = BytesAhoCorasick(list(forms.by_head))
+        self._prefixes, self._wrapped_prefixes = forms.prefixes.copy(), forms.wrapped_prefixes.copy()
+        self._prefilters = _prefilters(sorted(forms.anchors))
+        self._repeating, self._longest = forms.repeating.copy(), forms.longest
         self._reach = self._longest * 3 // 2 + _WRAP_CONTEXT + 2 * _HEAD  # The span of a wrapped form.
         # Limit how far colour codes may stretch a secret, or endless codes would be held back for ever.
         self._widest = 32 * self._longest + 1024
@@ -124,7 +143,7 @@ class Search:
             size *= 8
 
     def _matches_around_runs(self, text: bytes) -> list[Match]:
-        """In a long run of `0`, the secret `00000000` starts at every byte. One match stands for its middle."""
+        """In a long run of `0`, `00000000` starts at every byte. One match stands for the run's middle."""
         matches, position, reach = [], 0, self._reach
         for start, end, name in sorted(self._runs(text)) if self._repeating else ():
             if start >= position:
@@ -204,27 +223,10 @@ class Search:
         return size
 
 
-def _forms(names: Mapping[bytes, str], known: Callable[[bytes], _Form | None]) -> list[_Form]:
-    """Where two secrets share a form, it takes the name of the one whose exact value it is."""
-    forms = {}
-    for value, name in names.items():
-        forms[value] = (known(value) or _Form(value, name, wraps=False))._replace(name=name)
-    for value, name in names.items():
-        for text in encoded_forms(value):
-            forms[text] = (forms.get(text) or known(text) or _Form(text, name, True))._replace(wraps=True)
-        for text in written_forms(value):
-            forms[text] = forms.get(text) or known(text) or _Form(text, name, wraps=False)
-    return list(forms.values())
-
-
 def _unit(text: bytes) -> bytes | None:
     """The few bytes that the text only repeats."""
     sizes = range(1, min(len(text) // 2, _HEAD) + 1)
     return next((text[:size] for size in sizes if text.startswith(text[size:])), None)
-
-
-def _prefixes(forms: list[_Form]) -> set[bytes]:
-    return {form.text[:size] for form in forms for size in range(1, min(_HEAD, len(form.text)))}
 
 
 def _anchors(form: _Form) -> tuple[bytes, ...]:

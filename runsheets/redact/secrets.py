@@ -12,7 +12,7 @@ from runsheets.redact.detect import is_guessable, is_secret
 from runsheets.redact.forms import SHORTEST, to_bytes, to_text, unescaped
 
 if TYPE_CHECKING:
-    from runsheets.redact.search import Match, Search
+    from runsheets.redact.search import Forms, Match, Search
 
 
 class Secrets:
@@ -22,6 +22,7 @@ class Secrets:
         self._lock = threading.Lock()
         self._names: dict[bytes, str] = {}
         self._new: dict[bytes, str] = {}  # Those that the search does not have yet.
+        self._forms: Forms | None = None
         self._search: Search | None = None
         self._warnings: list[str] = []
         self._typed_words: set[str] = set()
@@ -90,9 +91,12 @@ class Secrets:
     def _current_search(self) -> Search | None:
         with self._lock:
             if self._new:
-                from runsheets.redact.search import Search  # A run with no secrets never loads it.
+                from runsheets.redact.search import Forms, Search  # A run with no secrets never loads it.
 
-                self._search, self._new = Search(self._new, self._search), {}
+                self._forms = self._forms or Forms()
+                for value, name in self._new.items():
+                    self._forms.add(value, name)
+                self._search, self._new = Search(self._forms), {}
             return self._search
 
 

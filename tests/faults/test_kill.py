@@ -89,5 +89,5 @@ def test_a_kill_in_an_approval_a_roll_or_a_rollback_leaves_a_true_record(root, t
         verdict = record.state.verdict.state
         assert (verdict == "rolled_back", verdict == "succeeded") == (undone == 6, False)
         assert lines < 999 or verdict == "rolled_back"
-        with pytest.raises(RunError, match="approval|decision"):
+        with pytest.raises(RunError, match=r"approval|decision"):
             session.resume(runbook).execute("010-change-1", target="web1")
