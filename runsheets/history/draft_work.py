@@ -118,7 +118,7 @@ def _work(run: StoredRun, copy: Copy, item: Item, passed: list[Attempt]) -> Work
         outlined = (each.get("actions", {}).get(entry["block"]) for each in copy.outline)
         work.on = entry.get("set") or next((each.get("on") for each in outlined if each), None) or ""
         work.definition = copy.set_named(work.on)
-        work.local = "on=local" in written.block.flags if written else False if item.unplanned else None
+        work.local = "on=local" in written.block.flags if written else False if "set" in entry else None
     if when := next((each.get("when") for each in copy.outline if each["slug"] == work.step), None):
         work.remarks.append(f"In its runbook, this applied only when {when}.")
     return work

@@ -16,7 +16,7 @@ def test_what_happened_last_time(job, visit):
     server = job(step("echo same; echo new", "true"))
     page = visit(server)
     expect(block(page)).to_contain_text(
-        re.compile("Last succeeded just now for on-call.*usually takes.*code has changed", re.S)
+        re.compile("Last succeeded just now by on-call.*usually takes.*code has changed", re.S)
     )
     expect(block(page, "010-go-2")).to_contain_text("Never run")
     button(page, "Earlier output").click()
