@@ -70,7 +70,8 @@ from .resume import (
     require_resumable as require_resumable,
 )
 from .run import Run as Run
-from .session import STOPPED as STOPPED, Session as Session, start_session as start_session
+from .session import Session as Session, start_session as start_session
+from .session_base import STOPPED as STOPPED
 from .target_lists import read_limit as read_limit
 from .walk import Walk as Walk
 from .workspace import Workspace as Workspace

@@ -10,7 +10,7 @@ from runsheets.engine import launch
 from runsheets.engine.branches import Branches
 from runsheets.errors import RunError
 from runsheets.process import ShellState
-from runsheets.record.entries import ApprovalRequest, CoveredBlock
+from runsheets.record.approval_shapes import ApprovalRequest, CoveredBlock
 from runsheets.record.messages import approvers_sha256
 from runsheets.record.outline import words_in
 from runsheets.redact import Secrets

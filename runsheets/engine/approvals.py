@@ -18,7 +18,8 @@ from runsheets.engine.context import clean_text
 from runsheets.engine.identity import Operator
 from runsheets.errors import ApprovalRequired, Error, InputError, RunError, SignatureError
 from runsheets.record import files, layout, signatures
-from runsheets.record.entries import ApprovalAnswer, Approved, Requested, Signed, Voided
+from runsheets.record.approval_shapes import ApprovalAnswer, Signed
+from runsheets.record.entries import Approved, Requested, Voided
 from runsheets.record.messages import Message, as_bytes, check_answer, read_message, signer_of
 from runsheets.record.people import Approval
 from runsheets.runbook import Block, Step

@@ -10,7 +10,8 @@ from typing import cast
 from runsheets import clock, limits
 from runsheets.errors import Error, InputError, RunError, cause
 from runsheets.record import files, layout, signatures
-from runsheets.record.entries import ApprovalAnswer, ApprovalRequest, Requested
+from runsheets.record.approval_shapes import ApprovalAnswer, ApprovalRequest
+from runsheets.record.entries import Requested
 from runsheets.record.evidence import stored_request
 from runsheets.record.messages import Message, as_bytes, check_answer, sha256_of
 from runsheets.record.people import Approval, same_person

@@ -14,7 +14,7 @@ from runsheets.record.tracked import Attempt
 from runsheets.runbook import Block, danger_in
 from runsheets.runbook.adopt.placeholders import refer_to_variables
 from runsheets.runbook.adopt.rereading import Rereadings
-from runsheets.runbook.model import PLACEHOLDER_PREFIX
+from runsheets.runbook.adoption import PLACEHOLDER_PREFIX
 from runsheets.shell import SHELLS, scan
 from runsheets.yaml_text import Value
 

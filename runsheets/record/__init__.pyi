@@ -1,4 +1,5 @@
-from .entries import ApprovalRequest as ApprovalRequest, Review as Review
+from .approval_shapes import ApprovalRequest as ApprovalRequest
+from .entries import Review as Review
 from .execution import ExecutionRecord as ExecutionRecord
 from .files import read_chunks as read_chunks, read_tail as read_tail
 from .finding import find_run as find_run

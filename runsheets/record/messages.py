@@ -12,7 +12,8 @@ from typing import Any, NamedTuple, cast
 from runsheets import clock, limits
 from runsheets.errors import InputError, SignatureError
 from runsheets.record import signatures
-from runsheets.record.entries import ApprovalAnswer, ApprovalRequest, check, check_expiry
+from runsheets.record.approval_shapes import ApprovalAnswer, ApprovalRequest, check_expiry
+from runsheets.record.entries import check
 from runsheets.record.signatures import Signer
 
 _TOKEN = re.compile(r"runsheets-(?:request|answer):([A-Za-z0-9+/=\s>]*+):end")  # `>` quotes a line.

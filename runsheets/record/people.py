@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from runsheets import clock
-from runsheets.record.entries import ApprovalRequest
+from runsheets.record.approval_shapes import ApprovalRequest
 from runsheets.record.gem import Event
 from runsheets.record.tracked import Attempt, TrackedRun, TrackedStep
 

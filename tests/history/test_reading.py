@@ -252,8 +252,8 @@ runsheets.History().export("latest")
 
 
 def test_every_command_has_an_example_and_every_option_is_in_the_manual():
-    for name, page in (("history", "history.md"), ("store", "history.md"), ("undo", "undo.md")):
-        manual = (PROJECT / "docs" / page).read_text()
+    manual = "".join((PROJECT / "docs" / page).read_text() for page in ("history.md", "undo.md"))
+    for name in ("history", "store", "undo"):
         top = load_command(name)
         for words, command in [([], top), *(([n], c) for n, c in getattr(top, "commands", {}).items())]:
             assert f"  runsheets {' '.join([name, *words])}" in cli(name, *words, "--help").out

@@ -1,241 +1,28 @@
-"""A loaded runbook. Everything here is frozen: an edit on disk makes a new Runbook."""
+"""A whole loaded runbook, and finding its steps and blocks."""
 
 from __future__ import annotations
 
 import hashlib
 import os
-import re
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from runsheets.errors import RunbookError
-from runsheets.runbook.adoption import PLACEHOLDER_PREFIX as PLACEHOLDER_PREFIX, Adoption, Item, Placeholder
-from runsheets.runbook.outline import is_hidden
+from runsheets.runbook.adoption import PLACEHOLDER_PREFIX as PLACEHOLDER_PREFIX
+from runsheets.runbook.model.block import Block, short_hash
+from runsheets.runbook.model.step import Step, slugs_named
 from runsheets.runbook.stamps import Stamps
 from runsheets.runbook.values import (
     ALWAYS,
     APPROVAL_EXPIRES,
     Approvers,
-    Binding,
     Environment,
     Input,
-    When,
-    outer_names,
 )
-from runsheets.shell import base_name, program_call
-from runsheets.targets import TargetSet
 from runsheets.yaml_text import Fields
-
-RUNNABLE = ("run", "destructive", "background")
-DEFAULT_TIMEOUT = 600
-
-_BASH = re.compile(r"bash[-0-9.]*")
-_VARIABLE = re.compile(r"\$\{?([A-Za-z_][A-Za-z0-9_]*)")
-
-
-def short_hash(*parts: str) -> str:
-    return hashlib.sha256("\0".join(parts).encode(errors="surrogateescape")).hexdigest()[:16]
-
-
-@dataclass(frozen=True)
-class Block:
-    id: str
-    step: str
-    lang: str
-    flags: tuple[str, ...]
-    kind: str  # display, run, destructive, background, terminal or expect
-    code: str
-    line: int  # The file's line of the opening fence, from 1.
-    command: tuple[str, ...] = ()  # The interpreter; empty when the language has none.
-    disabled: str | None = None  # Why it can never run or be confirmed, when it cannot.
-    expect_for: str | None = None
-    warnings: tuple[str, ...] = ()
-    attempts: int = 1  # With `retry_for`, 1 means no limit on their number.
-    delay: float = 0
-    retry_for: float | None = None  # Seconds.
-    capture: str | None = None
-    capture_secret: bool = False
-    aliases: tuple[str, ...] = ()  # Other names for what it captures, which only its own inclusion sets.
-    interactive: bool = False
-    cwd: str | None = None
-    on: TargetSet | None = None  # It runs once for each of these: its own set, or its step's.
-    local: bool = False  # With `on`: it runs on this machine all the same.
-    adoption: Adoption | None = None
-    undoes: tuple[str, ...] = ()  # In the rollback: it runs only if one of these steps had started.
-    bindings: tuple[Binding, ...] = ()  # The inputs of the included runbook that it is from.
-    unplanned: bool = False  # An operator typed it, and it is in no runbook.
-
-    @property
-    def executable(self) -> bool:
-        return self.kind in RUNNABLE and bool(self.command) and not self.disabled
-
-    @property
-    def captures(self) -> tuple[str, ...]:
-        return (self.capture, *self.aliases) if self.capture else ()
-
-    @property
-    def retries(self) -> bool:
-        return self.attempts > 1 or self.retry_for is not None
-
-    @property
-    def blocked_reason(self) -> str:
-        """Why a block that is meant to run is not executable."""
-        return self.disabled or f"{self.lang} has no interpreter"
-
-    @property
-    def destructive(self) -> bool:
-        return self.kind == "destructive" or bool(self.adoption and self.adoption.danger)
-
-    @property
-    def runs_in_bash(self) -> bool:
-        return any(_BASH.fullmatch(base_name(program)) for program in program_call(self.command)[:1])
-
-    @property
-    def is_remote(self) -> bool:
-        return bool(self.on and self.on.is_remote and not self.local)
-
-    @property
-    def label(self) -> str:
-        return " ".join((self.lang, *self.flags))
-
-    @property
-    def fence(self) -> str:
-        """The text between the fences, as the author wrote it."""
-        return self.adoption.fence if self.adoption else self.code
-
-    @property
-    def placeholders(self) -> tuple[Placeholder, ...]:
-        return self.adoption.placeholders if self.adoption else ()
-
-    @cached_property
-    def digest(self) -> str:
-        return short_hash(self.label, self.code)
-
-    @cached_property
-    def referenced_variables(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(_VARIABLE.findall(self.code)))
-
-    @cached_property
-    def needs(self) -> tuple[str, ...]:
-        """The names that its code and its set of targets refer to, as the run knows them."""
-        own = outer_names(self.referenced_variables, self.bindings)
-        return tuple(dict.fromkeys((*own, *(self.on.variables if self.on else ()))))
-
-
-class Share(NamedTuple):
-    """A number of targets, or a percentage of them."""
-
-    number: int
-    is_percentage: bool = False
-
-    def of(self, total: int) -> int:
-        return self.number * total // 100 if self.is_percentage else self.number
-
-
-NONE, ONE, ALL = Share(0), Share(1), Share(100, is_percentage=True)
-
-
-@dataclass(frozen=True)
-class Step:
-    """A document of a runbook: a numbered step, the preamble, `verify` or `rollback`."""
-
-    slug: str
-    title: str
-    kind: str
-    path: Path
-    body: str
-    body_line: int  # The line of `path`, from 1, on which `body` starts.
-    blocks: tuple[Block, ...] = ()
-    position: int | None = None
-    number: str | None = None
-    timeout: int = DEFAULT_TIMEOUT
-    cwd: str | None = None
-    destructive: bool = False
-    declared_destructive: bool = False  # By its own or an inherited attribute, whatever its blocks are.
-    backup: tuple[str, ...] = ()
-    saves_writes: bool = True  # Off with `backup: false`, its own or that of what includes it.
-    on: TargetSet | None = None  # From `on` or `each`.
-    batch: Share = ONE
-    max_failures: Share = NONE
-    when: tuple[When, ...] = ()  # All must hold. Those of the steps that include it come first.
-    ask: tuple[str, ...] = ()  # Inputs of the outermost runbook.
-    only_asks: bool = False  # It is done once they are answered.
-    always: bool = False
-    approval: frozenset[str] = frozenset()  # The environments in which it needs a second person.
-    home: Path | None = None  # The directory of the included runbook that it is from.
-    # If it is made of text from several files: each piece, in the order shown, with its own path, body,
-    # blocks, timeout, cwd, backup and home. `blocks` has the blocks of them all.
-    parts: tuple[Step, ...] = ()
-    items: tuple[Item, ...] = ()  # If it is adopted, and its blocks are all in one numbered list.
-    warnings: tuple[str, ...] = ()
-    # Attributes that have no effect, with their lines. They are not among the warnings, which fail
-    # `--check`, because many are only notes, such as an owner.
-    ignored_lines: tuple[tuple[int, str], ...] = ()
-
-    @property
-    def ignored(self) -> tuple[str, ...]:
-        return tuple(text for _, text in self.ignored_lines)
-
-    @property
-    def name(self) -> str:
-        return step_name(self.slug)
-
-    @cached_property
-    def digest(self) -> str:
-        """The prose counts too: in a manual step it is all that the operator is told to do."""
-        return short_hash(self.title, *(each.body.strip() for each in self.texts))
-
-    @property
-    def texts(self) -> tuple[Step, ...]:
-        """What to show of it, in order."""
-        return self.parts or (self,)
-
-    @property
-    def condition(self) -> str:
-        """All of `when`, as one expression."""
-        texts = [each.text for each in self.when]
-        return " and ".join(f"({text})" if len(texts) > 1 else text for text in texts)
-
-    @cached_property
-    def blocks_by_line(self) -> dict[int, Block]:
-        return {block.line: block for block in self.blocks}
-
-    @cached_property
-    def actions(self) -> list[Block]:
-        """The blocks that are run, by runsheets or by the operator."""
-        return [
-            block
-            for block in self.blocks
-            if block.executable or (block.kind == "terminal" and not block.disabled)
-        ]
-
-    @cached_property
-    def blocked(self) -> list[Block]:
-        """The blocks that are meant to be run and cannot be. Running the others does not finish the step."""
-        meant = (block for block in self.blocks if block.kind in (*RUNNABLE, "terminal"))
-        return [block for block in meant if block not in self.actions and not is_hidden(block.disabled)]
-
-    def lines(self, first: int, end: int | None = None) -> Step:
-        """The same step, with only these lines of its file as its body."""
-        lines = self.body.split("\n")[first - self.body_line : None if end is None else end - self.body_line]
-        return replace(self, body="\n".join(lines) + "\n", body_line=first)
-
-    def expected_output(self, block_id: str) -> str | None:
-        return next((block.code for block in self.blocks if block.expect_for == block_id), None)
-
-
-def step_name(slug: str) -> str:
-    """A step's slug without its number."""
-    return re.sub(r"^[0-9]+[-_]?", "", slug)
-
-
-def slugs_named(name: str, slugs: Collection[str]) -> list[str]:
-    """The steps that an operator may mean by a slug, or by a slug less its number."""
-    return [name] if name in slugs else [slug for slug in slugs if step_name(slug) == name]
 
 
 @dataclass(frozen=True)
