@@ -17,7 +17,7 @@ from runsheets.engine.reviews import Reviews
 from runsheets.errors import ConfirmationRequired, InputError, RunError, ValuesNeeded
 from runsheets.process import Target, WindowSize
 from runsheets.record.entries import Ack, Consent, Marked, Note, Review, Tested
-from runsheets.record.people import same_person
+from runsheets.record.people import author_of, same_person
 from runsheets.record.run import RunRecord
 from runsheets.record.tracker import ROLLBACK
 from runsheets.runbook import Block, Step
@@ -349,6 +349,11 @@ class Actions(Reviews):
         self, block: Block, window: WindowSize | None, given: Consent, by: Operator, name: str | None = None
     ) -> Execution:
         assistant.require_may_run(self.runbook, block, by)
+        latest = self.latest(block.id, None if block.adoption else name)
+        if (
+            latest and latest.active and latest.details.by != author_of(by.to_dict())
+        ):  # Two pressed Run at once.
+            raise RunError(f"{latest.details.by} has started block {latest.label}, and it is still running")
         prepared = self._launch(block, window, name)
         self._begin_work(self.runbook.documents[block.step], by)
         self._keep_version(block)

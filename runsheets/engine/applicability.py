@@ -11,6 +11,8 @@ from runsheets.runbook.conditions import Lookup, NotKnownYet, has_one
 
 Held = Callable[[When], Mapping[str, str | None]]  # The values that a condition is to go on reading.
 
+NOT_APPLICABLE = "not applicable: "  # Before the reason, in a note or a result.
+
 
 class Applicability(NamedTuple):
     state: Literal["applies", "overridden", "not_applicable", "undecidable", "pending"]

@@ -1,7 +1,7 @@
 """Which steps and blocks of a run apply, and the operator's overrides of that."""
 
 from runsheets.engine import consent, inputs
-from runsheets.engine.applicability import Applicability, applicability_of, secret_in
+from runsheets.engine.applicability import NOT_APPLICABLE, Applicability, applicability_of, secret_in
 from runsheets.engine.identity import Operator
 from runsheets.engine.launch import recorded_bindings
 from runsheets.engine.run_inputs import RunInputs
@@ -152,7 +152,7 @@ class Branches(RunInputs):
         """For a step that is being marked as skipped: its condition, if that is false, and the note."""
         if (found := self.applicability(step)).state != "not_applicable":
             return None, note
-        return _tested(found), "; ".join(filter(None, (f"not applicable: {found.reason}", note)))
+        return _tested(found), "; ".join(filter(None, (NOT_APPLICABLE + found.reason, note)))
 
     def _condition_entry(self, step: Step, found: Applicability, by: Operator | None) -> Condition:
         entry: Condition = {**self._line(by), "type": "condition", "step": step.slug, **_tested(found)}

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from runsheets.engine import inputs
+from runsheets.engine.applicability import NOT_APPLICABLE
 from runsheets.engine.execution import Execution
 from runsheets.engine.needs import carried_state_needed, inputs_read_by
 from runsheets.engine.plan import Selection
@@ -128,7 +129,7 @@ def _require_applicable(run: Run, step: Step) -> None:
             run.answer(name)
         _fetch(run, wanted, required=())
     if found.state == "not_applicable":
-        raise _Skip(f"not applicable: {found.reason}")
+        raise _Skip(NOT_APPLICABLE + found.reason)
     if found.problem and lacking:
         raise _Skip(f"its condition needs {', '.join(lacking)}")
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from runsheets.engine.applicability import NOT_APPLICABLE
 from runsheets.engine.execution import Execution
 from runsheets.engine.plan import PlannedStep
 from runsheets.engine.questions import Question
@@ -30,6 +31,11 @@ class StepResult:
     @property
     def slug(self) -> str:
         return self.planned.step.slug
+
+    @property
+    def reason(self) -> str:
+        """The detail, for a reader who has been told already if the step did not apply."""
+        return self.detail.removeprefix(NOT_APPLICABLE)
 
 
 class StepStarted(NamedTuple):

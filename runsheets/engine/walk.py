@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from runsheets.engine import questions
+from runsheets.engine.applicability import NOT_APPLICABLE
 from runsheets.engine.plan import PlannedStep, plan_step
 from runsheets.engine.progress import (
     BlockFailed,
@@ -131,7 +132,7 @@ class Walk(BlockWalk):
             if isinstance(found, Failure):
                 return "failed", str(found)
             if not found.may_run:
-                return self._pass_over(planned, f"not applicable: {found.reason}")
+                return self._pass_over(planned, NOT_APPLICABLE + found.reason)
             undecided = self._run.decision_for(slug) if planned.decision_reason else None
             if outdated and (self._policy.attended or slug not in self.plan.decided):
                 undecided = outdated

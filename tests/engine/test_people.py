@@ -142,3 +142,12 @@ def test_notify_can_neither_hold_up_a_run_nor_fail_it(home, root, tmp_path):
         (home / "go").touch()
         until(lambda: "notify failed: exit 7" in log_of(session))
     assert run.verdict == ("succeeded", [])
+
+
+def test_a_block_that_a_colleague_is_running_is_not_started_again(session, tmp_path):
+    run = opened(session, tmp_path, "until [ -e go ]; do sleep 0.01; done")
+    first = run.execute(block(1), by=Operator("helper"))
+    with pytest.raises(RunError, match=r"helper has started block .*, and it is still running"):
+        run.execute(block(1))
+    (tmp_path / "go").touch()
+    assert (first.wait().success, run.execute(block(1)).wait().success) == (True, True)

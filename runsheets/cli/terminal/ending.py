@@ -108,6 +108,4 @@ def _in_words(result: StepResult) -> tuple[str, str]:
     if not result.not_applicable:
         return result.outcome, result.detail
     is_carried = result.outcome == "carried"
-    return "not applicable", "as in the earlier run" if is_carried else result.detail.removeprefix(
-        "not applicable: "
-    )
+    return "not applicable", "as in the earlier run" if is_carried else result.reason

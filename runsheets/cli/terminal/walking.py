@@ -192,13 +192,12 @@ class TerminalWalk:
         self._unshown = None
         if result.outcome != "skipped":
             return
-        reason = result.detail.removeprefix("not applicable: ")
         if not result.not_applicable:
             self.screen.say(f"Skipped: {result.detail}", fg="yellow")
         elif self._has_heading:
-            self.screen.say(f"Not applicable: {reason}", fg="yellow")
+            self.screen.say(f"Not applicable: {result.reason}", fg="yellow")
         else:
-            display.show_inapplicable(self.screen, result.planned, reason)
+            display.show_inapplicable(self.screen, result.planned, result.reason)
 
     def _ended(self, execution: Execution) -> None:
         block = execution.block
