@@ -73,8 +73,8 @@ class Actions(Reviews):
             return block, review
         if review == "waived":
             return consent.without_review(self.runbook, block, self.variables.filled), review
-        if digest and (now := self.reviewed(block)) != block and digest != self.runbook.fingerprint(now):
-            raise RunError(f"the script or the place of block {block.id} has been changed; review it again")
+        if self.reviewed(block) != block:
+            self._require_as_reviewed(block, digest)
         now = self.reviewed(block, here=review == "here")
         is_brought_here = review == "agreed" and block.kind == "terminal" and now.executable and not now.on
         return now, "here" if is_brought_here else review
@@ -350,9 +350,7 @@ class Actions(Reviews):
     ) -> Execution:
         assistant.require_may_run(self.runbook, block, by)
         latest = self.latest(block.id, None if block.adoption else name)
-        if (
-            latest and latest.active and latest.details.by != author_of(by.to_dict())
-        ):  # Two pressed Run at once.
+        if latest and latest.active and latest.details.by != author_of(by.to_dict()):
             raise RunError(f"{latest.details.by} has started block {latest.label}, and it is still running")
         prepared = self._launch(block, window, name)
         self._begin_work(self.runbook.documents[block.step], by)

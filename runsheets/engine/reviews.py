@@ -9,7 +9,7 @@ from runsheets.engine import consent, inputs
 from runsheets.engine.approvals import Approvals
 from runsheets.engine.identity import Operator
 from runsheets.errors import InputError, RunError, TargetError
-from runsheets.runbook import Block, Place, Placeholder, corrections
+from runsheets.runbook import Block, Place, Placeholder, SeenTarget, corrections
 from runsheets.targets import TargetSet, mentioned, substitute
 
 HERE, THAT_HOST, BY_HAND = "here", "host", "hand"
@@ -47,13 +47,33 @@ class Reviews(Approvals):
         return corrections.placed(now, place) if place and not here else now
 
     def is_for_another_host(self, block: Block) -> bool:
-        return bool(self._shells_of(block))
+        return self._shell_of(block) is not None
 
-    def _shells_of(self, block: Block) -> list[Hashable]:
-        return corrections.shells_of(self.runbook.blocks.get(block.id, block))
+    def _shell_of(self, block: Block) -> Hashable:
+        """With its values: after `ssh <host>`, another host is another shell."""
+        shell = corrections.shell_of(self.runbook.blocks.get(block.id, block))
+        if isinstance(shell, SeenTarget):
+            return shell, *map(self._filled_in, (shell.name, *shell.options, shell.container or ""))
+        return shell
 
     def _place_of_shell(self, block: Block) -> Place | None:
-        return next((self._places[key] for key in self._shells_of(block) if key in self._places), None)
+        return self._places.get(self._shell_of(block)) if self._places else None
+
+    def _above(self, block: Block) -> list[Block]:
+        """As they would now run."""
+        blocks = self.runbook.blocks.values()
+        return [self.reviewed(each) for each in blocks if each.adoption and each.line < block.line]
+
+    def ran_otherwise(self, block: Block) -> str | None:
+        """How its last execution differed from what would run now."""
+        attempts, now = self.state.attempts(block.id) if block.adoption else (), self.reviewed(block)
+        if not (attempts and attempts[-1].execution and now.adoption):
+            return None
+        entry = attempts[-1].entry
+        if entry.get("set") != (now.on and now.on.text):
+            return f"it last ran on {entry.get('set', 'this machine')}"
+        is_edited = "unedited" in entry or now.adoption.unedited is not None
+        return "it last ran with another script" if is_edited and entry["digest"] != now.digest else None
 
     def is_needless(self, block: Block) -> str | None:
         """Why a block that only logs in or out need not be run."""
@@ -67,7 +87,10 @@ class Reviews(Approvals):
 
     def offered_target(self, block: Block) -> str:
         """It may lack its name, as in `ssh:`."""
-        seen = block.adoption and block.adoption.target
+        on, seen = self.reviewed(block).on, block.adoption and block.adoption.target
+        tried = (each.entry["set"] for each in reversed(self.state.attempts(block.id)) if "set" in each.entry)
+        if text := on.text if on else next(tried, ""):
+            return text.partition(" ")[0]
         return corrections.offer_of(seen, self._filled_in) if seen else self.last_target
 
     def needed_for_target(self, block: Block) -> list[Placeholder]:
@@ -83,10 +106,27 @@ class Reviews(Approvals):
             yield f"You can leave this block out: {reason}."
         elif corrections.logs_in(now) and isinstance(place, TargetSet):
             yield f"The blocks after it run on `{place.text}`. This one logs in by itself, so it is not sent."
-        if now.on and seen and not seen.is_direct:
+        if seen and seen.doubt and (now.on or not now.executable):
+            yield f"Check the target before you use one: {seen.doubt}."
+        if now.executable and (command := corrections.goes_on_after(self.runbook.blocks.get(now.id, now))):
+            yield f"As written, the lines after `{command}` are for another shell than those before it."
+        if reason := now.executable and self.ran_otherwise(block):
+            yield f"Mind that {reason}."
+        if not now.on:
+            return
+        if seen and not seen.is_direct:
             yield "The runbook goes by another shell, or as another user. This goes straight there."
-        if now.on and (command := corrections.state_set_above(self.runbook, block)):
+        shell = self._shell_of(block)
+        there = (
+            each
+            for each in self._above(block)
+            if each.on == now.on or (shell and self._shell_of(each) == shell)
+        )
+        if command := corrections.state_set_by(there):
             yield f"Each block starts afresh there, so the earlier `{command}` does not hold."
+        for each in now.placeholders:
+            if each.text.startswith("$") and self.variables.filled.get(each.name) == each.text:
+                yield f"`{each.text}` is kept as written, so it is blank unless the target sets it."
 
     def choose_place(
         self, id: str, place: str, *, digest: str | None = None, by: Operator | None = None
@@ -104,10 +144,10 @@ class Reviews(Approvals):
             words = f"on {on.text}" if on else _WORDS[place]
             self._write({**self._line(by), "type": "place", "step": block.step, "block": id, "place": words})
             self._log("info", f"at review: block {id} runs {words}", block.step, by=by)
-            own, shells = self._key(block), corrections.shells_of(block)
-            is_shared = shells and (on or place == THAT_HOST)
+            own, shell = self._key(block), self._shell_of(block)
+            is_shared = shell and (on or place == THAT_HOST)
             self._places.pop(own, None)
-            self._places[shells[0] if is_shared else own] = on or ("hand" if place == BY_HAND else "here")
+            self._places[shell if is_shared else own] = on or ("hand" if place == BY_HAND else "here")
             self.last_target = place.strip() if on else self.last_target
             self._values_changed()
 
@@ -126,16 +166,25 @@ class Reviews(Approvals):
             self._values_changed()
 
     def _require_fit_for_its_place(self, block: Block) -> None:
-        if not block.adoption:
+        if not (block.adoption and (self._places or self._edits)):
             return
         if block.adoption.unedited is not None:
-            self._require_commands()
-        if block.on and (names := corrections.set_only_above(self.runbook, block)):
-            why = "an earlier block's variables do not reach a target"
+            self._checked_script(block.code)  # Again, as a secret may have become known since.
+        elif block.on and (command := corrections.goes_on_after(self.runbook.blocks[block.id])):
+            raise RunError(f"block {block.id} has lines after `{command}`, which would never run on a target")
+        apart = [each for each in self._above(block) if block.on or each.on]
+        names = corrections.set_only_by(apart, block)
+        if names := [name for name in names if block.on or self.variables.value(name) is None]:
+            why = f"an earlier block's variables do not {'reach' if block.on else 'come back from'} a target"
             raise RunError(f"block {block.id} needs {', '.join(names)}, and {why}")
+
+    def _require_as_reviewed(self, block: Block, digest: str | None) -> None:
+        if digest and digest != self.runbook.fingerprint(self.reviewed(block)):
+            raise RunError(f"the script or the place of block {block.id} has been changed; review it again")
 
     def _correctable(self, id: str, digest: str | None) -> Block:
         block = self._block_as_shown(id, digest)
+        self._require_as_reviewed(block, digest)
         if not (block.adoption and block.command and not block.disabled):
             raise InputError(f"block {id} is not one that is reviewed")
         if self.needs_approval(self.runbook.documents[block.step]):

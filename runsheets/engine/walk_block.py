@@ -136,7 +136,7 @@ class BlockWalk(GivingUp):
         if planned.inherited or (planned.step.slug in self._repeat and not is_new):
             return False
         while True:
-            reason = self._state.tracker.out_of_date(last) or ""
+            reason = self._state.tracker.out_of_date(last) or self._run.ran_otherwise(block) or ""
             choices = ("run",) if reason else ("keep", "run")
             if (yield from self._ask(Question("again", planned, choices, block, reason))).choice == "run":
                 return False

@@ -1,11 +1,15 @@
 """What adopting found out about a block that its author did not flag. A review shows this."""
 
+import re
 from typing import Literal, NamedTuple
 
 PLACEHOLDER_PREFIX = "RUNSHEETS_VALUE_"
 NOT_VALID = "it is not valid shell"
 # What these do holds for later blocks in one shell, but not on a target.
 KEEP_STATE = frozenset({"cd", "pushd", "export", "source", ".", "alias", "set", "umask"})
+
+
+NAMELESS_PROMPT = re.compile(r"(?:-?(?:ba|z|k)?sh-[\d.]+|[/~][\w/-]* )?[$#]")  # It names no machine.
 
 
 class Placeholder(NamedTuple):
@@ -37,6 +41,7 @@ class SeenTarget(NamedTuple):
     command: str = ""  # The line that was seen, shortened.
     line: int = 0  # The file's line of the fence that it was seen in, or before.
     is_direct: bool = True  # Not so if it is entered from another shell, or `su` or the like followed.
+    doubt: str = ""  # Why its name and options may lead to another place than the author meant.
 
 
 class Item(NamedTuple):
@@ -64,6 +69,7 @@ class Adoption(NamedTuple):
         None  # Another machine's or program's, in the fence or in the text before it.
     )
     item: Item | None = None
+    since: int = 0  # The line of the last block before which the runbook may have changed machines.
     programs: tuple[str, ...] = ()  # Those that the author's own lines start.
     unedited: str | None = None  # The script as it was made from the fence, once a review has edited it.
 

@@ -1,13 +1,13 @@
 """An adopted block as an operator may correct it at review: in another place, or with another script."""
 
 import re
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 from typing import Literal
 
 from runsheets.errors import InputError, TargetError
 from runsheets.humanize import clip
-from runsheets.runbook.adoption import KEEP_STATE, Placeholder, SeenTarget
+from runsheets.runbook.adoption import KEEP_STATE, NAMELESS_PROMPT, Placeholder, SeenTarget
 from runsheets.runbook.model import Block, Runbook
 from runsheets.runbook.target_sets import IN_PLACE, Sets
 from runsheets.runbook.unplanned import danger_in
@@ -22,18 +22,30 @@ _UNKNOWN = re.compile(r"[$`<]")
 _HOW = "name one as ssh:HOST, pod:NAME or docker:NAME"
 
 
-def shells_of(block: Block) -> list[Hashable]:
-    """What a block has in common with the others of the same shell elsewhere. The closest comes first."""
+def shell_of(block: Block) -> Hashable:
+    """What a block has in common with the others of the same shell elsewhere, if it is in one."""
     if not (adoption := block.adoption) or not adoption.elsewhere:
-        return []
-    target, prompt = adoption.target, adoption.foreign_prompt
+        return None
+    prompt = adoption.foreign_prompt
     if logs_in(block):
-        return [(target, None)]
-    if adoption.opens_shell:  # As `psql` does. The place of the blocks around it is no answer for it.
-        return []
-    if target:
-        return [(target, prompt), *([(target, None)] if prompt and _SHELL_PROMPT.search(prompt) else [])]
-    return [prompt or adoption.elsewhere]
+        return adoption.target
+    if adoption.opens_shell or (prompt and not _SHELL_PROMPT.search(prompt)):  # As with `psql`.
+        return None
+    if adoption.target or (prompt and not NAMELESS_PROMPT.fullmatch(prompt)):
+        return adoption.target or prompt
+    return adoption.since, prompt, prompt and block.step
+
+
+def goes_on_after(block: Block) -> str | None:
+    """The login or the `exit` after which its script has more, which is meant for another shell."""
+    adoption = block.adoption
+    if adoption is None or adoption.unedited is not None or not adoption.programs[1:]:
+        return None
+    if adoption.target and logs_in(block):
+        is_last = adoption.programs[-1] in adoption.target.command.split()
+        return None if is_last else adoption.target.command
+    leaves = (each for each in adoption.programs[:-1] if each in ("exit", "logout"))
+    return next(leaves, None) if shell_of(block) else None
 
 
 def logs_in(block: Block) -> bool:
@@ -91,7 +103,7 @@ def edited(block: Block, script: str) -> Block:
 def offer_of(seen: SeenTarget, filled: Callable[[str], str]) -> str:
     """As an operator would name it. `filled` puts in the values that are known."""
     name = filled(seen.name)
-    return f"{_prefix(seen)}:{'' if _UNKNOWN.search(name) else name}"
+    return f"{_prefix(seen)}:{'' if seen.doubt or _UNKNOWN.search(name) else name}"
 
 
 def needed_to_reach(seen: SeenTarget, runbook: Runbook) -> list[Placeholder]:
@@ -121,25 +133,21 @@ def target_named(text: str, seen: SeenTarget | None, filled: Callable[[str], str
     return replace(found, text=text, options=options, container=container)
 
 
-def set_only_above(runbook: Runbook, block: Block) -> list[str]:
-    """The variables that it reads and that an earlier block sets. On a target they would be blank."""
+def set_only_by(others: Iterable[Block], block: Block) -> list[str]:
+    """The variables that it reads, does not set, and that one of the others sets."""
     scanned = scan(block.code)
     reads = {each.name for each in unguarded_reads(scanned)} - names_set(block.code, scanned)
-    above = (names_set(each.code, scan(each.code)) for each in (_above(runbook, block) if reads else ()))
-    return sorted(reads & set[str]().union(*above))
+    reads -= {each.variable for each in block.placeholders}
+    return sorted(
+        reads & {name for each in others if reads for name in names_set(each.code, scan(each.code))}
+    )
 
 
-def state_set_above(runbook: Runbook, block: Block) -> str | None:
-    """The last command such as `cd` among the earlier blocks of its shell."""
-    shells = set(shells_of(runbook.blocks[block.id]))
-    same = (each for each in _above(runbook, block) if shells.intersection(shells_of(each)))
-    calls = [each.call for other in same for each in scan(other.code).commands if each.program in KEEP_STATE]
-    calls = [call for call in calls if call[0] != "set"]  # That may be a line of ours.
+def state_set_by(others: Iterable[Block]) -> str | None:
+    """The last of their commands such as `cd`. A `set` may be a line of ours."""
+    commands = (each for other in others for each in scan(other.code).commands)
+    calls = [each.call for each in commands if each.program in KEEP_STATE - {"set"}]
     return clip(" ".join(calls[-1]), 80) if calls else None
-
-
-def _above(runbook: Runbook, block: Block) -> list[Block]:
-    return [each for each in runbook.blocks.values() if each.adoption and each.line < block.line]
 
 
 def _prefix(seen: SeenTarget) -> str:

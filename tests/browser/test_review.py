@@ -67,3 +67,23 @@ def test_a_walk_goes_item_by_item_and_takes_an_edit(adopted):
     button(walk, "Run it").click()
     expect(output(block(page))).to_have_text("edited")
     expect(walk).to_contain_text("Item 3 of 5")
+
+
+def test_run_does_nothing_after_a_change_that_was_not_read_or_not_used(adopted):
+    server, page = adopted(shell("echo original"), "--commands")
+    dialog = page.get_by_role("dialog")
+    button(page, "Review and run…").click()
+    dialog.get_by_label("A target for").fill("ssh:db-1")
+    button(dialog, "Run it").click()
+    expect(dialog).to_contain_text("and not used it")
+    dialog.get_by_label("A target for").fill("")
+    server.post("/blocks/010-go-1/script", script="echo theirs")
+    expect(dialog.get_by_label("The code to be run")).to_have_text("echo theirs")
+    button(dialog, "Run it").click()
+    expect(dialog).to_contain_text("was changed while this was open")
+    button(dialog, "Cancel").click()
+    button(page, "Run step").click()
+    page.locator(".walk").get_by_label("A target for").fill("ssh:db-1")
+    button(page.locator(".walk"), "Run it").click()
+    expect(page.locator(".walk")).to_contain_text("and not used it")
+    assert server.record("plain")["executions"] == []

@@ -1,5 +1,7 @@
 """Correcting an adopted block at review: where it runs, and its script."""
 
+import re
+
 import pytest
 
 from runsheets import ConfirmationRequired, History, Runbook, RunError, RunRecord
@@ -8,7 +10,7 @@ from runsheets.errors import ReviewRequired
 from runsheets.runbook import corrections
 from tests.engine.support import stored, verdict_of
 from tests.engine.test_walk import fence, start, until_needed
-from tests.support import entries, write
+from tests.support import entries, runsheets, write
 
 
 def shell(*scripts):
@@ -239,3 +241,119 @@ def test_a_numbered_list_is_taken_item_by_item(adopt):
 
 def test_with_no_review_a_list_asks_nothing(adopt):
     assert adopt(LIST).walk(review="waived").ok
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "docker --context prod exec -it web bash",
+        "docker -H ssh://prod exec -it web bash",
+        "DOCKER_HOST=ssh://prod docker exec -it web bash",
+        "export KUBECONFIG=prod.yml\nkubectl exec -it api-0 -- sh",
+        "kubectl --cluster=prod exec -it api-0 -- sh",
+        "kprod exec -it api-0 -- sh",
+        "ssh -tJ bastion db-1",
+        "sudo -u deploy ssh db-1",
+        "ssh -t db-1 'cd /srv && bash'",
+    ],
+)
+def test_no_target_is_offered_or_written_that_would_lose_a_part_of_its_line(adopt, line):
+    run = adopt(shell(*line.split("\n"), "uptime"))
+    *_, last = run.runbook.blocks.values()
+    assert (last.kind, run.offered_target(last)[-1]) == ("terminal", ":")
+    assert "a target would go without" in " ".join(run.cautions(last))
+    assert "on=" not in native(run)
+
+
+def native(run):
+    return runsheets("adopt", run.runbook.path).stdout
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        shell("ssh db-1", "echo a") + fence("admin@web-1$ echo b", "console"),
+        f"{shell('ssh db-1', 'echo a')}Now SSH to the mail server and run:\n{shell('echo b')}",
+        f"{shell('ssh db-1', 'echo a')}On web-2, run:\n{shell('echo b')}",
+        f"SSH to alpha and run:\n{shell('echo a')}## Next\nSSH to beta and run:\n{shell('echo b')}",
+        f"{fence('/app # echo a', 'console')}## Next\n{fence('/app # echo b', 'console')}",
+    ],
+)
+def test_a_place_is_not_remembered_for_what_may_be_another_machine(adopt, body):
+    run = adopt(body)
+    *_, first, last = run.runbook.blocks.values()
+    run.choose_place(first.id, "host")
+    assert [run.reviewed(each).kind for each in (first, last)] == ["run", "terminal"]
+    assert not re.search(r"run.*\necho b", native(run))
+
+
+def test_a_place_is_remembered_through_a_prompt_that_names_it(adopt):
+    run = adopt(shell("ssh admin@db-1.example.org") + fence("admin@db-1:~$ id", "console"))
+    run.choose_place("010-go-1", "host")
+    assert run.reviewed(block(run, 2)).kind == "run"
+
+
+def test_a_place_ends_when_its_host_changes(adopt):
+    run = adopt(shell("ssh <host>", "id"))
+    run.fill({"HOST": "db-1"})
+    run.choose_place("010-go-2", "host")
+    run.fill({"HOST": "db-2"})
+    assert run.reviewed(block(run, 2)).kind == "terminal"
+
+
+def test_what_was_set_on_a_target_is_not_taken_as_blank_here(hosts, adopt):
+    run = adopt(shell("DIR=/tmp/x; cd /tmp", 'echo "clean $DIR/"', "pwd"))
+    for number in (1, 3):
+        run.choose_place(f"010-go-{number}", "ssh:db-1")
+    agreed(run, 1)
+    with pytest.raises(RunError, match="needs DIR, and an earlier block's variables do not come back"):
+        agreed(run, 2)
+    assert "`cd /tmp` does not hold" in " ".join(run.cautions(block(run, 3)))
+
+
+def test_a_block_that_leaves_its_shell_halfway_is_not_sent(hosts, adopt):
+    run = adopt(shell("ssh db-1", "echo there\nexit\necho here"))
+    run.choose_place("010-go-2", "ssh:db-1")
+    with pytest.raises(RunError, match="has lines after `exit`"):
+        agreed(run, 2)
+    assert "on=" not in native(run)
+
+
+def test_a_result_in_another_place_is_not_kept_and_a_resume_recalls_the_place(hosts, adopt, session):
+    run = adopt(shell("true"))
+    agreed(run, 1)
+    run.choose_place("010-go-1", "ssh:db-1")
+    question = answer(walk := start(run), "again", "run")
+    assert (question.choices, question.reason) == (("run",), "it last ran on this machine")
+    walk.abandon()
+    run.edit_script("010-go-1", "false")
+    agreed(run, 1)
+    session.finish(run)
+    run = session.resume(run.runbook)
+    assert list(run.cautions(block(run, 1))) == ["Mind that it last ran on ssh:db-1."]
+    assert run.offered_target(block(run, 1)) == "ssh:db-1"
+
+
+def test_an_edit_does_not_run_once_it_is_known_to_hold_a_secret(adopt):
+    run = adopt(shell("true", "echo <api token>"))
+    shown = run.runbook.fingerprint(block(run, 1))
+    run.edit_script("010-go-1", "echo hush-hush-1")
+    with pytest.raises(RunError, match="review it again"):
+        run.edit_script("010-go-1", "echo mine", digest=shown)
+    run.fill({"API_TOKEN": "hush-hush-1"})
+    with pytest.raises(RunError, match="cannot hold a secret"):
+        agreed(run, 1)
+
+
+def test_adopt_flags_no_block_that_may_rely_on_an_unflagged_one(adopt):
+    body = f"{shell('kubectl config use-context your-cluster', 'echo a')}## Two\n{shell('echo b')}"
+    text = native(adopt(f"{body}{fence('cd /tmp/scratch', '')}## Three\n{shell('echo c')}"))
+    assert re.findall(r"bash run\n(.*)", text) == ["echo b"]
+
+
+def test_a_rare_prompt_or_a_comment_starts_nothing_without_a_review(adopt):
+    run = adopt(
+        fence("$ cat notes\n$> touch ran", "console") + shell("# open it in \\\ndocker exec -it web sh", "id")
+    )
+    first, _, last = run.runbook.without_review().blocks.values()
+    assert (first.code, last.kind) == ("cat notes\n", "terminal")

@@ -403,7 +403,8 @@ def test_the_name_that_records_keep_for_sessions(tmp_path):
 def test_a_target_is_carried_to_the_blocks_that_follow(load, command, target):
     blocks = load(fence(command), fence("ls"), fence("exit"), fence("ls")).blocks.values()
     seen = target._replace(command=command, line=1)
-    assert [each.adoption.target for each in blocks] == [seen, seen, seen, None]
+    targets = (each.adoption.target for each in blocks)
+    assert [each and each._replace(doubt="") for each in targets] == [seen, seen, seen, None]
     assert [each.adoption.opens_shell for each in blocks] == [True, False, False, False]
 
 

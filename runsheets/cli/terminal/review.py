@@ -34,6 +34,8 @@ class Reviewer:
                 screen.say(f"  - {line}" if number in left_out else f"  | {line}", dim=number in left_out)
         screen.say("Review this script:", fg="yellow")
         display.show_script(screen, block)
+        found = block.on and self._run.resolved(block.on)
+        display.show_values(screen, "There", found["pins"] if found else {})
         for note in notes_on(block):
             screen.say(note, dim=True)
         self.show_cautions(block)

@@ -149,6 +149,7 @@ class FileReader:
             location.target,
             location.opens_shell,
             location.prompt,
+            since=location.since,
             programs=tuple(
                 each.program for each in script.scanned.commands if each.words and not each.inside
             ),

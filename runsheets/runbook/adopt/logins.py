@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import Literal, NamedTuple
 
 from runsheets.runbook.adoption import SeenTarget
-from runsheets.shell import CLIENTS, SHELLS, SUDO_VALUE_OPTIONS, base_name, from_first_operand, scan
+from runsheets.shell import CLIENTS, SHELLS, SUDO_VALUE_OPTIONS, base_name, from_first_operand, scan, shorten
 
 _MAX_ARGUMENTS = 64
 _SSH_VALUE_OPTIONS = tuple(f"-{letter}" for letter in "BbcDEeFIiJLlmOoPpQRSWw")
@@ -17,7 +17,7 @@ _CONTAINER_VERBS = frozenset({"exec", "rsh", "debug", "attach", "run"})
 _CONTAINER_VALUE_OPTIONS = (
     *("-n", "-c", "-u", "-e", "-w", "-v", "-p", "-f", "--namespace", "--container", "--context"),
     *("--kubeconfig", "--user", "--env", "--workdir", "--volume", "--name", "--image", "--network"),
-    *("--entrypoint", "--target"),
+    *("--entrypoint", "--target", "-H", "--host", "--cluster", "--server"),
 )
 _LOGINS = re.compile(
     r"(?:mosh|telnet|toolbox|virtctl console|virsh console|machinectl shell)(?: |$)"
@@ -30,6 +30,7 @@ _CLIENT_WORK = re.compile(
 )
 _LOGIN_OPTION = re.compile(r"-[A-Za-z]*[is]u?|--login|--shell")
 _TERMINAL_OPTION = re.compile(r"-(?:it|ti|i|t)|--(?:stdin|tty|interactive)")
+_HARMLESS = re.compile(r"-(?:it|ti|i|[tAXYvqC46]+)|--(?:(?:stdin|tty|interactive)(?:=true)?)?")
 _CONSOLES = ("console", "dbconsole", "dbshell", "repl")
 _MAX_CONSOLE_WORDS = 5
 _CLUSTER_OPTIONS = ("-n", "--namespace", "--context", "--kubeconfig")
@@ -47,6 +48,14 @@ class Login(NamedTuple):
     target: SeenTarget | None = None
     stays: bool = False  # It changes the user or the root directory, and not the machine.
 
+    def without(self, *words: str) -> "Login":
+        """For the words of its line that may say where it leads, and that a target would not get."""
+        if not (self.target and (word := next(filter(None, words), None))):
+            return self
+        return self._replace(
+            target=self.target._replace(doubt=f"a target would go without `{shorten(word)}`")
+        )
+
 
 def login_by(call: Sequence[str]) -> Login | None:
     """The prompt that a command opens when its stdin is the terminal, if any."""
@@ -56,7 +65,7 @@ def login_by(call: Sequence[str]) -> Login | None:
     staying = Login(Opened.SHELL, stays=True)
     if program in ("sudo", "doas"):
         if inner := from_first_operand(rest, SUDO_VALUE_OPTIONS):
-            return _login_by_inner(inner)
+            return (login := _login_by_inner(inner)) and login.without(program)
         return staying if any(map(_LOGIN_OPTION.fullmatch, rest)) else None
     if program == "ssh":
         return _ssh(rest)
@@ -72,7 +81,7 @@ def login_by(call: Sequence[str]) -> Login | None:
     if _client_prompts(program, rest):
         return Login(Opened.CLIENT)
     is_alias = from_first_operand(rest, _CONTAINER_VALUE_OPTIONS)[:1] == ["exec"] and _is_for_typing(rest)
-    return _container(program, rest) if is_alias else None
+    return (login := _container(program, rest) if is_alias else None) and login.without(program)
 
 
 def may_open_console(call: Sequence[str]) -> bool:
@@ -112,8 +121,11 @@ def _ssh(arguments: Sequence[str]) -> Login | None:
     if not operands or any(re.fullmatch(r"-[a-zA-Z]*[NGO][a-zA-Z]?|-T", argument) for argument in arguments):
         return None
     inner = from_first_operand(operands[1:], _SSH_VALUE_OPTIONS)
-    options = _options(arguments[: len(arguments) - len(inner)], _SSH_OPTIONS)
-    return _on(SeenTarget("ssh", operands[0], tuple(options)), " ".join(inner).split(), Opened.SHELL)
+    own = arguments[: len(arguments) - len(inner)]
+    *first, last = re.split("&&|;", " ".join(inner))
+    target = SeenTarget("ssh", operands[0], tuple(_options(own, _SSH_OPTIONS)))
+    login = _on(target, last.split(), Opened.SHELL) if last.strip() or not first else None
+    return login and login.without(*_other_options(own, _SSH_OPTIONS), *map(str.strip, first))
 
 
 def _container(program: str, arguments: Sequence[str]) -> Login | None:
@@ -135,9 +147,12 @@ def _container(program: str, arguments: Sequence[str]) -> Login | None:
         inner = from_first_operand(named[1:], _CONTAINER_VALUE_OPTIONS)
     own = arguments[: len(arguments) - len(inner)]
     target = _target(program, named[0], own) if named and verb in ("exec", "rsh") and not is_service else None
-    if _has_terminal(own) and _script_opens_prompt(inner):
-        return Login(Opened.CONTAINER, target)
-    return _on(target, inner, Opened.CONTAINER)
+    is_prompt = _has_terminal(own) and _script_opens_prompt(inner)
+    login = Login(Opened.CONTAINER, target) if is_prompt else _on(target, inner, Opened.CONTAINER)
+    kept = (
+        (*_CLUSTER_OPTIONS, "-c", "--container") if target and target.kind == "kubectl" else ("-u", "--user")
+    )
+    return login and login.without(*_other_options(own, kept))
 
 
 def _script_opens_prompt(inner: Sequence[str]) -> bool:
@@ -172,6 +187,12 @@ def _options(arguments: Sequence[str], wanted: Collection[str]) -> Iterator[str]
             yield from (name, value)
         elif argument[:2] in wanted:
             yield from (argument[:2], argument[2:])
+
+
+def _other_options(arguments: Sequence[str], kept: Collection[str]) -> Iterator[str]:
+    for each in (each for each in arguments if each.startswith("-") and not _HARMLESS.fullmatch(each)):
+        if each.partition("=")[0] not in kept and each[:2] not in kept:
+            yield each
 
 
 def _is_for_typing(arguments: Sequence[str]) -> bool:

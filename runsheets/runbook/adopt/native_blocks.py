@@ -39,6 +39,7 @@ class Flagger:
         self._taken |= {read.name for each in scans for read in each.expansions}
         self._taken |= {each.name for each in runbook.inputs}
         self._variables: dict[str, str] = {}
+        self._unflagged: set[str | None] = set()  # The steps that have such a block so far. None is all.
         self._inside: dict[SeenTarget, list[Adopted]] = defaultdict(list)
         for each in adopted:
             if each.block.adoption and each.block.adoption.target:
@@ -50,11 +51,14 @@ class Flagger:
         if not (adoption := block.adoption):
             return Rewrite(comment=adopted.why_shown or "")
         if doubt := self._doubt(adopted):
+            self._note_unflagged(block)
             return Rewrite(comment=doubt)
         assert marked
         on = self._sets.get(adoption.target) if adoption.target else None
         if on and (adoption.opens_shell or _programs(marked) == ["exit"]):
             return Rewrite(comment=f"the blocks with on={on} log in and out by themselves")
+        if (on or not adoption.elsewhere) and self._unflagged & {block.step, None}:
+            return Rewrite(comment="it may rely on a block above, which is not flagged")
         code = adopted.strict_mode + (marked.substituted(self._variable) or "")
         self._declare(marked)
         lines = adoption.fence.split("\n")
@@ -70,6 +74,13 @@ class Flagger:
         return Rewrite(
             " ".join((self._language(block) or "", *flags)), code, [lines[n] for n in adoption.left_out]
         )
+
+    def _note_unflagged(self, block: Block) -> None:
+        """A `cd` or the like holds to the end of the file."""
+        assert block.adoption
+        if block.adoption.in_run_all and (not block.adoption.elsewhere or block.adoption.target):
+            keeps_state = not block.adoption.elsewhere and not KEEP_STATE.isdisjoint(block.adoption.programs)
+            self._unflagged.add(None if keeps_state else block.step)
 
     def _doubt(self, adopted: Adopted) -> str | None:
         block, adoption = adopted.block, adopted.block.adoption
@@ -128,7 +139,11 @@ class Flagger:
         """The name of a set for a shell, if its blocks would do the same when each is sent there alone."""
         opener, *rest = blocks
         rest = [each for each in rest if each.block.step == opener.block.step]
-        if "targets" in self._front_matter or not (target.is_direct and rest and opener.marked):
+        if (
+            "targets" in self._front_matter
+            or target.doubt
+            or not (target.is_direct and rest and opener.marked)
+        ):
             return None
         if (
             len(_programs(opener.marked)) != 1
@@ -155,6 +170,8 @@ class Flagger:
         """Neither variables nor the directory are carried from one block to the next on a target."""
         adoption, marked = adopted.block.adoption, adopted.marked
         if not (adoption and marked) or adoption.opens_shell or self._doubt(adopted):
+            return False
+        if "exit" in adoption.programs[:-1]:
             return False
         if adoption.foreign_prompt or not KEEP_STATE.isdisjoint(_programs(marked)):
             return False

@@ -9,7 +9,7 @@ from runsheets.runbook.adopt.logins import Login, Opened, login_by, may_open_con
 from runsheets.runbook.adopt.prompts import Prompt, prompt_in_prose
 from runsheets.runbook.adopt.prose import Place, Said, places_in, starts_section
 from runsheets.runbook.adopt.script import Transcript
-from runsheets.runbook.adoption import Reason, SeenTarget
+from runsheets.runbook.adoption import NAMELESS_PROMPT, Reason, SeenTarget
 from runsheets.shell import CLIENTS, Command, scan, shorten
 
 _NEW_PASSAGE = re.compile(r"^(?:\S|[ \t]*+(?:[-*+]|\d++[.)]) )", re.MULTILINE)
@@ -23,6 +23,7 @@ _ADMINISTRATION = """
 """
 _ON_THE_MACHINE = frozenset(_ADMINISTRATION.split())
 _SYSTEM_PATH = re.compile(r"/(?:etc|var|proc|sys)/")
+_CLIENT_SETTING = re.compile(r"(?:KUBECONFIG|DOCKER_\w+|CONTAINER_HOST)(?==)")
 _IN_A_CLUSTER = ("node", "worker", "pod", "container", "vm", "instance")
 
 
@@ -34,6 +35,7 @@ class Location(NamedTuple):
     target: SeenTarget | None = None
     opens_shell: bool = False
     prompt: str | None = None
+    since: int = 0
 
 
 @dataclass
@@ -64,6 +66,8 @@ class RemoteTracker:
         self._back: Said | None = None  # The words that brought the operator back, until the next block.
         self._last = Location()
         self._programs_here: set[str] = set()
+        self._since = 0
+        self._client_setting = ""  # Such as KUBECONFIG, once a block has set it.
 
     def read_prose(self, prose: str, step: str, heading: str) -> None:
         """A prompt named in prose applies to the rest of its list item, and to adjacent fences."""
@@ -81,11 +85,17 @@ class RemoteTracker:
         shown = next((each for each in transcript.prompts if each.foreign and self._counts(each)), None)
         prompt = shown.foreign if shown else self._prose_prompt
         calls = [each for each in commands if each.call and not each.inside]
+        moves = [each for each in self._unread if each.place in (Place.LOGIN, Place.THERE, Place.ABOUT)]
+        if moves or not self._last.is_elsewhere or self._last.opens_shell:
+            self._since = line
         if self._guessing:
+            self._doubt_after(moves, line)
             self._take_prose(calls, prompt, line)
         around = self._around(calls)
         opens = self._follow(commands, transcript, prompt, line)
         target = opens.target if opens else around.target
+        if target and prompt and not (opens or NAMELESS_PROMPT.fullmatch(prompt) or _names(prompt, target)):
+            target = target._replace(doubt=f"the prompt `{prompt}` does not name `{target.name}`")
         if shown:
             why = f"its prompt, `{prompt}`, is that of another machine, user or program"
             found = Location(Reason("place", why, shown.sure), True, target, bool(opens))
@@ -102,7 +112,14 @@ class RemoteTracker:
         if calls and not found.is_elsewhere:
             self._programs_here.add(calls[0].program)
         self._last, self._back = found, None
-        return found._replace(prompt=prompt)
+        return found._replace(prompt=prompt, since=self._since)
+
+    def _doubt_after(self, moves: Sequence[Said], line: int) -> None:
+        """The prose may have moved on to another machine, with no `exit` from this one."""
+        shell = self._shells[-1] if self._shells else None
+        for said in (each for each in moves if each.place is not Place.ABOUT):
+            if shell and shell.target and not _names(said.words, shell.target):
+                shell.target = shell.target._replace(doubt=f'the text before line {line} says "{said.words}"')
 
     def _counts(self, prompt: Prompt) -> bool:
         return not prompt.names_this_machine if self._guessing else prompt.sure
@@ -183,13 +200,18 @@ class RemoteTracker:
         # A rare prompt may be misread, and must not be why a later block runs without a review.
         may_exit = self._guessing or not any(each.is_rare for each in transcript.prompts)
         for command in (each for each in commands if not (each.inside or each.has_input)):
+            before = command.arguments[: len(command.arguments) - len(command.call)]
+            if not command.call or command.program == "export":
+                settings = filter(None, map(_CLIENT_SETTING.match, command.arguments))
+                self._client_setting = next((each[0] for each in settings), self._client_setting)
             if in_client and (_exits(command) or command.program in ("quit", "q", ".quit", ".exit")):
                 in_client = False
             elif _exits(command) and may_exit:
                 self._leave()
             elif login := login_by(command.call):
                 text, in_client = shorten(" ".join(command.call)), login.opened is Opened.CLIENT
-                target = self._open(login, text, prompt, line, sure=sure)
+                setting = self._client_setting if login.opened is Opened.CONTAINER else ""
+                target = self._open(login.without(*before, setting), text, prompt, line, sure=sure)
                 what = "another program's prompt" if in_client else "a shell elsewhere"
                 first = first or Location(Reason("place", f"`{text}` opens {what}", sure), True, target, True)
             elif self._guessing and not (first or command.inert) and may_open_console(command.call):
@@ -217,6 +239,11 @@ class RemoteTracker:
         shells.append(_Shell(login.opened, f"`{text}` (line {line})", sure, target, prompt, self._step))
         self._said = None
         return target
+
+
+def _names(text: str, target: SeenTarget) -> bool:
+    name = target.name.rpartition("@")[2].partition(".")[0]
+    return bool(re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", text))
 
 
 def _exits(command: Command) -> bool:

@@ -45,7 +45,7 @@ def read_transcript(code: str, prose: str, *, session: bool) -> Transcript:
     doubt = _doubt(lines, prose)
     if _has_prompt(lines, any_prompt):
         return _read_prompted(lines, keeps_logins=True)._replace(doubt=doubt)
-    if _is_commented_command(lines):
+    if _is_commented_command(lines) and not any(map(_logs_in, lines[1:])):
         return _read_marked(lines, _ROOT, _follows_hash)._replace(doubt=doubt)
     if _follows_angle(first := next(filter(is_code, lines), "")):
         return _read_marked(lines, _ANGLE, lambda line: line.startswith("> "))._replace(doubt=doubt)
@@ -195,7 +195,9 @@ def _read_prompted(lines: Sequence[str], *, keeps_logins: bool = False) -> Trans
     index = 0
     while index < len(lines):
         line, command = lines[index], []
-        if prompt := any_prompt(line):
+        prompt = any_prompt(line)
+        # Beside a usual prompt, `$>` may be output, which must not start to run without a review.
+        if prompt and (keeps_logins or prompt.foreign or not prompt.is_rare):
             prompts.setdefault(prompt.text, prompt)
             first = line[prompt.end :]
             command = _with_continuation_prompts(first, lines, index + 1, prompt.indent) or list(
