@@ -110,7 +110,7 @@ class Reviews(Approvals):
             yield f"Check the target before you use one: {seen.doubt}."
         if now.executable and (command := corrections.goes_on_after(self.runbook.blocks.get(now.id, now))):
             yield f"As written, the lines after `{command}` are for another shell than those before it."
-        if reason := now.executable and self.ran_otherwise(block):
+        if now.executable and (reason := self.ran_otherwise(block)):
             yield f"Mind that {reason}."
         if not now.on:
             return
