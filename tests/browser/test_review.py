@@ -35,10 +35,11 @@ def test_the_script_is_beside_the_fence_and_a_guess_can_be_kept(adopted):
 
 
 def test_a_target_is_remembered_and_a_block_can_be_done_by_hand(hosts, adopted):
-    _, page = adopted(shell("ssh db-1", "id -un", "echo two", "exit", "echo mine"))
+    _, page = adopted(shell("ssh -l <login> db-1", "id -un", "echo two", "exit", "echo mine"))
     dialog = page.get_by_role("dialog")
     button(block(page, "010-go-2"), "Run here or on a target…").click()
     expect(dialog.get_by_label("A target for")).to_have_value("ssh:db-1")
+    dialog.get_by_label("The value of <login>").fill(hosts.user)
     button(dialog, "On this target").click()
     button(dialog, "Run it").click()
     expect(output(block(page, "010-go-2"))).to_have_text(hosts.user)

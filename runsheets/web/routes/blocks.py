@@ -41,7 +41,7 @@ def acknowledge(context: RequestContext, block_id: str) -> Response:
 
 def choose_place(context: RequestContext, block_id: str) -> Response:
     run, place = context.run("reviewing blocks"), context.field("place")
-    if filled := {name: value for name, value in context.group("placeholders").items() if value}:
+    if filled := {name: value for name, value in context.group("needed").items() if value}:
         run.fill(filled, by=context.by)
     place = context.field("target") if place == "target" else place
     run.choose_place(block_id, place, digest=context.field("digest") or None, by=context.by)

@@ -123,9 +123,9 @@ on("click", "[data-run]", (button) => blockOf(button).start());
 
 on("input", "form.needs", (form) => blockOf(form).refuse());
 
-on("click", "[data-keep]", (button) => {
+on("click", "[data-as-written]", (button) => {
   const field = button.closest(".field").querySelector("input");
-  field.value = button.dataset.keep;
+  field.value = button.dataset.asWritten;
   field.dispatchEvent(new Event("input", { bubbles: true }));
 });
 
