@@ -21,7 +21,7 @@ _PLANNED = {"restored": "restore", "removed": "remove", "unchanged": "unchanged"
 @click.argument("path", required=False, type=click.Path(readable=False))
 @click.option("--all", "every", is_flag=True, help="Also the files that no step names under `backup:`.")
 @click.option("--step", metavar="STEP", help="Only that step's files, as they were before it first ran.")
-@click.option("--force", is_flag=True, help="Put back even a file that has been changed since.")
+@click.option("--force", is_flag=True, help="Put back even a file changed since, or one it keeps no copy of.")
 @click.option("--diff", is_flag=True, help="Show the lines that would change. They are not redacted.")
 @options.yes_option
 @options.engineer_option
@@ -60,7 +60,10 @@ def command(
     if any(file.forceable and not file.acts for file in undo.files):
         output.say(
             "--force puts back a file that has been changed since, and keeps a copy of what it replaces."
+            " Where a file may be the only copy, --force can destroy it."
         )
+    if copies := sum(file.acts and file.keeps_replaced for file in undo.files):
+        output.say(f"Undo first keeps a copy of {humanize.count(copies, 'file')}, and then says where.")
     if not acting:
         output.say("Nothing was changed.")
         return int(not undo.files or any(file.incomplete for file in undo.files))

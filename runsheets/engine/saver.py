@@ -68,6 +68,7 @@ class Saver:
         self._batches: dict[str, _Batch] = {}  # By execution, until it ends.
         self._read: set[str] = set()  # The ids that came from a file's contents.
         self._copies: set[str] = set()
+        self._left: set[tuple[str, str]] = set()  # Each path and id that a block left, and undo may copy.
         self._seen: set[tuple[object, str]] = set()
         self._secrets_searched = context.secrets.count
 
@@ -118,10 +119,12 @@ class Saver:
             after = self._look(before["path"], batch)[0]
             if (after["id"], after["mode"]) != (before["id"], before["mode"]):
                 changed.append(after)
+                if after["id"] and "not_kept" not in after:
+                    self._left.add((after["path"], after["id"]))
         return changed
 
     def drop_secret_copies(self) -> None:
-        """Remove each copy that holds a secret which was not known when it was made."""
+        """Remove each copy that holds a secret which was not known at the time, and let undo make none."""
         if (count := self._secrets.count) == self._secrets_searched:
             return
         self._secrets_searched = count
@@ -129,7 +132,16 @@ class Saver:
             with contextlib.suppress(OSError):
                 if self._holds_secret(files.read_tail(self._path_of(id, backups.SAVED)).data):
                     self._remove(id)
-                    os.close(files.create(self._path_of(id, backups.DROPPED), files.Modes()))
+                    self._mark_secret(id)
+        secret = {
+            path for path in dict(self._left) if self._look(path, _Batch())[0].get("not_kept") == _SECRET
+        }
+        for id in (id for path, id in self._left if path in secret):
+            with contextlib.suppress(OSError):
+                self._mark_secret(id)
+
+    def _mark_secret(self, id: str) -> None:
+        os.close(files.create(self._path_of(id, backups.DROPPED), files.Modes()))
 
     def _resolve(
         self, writes: Iterable[shell.Write], outside: list[str]
@@ -155,10 +167,6 @@ class Saver:
             if is_move:
                 transfers.append({"program": "mv", "source": source, "path": path})
                 filled |= {path} if source is None or os.path.isdir(source) else set()
-            elif source and not os.path.lexists(path):
-                with contextlib.suppress(OSError):
-                    id = self._key.of_status(os.lstat(source))
-                    transfers.append({"program": "cp", "source": source, "path": path, "source_id": id})
         for path in paths if filled else ():
             # It may look new only because `mv` brings it, or the directory that it is in.
             if not (os.path.lexists(path) or filled.isdisjoint(map(str, Path(path).parents))):

@@ -125,10 +125,9 @@ class SavedFile(TypedDict):
 
 
 class Transfer(TypedDict):
-    program: str  # `cp` or `mv`.
+    program: str  # `mv`.
     source: str | None  # None if it could not be worked out.
     path: str
-    source_id: NotRequired[str]  # For `cp`, to tell later whether the source has changed.
 
 
 class Writes(TypedDict):

@@ -16,6 +16,7 @@ from runsheets.history.diff import line_changes
 from runsheets.record import files, layout
 from runsheets.record.backups import DROPPED, SAVED, Key, describe
 from runsheets.undo.file_history import FileHistory, FileState
+from runsheets.undo.run_files import RunFiles
 
 Action = Literal["restored", "removed", "unchanged", "left alone"]
 
@@ -95,17 +96,17 @@ def not_written(path: Path) -> FileUndo:
     return FileUndo(path, "unchanged", "this run is not known to have written it", incomplete=True)
 
 
-def decide(
-    path: Path, history: FileHistory, key: Key | str, run_dir: Path, root: Path, force: bool
-) -> FileUndo:
-    """`key` is the run's, or why it cannot be had."""
+def decide(path: Path, history: FileHistory, run: RunFiles, root: Path, force: bool) -> FileUndo:
+    key, run_dir = run.key, run.dir
     if not history.written:
         return FileUndo(path, "unchanged", "the run never wrote it")
     if reason := _path_problem(path, root) or _path_problem(path, run_dir):
         return FileUndo(path, "left alone", reason, incomplete=True)
     now, original = state_now(path, history, key), history.original
+    block = history.keyed and run.saved_late.get(str(path))
+    when = f" before block {block}, though an earlier block may have changed it" if block else ""
     if now == original:
-        return FileUndo(path, "unchanged", "it is already as it was")
+        return FileUndo(path, "unchanged", f"it is already as it was{when}")
     if history.not_kept:
         return not_kept(path, history.not_kept)
     if history.keyed and isinstance(key, str):
@@ -119,11 +120,24 @@ def decide(
             copy = _checked_copy(run_dir, history, key if history.keyed and isinstance(key, Key) else None)
         except RecordError as error:
             return not_kept(path, str(error))
-        file = replace(file, action="restored", reason=_difference(path, copy.path, now, original), copy=copy)
+        reason = _difference(path, copy.path, now, original) + (when and f"; as it was{when}")
+        file = replace(file, action="restored", reason=reason, copy=copy)
     if now.exists and (now.id is None or now.mode is None) and not path.is_symlink():
         return file.refused("it is not a regular file that can be read")
     conflict = history.conflict(now)
     return file.unless_forced(conflict, force) if conflict else file
+
+
+def keeping_contents(file: FileUndo, run_dir: Path, force: bool) -> FileUndo:
+    """Any undeclared file may be the only copy of something: nobody knows all that a block's programs did."""
+    if file.forceable or not (file.acts and file.history and file.history.keyed and file.now and file.now.id):
+        return file  # A change that is forced has its copy already.
+    is_secret = os.path.lexists(run_dir / layout.BACKUPS / f"{file.now.id}{DROPPED}")
+    if not (why := "it holds a secret" if is_secret else file.history.last.get("not_kept")):
+        return replace(file, keeps_replaced=True)
+    if force and not file.keeps_replaced:
+        return replace(file, reason=f"{file.reason}; forced, and no copy is kept, as {why}", forceable=True)
+    return file.unless_forced(f"it may be the only copy of what it holds, and {why}", force)
 
 
 def _path_problem(path: Path, records: Path) -> str | None:

@@ -21,22 +21,31 @@ class RunFiles:
     """With `step`, only what that step wrote. No saved contents are read here."""
 
     def __init__(self, run: StoredRun, step: str | None = None) -> None:
-        self._run, self._step = run, step
+        self._run, self._step, self.dir = run, step, run.record.dir
         self._steps = {execution.id: each.slug for each in run.steps for execution in each.executions}
         self.transfers: dict[str, list[Transfer]] = defaultdict(list)  # By destination.
+        # The block that first saved each file, or None if nothing had run before it.
+        self.saved_late: dict[str, str | None] = {}
         outside: dict[str, None] = {}
-        for entry in (each for each in run.entries if each["type"] == "execute"):
-            if "writes" in entry and step in (None, self._steps.get(entry["execution"], entry["step"])):
-                outside |= dict.fromkeys(entry["writes"]["outside"])
-                for transfer in entry["writes"]["transfers"]:
-                    self.transfers[transfer["path"]].append(transfer)
+        executions = (
+            each
+            for each in run.entries
+            if each["type"] == "execute" and step in (None, self._steps.get(each["execution"], each["step"]))
+        )
+        for index, entry in enumerate(executions):
+            writes = entry.get("writes", {"files": [], "transfers": [], "outside": []})
+            outside |= dict.fromkeys(writes["outside"])
+            for transfer in writes["transfers"]:
+                self.transfers[transfer["path"]].append(transfer)
+            for file in (*entry.get("before", ()), *writes["files"]):
+                self.saved_late.setdefault(file["path"], entry["block"] if index else None)
         self.outside = list(outside)
 
     @cached_property
     def key(self) -> Key | str:
         """Or why it cannot be had."""
         try:
-            return Key.read(self._run.record.dir)
+            return Key.read(self.dir)
         except FileNotFoundError:
             return "the run's backups are missing"
         except PermissionError:

@@ -41,7 +41,7 @@ class Undo:
         if reason := refusal(stored):
             raise RecordError(reason)
         slug = None if step is None else _find_step(stored, step)
-        self._saved, self._force = (saved := RunFiles(stored, slug)), force
+        self._saved = saved = RunFiles(stored, slug)
         self.changed, self.outside = saved.changed, saved.outside
         self.others: list[Path] = []
         if path is not None or all:
@@ -54,11 +54,14 @@ class Undo:
             selected = _find_path(list(histories), path)
             histories = {name: history for name, history in histories.items() if name == selected}
         decided = [
-            restore.decide(Path(name), history, saved.key, stored.record.dir, self.root, force)
+            restore.decide(Path(name), history, saved, self.root, force)
             for name, history in histories.items()
         ]
-        restored = {str(file.path) for file in decided if file.action == "restored"}
-        self.files = [sources.guard(file, saved, restored, force) for file in decided]
+        kept = (restore.keeping_contents(file, saved.dir, force) for file in decided)
+        restored = {str(file.path) for file in kept if file.action == "restored"}
+        # The guard speaks first, so that force is not offered for what it would not change.
+        guarded = (sources.guard(file, saved, restored) for file in decided)
+        self.files = [restore.keeping_contents(file, saved.dir, force) for file in guarded]
         if path is not None and not histories:
             self.files = [restore.not_written(Path(selected))]
         elif not (histories or self.others):
@@ -89,7 +92,7 @@ class Undo:
     def _undo_file(self, file: FileUndo, session: Session) -> FileUndo:
         if restore.changed_since_preview(file, self._saved.key):
             return file.refused("it changed after the preview")
-        if file.action == "removed" and not (again := sources.guard(file, self._saved, (), self._force)).acts:
+        if file.action == "removed" and not (again := sources.guard(file, self._saved, ())).acts:
             return again
         try:
             # The note is synced first, so that a kill cannot leave a change unrecorded.

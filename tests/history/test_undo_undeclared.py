@@ -2,6 +2,7 @@ import hashlib
 import json
 import os
 import pwd
+import random
 
 import pytest
 
@@ -39,6 +40,10 @@ def undo_all(root, **options):
     return {file.path.name: file.answer for file in results}
 
 
+def kept_by_undo(root):
+    return [path.read_text() for path in root.glob("sessions/*/backups/*")]
+
+
 def writes_in(run):
     return [entry["writes"] for entry in entries(run.record) if "writes" in entry]
 
@@ -47,13 +52,13 @@ def test_one_file_has_four_answers(root, app, tmp_path):
     (tmp_path / "private").touch(0o600)
     make_run(root, one_block("echo x > app.conf; echo x > dump; echo x > private; false && echo x > spared"))
     for name, status, answer in [
-        ("app.conf", 0, "it came back (content 2 B -> 9 B)"),
-        ("dump", 0, "it was removed, because the run had made it"),
+        ("app.conf", 0, "it came back (content 2 B -> 9 B; what was there is kept as /"),
+        ("dump", 0, "it was removed, because the run had made it; what was there is kept as /"),
         ("private", 1, "nothing changed, because its contents were not kept (only its owner may read it)"),
         ("spared", 1, "nothing changed, because this run is not known to have written it"),
     ]:
         result = cli("undo", "latest", name, "--yes")
-        assert (result.status, f"{name}: {answer}\n" in result.out) == (status, True), result.out
+        assert (result.status, f"{name}: {answer}" in result.out) == (status, True), result.out
     assert (app.read_text(), (tmp_path / "dump").exists()) == ("original\n", False)
 
 
@@ -125,8 +130,6 @@ def test_a_moved_file_is_removed_only_once_its_source_is_back(root, app, tmp_pat
         ("mv folder moved; : >> moved/inner", "moved/inner"),
         ("mv folder between; mv between/inner moved", "moved"),
         ("mv private app.conf", "app.conf"),
-        ("cp app.conf copy; sed -i s/o/0/ app.conf", "copy"),
-        ("cp app.conf copy; rm app.conf", "copy"),
     ],
 )
 def test_the_only_copy_is_never_deleted(root, tmp_path, code, only_copy):
@@ -138,6 +141,90 @@ def test_the_only_copy_is_never_deleted(root, tmp_path, code, only_copy):
     result = cli("undo", "latest", "--all", "--yes")
     assert (result.status, "left alone" in result.out) == (1, True)
     assert (tmp_path / only_copy).read_text() == "original\n"
+
+
+@pytest.mark.parametrize("mode", [0o644, 0o600])
+@pytest.mark.parametrize(
+    "codes",
+    [
+        ["cp a a.bak; sed -i s/pre/x/ a", "echo x >> a"],
+        ["cp a old.bak; sed -i s/pre/x/ a"],
+        ["cat a > a.bak; echo new > a"],
+        ['cp "$(echo a)" a.bak; sed -i s/pre/x/ a'],
+        ["cp a t && mv t a.bak && sed -i s/pre/x/ a"],
+        ["gzip a", "gunzip a.gz; echo x >> a"],
+        ["sed s/zz/y/ a > b && rm a"],
+        ["cp a b; rm a"],
+    ],
+    ids="; ".join,
+)
+def test_what_undo_removes_or_replaces_is_kept_or_left_alone(root, tmp_path, codes, mode):
+    (tmp_path / "old.bak").write_text("yesterday\n")
+    (tmp_path / "a").write_text("precious\n")
+    (tmp_path / "a").chmod(mode)
+    run_all(root, steps(*codes))
+    out = cli("undo", "latest", "--all", "--yes").out
+    copies = list(root.glob("sessions/*/backups/*"))
+    assert any(path.is_file() and b"precious" in path.read_bytes() for path in [*tmp_path.iterdir(), *copies])
+    assert all(f"kept as {path}" in out and path.stat().st_mode & 0o777 == 0o600 for path in copies)
+
+
+@pytest.mark.parametrize("name", ["made", "app.conf"])
+def test_what_may_not_be_kept_goes_only_by_force(root, tmp_path, name):
+    run_all(root, one_block(f"echo only > {name}; chmod 600 {name}"))
+    result = cli("undo", "latest", "--all", "--yes")
+    assert (result.status, "only copy" in result.out, "--force" in result.out) == (1, True, True)
+    assert (tmp_path / name).read_text() == "only\n"
+    assert "no copy is kept, as only its owner may read it" in undo_all(root, force=True)[name]
+    assert b"only\n" not in snapshot(tmp_path).values()
+
+
+def test_a_file_whose_copy_fails_is_left_alone(root, app, monkeypatch):
+    def full(*arguments):
+        raise OSError(28, "No space left on device")
+
+    run_all(root, one_block("echo x > app.conf"))
+    monkeypatch.setattr("runsheets.record.backups.store", full)
+    assert ("No space" in undo_all(root)["app.conf"], app.read_text()) == (True, "x\n")
+
+
+def test_the_answer_says_which_state_came_back(root, app):
+    run_all(root, steps("sed -i s/o/0/ app.conf", "echo x >> app.conf"))
+    assert "earlier block" not in Undo(root, "latest", app, step="s2").files[0].reason
+    for _ in ("it came back", "it is already as it was"):
+        assert "as it was before block 020-s2-1, though an earlier block may" in undo_all(root)["app.conf"]
+    assert app.read_text() == "0riginal\n"
+
+
+COMMANDS = [
+    "cp {0} {1}",
+    "mv {0} {1}",
+    'cp "$(echo {0})" {1}',
+    'mv {0} "$(echo {1})"',
+    "cat {0} > {1}",
+    "sed s/^/{2}/ {0} > {1} && rm {0}",
+    "sed -i s/^/{2}/ {0}",
+    "echo {2} > {0}",
+    "echo {2} >> {0}",
+    "dd if={0} of={1}",
+    "chmod 600 {0}",
+    "rm {0}",
+]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_contents_cease_to_exist_without_force(root, tmp_path, seed):
+    def contents():
+        return set(snapshot(tmp_path).values())
+
+    chance = random.Random(seed)
+    for name in "abc":
+        (tmp_path / name).write_text(f"{name}\n")
+    commands = [chance.choice(COMMANDS).format(*chance.sample("abcde", 2), number) for number in range(9)]
+    run_all(root, steps("echo x > made", *("; ".join(commands[start::3]) for start in range(3))))
+    before = {path.read_bytes() for path in tmp_path.iterdir() if path.is_file()}
+    undo_all(root)
+    assert before <= contents()
 
 
 @pytest.mark.parametrize(
@@ -240,8 +327,9 @@ def test_a_secret_in_a_path_or_a_file_leaves_no_trace(root, app, tmp_path):
     assert "by: a file whose path holds a secret" in cli("undo", "latest").out
     assert undo_all(root) == {
         "app.conf": "nothing changed, because its contents were not kept (it holds a secret)",
-        "made": "it was removed, because the run had made it",
+        "made": "it may be the only copy of what it holds, and it holds a secret",
     }
+    assert undo_all(root, force=True)["made"].startswith("it was removed")
     assert_nowhere(root, SECRET)
 
 
@@ -253,6 +341,15 @@ def test_a_copy_is_dropped_once_its_secret_is_known(root, app, tmp_path):
     assert_nowhere(root, SECRET)
     ((name, answer),) = undo_all(root).items()
     assert (name, "it holds a secret, which became known after it was saved" in answer) == ("app.conf", True)
+
+
+def test_undo_makes_no_copy_of_a_secret_that_became_known_later(root, tmp_path):
+    (tmp_path / "vault").write_text(SECRET)
+    body = steps("cat vault > made", "cat made")
+    run_all(root, body.replace("run\ncat made", "run capture-secret=PASS\ncat made"))
+    assert undo_all(root) == {"made": "it may be the only copy of what it holds, and it holds a secret"}
+    assert undo_all(root, force=True)["made"].startswith("it was removed")
+    assert_nowhere(root, SECRET)
 
 
 def test_saved_contents_are_in_no_report(root, app, tmp_path):
@@ -354,7 +451,7 @@ def test_backup_false_may_stand_beside_targets(tmp_path):
 def test_a_declared_destination_is_not_lost_either(root, source, action, kept):
     make_run(root, f"## S\n<!-- backup: moved -->\n```bash run\nmv {source} moved\n```\n")
     assert [file.action for file in Undo(root, "latest").apply(engineer="on-call")] == [action]
-    assert [path.read_text() for path in root.glob("sessions/*/backups/*")] == kept
+    assert kept_by_undo(root) == kept
 
 
 def test_odd_names_and_links_to_devices(root, tmp_path):

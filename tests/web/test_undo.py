@@ -59,6 +59,20 @@ def test_only_what_was_shown_is_done(server, app, tmp_path):
     assert (app.read_text(), (tmp_path / "dump").exists()) == ("what-was-there\n", False)
 
 
+def test_what_is_removed_is_kept_or_needs_force(serve, app, tmp_path):
+    code = "cat app.conf | tee copy private >/dev/null; chmod 644 copy; chmod 600 private; rm app.conf"
+    server = serve(runbook_from(tmp_path, one_block(code)).path)
+    server.open()
+    server.run("010-only-1")
+    plan = look(server, link(finished(server), "Undo all…"))
+    assert "keeps a copy of 1 file" in plan.text
+    assert "no copy is kept" in look(server, link(plan, "Include files that were left alone…")).text
+    result = submit(server, plan).text
+    (kept,) = tmp_path.rglob("sessions/*/backups/*")
+    assert (kept.name in result, "what-was-there" in result) == (True, False)
+    assert kept.read_text() == (tmp_path / "private").read_text() == "what-was-there\n"
+
+
 @pytest.mark.parametrize("role", ["watch", "approve", "operate"])
 def test_a_colleague_sees_the_list_and_no_more(server, app, role):
     path = link(finished(server), "Undo all…")
