@@ -5,7 +5,12 @@ from .files import read_chunks as read_chunks, read_tail as read_tail
 from .finding import find_run as find_run
 from .folding import Alike as Alike, fold_block as fold_block
 from .grid import Grid as Grid, Row as Row
-from .layout import JOURNAL as JOURNAL, runbook_dir as runbook_dir
+from .layout import (
+    BACKUPS as BACKUPS,
+    JOURNAL as JOURNAL,
+    SESSION_LOG as SESSION_LOG,
+    runbook_dir as runbook_dir,
+)
 from .messages import Message as Message, read_message as read_message, signer_of as signer_of
 from .output import gap_line as gap_line
 from .people import Approval as Approval, author_of as author_of, same_person as same_person

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from runsheets.history.stored import StoredRun
 from runsheets.record.backups import Key
-from runsheets.record.entries import Transfer
+from runsheets.record.entries import Transfer, Writes
 from runsheets.undo.file_history import FileHistory, history_of, snapshots_by_path
 
 
@@ -33,7 +33,7 @@ class RunFiles:
             if each["type"] == "execute" and step in (None, self._steps.get(each["execution"], each["step"]))
         )
         for index, entry in enumerate(executions):
-            writes = entry.get("writes", {"files": [], "transfers": [], "outside": []})
+            writes = entry.get("writes", Writes(files=[], transfers=[], outside=[]))
             outside |= dict.fromkeys(writes["outside"])
             for transfer in writes["transfers"]:
                 self.transfers[transfer["path"]].append(transfer)

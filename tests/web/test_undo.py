@@ -82,3 +82,11 @@ def test_a_colleague_sees_the_list_and_no_more(server, app, role):
         assert (str(app) in listed.text, listed.a) == (True, None)
         assert [other.get(path, diff=1).status_code, other.post(path, seen=seen).status_code] == [403, 403]
     assert app.read_text() == "new\n"
+
+
+def test_a_colleague_cannot_fetch_what_undo_kept(server, tmp_path):
+    submit(server, look(server, link(finished(server), "Undo…")))
+    (kept,) = tmp_path.rglob("sessions/*/backups/*")
+    with server.colleague("next", "operate") as other:
+        paths = ("caf", kept.relative_to(tmp_path))
+        assert [other.get(f"/files/{path}").status_code for path in paths] == [200, 404]

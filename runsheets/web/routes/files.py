@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import FileResponse, Response
 
 from runsheets.engine import Workspace
-from runsheets.record import JOURNAL
+from runsheets.record import BACKUPS, JOURNAL, SESSION_LOG
 from runsheets.runbook import MAIN_FILE, find_front_matter, public_bytes, public_text, public_yaml
 from runsheets.textfile import TextError
 from runsheets.web.render.links import Links, is_markdown
@@ -100,7 +100,9 @@ def _servable(workspace: Workspace, path: Path) -> Path:
 
 
 def _is_in_a_record(path: Path) -> bool:
-    """Records may be kept among the runbooks, and a run's backups are not redacted."""
+    """Records may be kept among the runbooks, and the backups of a run or an undo are not redacted."""
+    if path.parent.name == BACKUPS and os.path.exists(path.parent.with_name(SESSION_LOG)):
+        return True
     return any(os.path.exists(folder / JOURNAL) for folder in path.parents)
 
 
