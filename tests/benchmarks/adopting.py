@@ -1,6 +1,13 @@
-"""Score `--adopt` against adopt_labels.csv. It loads the runbooks, and runs none of their commands.
+"""Score `--adopt` against labelled fences. It loads the runbooks, and runs none of their commands.
 
-python -m tests.benchmarks.adopting CORPUS [--half tuning] [--misses]
+python -m tests.benchmarks.adopting CORPUS [--sample] [--half tuning] [--misses]
+
+CORPUS holds each file as REPOSITORY/PATH. A fence's label is one of:
+
+here       right to run on this machine as it stands
+values     for this machine, once a placeholder or an example value is replaced
+elsewhere  for another machine or prompt, or it opens one
+shown      output, a file's contents, or anything else that bash cannot run
 """
 
 import csv
@@ -16,6 +23,7 @@ import click
 from runsheets import Runbook
 
 LABELS = Path(__file__).with_name("adopt_labels.csv")
+SAMPLE_LABELS = Path(__file__).with_name("adopt_sample_labels.csv")
 HALVES = ("tuning", "held-back")
 _LANGUAGE = re.compile(r"^([ \t>]*```)[^`\n]+$", re.MULTILINE)
 
@@ -75,27 +83,42 @@ def figures(shell, bare):
         "Blocks that are right as they stand, and are called ready": share(
             [each.read == "here" for each in shell if each.label == "here"]
         ),
-        "Fences read rightly with their language removed": share([each.read == each.label for each in bare]),
+        "Fences with no language read rightly": share([each.read == each.label for each in bare]),
+        "Blocks called ready that are right as they stand": share(
+            [each.label == "here" for each in (*shell, *bare) if each.read == "here"]
+        ),
         "Blocks called ready that fail bash -n": sum(
             not parses(each.script) for each in (*shell, *bare) if each.read == "here"
         ),
     }
 
 
+def labelled(table, half, fence):
+    files = defaultdict(dict)
+    for row in csv.DictReader(table.read_text().splitlines()):
+        if row["half"] == half and row.get("fence", "shell") == fence:
+            files[f"{row['repository']}/{row['path']}"][int(row["line"])] = row["label"]
+    return files.items()
+
+
+def scored(corpus, files, read):
+    return [answer for name, labels in files for answer in read(corpus / name, name, labels)]
+
+
 @click.command(help=__doc__)
 @click.argument("corpus", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--sample", is_flag=True, help="Use adopt_sample_labels.csv, and not adopt_labels.csv.")
 @click.option("--half", "halves", type=click.Choice(HALVES), multiple=True, default=HALVES)
 @click.option("--misses", is_flag=True, help="List the fences that were misread.")
-def main(corpus, halves, misses):
+def main(corpus, sample, halves, misses):
     for half in halves:
-        files = defaultdict(dict)
-        for row in csv.DictReader(LABELS.read_text().splitlines()):
-            if row["half"] == half:
-                files[f"{row['repository']}/{row['path']}"][int(row["line"])] = row["label"]
-        shell, bare = [], []
-        for name, labels in files.items():
-            shell += answers(corpus / name, name, labels)
-            bare += without_languages(corpus / name, name, labels)
+        files = labelled(SAMPLE_LABELS if sample else LABELS, half, "shell")
+        shell = scored(corpus, files, answers)
+        if sample:
+            bare = scored(corpus, labelled(SAMPLE_LABELS, half, "bare"), answers)
+        else:
+            # Every fence in these files has a language.
+            bare = scored(corpus, files, without_languages)
         click.echo(half)
         for title, figure in figures(shell, bare).items():
             click.echo(f"  {title}: {figure}")

@@ -48,6 +48,7 @@ def output_of(block, tmp_path, values, **environment):
         "On each of the worker nodes:",
         "Run this in every cache pod.",
         "Open a shell on the **primary** and run:",
+        "Start a bash shell in the builder image:",
         "## On the mail server",
         "### From the bastion\n\nLook at the queue:",
     ],
@@ -63,6 +64,9 @@ def test_prose_that_sends_the_operator_elsewhere(last, prose):
     [
         ("Log in to the cluster, and run:", "mailq"),
         ("Log in to Grafana. Then:", "mailq"),
+        ("Log in to the dashboard. Then:", "mailq"),
+        ("Log in to the registry:", "sudo docker login"),
+        ("Connect to the server named in the ticket:", "psql -h db-1 -c 'select 1'"),
         ("Do not SSH to the server. Run:", "mailq"),
         ("In the pod spec, find the image:", "mailq"),
         ("On your machine, run:", "df -h"),
@@ -78,8 +82,46 @@ def test_prose_that_does_not(load, prose, code):
     assert kinds(load(prose, fence(code), "Then:", fence("date")))[0] == "run"
 
 
-def test_a_mention_of_a_machine_counts_for_a_command_that_works_on_one(last):
-    assert last("Check the disk on the mail server:", fence("df -h")).kind == "terminal"
+@pytest.mark.parametrize(
+    "prose",
+    [
+        "Check the disk on the mail server:",
+        "Check the disk on the node named in the ticket:",
+        "- Connect to the server listed above.\n- Check its disk:",
+        "Log in to the relay that is slow, and check its disk:",
+    ],
+)
+def test_a_mention_of_a_machine_counts_for_a_command_that_works_on_one(load, prose):
+    runbook = load(prose, fence("df -h"))
+    assert (kinds(runbook), kinds(runbook.without_review())) == (["terminal"], ["run"])
+
+
+@pytest.mark.parametrize(
+    ("program", "between", "code", "kind"),
+    [
+        ("shopctl", "Then:", "shopctl sync", "terminal"),
+        ("shopctl", "Then:", "git status", "run"),
+        ("shopctl", "On your laptop:", "shopctl sync", "run"),
+        ("curl", "Then:", "curl localhost", "run"),
+    ],
+)
+def test_a_program_stays_at_the_prompt_that_it_just_had(load, program, between, code, kind):
+    runbook = load(fence(f"deploy@web-1$ {program} status"), between, fence(code))
+    assert (kinds(runbook)[1], kinds(runbook.without_review())[1]) == (kind, "run")
+
+
+@pytest.mark.parametrize(
+    ("login", "prose", "code", "kind"),
+    [
+        ("ssh web-1", "Graph this:", "rate(orders_total[5m]) * 60", "display"),
+        ("ssh web-1", "In the database:", "select count(*) from orders;", "terminal"),
+        ("ssh web-1", "Open the console and run:", "Order.find(41)", "terminal"),
+        ("ssh web-1\nshop console", "Then:", "Order.find(41)", "terminal"),
+    ],
+)
+def test_text_after_a_login_is_only_shown(load, login, prose, code, kind):
+    runbook = load(fence(login), prose, fence(code))
+    assert (kinds(runbook)[1], kinds(runbook.without_review())[1]) == (kind, "terminal")
 
 
 def test_a_login_in_prose_holds_for_its_section_and_then_only_for_work_on_a_machine(load):
@@ -200,6 +242,12 @@ def test_what_is_no_command(last, prose, code):
     assert last(prose, fence(code)).kind == "display"
 
 
+def test_a_running_example_is_a_value_in_later_blocks(load):
+    runbook = load('In this example we use "pear-3".', fence("date"), "## Next", fence("shopctl open pear-3"))
+    assert [[each.text for each in b.placeholders] for b in runbook.blocks.values()] == [[], ["pear-3"]]
+    assert not any(block.placeholders for block in runbook.without_review().blocks.values())
+
+
 def test_a_script_that_saves_the_file_itself_is_offered(last):
     assert last("Create `tidy.sh`:", fence("cat > tidy.sh <<E\nls\nE")).kind == "run"
 
@@ -248,6 +296,8 @@ def test_a_verb_that_does_nothing(last, command):
         ("", "kubectl logs TARGET_POD", "TARGET_POD", "TARGET_POD"),
         ("", "curl /orders/{order_id}", "{order_id}", "ORDER_ID"),
         ("", "shopctl show [ticket-id]", "[ticket-id]", "TICKET_ID"),
+        ("", "shopctl open -o ORGANIZATION", "ORGANIZATION", "ORGANIZATION"),
+        ("", "kubectl logs :pod-name", ":pod-name", "POD_NAME"),
         ("", "shopctl open --key xxxx", "xxxx", "KEY"),
         ("", "shopctl open --note ...", "...", "NOTE"),
         ("", f"shopctl open {UUID}", UUID, "ID"),

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from runsheets.runbook.adopt.appearance import is_other_language, resembles_command
 from runsheets.runbook.adopt.danger import find_danger, find_known_danger
 from runsheets.runbook.adopt.placeholders import Filled, Marked, with_variables
-from runsheets.runbook.adopt.prose import file_to_save
+from runsheets.runbook.adopt.prose import file_to_save, says_to_run
 from runsheets.runbook.adopt.remote import Location, RemoteTracker
 from runsheets.runbook.adopt.rereading import Rereadings
 from runsheets.runbook.adopt.runme import Attributes, read_attributes
@@ -114,9 +114,11 @@ class FileReader:
             return Adopted(_display(fence))
         if shell and not (problem or location.is_elsewhere):
             problem = _syntax_problem(script, shell)
-            is_command = transcript.prompts or any(map(resembles_command, script.text.split("\n")))
-            if is_other_language(transcript.first_line) or (problem and (fence.is_extra or not is_command)):
+            is_text = problem and (fence.is_extra or not _has_command(reading))
+            if is_other_language(transcript.first_line) or is_text:
                 return Adopted(_display(fence), why_shown="it is not shell code")
+        elif shell and guessing and location.only_shell and not problem and _is_stray_text(reading, shell):
+            return Adopted(_display(fence), why_shown="it is not shell code")
 
         known_danger = find_known_danger(script.scanned.commands, script.rereadings)
         danger = find_danger(script.scanned.commands, script.rereadings) if guessing else known_danger
@@ -209,6 +211,18 @@ def _saved_as(fence: Fence, script: Script) -> str | None:
         each.input and (each.output or each.program == "tee") for each in script.scanned.commands[:1]
     )
     return name if is_content and not writes else None
+
+
+def _has_command(reading: _Reading) -> bool:
+    return bool(reading.transcript.prompts) or any(map(resembles_command, reading.script.text.split("\n")))
+
+
+def _is_stray_text(reading: _Reading, shell: str) -> bool:
+    """No shell could run it. SQL may still be for a prompt that only the prose opens."""
+    is_for_typing = _has_command(reading) or is_other_language(reading.transcript.first_line.upper())
+    if is_for_typing or says_to_run(reading.script.prose):
+        return False
+    return bool(_syntax_problem(reading.script, shell))
 
 
 def _syntax_problem(script: Script, shell: str) -> str | None:

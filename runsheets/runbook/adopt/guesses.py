@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from runsheets.runbook.adopt.prose import examples_to_replace
@@ -14,17 +14,20 @@ _NOUNS = """
     name id uid uuid pod node host hostname namespace cluster container service server instance ip address
     user username email file filename path dir directory url domain bucket region zone project database db
     table volume device image tag version branch number port pid job queue topic token password key value
+    app application organization org tenant
 """
 _VALUE_WORDS = frozenset(_NOUNS.split())
 # Alone and in capitals, the others are as often a column, a keyword or a variable's name.
-_ALONE = frozenset(
-    {"pod", "node", "hostname", "namespace", "cluster", "username", "filename", "bucket", "pid"}
-)
+_NOUNS_ALONE = """
+    pod node hostname namespace cluster username filename bucket pid app organization org tenant project
+"""
+_ALONE = frozenset(_NOUNS_ALONE.split())
 _GENERATED = "[bcdfghjklmnpqrstvwxz0-9]"  # Kubernetes makes up suffixes with no vowels.
 _BEFORE, _AFTER = r"(?<![\w$%@^{\\.-])", r"(?![\w=}-])"
 _SHAPES = re.compile(
     rf"""(?P<braces>(?<![$%@^{{\\])\{{[A-Za-z][\w-]{{1,60}}\}}(?!\}}))
        | (?P<brackets>(?<![^\s=/:"'])\[[A-Za-z][A-Za-z_ -]{{2,60}}(?<![ ])\](?![\w*+?\[{{]))
+       | (?P<colon>(?<![^\s]):[a-z][a-z_-]{{1,60}}(?![^\s]))
        | (?P<crosses>(?<![A-Za-z0-9$])(?:x{{3,60}}|X{{3,60}})(?:[.-][xX]{{1,60}}){{0,8}}(?![A-Za-z0-9]))
        | (?P<dots>(?<![^\s="'])(?:\.\.\.|…)(?![^\s"']))
        | (?P<uuid>(?<![\w-])[0-9a-f]{{8}}(?:-[0-9a-f]{{4}}){{3}}-[0-9a-f]{{12}}(?![\w-]))
@@ -38,6 +41,7 @@ _SHAPES = re.compile(
 _WHY = {
     "braces": "is a name in braces",
     "brackets": "is a name in brackets",
+    "colon": "is a name after a colon",
     "crosses": "stands for something that was left out",
     "dots": "stands for something that was left out",
     "uuid": "is the id of one thing, and may be an example",
@@ -45,6 +49,7 @@ _WHY = {
     "capitals": "is a name in capitals",
     "generated": "is a generated name, which changes",
     "prose": "is to be replaced, says the text before it",
+    "running example": "is an example, says the text before it",
 }
 _LITERAL = re.compile(r"[\w./:@+~-]+")
 # Their arguments are patterns, templates or the names of variables.
@@ -65,7 +70,12 @@ class Guess(NamedTuple):
 
 
 def guess_values(
-    script: str, scanned: Scanner, rereadings: Rereadings, prose: str, variables: Collection[str]
+    script: str,
+    scanned: Scanner,
+    rereadings: Rereadings,
+    prose: str,
+    variables: Collection[str],
+    examples: Sequence[str],
 ) -> list[Guess]:
     """In order, and with none overlapping. `variables` are the names that the file sets or reads."""
     words = sorted(_arguments(scanned), key=lambda word: word.start)
@@ -74,7 +84,8 @@ def guess_values(
     found: dict[int, Guess] = {}
     for kind, match in (
         *((each.lastgroup or "", each) for each in _SHAPES.finditer(script)),
-        *_named(script, prose),
+        *_named(script, "running example", examples[-_MAX_EXAMPLES:]),
+        *_named(script, "prose", [*examples_to_replace(prose)]),
     ):
         at = bisect_right(starts, match.start()) - 1
         word = words[at] if at >= 0 and match.start() < words[at].end else None
@@ -114,11 +125,11 @@ def _is_program(word: Word) -> bool:
     return bool(command.call) and command.words[-len(command.call)] is word
 
 
-def _named(script: str, prose: str) -> Iterator[tuple[str, re.Match[str]]]:
-    texts = [text for text in dict.fromkeys(examples_to_replace(prose)) if _LITERAL.fullmatch(text)]
+def _named(script: str, kind: str, named: Sequence[str]) -> Iterator[tuple[str, re.Match[str]]]:
+    texts = [text for text in dict.fromkeys(named) if _LITERAL.fullmatch(text)]
     for text in texts[:_MAX_EXAMPLES]:
         for match in re.finditer(rf"(?<![\w${{\\-]){re.escape(text)}(?![\w=-])", script):
-            yield "prose", match
+            yield kind, match
 
 
 def _is_value(kind: str, text: str, word: Word, rereadings: Rereadings) -> bool:
@@ -128,7 +139,7 @@ def _is_value(kind: str, text: str, word: Word, rereadings: Rereadings) -> bool:
     is_assigned = bool(ASSIGNMENT.match(word.text)) and command.program in ("", "export")
     if command.program in _TAKE_NO_VALUES and not is_assigned:
         return False
-    parts = re.split(r"[^a-z]+", text.lower().strip("[]{}"))
+    parts = re.split(r"[^a-z]+", text.lower().strip("[]{}:"))
     names_a_value = not _VALUE_WORDS.isdisjoint(parts)
     is_text = " " in word.text or bool(rereadings.of(word)) or command.program in ("echo", "printf")
     match kind:
@@ -137,7 +148,7 @@ def _is_value(kind: str, text: str, word: Word, rereadings: Rereadings) -> bool:
                 word.text.count("{.") or "%{" in word.text or any("format" in each for each in command.call)
             )
             return not (is_text or is_template) and (names_a_value or "/" in word.text)
-        case "brackets":  # So do patterns.
+        case "brackets" | "colon":  # So do patterns.
             return not is_text and names_a_value
         case "capitals":
             return not is_text and _is_name_in_capitals(text, parts, word, command)

@@ -43,6 +43,11 @@ _TO_REPLACE = re.compile(
              | where[ ](?P<d>{_QUOTED})[ ]is[ ](?:your|the[ ](?:name|id|address)|an[ ]example)\b )""",
     re.VERBOSE | re.IGNORECASE,
 )
+_EXAMPLE = re.compile(
+    r"""\b(?:for|in)[ ]this[ ]example,?[ ](?:we|I)(?:['’]\w{1,2}|[ ]will|[ ]are|[ ]am)?[ ]us(?:e|ing)
+        (?:[ ]\w{1,20}){0,3}[ ][`"“]([^`"”\s]{2,200})[`"”]""",
+    re.VERBOSE | re.IGNORECASE,
+)
 
 _WORDS = r"(?:(?!(?:and|to|of|on|in|for|with|by|is|are)[ ])[\w`'’<>./$-]{1,40}[ ]){0,3}?"
 _MACHINE = rf"""(?:(?:each|one|any|all)[ ]of[ ])?{_WORDS}
@@ -53,7 +58,8 @@ _SOMEWHERE = rf"(?:{_MACHINE}|{_HOST_NAME})"
 _SOMEWHERE_TOO = _SOMEWHERE.replace("<machine>", "<kind>")  # A pattern can use a group's name only once.
 # Otherwise "in the pod spec" and "on the node pool" would name machines.
 _NO_NOUN_FOLLOWS = r"""(?=[,.:;)]|$|[ ][`(]
-    |[ ](?:run|execute|where|that|which|with|as|and|to|using|by|for|in|of|you|itself|check|do|first)\b)"""
+    |[ ](?:run|execute|where|that|which|with|as|and|to|using|by|for|in|of|you|itself|check|do|first)\b
+    |[ ][a-z]{2,20}ed[ ](?:in|by|above|below|earlier)\b)"""
 
 
 class Place(Enum):
@@ -62,6 +68,7 @@ class Place(Enum):
     LOGIN = auto()  # "SSH to the mail server"
     THERE = auto()  # "On the mail server, run"
     ABOUT = auto()  # "Check the disk on the mail server", which a command may also do from here.
+    CONNECT = auto()  # "Log in to the shard", which may as well be a service.
     STILL = auto()  # "Still there"
 
 
@@ -84,13 +91,16 @@ _PLACES = {
           | \b(?: log(?:ging)?[ -]?(?:in|on)(?:[ ]as[ ]\S{{1,40}})?[ ]?(?:to|on)
                 | (?:open|start|get|launch)[ ]an?[ ](?:\w{{1,20}}[ ])?(?:shell|session)
                   [ ](?:on|in|to|into|inside)
-              )[ ]{_SOMEWHERE}""",
+              )[ ](?:{_SOMEWHERE}|{_WORDS}image\b)""",
         Place.THERE: rf"""
             (?: (?:^|(?<=[.:,(][ ])|(?<=\()|(?<=then[ ])|(?<=now[ ])|(?<=still[ ])|(?<=once[ ]))(?:on|from|in)
               | \b(?:run|execute|executed)[ ](?:[\w`-]{{1,20}}[ ]){{0,4}}?(?:on|from|in)
               | \b(?:from[ ])?(?:inside|within)(?:[ ]of)?
             )[ ]{_SOMEWHERE}(?:{_NO_NOUN_FOLLOWS}|(?<=container))""",
-        Place.ABOUT: rf"\b(?:on|connect[ ]to)[ ]{_SOMEWHERE}{_NO_NOUN_FOLLOWS}",
+        Place.ABOUT: rf"\bon[ ]{_SOMEWHERE}{_NO_NOUN_FOLLOWS}",
+        Place.CONNECT: rf"""
+            \bconnect[ ]to[ ]{_SOMEWHERE}{_NO_NOUN_FOLLOWS}
+          | \blog[ ]?(?:in|on)[ ]?to[ ](?:the|an?|each)[ ]\w{{1,30}}""",
         Place.STILL: r"""
             \b(?:still|while|once|from)[ ](?:there|inside|logged[ ]in|connected)\b
           | \b(?:on|in|from)[ ](?:the[ ]same|that)[ ](?:shell|session|prompt|host|machine|server|node)\b""",
@@ -130,6 +140,11 @@ def examples_to_replace(prose: str) -> Iterator[str]:
     for passage in _passages(prose)[-2:]:
         for found in _TO_REPLACE.finditer(passage):
             yield from found[found.lastgroup or 0].split("`")[1::2]
+
+
+def running_examples(prose: str) -> list[str]:
+    """The values that the rest of the file goes on to use, as in "For this example, we use `pear-3`"."""
+    return [text for passage in _passages(prose) for text in _EXAMPLE.findall(passage)]
 
 
 def places_in(prose: str) -> list[Said]:

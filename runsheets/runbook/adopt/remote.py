@@ -24,6 +24,7 @@ _ADMINISTRATION = """
 _ON_THE_MACHINE = frozenset(_ADMINISTRATION.split())
 _SYSTEM_PATH = re.compile(r"/(?:etc|var|proc|sys)/")
 _CLIENT_SETTING = re.compile(r"(?:KUBECONFIG|DOCKER_\w+|CONTAINER_HOST)(?==)")
+_MENTIONS = (Place.ABOUT, Place.CONNECT)  # They count only for a command that works on a machine.
 _IN_A_CLUSTER = ("node", "worker", "pod", "container", "vm", "instance")
 
 
@@ -36,6 +37,7 @@ class Location(NamedTuple):
     opens_shell: bool = False
     prompt: str | None = None
     since: int = 0
+    only_shell: bool = False  # It is there for what came before it, and nothing but a shell was opened.
 
 
 @dataclass
@@ -68,6 +70,8 @@ class RemoteTracker:
         self._programs_here: set[str] = set()
         self._since = 0
         self._client_setting = ""  # Such as KUBECONFIG, once a block has set it.
+        self._prompted = ""  # The last block's program, if that was at another machine's prompt.
+        self._saw_console = False  # Some block may have left the operator at another program's prompt.
 
     def read_prose(self, prose: str, step: str, heading: str) -> None:
         """A prompt named in prose applies to the rest of its list item, and to adjacent fences."""
@@ -108,9 +112,12 @@ class RemoteTracker:
             self._shells, self._said = [], None
             found = Location(Reason("place", f"its prompt, `{own.text}`, names your own machine"))
         else:
-            found = around
+            found = around._replace(only_shell=not self._saw_console)
         if calls and not found.is_elsewhere:
             self._programs_here.add(calls[0].program)
+        self._prompted = calls[0].program if calls and shown else ""
+        self._saw_console |= bool(prompt and (prompt.endswith(">") or "=" in prompt))
+        self._saw_console |= any(may_open_console(each.call) for each in calls)
         self._last, self._back = found, None
         return found._replace(prompt=prompt, since=self._since)
 
@@ -150,7 +157,7 @@ class RemoteTracker:
                 each.text.startswith(f"`{said.command}`") for each in self._shells
             ):
                 self._open(login, shorten(said.command), None, line, sure=False)
-        elif said.place is not Place.ABOUT or _works_on_the_machine(calls):
+        elif said.place not in _MENTIONS or _works_on_the_machine(calls):
             is_weaker = self._said and not self._is_old and self._said.place.value < said.place.value
             self._said, self._is_old = self._said if is_weaker else said, False
 
@@ -171,7 +178,15 @@ class RemoteTracker:
             return Location(Reason("place", why, any(each.sure for each in self._shells)), True, shell.target)
         if self._said and self._applies(self._said, calls):
             return Location(Reason("place", f'the text before it says "{self._said.words}"'), True)
+        if self._guessing and self._goes_on_at_prompt(program):
+            why = f"the block before it runs `{program}` at another machine's prompt"
+            return Location(Reason("place", why), True)
         return Location(self._back and Reason("place", f'the text before it says "{self._back.words}"'))
+
+    def _goes_on_at_prompt(self, program: str) -> bool:
+        """Authors tire of writing the prompt."""
+        runs_anywhere = program in _CONTROL | _NETWORK or program in self._programs_here
+        return bool(program) and program == self._prompted and not (runs_anywhere or self._back)
 
     def _is_out_of_place(self, program: str, shell: _Shell) -> bool:
         """Authors often leave out the `exit`."""
@@ -184,7 +199,7 @@ class RemoteTracker:
     def _applies(self, said: Said, calls: Sequence[Command]) -> bool:
         if self._is_old:
             return said.place is Place.LOGIN and _works_on_the_machine(calls)
-        if said.place is Place.ABOUT:
+        if said.place in _MENTIONS:
             return _works_on_the_machine(calls)
         is_control = bool(calls) and calls[0].program in _CONTROL
         if said.machine in _IN_A_CLUSTER:
@@ -235,6 +250,7 @@ class RemoteTracker:
         elif outer and login.stays:
             target = outer._replace(is_direct=False)
         if login.opened is Opened.CLIENT:
+            self._saw_console = True
             return target or outer
         shells.append(_Shell(login.opened, f"`{text}` (line {line})", sure, target, prompt, self._step))
         self._said = None
@@ -258,6 +274,6 @@ def _names_a_host(command: Command) -> bool:
 
 def _works_on_the_machine(calls: Sequence[Command]) -> bool:
     """Whether the first command looks at or changes whichever machine it runs on."""
-    if not calls or calls[0].program in _CONTROL | _NETWORK:
+    if not calls or calls[0].program in _CONTROL | _NETWORK or "login" in calls[0].call:
         return False
     return calls[0].program in _ON_THE_MACHINE or any(map(_SYSTEM_PATH.match, calls[0].call))

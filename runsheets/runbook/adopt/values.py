@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from runsheets.redact import asks_for_secret
 from runsheets.runbook.adopt.guesses import Guess, guess_values, sets_unseen_variables, unset_variables
+from runsheets.runbook.adopt.prose import running_examples
 from runsheets.runbook.adopt.rereading import Rereadings
 from runsheets.runbook.adoption import Placeholder
 from runsheets.shell import Quoting, Scanner, Slot, functions_in, names_set
@@ -68,9 +69,13 @@ def find_values(
     set_anywhere = set(inputs).union(*sets)
     variables = set_anywhere | {read.name for each in scripts for read in each.scanned.expansions}
     set_so_far, is_unseen = set(inputs), False
+    examples: list[str] = []
     for script, own, values in zip(scripts, sets, written, strict=True):
-        for guess in guess_values(script.text, script.scanned, script.rereadings, script.prose, variables):
-            values.append(names.for_text(script.text, guess))
+        examples += running_examples(script.prose)
+        guesses = guess_values(
+            script.text, script.scanned, script.rereadings, script.prose, variables, examples
+        )
+        values += [names.for_text(script.text, guess) for guess in guesses]
         set_so_far |= own
         is_unseen |= sets_unseen_variables(script.scanned, script.rereadings)
         known = set_anywhere if functions_in(script.text) else set_so_far  # A function may be called later.
