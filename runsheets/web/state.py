@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from runsheets.engine import Session, Workspace
 from runsheets.history import Index
 from runsheets.web.people import People, Person
+from runsheets.web.render.cache import ProseCache
 from runsheets.web.render.filters import create_environment
 
 _TAB_GRACE = 2  # Seconds that a stalled tab may hold up the end.
@@ -20,6 +21,7 @@ class ServerState:
         self.people = People()
         self.assets = f"/static/{secrets.token_hex(4)}"  # New at each start, so a browser may cache them.
         self.templates = create_environment()
+        self.prose = ProseCache()
         self.history = Index(workspace.settings.runs_dir)
         self._tabs, self._tab_left = 0, threading.Condition()
 

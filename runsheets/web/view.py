@@ -317,7 +317,7 @@ class View:
             of_file = Markup()
             for text in texts:
                 links = Links(self.workspace.dir, path, partial(self._anchor_url, text))
-                prose = markdown.render(text.body, links, title=text.title, step=text, render_block=card)
+                prose = self.server.prose.render(text, links, card)
                 of_file += prose.html
                 headings += prose.headings
             html += (

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from markupsafe import Markup
 from mdit_py_plugins.footnote import footnote_plugin
@@ -14,10 +15,11 @@ from runsheets.errors import Unparsable
 from runsheets.runbook import Block, Runbook, Step, anchor_of, block_of, heading_ids, new_parser
 from runsheets.web.render.code import highlight, reveal
 from runsheets.web.render.links import Links
-from runsheets.web.render.sanitiser import Sanitiser
+from runsheets.web.render.sanitiser import Sanitised, Sanitiser
 
 _LONG_LABEL = re.compile(r"\[\^[^ \n\]]{100}")  # The footnote plugin takes quadratic time on these.
 _ALERT = re.compile(r"\[!(NOTE|TIP|IMPORTANT|WARNING|CAUTION)\]\s*", re.IGNORECASE)
+_BRACKETS = re.compile(r"\[+")
 _TASK = re.compile(r"\[([ xX])\]\s+")
 _FOOTNOTE = Markup('<div class="{style}" id="{anchor}"><sup>{label}</sup><div>')
 _FOOTNOTE_MARK = Markup('<sup><a href="#{anchor}">{label}</a></sup>')
@@ -33,6 +35,14 @@ class Heading(NamedTuple):
 class Prose(NamedTuple):
     html: Markup
     headings: list[Heading]
+
+
+class Prepared(NamedTuple):
+    html: Sanitised
+    headings: list[Heading]
+
+    def fill(self, card_at: Callable[[int], Markup]) -> Prose:
+        return Prose(self.html.fill(card_at), self.headings)
 
 
 def sections_by_anchor(runbook: Runbook, within: Step) -> dict[str, str]:
@@ -53,31 +63,40 @@ def _own_titles(text: Step) -> list[str]:
     return [": ".join(pieces[start:]) for start in range(len(pieces))]
 
 
-def render(
-    text: str,
-    links: Links,
-    *,
-    title: str | None = None,
-    step: Step | None = None,
-    render_block: Callable[[Block], Markup] | None = None,
-) -> Prose:
-    """Render `text`, omitting a first heading that repeats `title`. Only a `step`'s fences are blocks."""
+def render(text: str, links: Links) -> Prose:
+    """A document that is no step, and so has no blocks."""
+    return prepare(text, links).fill(lambda line: Markup())
+
+
+def has_card(block: Block) -> bool:
+    """Any other block is only a listing."""
+    return block.kind != "display" or bool(block.disabled)
+
+
+def prepare(text: str, links: Links, step: Step | None = None) -> Prepared:
+    """Render all but a `step`'s cards, which go by their lines. Omit a heading that repeats its title."""
     parser, sanitiser = new_parser(), Sanitiser(links)
     parser.options["linkify"] = True
     parser.enable("linkify")
+    parser.inline.ruler.before("link", "unclosed_brackets", _unclosed_brackets)
     if parser.linkify:
         parser.linkify.set({"fuzzy_link": False})  # Otherwise `deploy.sh` would become a link.
     try:
         tokens = _parse(parser, text)
     except Unparsable:
-        return Prose(_listing(text, ""), [])
-    if tokens and tokens[0].tag == "h1" and title in (tokens[1].content, _plain_text(tokens[1])):
+        return Prepared(Sanitised([_listing(text, "")], {}), [])
+    if (
+        step
+        and tokens
+        and tokens[0].tag == "h1"
+        and step.title in (tokens[1].content, _plain_text(tokens[1]))
+    ):
         del tokens[:3]
     headings = _add_heading_ids(tokens)
     for index, token in enumerate(tokens):
         block = block_of(step, token) if step and token.type == "fence" else None
-        if block and render_block and (block.kind != "display" or block.disabled):
-            _replace_with_html(token, sanitiser.slot(render_block(block), guarded=block.kind != "expect"))
+        if block and has_card(block):
+            _replace_with_html(token, sanitiser.slot(block.line, guarded=block.kind != "expect"))
         elif token.type in ("fence", "code_block"):
             _replace_with_html(
                 token, sanitiser.slot(_listing(token.content, token.info.strip().partition(" ")[0]))
@@ -94,7 +113,18 @@ def render(
             token.attrSet("tabindex", sanitiser.trusted("0"))  # Lets the keyboard scroll a wide table.
         elif style := token.attrs.pop("style", None):
             token.attrSet("align", str(style).removeprefix("text-align:"))
-    return Prose(sanitiser.finish(parser.renderer.render(tokens, parser.options, {})), headings)
+    return Prepared(sanitiser.finish(parser.renderer.render(tokens, parser.options, {})), headings)
+
+
+def _unclosed_brackets(state: StateInline, silent: bool) -> bool:
+    """With no `]` to come, a `[` is text. The link rule would look a long way ahead from each one."""
+    found = _BRACKETS.match(state.src, state.pos, state.posMax)
+    if not found or state.src.find("]", found.end(), state.posMax) >= 0:
+        return False
+    if not silent:
+        state.pending += found[0]
+    state.pos = found.end()
+    return True
 
 
 def _parse(parser: MarkdownIt, text: str) -> list[Token]:

@@ -4,8 +4,11 @@ The page's markup is never parsed with the author's. Each part has an empty slot
 """
 
 import html
+import itertools
 import re
 import secrets
+from collections.abc import Callable
+from typing import NamedTuple
 
 import nh3
 from markdown_it.common.html_re import close_tag, open_tag
@@ -44,19 +47,42 @@ _SLOT = re.compile(r'<(?:div|span) class="slot-(\d+)">')
 _ANCHOR = re.compile(r"[\w.-]+")  # No colon: the page's own ids all have one, so they cannot clash.
 
 
+class Sanitised(NamedTuple):
+    pieces: list[str | int]  # Safe HTML, and the number of each part that is still to be put in.
+    urls: dict[tuple[str, str], str | None]  # What each `href` and `src` became.
+
+    @property
+    def size(self) -> int:
+        return sum(len(piece) for piece in self.pieces if isinstance(piece, str))
+
+    def holds_for(self, links: Links) -> bool:
+        return all(_url(links, *given) == url for given, url in self.urls.items())
+
+    def fill(self, part: Callable[[int], Markup]) -> Markup:
+        return Markup("".join(part(piece) if isinstance(piece, int) else piece for piece in self.pieces))
+
+
+def _url(links: Links, attribute: str, value: str) -> str | None:
+    return links.link(value) if attribute == "href" else links.image(value)
+
+
 class Sanitiser:
     def __init__(self, links: Links) -> None:
         self._links = links
         self._key = secrets.token_hex(8)
-        self._parts: list[tuple[Markup, bool]] = []
+        self._parts: list[tuple[Markup | int, bool]] = []
+        self._urls: dict[tuple[str, str], str | None] = {}
         self._raw_tags = 0
 
     def trusted(self, value: str) -> str:
         """Mark a `class` or `tabindex` value as the page's own. Unmarked values are dropped."""
         return self._key + value
 
-    def slot(self, part: Markup, *, tag: str = "div", guarded: bool = False) -> str:
-        """Return a placeholder for `part`. The author's HTML cannot hide, shrink or wrap a `guarded` one."""
+    def slot(self, part: Markup | int, *, tag: str = "div", guarded: bool = False) -> str:
+        """Return a placeholder for `part`. The author's HTML cannot hide, shrink or wrap a `guarded` one.
+
+        A number stands for a part that is given later, to `Sanitised.fill`.
+        """
         self._parts.append((part, guarded))
         return f'<{tag} class="{self.trusted(f"slot-{len(self._parts) - 1}")}"></{tag}>'
 
@@ -72,7 +98,7 @@ class Sanitiser:
 
         return _RAW_PIECE.sub(replacement, source)
 
-    def finish(self, rendered: str) -> Markup:
+    def finish(self, rendered: str) -> Sanitised:
         clean = nh3.clean(
             rendered,
             tags=set(_TAGS),
@@ -80,19 +106,25 @@ class Sanitiser:
             attribute_filter=self._attribute,
             url_schemes={"http", "https", "mailto", "tel"},
         )
-        return Markup(self._fill(clean))
+        pieces: list[str | int] = []
+        for is_text, group in itertools.groupby(self._fill(clean), lambda piece: isinstance(piece, str)):
+            alike = list(group)
+            pieces += ["".join(map(str, alike))] if is_text else alike
+        return Sanitised(pieces, self._urls)
 
     def _attribute(self, tag: str, name: str, value: str) -> str | None:
         if name in ("class", "tabindex"):
             return value.removeprefix(self._key) if value.startswith(self._key) else None
         if name in ("id", "name"):
             return value if _ANCHOR.fullmatch(value) else None
-        if name == "href":
-            return self._links.link(value)
-        return self._links.image(value) if name == "src" else value
+        if name not in ("href", "src"):
+            return value
+        if (name, value) not in self._urls:
+            self._urls[name, value] = _url(self._links, name, value)
+        return self._urls[name, value]
 
-    def _fill(self, clean: str) -> str:
-        out: list[str] = []
+    def _fill(self, clean: str) -> list[str | int]:
+        out: list[str | int] = []
         # Each open element and its index in `out`. The index is None if the element was closed early.
         stack: list[tuple[str, int | None]] = []
         position = 0
@@ -113,10 +145,10 @@ class Sanitiser:
             else:
                 stack.append((name, len(out)))
                 out.append(tag)
-        return "".join([*out, clean[position:]])
+        return [*out, clean[position:]]
 
 
-def _expose(out: list[str], stack: list[tuple[str, int | None]]) -> None:
+def _expose(out: list[str | int], stack: list[tuple[str, int | None]]) -> None:
     """Open each enclosing `details`, and close each element that may not contain a block."""
     still_open = [(index, name, at) for index, (name, at) in enumerate(stack) if at is not None]
     kept = 0
