@@ -167,6 +167,10 @@ def user_file() -> Path:
     return absolute(os.environ.get("XDG_CONFIG_HOME") or "~/.config") / "runsheets" / "runsheets.yml"
 
 
+def cache_dir() -> Path:
+    return absolute(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "runsheets"
+
+
 def notify_command() -> str | None:
     found = _file_layer(user_file(), []).get("notify")
     return found[0] if found else None

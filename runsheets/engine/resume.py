@@ -92,27 +92,29 @@ def plan_resumption(
     given: Mapping[str, object] | None = None,
     *,
     rollback: bool = False,
+    runs: finding.Listing | None = None,
 ) -> Resumption:
     """Raise RunError, saying why, if the run cannot be gone on with. Without `record`, it is the last one."""
     runbook = environment_to_resume(runbook, record, None)
+    runs = runs or finding.Listing(root)
     try:
-        record = record or _last_unfinished(root, runbook)
-        require_resumable(root, runbook, record, rollback=rollback)
+        record = record or _last_unfinished(runs, runbook)
+        require_resumable(root, runbook, record, rollback=rollback, runs=runs)
     except RecordError as error:
         raise RunError(f"cannot {'roll back' if rollback else 'resume'} {runbook.slug}: {error}") from error
     try:
-        return _plan(root, runbook, record, given or {}, rollback=rollback)
+        return _plan(runs, runbook, record, given or {}, rollback=rollback)
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise RecordError(f"{record.dir / layout.JOURNAL} does not add up to a run: {error!r}") from error
 
 
-def _last_unfinished(root: Path, runbook: Runbook) -> RunRecord:
-    if (record := finding.last_worked(root, runbook)) is None:
-        for other in finding.runs_under_its_slugs(root, runbook):
-            if other.slug == runbook.slug and not other.is_of(runbook):
+def _last_unfinished(runs: finding.Listing, runbook: Runbook) -> RunRecord:
+    if (record := finding.last_worked(runs, runbook)) is None:
+        for other in runs.newest_first([runbook.slug]):
+            if not other.is_of(runbook):
                 raise _namesake(runbook, other)
         name = f"{runbook.slug} in {runbook.environment.name}" if runbook.environment else runbook.slug
-        raise RunError(f"nothing to resume: no run of {name} under {root} has done anything")
+        raise RunError(f"nothing to resume: no run of {name} under {runs.root} has done anything")
     if record.status == "completed" and not record.damage():
         hint = "to resume an earlier one, name it: `runsheets resume RUN`"
         if (verdict := record.state.verdict).state != "succeeded":
@@ -129,7 +131,14 @@ def _namesake(runbook: Runbook, run: finding.Found) -> RunError:
     )
 
 
-def require_resumable(root: Path, runbook: Runbook, record: RunRecord, *, rollback: bool = False) -> None:
+def require_resumable(
+    root: Path,
+    runbook: Runbook,
+    record: RunRecord,
+    *,
+    rollback: bool = False,
+    runs: finding.Listing | None = None,
+) -> None:
     name, verb = f"run {record.id} of {record.runbook}", "rollback" if rollback else "resume"
     if run_is_live(root, record):
         raise RunError(
@@ -147,7 +156,7 @@ def require_resumable(root: Path, runbook: Runbook, record: RunRecord, *, rollba
     found = finding.read_opening(record.dir, runbook.slug)
     if found and not found.is_of(runbook):
         raise _namesake(runbook, found)
-    if later := finding.last_to_resume(root, runbook, record):
+    if later := finding.last_to_resume(runs or finding.Listing(root), runbook, record):
         command = _command(verb, f"{later.slug}/{later.dir.name}")
         raise RunError(f"{name} has been resumed already; go on from the run that did so: `{command}`")
     if rollback and not runbook.rollback:
@@ -170,7 +179,7 @@ def _values(runbook: Runbook, restored: Mapping[str, str], given: Mapping[str, o
 
 
 def _plan(
-    root: Path, runbook: Runbook, record: RunRecord, given: Mapping[str, object], *, rollback: bool
+    runs: finding.Listing, runbook: Runbook, record: RunRecord, given: Mapping[str, object], *, rollback: bool
 ) -> Resumption:
     variables, withheld = Variables(Secrets()), []
     for entry in record.journal.entries if record.journal else ():
@@ -204,10 +213,10 @@ def _plan(
     filled = Variables(Secrets()).fill_fields(fills, runbook.secret_placeholders)["filled"]
     unknown = {*secret, *refetched}
     tracker.set_values({name: value for name, value in plain.items() if value or name not in unknown}, filled)
-    undone_by = _rolled_back_apart(root, runbook, record, tracker)
+    undone_by = _rolled_back_apart(runs, runbook, record, tracker)
     _mark_preamble(tracker, tracker.steps[runbook.landing.slug], known if record.journal else None)
 
-    session = SessionRecord.find(root, record.session)
+    session = SessionRecord.find(runs.root, record.session)
     engineer = record.opening["engineer"] if record.opening else session.engineer if session else None
     if engineer and record.opening and is_assistant(record.opening.get("by")):
         engineer = assistant_for(engineer)
@@ -262,11 +271,13 @@ def _fetched(record: RunRecord) -> set[str]:
     return set(fetched)
 
 
-def _rolled_back_apart(root: Path, runbook: Runbook, record: RunRecord, tracker: Tracker) -> str | None:
+def _rolled_back_apart(
+    runs: finding.Listing, runbook: Runbook, record: RunRecord, tracker: Tracker
+) -> str | None:
     """The id of a later run that ran the rollback with this run's values, though it did not resume it."""
     if (rollback := tracker.steps.get(ROLLBACK)) is None:
         return None
-    for found in finding.begun_after(root, runbook, record):
+    for found in finding.begun_after(runs, runbook, record):
         with contextlib.suppress(RecordError):
             later = RunRecord.load(found.dir)
             alike = not changed(record.inputs, later.inputs, rollback.uses or ())
@@ -375,7 +386,7 @@ def rollback_doubt(
 def last_failed(root: Path, runbook: Runbook, but: Path | None = None) -> RunRecord | None:
     """The file's last run, unless it succeeded or was rolled back. Damage must not hold up a rollback."""
     try:
-        record = finding.last_worked(root, runbook, but)
+        record = finding.last_worked(finding.Listing(root), runbook, but)
         return record if record and record.state.verdict.state not in ("succeeded", "rolled_back") else None
     except RecordError:
         return None

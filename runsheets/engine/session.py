@@ -17,6 +17,7 @@ from runsheets.engine.run import Run
 from runsheets.engine.session_base import SessionBase
 from runsheets.errors import RunError
 from runsheets.record.files import claim_directory, locked, removed_on_failure
+from runsheets.record.finding import Listing
 from runsheets.record.run import RunRecord
 from runsheets.record.running import require_free
 from runsheets.record.writer import opening_paths
@@ -103,14 +104,17 @@ class Session(SessionBase):
             if runbook.slug in self._runs:
                 raise RunError(f"this session already has a run of {runbook.slug}")
             record = record and RunRecord.load(record.dir)
-            plan = plan_resumption(self.root, runbook, record, inputs, rollback=rollback).repeating(again)
+            runs = Listing(self.root)
+            plan = plan_resumption(self.root, runbook, record, inputs, rollback=rollback, runs=runs)
+            plan = plan.repeating(again)
             if seen and seen != plan.record.id:
                 raise RunError(f"run {plan.record.id} has happened since {seen}; look again")
             try:
                 stack.enter_context(locked(plan.record.dir))
             except BlockingIOError:
                 raise RunError(f"run {plan.record.id} is being resumed by another process") from None
-            require_resumable(self.root, runbook, plan.record, rollback=rollback)  # Another may just have.
+            # Another process may just have resumed it.
+            require_resumable(self.root, runbook, plan.record, rollback=rollback, runs=runs)
             given = {name: value for name, value in (inputs or {}).items() if value != plan.inputs.get(name)}
             run = self._open(runbook, plan.values, given, plan, by=by)
             run.inherit(plan, by)

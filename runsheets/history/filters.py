@@ -4,6 +4,7 @@ import re
 from datetime import datetime
 
 from runsheets.errors import RecordError
+from runsheets.history.cache import RunCache
 from runsheets.history.lookup import When, last_moment, moment
 from runsheets.history.stored import UNAVAILABLE, StoredRun, live_status, why_of
 from runsheets.record.people import assistant_for, same_person
@@ -50,7 +51,7 @@ class RunFilter:
         pattern = f"{_NOT_WITHIN_A_WORD}{re.escape(self.why.casefold())}{_NOT_WITHIN_A_WORD}"
         return bool(re.search(pattern, " ".join((reason or "").casefold().split())))
 
-    def matches(self, record: RunRecord) -> bool:
+    def matches(self, record: RunRecord, cache: RunCache | None = None) -> bool:
         if not self.is_in_time(record.started_at):
             return False
         if self.environment and self.environment != record.environment:
@@ -61,9 +62,14 @@ class RunFilter:
             return False
         if self.engineer and not _has_acted(self.engineer, StoredRun(record)):
             return False
-        if self.verdict and StoredRun(record).verdict.state != self.verdict:
-            return False
-        return not self.failed or _has_failure(StoredRun(record))
+        if not self.needs_outcome:
+            return True
+        verdict, has_failure = cache.answer(record, _outcome) if cache else _outcome(StoredRun(record))
+        return self.verdict in (None, verdict) and (has_failure or not self.failed)
+
+    @property
+    def needs_outcome(self) -> bool:
+        return bool(self.verdict or self.failed)
 
     def matches_unreadable(self, began: datetime) -> bool:
         wanted = self.status in (None, UNAVAILABLE) and self.verdict in (None, "unknown")
@@ -73,6 +79,10 @@ class RunFilter:
 
 def _has_acted(name: str, run: StoredRun) -> bool:
     return any(same_person(name, each) or same_person(assistant_for(name), each) for each in run.people)
+
+
+def _outcome(run: StoredRun) -> tuple[str, bool]:
+    return run.verdict.state, _has_failure(run)
 
 
 def _has_failure(run: StoredRun) -> bool:

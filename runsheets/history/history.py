@@ -1,4 +1,4 @@
-"""`History`: the reports on a runs directory. It changes nothing."""
+"""`History`: the reports on a runs directory. It changes nothing there."""
 
 from __future__ import annotations
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from runsheets import clock, humanize
 from runsheets.errors import RecordError
+from runsheets.history.cache import RunCache
 from runsheets.history.filters import RunFilter
 from runsheets.history.result import Report, Row, clipped, tally
 from runsheets.history.stored import UNAVAILABLE, StoredRun
@@ -18,13 +19,17 @@ _Key = tuple[int, str, str]  # When it began, in milliseconds; its id; its slug.
 
 
 def list_runs(root: Path, runbook: str | None, wanted: RunFilter, limit: int, cursor: str | None) -> Report:
-    known, unreadable = layout.runs_of(root, runbook), list[str]()
+    every = layout.all_runs(root)
+    known, unreadable = layout.runs_of(root, runbook, every), list[str]()
     before = None if cursor is None else _read_cursor(cursor)
     ordered, found = [], []
-    for key, location, matched in _matches(known, wanted, unreadable):
+    cache = RunCache(root, "outcomes", every) if wanted.needs_outcome else None
+    for key, location, matched in _matches(known, wanted, unreadable, cache):
         ordered.append((key, location))
         if matched and (before is None or key < before):
             found.append((key, location))
+    if cache:
+        cache.save()
     page = heapq.nlargest(limit, found)
     next_cursor = "{}:{}:{}".format(*page[-1][0]) if len(found) > len(page) else None
     warnings = (
@@ -43,13 +48,13 @@ def list_runs(root: Path, runbook: str | None, wanted: RunFilter, limit: int, cu
 
 
 def _matches(
-    known: list[RunLocation], wanted: RunFilter, unreadable: list[str]
+    known: list[RunLocation], wanted: RunFilter, unreadable: list[str], cache: RunCache | None
 ) -> Iterator[tuple[_Key, RunLocation, bool]]:
     """Keep no record in memory, however many runs there are. Those on the page are read again."""
     for location in known:
         try:
             record = RunRecord.load(location.dir)
-            began, matched = record.started_at, wanted.matches(record)
+            began, matched = record.started_at, wanted.matches(record, cache)
         except RecordError:
             began = layout.began(location.dir)[0]
             if not (matched := wanted.matches_unreadable(began)) and wanted.is_in_time(began):

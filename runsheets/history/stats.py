@@ -1,8 +1,9 @@
 """Which steps fail or take long, and which runbooks have not succeeded lately."""
 
 import contextlib
+import hashlib
 import statistics
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -10,8 +11,9 @@ from typing import Literal, NamedTuple
 
 from runsheets import clock, humanize, limits
 from runsheets.errors import RecordError
+from runsheets.history.cache import RunCache
 from runsheets.history.result import Report, Row, bounded, tally
-from runsheets.history.stored import StoredRun, StoredStep, seconds
+from runsheets.history.stored import StoredRun, StoredStep, seconds, versions
 from runsheets.record import finding, layout
 from runsheets.record.execution import ExecutionRecord
 from runsheets.record.finding import Found
@@ -29,7 +31,7 @@ class _Sample(NamedTuple):
 
     seconds: float | None
     result: Literal["succeeded", "retried", "failed", "unfinished"]  # `retried` is a success after a failure.
-    succeeded_at: datetime | None = None
+    succeeded_at: str | None = None
 
 
 def _sample(run: StoredRun, step: StoredStep) -> _Sample | None:
@@ -47,19 +49,31 @@ def _sample(run: StoredRun, step: StoredStep) -> _Sample | None:
         return _Sample(took, "unfinished")
     ends = [(each.execution and each.execution.finished_at) or time_of(each.entry) for each in latest]
     retried = any(each.result in WRONG for each in step.attempts)
-    return _Sample(took, "retried" if retried else "succeeded", max([*ends, *map(time_of, done)]))
+    at = max([*ends, *map(time_of, done)])
+    return _Sample(took, "retried" if retried else "succeeded", at.isoformat())
+
+
+class _Facts(NamedTuple):
+    """All that the statistics need of one run. It is cached, so it holds no value, code or output."""
+
+    verdict: str
+    began: str
+    ended: str | None  # Only if it succeeded.
+    unplanned: int
+    overridden: bool
+    earlier: list[str]  # The directories of the runs that it resumes.
+    samples: dict[str, _Sample | None]  # By step.
 
 
 @dataclass
 class _Step:
-    title: str
     samples: dict[str, _Sample] = field(default_factory=dict)  # By run.
 
     def row(self) -> Row:
         samples = self.samples.values()
         failures = sum(each.result == "failed" for each in samples)
         times = [each.seconds for each in samples if each.seconds is not None]
-        successes = [each.succeeded_at for each in samples if each.succeeded_at]
+        successes = [clock.parse(each.succeeded_at) for each in samples if each.succeeded_at]
         return {
             "runs": len(samples),
             "failures": failures,
@@ -90,7 +104,8 @@ class _Runbook:
         self.slug = max((each.slug for each in runs), key=len)  # A library's, if it has one.
         self.path = next((each.path for each in runs if each.path), None)
         self.environment = runs[0].environment
-        self.steps: dict[str, _Step] = {}
+        self.steps: dict[str, _Step] = defaultdict(_Step)
+        self.titles: dict[str, str] = {}  # Only of the runs that were read, and not found in a cache.
         self.verdicts: Counter[str] = Counter()
         self.began: dict[str, datetime] = {}  # By run.
         self.succeeded: list[datetime] = []
@@ -100,21 +115,38 @@ class _Runbook:
             with contextlib.suppress(RecordError):
                 self._newest = StoredRun(RunRecord.load(each.dir))
                 break
+        known = versions(self._newest.entries) if self._newest else None
+        followed = known[-1]["outline"] if known else None
+        self.outline_hash = hashlib.sha256(ascii(followed).encode()).hexdigest()[:16]
 
-    def add(self, name: str, run: StoredRun) -> None:
+    def facts_of(self, run: StoredRun) -> _Facts:
         verdict = "running" if run.status == "running" else run.verdict.state
-        self.verdicts[verdict] += 1
-        self.began[name] = run.record.started_at
-        if verdict == "succeeded":
-            self.succeeded.append(run.end)
+        ended = run.end.isoformat() if verdict == "succeeded" else None
         if self._newest:
             run.follow(self._newest)
-        self.unplanned += len(run.state.commands)
-        self.overridden += bool(run.overridden)
-        for step in (step for step in run.steps if not step.unplanned):
-            known = self.steps.setdefault(step.slug, _Step(step.title))
-            if sample := _sample(run, step):
-                known.samples[name] = sample
+        steps = [step for step in run.steps if not step.unplanned]
+        self.titles = {step.slug: step.title for step in steps} | self.titles
+        return _Facts(
+            verdict,
+            run.record.started_at.isoformat(),
+            ended,
+            len(run.state.commands),
+            bool(run.overridden),
+            [str(each.dir) for each in run.record.earlier],
+            {step.slug: _sample(run, step) for step in steps},
+        )
+
+    def add(self, name: str, facts: _Facts) -> None:
+        self.verdicts[facts.verdict] += 1
+        self.began[name] = clock.parse(facts.began)
+        if facts.ended:
+            self.succeeded.append(clock.parse(facts.ended))
+        self.unplanned += facts.unplanned
+        self.overridden += facts.overridden
+        for slug, sample in facts.samples.items():
+            known = self.steps[slug]
+            if sample:
+                known.samples[name] = _Sample(*sample)  # From the cache it comes as a list.
 
     def row(self) -> Row:
         return {
@@ -136,8 +168,10 @@ def _read(
     root: Path, runbook: str | None, environment: str | None = None, most: int | None = None
 ) -> tuple[list[_Runbook], list[str]]:
     """The runbooks with the `most` newest runs of each, and any warnings."""
-    named = {each.dir: each.name for each in layout.runs_of(root, runbook)}
-    found = [*filter(None, (finding.read_opening(each.dir, each.slug) for each in layout.all_runs(root)))]
+    every = layout.all_runs(root)
+    cache = RunCache(root, "stats", every if most is None else ())  # A few runs need none.
+    named = {each.dir: each.name for each in layout.runs_of(root, runbook, every)}
+    found = [*filter(None, (finding.read_opening(each.dir, each.slug) for each in every))]
     files = [
         runs
         for runs in finding.by_file_and_environment(found)
@@ -151,10 +185,12 @@ def _read(
     for each, book in sorted(runs, key=lambda pair: (pair[0].slug, pair[0].dir.name) in resumed):
         if each.dir not in counted and len(book.began) != most:
             try:
-                book.add(each.name, run := StoredRun(RunRecord.load(each.dir)))
-                counted.update(earlier.dir for earlier in run.record.earlier)
+                facts = _Facts(*cache.answer(each.dir, book.facts_of, book.outline_hash))
+                book.add(each.name, facts)
+                counted.update(map(Path, facts.earlier))
             except RecordError:
                 unreadable.add(each.name)
+    cache.save()
     warnings = [f"left out, as unavailable: {humanize.some(sorted(unreadable))}"] if unreadable else []
     return [book for book in books if book.began], warnings
 
@@ -186,7 +222,7 @@ def trends(root: Path, runbook: str, environment: str | None) -> Report:
         steps = [
             {
                 "step": slug,
-                "title": step.title,
+                "title": book.titles[slug],
                 **step.row(),
                 "points": [_point(step, each) for each in names],
             }

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import stat
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -12,12 +13,13 @@ from typing import NamedTuple
 from runsheets import clock, limits
 from runsheets.errors import RecordError
 from runsheets.record import layout
-from runsheets.record.files import open_stored, read_json
+from runsheets.record.files import closing, open_stored, read_json
 from runsheets.record.run import RunRecord
 from runsheets.runbook import Runbook
 
 _DAMAGE = (OSError, RecordError, ValueError, LookupError, TypeError, AttributeError, RecursionError)
 _CLOCK_SKEW = 24 * 60 * 60  # Seconds by which a file server's clock may differ from ours.
+_FIRST_SPAN = 60 * 60
 
 
 class Found(NamedTuple):
@@ -87,15 +89,78 @@ def read_opening(directory: Path, slug: str) -> Found | None:
     return None
 
 
-def _directories(root: Path, slugs: Iterable[str]) -> Iterator[tuple[Path, str]]:
-    for slug in slugs:
-        yield from ((each, slug) for each in layout.subdirectories(layout.runbook_dir(root, slug)))
+class Listing:
+    """Finds recent runs without opening old ones: no run began after its directory was last modified.
+
+    Each question lists the directories again, and so sees a new run, but looks at each only once.
+    So it is for one task, and not to be kept.
+    """
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._modified: dict[str, dict[str, float]] = {}  # By slug and name.
+        self._openings: dict[tuple[str, str], Found] = {}
+
+    def since(self, slugs: Iterable[str], time: datetime) -> list[Found]:
+        """Every run that began at `time` or later, and some that began before."""
+        return self._take(self._list(slugs), time.timestamp())
+
+    def newest_first(self, slugs: Iterable[str]) -> Iterator[Found]:
+        unread, waiting, span = self._list(slugs), list[Found](), _FIRST_SPAN
+        while newest := [max(times.values()) for times in unread.values() if times]:
+            since, span = max(newest) - span, span * 4
+            waiting = sorted([*waiting, *self._take(unread, since)], key=_order)
+            while waiting and waiting[-1].began.timestamp() >= since:
+                yield waiting.pop()
+        yield from reversed(waiting)
+
+    def _list(self, slugs: Iterable[str]) -> dict[str, dict[str, float]]:
+        listed = {}
+        for slug in slugs:
+            parent = layout.runbook_dir(self.root, slug)
+            times = _modified(parent, self._modified.get(slug, {})) if parent else {}
+            self._modified[slug], listed[slug] = times, times.copy()
+        return listed
+
+    def _take(self, unread: dict[str, dict[str, float]], since: float) -> list[Found]:
+        """Read those that may have begun at `since` or later, and take them out of `unread`."""
+        since -= _CLOCK_SKEW
+        # A name is a time too, and it outlasts a copy that sets the directory's time back.
+        id = f"{datetime.fromtimestamp(min(max(since, 0), clock.now().timestamp())):%Y%m%dT%H%M%S}"
+        found = []
+        for slug, times in unread.items():
+            for name in sorted([name for name, time in times.items() if time >= since or name >= id]):
+                del times[name]
+                found.append(self._read(slug, name))
+        return [*filter(None, found)]
+
+    def _read(self, slug: str, name: str) -> Found | None:
+        found = self._openings.get((slug, name)) or read_opening(self.root / slug / name, slug)
+        if found and found.path:  # The first line of a journal never changes.
+            self._openings[slug, name] = found
+        return found
 
 
-def runs_under_its_slugs(root: Path, runbook: Runbook) -> list[Found]:
-    """Newest first. Some may be of another file with the same name."""
-    found = (read_opening(directory, slug) for directory, slug in _directories(root, slugs_of(runbook)))
-    return sorted(filter(None, found), key=lambda each: (each.began, each.dir.name), reverse=True)
+def _modified(parent: Path, known: dict[str, float]) -> dict[str, float]:
+    """When each real directory in `parent` was last modified, by name."""
+    times = {}
+    with contextlib.suppress(OSError), closing(os.open(parent, os.O_RDONLY | os.O_DIRECTORY)) as fd:
+        names = os.listdir(fd)
+        if names == list(known):
+            return known
+        for name in names:
+            try:
+                if name in known:
+                    times[name] = known[name]
+                elif stat.S_ISDIR((status := os.lstat(name, dir_fd=fd)).st_mode):
+                    times[name] = status.st_mtime
+            except OSError:
+                continue
+    return times
+
+
+def _order(found: Found) -> tuple[datetime, str]:
+    return found.began, found.dir.name
 
 
 def find_run(root: Path, runbook: Runbook, run_id: str) -> Found | None:
@@ -110,9 +175,9 @@ def _directory(root: Path, slug: str, run_id: str) -> Path | None:
     return layout.runbook_dir(root, f"{slug}/{run_id}") if layout.is_plain_name(run_id) else None
 
 
-def last_worked(root: Path, runbook: Runbook, but: Path | None = None) -> RunRecord | None:
+def last_worked(runs: Listing, runbook: Runbook, but: Path | None = None) -> RunRecord | None:
     """The file's newest run that did anything. Raise RecordError rather than pass over a damaged one."""
-    for found in runs_under_its_slugs(root, runbook):
+    for found in runs.newest_first(slugs_of(runbook)):
         if found.dir != but and found.counts_for(runbook):
             try:
                 record = RunRecord.load(found.dir)
@@ -123,9 +188,9 @@ def last_worked(root: Path, runbook: Runbook, but: Path | None = None) -> RunRec
     return None
 
 
-def last_to_resume(root: Path, runbook: Runbook, record: RunRecord) -> Found | None:
+def last_to_resume(runs: Listing, runbook: Runbook, record: RunRecord) -> Found | None:
     """The newest run that goes on from this one. Raise RecordError if a damaged one may have."""
-    later = _active_since(root, slugs_of(runbook), record.started_at)
+    later = runs.since(slugs_of(runbook), record.started_at)
     for found in later:
         if not found.readable and found.began > record.started_at and found.is_of(runbook):
             raise RecordError(f"what run {found.dir.name} did is unknown: its journal cannot be read")
@@ -133,9 +198,9 @@ def last_to_resume(root: Path, runbook: Runbook, record: RunRecord) -> Found | N
     return successors[-1] if successors else None
 
 
-def begun_after(root: Path, runbook: Runbook, record: RunRecord) -> list[Found]:
+def begun_after(runs: Listing, runbook: Runbook, record: RunRecord) -> list[Found]:
     """The later runs of the same file, in the same environment."""
-    later = _active_since(root, slugs_of(runbook), record.started_at)
+    later = runs.since(slugs_of(runbook), record.started_at)
     return [each for each in later if each.began > record.started_at and each.counts_for(runbook)]
 
 
@@ -146,16 +211,7 @@ def resumed_by(record: RunRecord) -> list[Found]:
         with contextlib.suppress(ValueError):  # A forged path may hold a NUL.
             path = Path(record.opening["path"])
             slugs = _slugs(record.runbook, path, single_file=not os.path.isdir(path))
-    return _successors(_active_since(record.root, slugs, record.started_at), record)
-
-
-def _active_since(root: Path, slugs: Iterable[str], time: datetime) -> list[Found]:
-    since, later = time.timestamp() - _CLOCK_SKEW, []
-    for directory, slug in _directories(root, slugs):
-        with contextlib.suppress(OSError):
-            if directory.stat().st_mtime >= since and (found := read_opening(directory, slug)):
-                later.append(found)
-    return later
+    return _successors(Listing(record.root).since(slugs, record.started_at), record)
 
 
 def _successors(runs: Iterable[Found], record: RunRecord) -> list[Found]:
@@ -178,7 +234,7 @@ def by_file_and_environment(runs: Iterable[Found]) -> list[list[Found]]:
 
 def by_file(runs: Iterable[Found]) -> list[list[Found]]:
     """The runs of each runbook file, newest first. As in `Found.is_of`, a slug stands for a lost file."""
-    runs = sorted(runs, key=lambda each: (each.began, each.dir.name), reverse=True)
+    runs = sorted(runs, key=_order, reverse=True)
     paths = {each.path for each in runs if each.path}
     real = {path: Path(os.path.realpath(path)) for path in paths if os.path.exists(path)}
     newest = {each.slug: real[each.path] for each in reversed(runs) if each.path in real}

@@ -4,13 +4,14 @@ import contextlib
 import json
 import os
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from runsheets import clock, humanize, limits
 from runsheets.errors import RecordError, cause
-from runsheets.record.files import open_stored, read_json
+from runsheets.record.files import closing, open_stored, read_json
 
 SESSIONS = "sessions"
 SESSION_JSON = "session.json"
@@ -61,8 +62,20 @@ def subdirectories(path: Path | None) -> list[Path]:
     return [path / name for name in names]
 
 
-def session_dirs(root: Path) -> list[Path]:
-    return subdirectories(runbook_dir(root, SESSIONS))
+def session_dirs(root: Path, wanted: Callable[[str, int], bool] | None = None) -> list[Path]:
+    """Every start looks at every session, so `wanted` can pass over most before they cost a `Path`.
+
+    It gets a name, and a descriptor of the directory that holds it.
+    """
+    parent = runbook_dir(root, SESSIONS)
+    if wanted is None or parent is None:
+        return subdirectories(parent)
+    try:
+        with closing(os.open(parent, os.O_RDONLY | os.O_DIRECTORY)) as fd:
+            paths = [parent / name for name in sorted(name for name in os.listdir(fd) if wanted(name, fd))]
+    except OSError:
+        return []
+    return [path for path in paths if os.path.isdir(path) and not os.path.islink(path)]
 
 
 class RunLocation(NamedTuple):
@@ -114,9 +127,8 @@ def _names(directory: Path) -> set[str]:
         return set()
 
 
-def runs_of(root: Path, runbook: str | None) -> list[RunLocation]:
-    """A runbook's runs, or those of a folder of runbooks; never an empty list for one that is named."""
-    places = all_runs(root)
+def runs_of(root: Path, runbook: str | None, places: list[RunLocation]) -> list[RunLocation]:
+    """Those of `places` that are of a runbook, or of a folder of them; never none for one that is named."""
     if runbook is None:
         return places
     slug = runbook.rstrip("/")

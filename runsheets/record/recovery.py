@@ -19,7 +19,7 @@ from runsheets.record.writer import seal
 def close_interrupted(root: Path) -> list[str]:
     """The ids of the sessions closed. One that cannot be closed now is left for a later start."""
     closed = []
-    for found in SessionRecord.each(root):
+    for found in SessionRecord.each(root, skip_ended=True):
         if found.status != "running" or found.is_live():
             continue
         with contextlib.suppress(OSError, RecordError), files.locked(found.dir):

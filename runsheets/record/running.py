@@ -11,7 +11,7 @@ from runsheets import clock, humanize
 from runsheets.errors import RecordError, RunError
 from runsheets.record import finding, layout
 from runsheets.record.run import RunRecord
-from runsheets.record.session import SessionRecord
+from runsheets.record.session import SessionRecord, may_be_open
 from runsheets.runbook import Runbook
 
 _GEM_SESSIONS = timedelta(days=2)  # The gem takes no lock, so its sessions are found by their age.
@@ -71,10 +71,15 @@ def require_free(root: Path, runbook: Runbook, but: str | None = None) -> list[O
 
 def _live_sessions(root: Path, but: str | None) -> Iterator[SessionRecord]:
     recent = f"{clock.now() - _GEM_SESSIONS:%Y%m%d}"
-    for directory in layout.session_dirs(root):
-        may_be_live = directory.name >= recent or os.path.lexists(f"{directory}/{layout.SESSION_LOCK}")
+
+    def may_be_live(name: str, sessions_fd: int) -> bool:
+        if name >= recent:
+            return may_be_open(name, sessions_fd)
+        return os.access(f"{name}/{layout.SESSION_LOCK}", os.F_OK, dir_fd=sessions_fd)
+
+    for directory in layout.session_dirs(root, may_be_live):
         with contextlib.suppress(RecordError):
-            if may_be_live and directory.name != but and (session := SessionRecord.load(directory)).is_live():
+            if directory.name != but and (session := SessionRecord.load(directory)).is_live():
                 yield session
 
 

@@ -21,6 +21,10 @@ from runsheets.version import VERSION
 
 RESERVE = 256 * limits.KIB
 
+_READING = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+# As we and the gem both write it. Only the session's own status has this indent, and no string a line break.
+_ENDED = b'\n  "status": "ended",'
+
 _Shape = dict[str, tuple[type, ...]]
 _TEXT, _MAYBE_TEXT = (str,), (str, NoneType)
 _SESSION: _Shape = {
@@ -57,13 +61,24 @@ def host_name() -> str:
 
 def lock_is_held(session_dir: Path) -> bool:
     try:
-        flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-        with files.closing(os.open(session_dir / layout.SESSION_LOCK, flags)) as fd:
+        with files.closing(os.open(session_dir / layout.SESSION_LOCK, _READING)) as fd:
             # Shared, so that two who ask do not see each other.
             fcntl.flock(fd, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except OSError as error:
         return isinstance(error, BlockingIOError)
     return False
+
+
+def may_be_open(name: str, sessions_fd: int) -> bool:
+    """False if the start of `session.json` shows that it ended, which is far quicker than to parse it."""
+    try:
+        fd = os.open(f"{name}/{layout.SESSION_JSON}", _READING, dir_fd=sessions_fd)
+        try:
+            return _ENDED not in os.read(fd, 1024)
+        finally:
+            os.close(fd)
+    except OSError:
+        return True
 
 
 class SessionRecord:
@@ -94,9 +109,9 @@ class SessionRecord:
         return None
 
     @classmethod
-    def each(cls, root: Path) -> Iterator[SessionRecord]:
-        """Every session that can be read, the highest id first."""
-        for directory in reversed(layout.session_dirs(root)):
+    def each(cls, root: Path, *, skip_ended: bool = False) -> Iterator[SessionRecord]:
+        """Every session that can be read, the highest id first. `skip_ended` is only for speed."""
+        for directory in reversed(layout.session_dirs(root, may_be_open if skip_ended else None)):
             try:
                 session = cls.load(directory)
             except RecordError:
