@@ -1,5 +1,7 @@
 """`runsheets store`: see the disk that records use, and free some."""
 
+import sys
+
 import click
 
 from runsheets import humanize
@@ -104,6 +106,12 @@ def _preview(plan: CleanupPlan, verb: str) -> bool:
 def _confirm_and_apply(plan: CleanupPlan, question: str, yes: bool) -> int:
     if not options.confirm(question, yes):
         return 1
-    freed = plan.apply()
+    with click.progressbar(
+        length=len(plan.items),
+        file=sys.stderr,
+        hidden=not sys.stderr.isatty(),
+        show_pos=True,
+    ) as bar:
+        freed = plan.apply(lambda item: bar.update(1))
     output.say(f"Freed {humanize.size(freed)} ({freed:,} bytes).")
     return 0

@@ -38,15 +38,17 @@ class CleanupPlan:
     kept: dict[str, str] = field(default_factory=dict)  # Sessions that are left alone, and why.
     warnings: list[str] = field(default_factory=list)
 
-    def apply(self) -> int:
-        """Act on exactly the paths in `items`, and return the bytes freed."""
+    def apply(self, progress: Callable[[Item], object] | None = None) -> int:
+        """Act on exactly the paths in `items`, and return the bytes freed. `progress` gets each when done."""
         freed = 0
         with contextlib.ExitStack() as stack:
             try:
                 stack.enter_context(files.locked(self.root))  # Two compactions would share a temporary name.
             except BlockingIOError as error:
                 raise RecordError(f"another `runsheets store` is at work in {self.root}") from error
-            for path, _, session in self.items:
+            stack.callback(_remove_if_empty, self.root / layout.REMOVING)
+            for item in self.items:
+                path, _, session = item
                 so_far = f"{humanize.size(freed)} had been freed by then"
                 if session and session.is_live():
                     raise RecordError(f"session {session.id} is live; {so_far}")
@@ -62,13 +64,20 @@ class CleanupPlan:
                         files.umask_advice(self.root, error),
                     )
                     raise RecordError("; ".join(filter(None, said))) from error
+                if progress:
+                    progress(item)
         return freed
+
+
+def _remove_if_empty(directory: Path) -> None:
+    with contextlib.suppress(OSError):
+        directory.rmdir()
 
 
 def large_files(session: SessionFiles) -> Iterator[Item]:
     """The files worth compacting. Hard-linked ones are skipped: that would free nothing."""
     for directory in session.directories:
-        for path, status in sorted(files_under(directory)):
+        for path, status in sorted((Path(name), each) for name, each in files_under(directory)):
             is_output = path.parent == directory / layout.BLOCKS and path.suffix == ".out"
             is_log = directory == session.dir and path == directory / layout.SESSION_LOG
             is_copy = path.parent == directory / layout.BACKUPS and path.suffix == backups.SAVED
@@ -120,13 +129,12 @@ def remove(root: Path, directory: Path) -> int:
     if (aside := layout.runbook_dir(root, layout.REMOVING)) is None:
         raise OSError(errno.ELOOP, "A symbolic link is not followed", str(root / layout.REMOVING))
     try:
-        files.make_directories(aside, files.Modes.under(root))
+        if not aside.is_dir():
+            files.make_directories(aside, files.Modes.under(root))
         directory = directory.rename(aside / secrets.token_hex(8))
     except OSError as error:
         # Removal must work on a full disk, so delete in place if the directory cannot be moved aside.
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EXDEV):
             raise
     shutil.rmtree(directory)
-    with contextlib.suppress(OSError):
-        aside.rmdir()
     return freed

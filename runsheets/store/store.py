@@ -150,7 +150,8 @@ def _items(session: SessionFiles) -> list[Item]:
 
 def _nested_runs(sessions: list[SessionFiles]) -> dict[Path, str]:
     """Map each directory that contains a run, at any depth, to the name of one such run."""
-    return {parent: run.name for session in sessions for run in session.runs for parent in run.dir.parents}
+    by_slug = {run.slug: run for session in sessions for run in session.runs}
+    return {parent: run.name for run in by_slug.values() for parent in run.dir.parents}
 
 
 def _reason_to_refuse(session: SessionFiles, nested: dict[Path, str]) -> str | None:

@@ -72,16 +72,19 @@ def find_sessions(root: Path) -> list[SessionFiles]:
     return sorted(found.values(), key=lambda session: (session.started_at, session.id))
 
 
-def files_under(directory: Path) -> Iterator[tuple[Path, os.stat_result]]:
-    folders = [directory]
+def files_under(directory: Path) -> Iterator[tuple[str, os.stat_result]]:
+    """Paths are text, as making a `Path` takes longer than asking a file's size."""
+    folders = [str(directory)]
     while folders:
         with contextlib.suppress(OSError), os.scandir(folders.pop()) as entries:
             for entry in entries:
                 if entry.is_dir(follow_symlinks=False):
-                    folders.append(Path(entry.path))
+                    folders.append(entry.path)
                     continue
-                with contextlib.suppress(OSError):  # A live session renames files during the scan.
-                    yield Path(entry.path), entry.stat(follow_symlinks=False)
+                try:
+                    yield entry.path, entry.stat(follow_symlinks=False)
+                except OSError:  # A live session renames files during the scan.
+                    continue
 
 
 def size_of(directory: Path) -> int:

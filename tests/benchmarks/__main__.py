@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from tests.benchmarks import executing, live, reading, targets
+from tests.benchmarks import executing, live, reading, rendering, stored, targets
 from tests.benchmarks.measuring import HEADER
 
 BENCHMARKS = {
@@ -20,6 +20,9 @@ BENCHMARKS = {
         executing.many_secrets,
         reading.library,
         reading.runs,
+        stored.many_runs,
+        rendering.export,
+        rendering.long_step,
         executing.start_up,
         live.latency,
         targets.one_block,

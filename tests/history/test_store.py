@@ -8,7 +8,7 @@ import pytest
 from runsheets import History, RecordError, Session, Store
 from runsheets.record import SessionRecord
 from tests.history.support import cli, edit_json, killed_run, make_run, one_block, refused, snapshot
-from tests.support import runbook_from
+from tests.support import RUNSHEETS, runbook_from
 
 LOUD = one_block("seq 50000")
 DIES_AT = """
@@ -81,6 +81,19 @@ def test_sweep_goes_by_the_date_and_keeps_what_can_be_resumed_or_not_be_read(roo
     result = cli("store", "sweep", recent.started_at.isoformat(), "--yes")
     assert f"killed/{resumable.name} was interrupted and can be resumed" in result.out
     assert {row["id"] for row in History(root).list().data} == {resumable.name, damaged.name, recent.id}
+
+
+def test_a_progress_bar_is_drawn_only_on_a_terminal(root):
+    first, _ = make_run(root), make_run(root)
+    assert cli("store", "rm", first.record.id, "--yes").err == ""
+    ours, theirs = os.openpty()
+    with open(ours, "rb", buffering=0) as screen, open(theirs, "wb") as terminal:
+        subprocess.run([*RUNSHEETS, "store", "sweep", "2999-01-01", "--yes"], stderr=terminal, check=True)
+        drawn = b""
+        while b"2/2" not in drawn:
+            drawn += screen.read(1024)
+    assert b"1/2" in drawn
+    assert sorted(path.name for path in root.rglob("*")) == ["job", "sessions"]
 
 
 def test_nothing_outside_is_touched(root, tmp_path):
