@@ -329,7 +329,7 @@ class View:
         """Without its blocks, which a review shows."""
         text = step.lines(item.line, item.end)
         links = Links(self.workspace.dir, step.path, partial(self._anchor_url, step))
-        return markdown.render(text.body, links, step=text, render_block=lambda block: Markup()).html
+        return markdown.render(text.body, links, text).html
 
     def file_of(self, text: Step) -> str:
         """As the runbook's author would name it."""

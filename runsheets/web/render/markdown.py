@@ -63,9 +63,9 @@ def _own_titles(text: Step) -> list[str]:
     return [": ".join(pieces[start:]) for start in range(len(pieces))]
 
 
-def render(text: str, links: Links) -> Prose:
-    """A document that is no step, and so has no blocks."""
-    return prepare(text, links).fill(lambda line: Markup())
+def render(text: str, links: Links, step: Step | None = None) -> Prose:
+    """With a `step`, its cards are left out."""
+    return prepare(text, links, step).fill(lambda line: Markup())
 
 
 def has_card(block: Block) -> bool:
