@@ -5,6 +5,7 @@ from hypothesis import given, strategies as st
 from markupsafe import Markup
 
 from runsheets.web.render import code, markdown as prose
+from runsheets.web.render.cache import ProseCache
 from runsheets.web.render.links import Links
 from tests.support import runbook_from, write
 
@@ -40,7 +41,7 @@ def around_blocks(directory, body):
     def render_block(block):
         return Markup("<x-block></x-block>" if block.executable else "")
 
-    html = prose.render(step.body, links, step=step, render_block=render_block).html
+    html = ProseCache().render(step, links, render_block).html
     found = Surroundings(html)
     assert not found.open
     assert len(found.blocks) == sum(block.executable for block in step.blocks)
