@@ -1,5 +1,7 @@
 """What an operator corrects when they review an adopted block: where it runs, and its script."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Hashable, Iterator
 from functools import cached_property
@@ -9,7 +11,7 @@ from runsheets.engine import consent, inputs
 from runsheets.engine.approvals import Approvals
 from runsheets.engine.identity import Operator
 from runsheets.errors import InputError, RunError, TargetError
-from runsheets.runbook import Block, Place, Placeholder, SeenTarget, corrections
+from runsheets.runbook import Block, Placeholder, SeenTarget
 from runsheets.targets import TargetSet, mentioned, substitute
 
 HERE, THAT_HOST, BY_HAND = "here", "host", "hand"
@@ -26,7 +28,7 @@ class Reviews(Approvals):
     last_target = ""  # As it was typed.
 
     @cached_property
-    def _places(self) -> dict[Hashable, Place]:
+    def _places(self) -> dict[Hashable, runbooks.Place]:
         """By block, and by the shell elsewhere that several blocks share."""
         return {}
 
@@ -40,23 +42,23 @@ class Reviews(Approvals):
             return block
         original = self.runbook.blocks.get(block.id, block)
         script = self._edits.get(self._key(original))
-        now = corrections.edited(original, script) if script else original
+        now = runbooks.corrections.edited(original, script) if script else original
         place = self._places.get(self._key(block))
-        if place is None and not corrections.logs_in(now):
+        if place is None and not runbooks.corrections.logs_in(now):
             place = self._place_of_shell(block)
-        return corrections.placed(now, place) if place and not here else now
+        return runbooks.corrections.placed(now, place) if place and not here else now
 
     def is_for_another_host(self, block: Block) -> bool:
         return self._shell_of(block) is not None
 
     def _shell_of(self, block: Block) -> Hashable:
         """With its values: after `ssh <host>`, another host is another shell."""
-        shell = corrections.shell_of(self.runbook.blocks.get(block.id, block))
+        shell = runbooks.corrections.shell_of(self.runbook.blocks.get(block.id, block))
         if isinstance(shell, SeenTarget):
             return shell, *map(self._filled_in, (shell.name, *shell.options, shell.container or ""))
         return shell
 
-    def _place_of_shell(self, block: Block) -> Place | None:
+    def _place_of_shell(self, block: Block) -> runbooks.Place | None:
         return self._places.get(self._shell_of(block)) if self._places else None
 
     def _above(self, block: Block) -> list[Block]:
@@ -79,7 +81,7 @@ class Reviews(Approvals):
         """Why a block that only logs in or out need not be run."""
         if (place := self._place_of_shell(block)) is None or self._key(block) in self._places:
             return None
-        if not corrections.only_logs_in_or_out(self.reviewed(block)):
+        if not runbooks.corrections.only_logs_in_or_out(self.reviewed(block)):
             return None
         if isinstance(place, TargetSet):
             return f"each block logs in to {place.text}, and out again, by itself"
@@ -91,11 +93,11 @@ class Reviews(Approvals):
         tried = (each.entry["set"] for each in reversed(self.state.attempts(block.id)) if "set" in each.entry)
         if text := on.text if on else next(tried, ""):
             return text.partition(" ")[0]
-        return corrections.offer_of(seen, self._filled_in) if seen else self.last_target
+        return runbooks.corrections.offer_of(seen, self._filled_in) if seen else self.last_target
 
     def needed_for_target(self, block: Block) -> list[Placeholder]:
         seen = block.adoption and block.adoption.target
-        needed = corrections.needed_to_reach(seen, self.runbook) if seen else ()
+        needed = runbooks.corrections.needed_to_reach(seen, self.runbook) if seen else ()
         return [each for each in needed if not self.variables.filled.get(each.name)]
 
     def cautions(self, block: Block) -> Iterator[str]:
@@ -104,11 +106,13 @@ class Reviews(Approvals):
         seen = block.adoption and block.adoption.target
         if reason := self.is_needless(block):
             yield f"You can leave this block out: {reason}."
-        elif corrections.logs_in(now) and isinstance(place, TargetSet):
+        elif runbooks.corrections.logs_in(now) and isinstance(place, TargetSet):
             yield f"The blocks after it run on `{place.text}`. This one logs in by itself, so it is not sent."
         if seen and seen.doubt and (now.on or not now.executable):
             yield f"Check the target before you use one: {seen.doubt}."
-        if now.executable and (command := corrections.goes_on_after(self.runbook.blocks.get(now.id, now))):
+        if now.executable and (
+            command := runbooks.corrections.goes_on_after(self.runbook.blocks.get(now.id, now))
+        ):
             yield f"As written, the lines after `{command}` are for another shell than those before it."
         if now.executable and (reason := self.ran_otherwise(block)):
             yield f"Mind that {reason}."
@@ -122,7 +126,7 @@ class Reviews(Approvals):
             for each in self._above(block)
             if each.on == now.on or (shell and self._shell_of(each) == shell)
         )
-        if command := corrections.state_set_by(there):
+        if command := runbooks.corrections.state_set_by(there):
             yield f"Each block starts afresh there, so the earlier `{command}` does not hold."
         for each in now.placeholders:
             if each.text.startswith("$") and self.variables.filled.get(each.name) == each.text:
@@ -161,7 +165,7 @@ class Reviews(Approvals):
             if script is None or script == block.code:
                 self._edits.pop(self._key(block), None)
             else:
-                self._edits[self._key(block)] = corrections.edited(block, script).code
+                self._edits[self._key(block)] = runbooks.corrections.edited(block, script).code
             self._log("info", f"at review: the script of block {id} was edited", block.step, by=by)
             self._values_changed()
 
@@ -170,10 +174,10 @@ class Reviews(Approvals):
             return
         if block.adoption.unedited is not None:
             self._checked_script(block.code)  # Again, as a secret may have become known since.
-        elif block.on and (command := corrections.goes_on_after(self.runbook.blocks[block.id])):
+        elif block.on and (command := runbooks.corrections.goes_on_after(self.runbook.blocks[block.id])):
             raise RunError(f"block {block.id} has lines after `{command}`, which would never run on a target")
         apart = [each for each in self._above(block) if block.on or each.on]
-        names = corrections.set_only_by(apart, block)
+        names = runbooks.corrections.set_only_by(apart, block)
         if names := [name for name in names if block.on or self.variables.value(name) is None]:
             why = f"an earlier block's variables do not {'reach' if block.on else 'come back from'} a target"
             raise RunError(f"block {block.id} needs {', '.join(names)}, and {why}")
@@ -206,7 +210,7 @@ class Reviews(Approvals):
         assert block.adoption
         if block.kind == "background":
             raise TargetError(f"block {block.id} runs in the background, which it cannot do on a target")
-        found = corrections.target_named(text, block.adoption.target, self._filled_in)
+        found = runbooks.corrections.target_named(text, block.adoption.target, self._filled_in)
         if self._context.secrets.found_in(found.text):
             raise TargetError("a target goes on record, and this one holds a secret")
         return found

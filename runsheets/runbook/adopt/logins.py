@@ -87,6 +87,8 @@ def login_by(call: Sequence[str]) -> Login | None:
 def may_open_console(call: Sequence[str]) -> bool:
     """By its words alone, as `shop console` and `shop-psql` may."""
     words = from_first_operand(call[1:], SUDO_VALUE_OPTIONS) if call[:1] == ["sudo"] else call
+    if "connect" in words and any(word.rpartition("-")[2] in _CONSOLES for word in words):
+        return True
     if not 0 < len(words) <= _MAX_CONSOLE_WORDS:
         return False
     client = next((name for name in CLIENTS if words[0].endswith(f"-{name}")), None)

@@ -106,6 +106,9 @@ _PLACES = {
           | \b(?:on|in|from)[ ](?:the[ ]same|that)[ ](?:shell|session|prompt|host|machine|server|node)\b""",
     }.items()
 }
+_SERVERS = re.compile(
+    r"\b(?:server|host|node|machine|instance|vm|cluster|production|alert)s?\b", re.IGNORECASE
+)
 _DENIED = re.compile(
     r"(?:\bnot|n['’]t|cannot|unable to|without|never|no need to|instead of)(?: \w+)? $", re.I
 )
@@ -163,6 +166,10 @@ def places_in(prose: str) -> list[Said]:
         # Where two end together, as in "on your machine", the kind that is listed first wins.
         said += {end: each for end, _, each in sorted(found, key=lambda each: each[:2])}.values()
     return said
+
+
+def mentions_servers(prose: str) -> bool:
+    return bool(_SERVERS.search(prose))
 
 
 def starts_section(prose: str) -> bool:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from runsheets.runbook.adopt.logins import Login, Opened, login_by, may_open_console, reaches_another_machine
 from runsheets.runbook.adopt.prompts import Prompt, prompt_in_prose
-from runsheets.runbook.adopt.prose import Place, Said, places_in, starts_section
+from runsheets.runbook.adopt.prose import Place, Said, mentions_servers, places_in, starts_section
 from runsheets.runbook.adopt.script import Transcript
 from runsheets.runbook.adoption import NAMELESS_PROMPT, Reason, SeenTarget
-from runsheets.shell import CLIENTS, Command, scan, shorten
+from runsheets.shell import CLIENTS, SUDO_VALUE_OPTIONS, Command, base_name, from_first_operand, scan, shorten
 
 _NEW_PASSAGE = re.compile(r"^(?:\S|[ \t]*+(?:[-*+]|\d++[.)]) )", re.MULTILINE)
 
@@ -23,6 +23,13 @@ _ADMINISTRATION = """
 """
 _ON_THE_MACHINE = frozenset(_ADMINISTRATION.split())
 _SYSTEM_PATH = re.compile(r"/(?:etc|var|proc|sys)/")
+# Unlike `df` or `ps`, these are of little use on the machine that one sits at.
+_SERVICES = """
+    systemctl service journalctl initctl supervisorctl sv rc-service monit dmesg reboot shutdown iptables nft
+    lvextend lvs vgs pvs resize2fs xfs_growfs growpart mdadm zpool smartctl crictl logrotate chronyc ntpq
+"""
+_FOR_A_SERVER = frozenset(_SERVICES.split())
+_SERVER_PATH = re.compile(r"/(?:var/(?:log|lib|opt|spool|www|run|backups?)|srv|proc|data)(?:/|$)")
 _CLIENT_SETTING = re.compile(r"(?:KUBECONFIG|DOCKER_\w+|CONTAINER_HOST)(?==)")
 _MENTIONS = (Place.ABOUT, Place.CONNECT)  # They count only for a command that works on a machine.
 _IN_A_CLUSTER = ("node", "worker", "pod", "container", "vm", "instance")
@@ -69,6 +76,9 @@ class RemoteTracker:
         self._last = Location()
         self._programs_here: set[str] = set()
         self._since = 0
+        self._is_about_servers = False  # The prose has spoken of one, and not since of the reader's machine.
+        self._programs_there: set[str] = set()
+        self._step_on_a_server: str | None = None
         self._client_setting = ""  # Such as KUBECONFIG, once a block has set it.
         self._prompted = ""  # The last block's program, if that was at another machine's prompt.
         self._saw_console = False  # Some block may have left the operator at another program's prompt.
@@ -84,13 +94,14 @@ class RemoteTracker:
             if starts_section(prose):
                 self._is_old, self._unread = True, []
             self._unread += places_in(prose)
+            self._is_about_servers |= mentions_servers(prose)
 
     def read_block(self, commands: Sequence[Command], transcript: Transcript, line: int) -> Location:
         shown = next((each for each in transcript.prompts if each.foreign and self._counts(each)), None)
         prompt = shown.foreign if shown else self._prose_prompt
         calls = [each for each in commands if each.call and not each.inside]
         moves = [each for each in self._unread if each.place in (Place.LOGIN, Place.THERE, Place.ABOUT)]
-        if moves or not self._last.is_elsewhere or self._last.opens_shell:
+        if moves or self._last.opens_shell or self._last.prompt != prompt or any(map(_exits, calls)):
             self._since = line
         if self._guessing:
             self._doubt_after(moves, line)
@@ -115,6 +126,8 @@ class RemoteTracker:
             found = around._replace(only_shell=not self._saw_console)
         if calls and not found.is_elsewhere:
             self._programs_here.add(calls[0].program)
+        elif calls and self._said and not (found.opens_shell or self._is_old):
+            self._programs_there.add(calls[0].program)
         self._prompted = calls[0].program if calls and shown else ""
         self._saw_console |= bool(prompt and (prompt.endswith(">") or "=" in prompt))
         self._saw_console |= any(may_open_console(each.call) for each in calls)
@@ -140,6 +153,7 @@ class RemoteTracker:
         for said in unread:
             if said.place is Place.HERE:
                 self._shells, self._said, self._back = [], None, said
+                self._is_about_servers = False
             elif said.place is Place.LEAVE:
                 if not exits:
                     self._leave()
@@ -181,7 +195,19 @@ class RemoteTracker:
         if self._guessing and self._goes_on_at_prompt(program):
             why = f"the block before it runs `{program}` at another machine's prompt"
             return Location(Reason("place", why), True)
+        if self._is_about_servers and not self._back and (guess := self._server_guess(calls)):
+            return Location(Reason("place", guess), True)
         return Location(self._back and Reason("place", f'the text before it says "{self._back.words}"'))
+
+    def _server_guess(self, calls: Sequence[Command]) -> str | None:
+        """For a runbook that takes it for granted that its reader has logged in."""
+        if any(reaches_another_machine(each.call) or each.program in _CONTROL | _NETWORK for each in calls):
+            return None
+        if sign := next(filter(None, map(_sign_of_a_server, calls)), None):
+            self._step_on_a_server = self._step
+            return f"the text is about servers, and `{sign}` is likely to be for one"
+        goes_on = calls and self._last.is_elsewhere and self._step_on_a_server == self._step
+        return "the block before it seems to be for a server" if goes_on else None
 
     def _goes_on_at_prompt(self, program: str) -> bool:
         """Authors tire of writing the prompt."""
@@ -198,7 +224,9 @@ class RemoteTracker:
 
     def _applies(self, said: Said, calls: Sequence[Command]) -> bool:
         if self._is_old:
-            return said.place is Place.LOGIN and _works_on_the_machine(calls)
+            ran_only_there = self._programs_there - self._programs_here - _CONTROL - _NETWORK
+            goes_on = bool(calls) and calls[0].program in ran_only_there
+            return said.place is Place.LOGIN and (goes_on or _works_on_the_machine(calls))
         if said.place in _MENTIONS:
             return _works_on_the_machine(calls)
         is_control = bool(calls) and calls[0].program in _CONTROL
@@ -264,6 +292,16 @@ def _names(text: str, target: SeenTarget) -> bool:
 
 def _exits(command: Command) -> bool:
     return command.program in ("exit", "logout") and not command.conditional
+
+
+def _sign_of_a_server(command: Command) -> str | None:
+    is_sudo = command.program == "sudo"
+    call = from_first_operand(command.call[1:], SUDO_VALUE_OPTIONS) if is_sudo else command.call
+    if call and base_name(call[0]) in _FOR_A_SERVER and "--user" not in call:
+        return call[0]
+    if is_sudo and command.call[1:2] == ["-u"]:
+        return shorten(" ".join(command.call[:3]))
+    return next(map(shorten, filter(_SERVER_PATH.match, call)), None)
 
 
 def _names_a_host(command: Command) -> bool:

@@ -68,7 +68,8 @@ def read_unlabelled(code: str, prose: str) -> Transcript:
         is_command = says_to_run(prose) or any(map(_runs_a_program, lines))  # Or it is a file of settings.
     else:
         is_asked_for = says_to_run(prose) and not mentions_output(prose)
-        is_command = resembles_command(first) or (is_asked_for and may_be_command(first))
+        has_a_slot = bool(scan(first).slots) and first[0].islower()  # As in `shopctl <env> deploy`.
+        is_command = resembles_command(first) or ((is_asked_for or has_a_slot) and may_be_command(first))
     return transcript._replace(doubt="it has no language") if is_command else Transcript("")
 
 

@@ -1,0 +1,43 @@
+"""Runbooks that take it for granted that their reader has logged in somewhere."""
+
+import pytest
+
+from runsheets import Runbook
+from tests.engine.test_reviews import shell
+from tests.engine.test_walk import fence
+from tests.support import write
+
+ALERT = "This alert fires when a queue stalls.\n"
+
+
+def kinds(tmp_path, body):
+    """With a review, and without one."""
+    runbook = Runbook.load(write(tmp_path / "notes.md", f"# Notes\n{body}"), adopt=True)
+    return [[block.kind for block in each.blocks.values()] for each in (runbook, runbook.without_review())]
+
+
+@pytest.mark.parametrize(
+    "code",
+    ["sudo systemctl status relay", "journalctl -u relay", "sudo -u relay relayctl", "ls /var/spool/relay"],
+)
+def test_a_server_s_command_is_a_guess_where_the_text_is_about_servers(tmp_path, code):
+    assert kinds(tmp_path, ALERT + shell(code, "ls queue", "kubectl get pods")) == [
+        ["terminal", "terminal", "run"],
+        ["run", "run", "run"],
+    ]
+    assert kinds(tmp_path, f"Set up the tools.\n{shell(code)}")[0] == ["run"]
+    assert kinds(tmp_path, f"{ALERT}\nOn your laptop, run:\n{shell(code, code)}")[0] == ["run", "run"]
+
+
+@pytest.mark.parametrize("code", ["df -h", "systemctl --user status relay", "ssh relay-1 ls /var/log/relay"])
+def test_what_is_as_likely_here_stays_here(tmp_path, code):
+    assert kinds(tmp_path, ALERT + shell(code))[0] == ["run"]
+
+
+def test_a_program_that_was_run_after_a_login_stays_there_under_a_new_heading(tmp_path):
+    body = f"SSH to the jump host.\n{shell('relayctl list')}### More\n{shell('relayctl show', 'git status')}"
+    assert kinds(tmp_path, body)[0] == ["terminal", "terminal", "run"]
+
+
+def test_a_placeholder_shows_that_a_fence_with_no_language_is_a_command(tmp_path):
+    assert kinds(tmp_path, fence("relayctl <env> deploy", ""))[0] == ["run"]
