@@ -29,6 +29,8 @@ _SHAPES = re.compile(
        | (?P<brackets>(?<![^\s=/:"'])\[[A-Za-z][A-Za-z_ -]{{2,60}}(?<![ ])\](?![\w*+?\[{{]))
        | (?P<colon>(?<![^\s]):[a-z][a-z_-]{{1,60}}(?![^\s]))
        | (?P<crosses>(?<![A-Za-z0-9$])(?:x{{3,60}}|X{{3,60}})(?:[.-][xX]{{1,60}}){{0,8}}(?![A-Za-z0-9]))
+       | (?P<version>(?<![A-Za-z0-9$])[xX]{{1,2}}\.[yY]{{1,2}}(?:\.[zZ]{{1,2}})?(?![A-Za-z0-9]))
+       | (?P<id>(?<![^\s])(?:[1-9]\d{{5,11}}|[0-9a-f]{{40}})(?![^\s]))
        | (?P<dots>(?<![^\s="'])(?:\.\.\.|…)(?![^\s"']))
        | (?P<uuid>(?<![\w-])[0-9a-f]{{8}}(?:-[0-9a-f]{{4}}){{3}}-[0-9a-f]{{12}}(?![\w-]))
        | (?:(?<=@)|{_BEFORE})
@@ -44,6 +46,8 @@ _WHY = {
     "colon": "is a name after a colon",
     "crosses": "stands for something that was left out",
     "dots": "stands for something that was left out",
+    "version": "stands for a version",
+    "id": "may be the id of one thing, and an example",
     "uuid": "is the id of one thing, and may be an example",
     "example": "reads like an example",
     "capitals": "is a name in capitals",
@@ -152,6 +156,8 @@ def _is_value(kind: str, text: str, word: Word, rereadings: Rereadings) -> bool:
             return not is_text and names_a_value
         case "capitals":
             return not is_text and _is_name_in_capitals(text, parts, word, command)
+        case "id":  # A size or a limit is a round number.
+            return not is_text and not (text.isdigit() and (text.endswith("00") or int(text) % 64 == 0))
         case "dots":
             return not is_text
         case "generated":

@@ -88,6 +88,7 @@ _PLACES = {
             `(?P<command>(?:ssh|(?:kubectl|oc|docker|podman)[ ][^`]{{0,80}}?(?:exec|rsh))[ ][^`]{{1,200}})`
           | \b(?:ssh(?:ing)?|exec|rsh)`?[ ](?:in[ ]?|on)?to\b(?:[ ]{_SOMEWHERE_TOO})?
           | \b(?:ssh[ ](?:access|session)|(?:via|over)[ ]ssh)\b
+          | \b(?:get|drop[ ]into)[ ]an?[ ](?:root[ ])?shell\b(?![ ](?:on|in|to|into|inside)\b)
           | \b(?: log(?:ging)?[ -]?(?:in|on)(?:[ ]as[ ]\S{{1,40}})?[ ]?(?:to|on)
                 | (?:open|start|get|launch)[ ]an?[ ](?:\w{{1,20}}[ ])?(?:shell|session)
                   [ ](?:on|in|to|into|inside)
@@ -96,7 +97,8 @@ _PLACES = {
             (?: (?:^|(?<=[.:,(][ ])|(?<=\()|(?<=then[ ])|(?<=now[ ])|(?<=still[ ])|(?<=once[ ]))(?:on|from|in)
               | \b(?:run|execute|executed)[ ](?:[\w`-]{{1,20}}[ ]){{0,4}}?(?:on|from|in)
               | \b(?:from[ ])?(?:inside|within)(?:[ ]of)?
-            )[ ]{_SOMEWHERE}(?:{_NO_NOUN_FOLLOWS}|(?<=container))""",
+            )[ ]{_SOMEWHERE}(?:{_NO_NOUN_FOLLOWS}|(?<=container))
+          | (?:^|(?<=[.:,][ ]))on[ ]`[a-z][\w.-]{{1,60}}\d`(?=,?[ ](?:run|execute)\b)""",
         Place.ABOUT: rf"\bon[ ]{_SOMEWHERE}{_NO_NOUN_FOLLOWS}",
         Place.CONNECT: rf"""
             \bconnect[ ]to[ ]{_SOMEWHERE}{_NO_NOUN_FOLLOWS}

@@ -15,7 +15,8 @@ from runsheets.shell import CLIENTS, SUDO_VALUE_OPTIONS, Command, base_name, fro
 _NEW_PASSAGE = re.compile(r"^(?:\S|[ \t]*+(?:[-*+]|\d++[.)]) )", re.MULTILINE)
 
 # These act on a cluster or an account from wherever they run, and are rarely installed on its machines.
-_CONTROL = frozenset({"kubectl", "oc", "k", "helm", "virtctl", "aws", "gcloud", "az", "terraform", "gh"})
+_ACCOUNT = frozenset({"aws", "gcloud", "az", "terraform", "gh"})
+_CONTROL = _ACCOUNT | {"kubectl", "oc", "k", "helm", "virtctl"}
 _NETWORK = CLIENTS | {"curl", "wget", "ping", "dig", "nc", "scp", "rsync", "ansible", "ansible-playbook"}
 _ADMINISTRATION = """
     sudo systemctl service journalctl dmesg df du free top ps ss netstat lsof lsblk mount umount ip iptables
@@ -27,9 +28,13 @@ _SYSTEM_PATH = re.compile(r"/(?:etc|var|proc|sys)/")
 _SERVICES = """
     systemctl service journalctl initctl supervisorctl sv rc-service monit dmesg reboot shutdown iptables nft
     lvextend lvs vgs pvs resize2fs xfs_growfs growpart mdadm zpool smartctl crictl logrotate chronyc ntpq
+    rcctl parted fdisk fsck useradd usermod userdel setquota repquota
 """
 _FOR_A_SERVER = frozenset(_SERVICES.split())
-_SERVER_PATH = re.compile(r"/(?:var/(?:log|lib|opt|spool|www|run|backups?)|srv|proc|data)(?:/|$)")
+_SERVER_PATH = re.compile(
+    r"/(?:var/(?:log|lib|opt|spool|www|run|backups?)|srv|proc|data)(?:/|$)|/dev/(?:[sv]d|xvd|nvme|mapper)"
+)
+_FOR_TOOLS = frozenset({"docker", "podman", "pip", "pip3", "npm", "gem", "install", "make"})  # With sudo.
 _CLIENT_SETTING = re.compile(r"(?:KUBECONFIG|DOCKER_\w+|CONTAINER_HOST)(?==)")
 _MENTIONS = (Place.ABOUT, Place.CONNECT)  # They count only for a command that works on a machine.
 _IN_A_CLUSTER = ("node", "worker", "pod", "container", "vm", "instance")
@@ -220,7 +225,7 @@ class RemoteTracker:
             return False
         if all(each.opened is Opened.CONTAINER for each in self._shells[:1]) and not self._shells[0].prompt:
             return True
-        return shell.step != self._step and program in self._programs_here
+        return shell.step != self._step and program in self._programs_here | _ACCOUNT
 
     def _applies(self, said: Said, calls: Sequence[Command]) -> bool:
         if self._is_old:
@@ -295,16 +300,18 @@ def _exits(command: Command) -> bool:
 
 
 def _sign_of_a_server(command: Command) -> str | None:
-    is_sudo = command.program == "sudo"
+    is_sudo = command.program in ("sudo", "doas")
     call = from_first_operand(command.call[1:], SUDO_VALUE_OPTIONS) if is_sudo else command.call
     if call and base_name(call[0]) in _FOR_A_SERVER and "--user" not in call:
         return call[0]
-    if is_sudo and command.call[1:2] == ["-u"]:
+    if is_sudo and _FOR_TOOLS.isdisjoint(call[:2]):
         return shorten(" ".join(command.call[:3]))
     return next(map(shorten, filter(_SERVER_PATH.match, call)), None)
 
 
 def _names_a_host(command: Command) -> bool:
+    if command.program in ("scp", "rsync"):
+        return any(":" in each for each in command.call)
     return command.program in _NETWORK and any(
         each in ("-h", "--host") or each.startswith("--host=") for each in command.call
     )
