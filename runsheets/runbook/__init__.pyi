@@ -9,7 +9,7 @@ from .adoption import (
 )
 from .anchors import anchor_of as anchor_of, heading_ids as heading_ids
 from .approval import require_same_guards as require_same_guards
-from .corrections import Place as Place, notes_on as notes_on
+from .corrections import Place as Place
 from .draft import load_draft as load_draft
 from .front_matter import find_front_matter as find_front_matter
 from .library import Library as Library, load_path as load_path

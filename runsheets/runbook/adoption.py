@@ -76,3 +76,13 @@ class Adoption(NamedTuple):
     @property
     def surely_elsewhere(self) -> bool:
         return bool(self.elsewhere) and any(each.sure for each in self.reasons if each.about == "place")
+
+    @property
+    def notes(self) -> list[str]:
+        """Why it was read as it was, in sentences with any code in backticks. Danger has its own warning."""
+        starts = {"command": "Offered", "place": "Place", "value": "Value"}
+        reasons = (each for each in self.reasons if each.about in starts)
+        notes = [f"{starts[each.about]}{'' if each.sure else ', a guess'}: {each.text}." for each in reasons]
+        if self.prompts:
+            notes.append(f"Taken off as a prompt: {', '.join(f'`{each}`' for each in self.prompts)}.")
+        return notes

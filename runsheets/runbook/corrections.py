@@ -60,17 +60,6 @@ def only_logs_in_or_out(block: Block) -> bool:
     return len(programs) == 1 and (logs_in(block) or programs[0] in ("exit", "logout"))
 
 
-def notes_on(block: Block) -> list[str]:
-    """Why it was read as it was, in sentences with any code in backticks."""
-    assert block.adoption
-    starts = {"command": "Offered", "place": "Place", "value": "Value"}
-    reasons = (each for each in block.adoption.reasons if each.about != "danger")  # That has its own warning.
-    notes = [f"{starts[each.about]}{'' if each.sure else ', a guess'}: {each.text}." for each in reasons]
-    if prompts := block.adoption.prompts:
-        notes.append(f"Taken off as a prompt: {', '.join(f'`{each}`' for each in prompts)}.")
-    return notes
-
-
 def placed(block: Block, place: Place) -> Block:
     assert block.adoption
     if place == "hand":

@@ -97,7 +97,9 @@ class Job:
         return [entry for entry in entries(self.record) if entry["type"] == kind]
 
     def stored(self):
-        return b"".join(path.read_bytes() for path in self.root.rglob("*") if path.is_file()).decode()
+        return b"".join(path.read_bytes() for path in self.root.rglob("*") if path.is_file()).decode(
+            errors="replace"
+        )
 
 
 class Terminal:

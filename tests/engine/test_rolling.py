@@ -111,8 +111,10 @@ def test_how_many_are_under_way_at_once(root, book, batch, fanout, widest):
             most.append(len(running))
 
     with Session(engineer="on-call", why="a test", runs_root=root, fanout=fanout) as session:
+        # Or a quick target could end before the last of its batch has started.
+        code = f"{LOG}; until [ $(wc -l < ../../ran) -ge {widest} ]; do sleep 0.01; done"
         assert (
-            session.open(book("true", attributes=f"on: web, batch: {batch}", names="web[1-6]"))
+            session.open(book(code, attributes=f"on: web, batch: {batch}", names="web[1-6]"))
             .walk(on_event=count)
             .ok
         )

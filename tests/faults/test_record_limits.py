@@ -17,7 +17,7 @@ from runsheets.record.session import SessionRecord
 from tests.cli.terminal import WHO, Job
 from tests.engine.support import block, opened, said
 from tests.faults.support import scaled
-from tests.support import runsheets
+from tests.support import runsheets, until
 from tests.web.serving import serving
 
 NAMES = [f"V{number}" for number in range(16)]
@@ -60,7 +60,9 @@ def test_no_action_makes_run_json_too_large_to_read(session, tmp_path, low_limit
     run = opened(session, tmp_path, *blocks, front=front)
     run.execute(block(1))
     until_refused(lambda: ACTIONS[action](run), "run.json")
-    assert (run.record.dir / "run.json").stat().st_size > 0.8 * limits.RECORD_FILE or scaled(False, True)
+    until(
+        lambda: (run.record.dir / "run.json").stat().st_size > 0.8 * limits.RECORD_FILE or scaled(False, True)
+    )
     assert_closes_and_reads(session, run)
 
 

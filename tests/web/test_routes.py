@@ -400,7 +400,8 @@ def test_after_the_end_only_the_session_page_answers(root):
     workspace.start("on-call", "a test")
     # In this process, where nothing stops the server once the session has ended.
     with listen("127.0.0.1", 0) as listener, running(create_app(state), listener):
-        url, headers = address(*listener.getsockname()), {"X-Runsheets-Token": state.token}
+        url = address(*listener.getsockname(), secure=False)
+        headers = {"X-Runsheets-Token": state.people.owner.token}
         with httpx.Client(base_url=url, headers=headers, trust_env=False) as client:
             assert client.post("/session/end").status_code == 200
             assert {client.get("/").status_code, client.post("/session/end").status_code} == {410}

@@ -7,7 +7,7 @@ from runsheets.cli.terminal.console import Console
 from runsheets.cli.terminal.inputs import fill_placeholders, offer
 from runsheets.engine import Run
 from runsheets.errors import RunError
-from runsheets.runbook import Block, Item, Step, notes_on
+from runsheets.runbook import Block, Item, Step
 
 CORRECTIONS = ("where", "edit")
 
@@ -36,7 +36,7 @@ class Reviewer:
         display.show_script(screen, block)
         found = block.on and self._run.resolved(block.on)
         display.show_values(screen, "There", found["pins"] if found else {})
-        for note in notes_on(block):
+        for note in block.adoption.notes:
             screen.say(note, dim=True)
         self.show_cautions(block)
 

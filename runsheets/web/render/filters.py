@@ -10,7 +10,7 @@ from runsheets.ansi import to_html
 from runsheets.engine import to_fetch
 from runsheets.history import seconds
 from runsheets.record import describe
-from runsheets.runbook import notes_on, set_names
+from runsheets.runbook import set_names
 from runsheets.web.render import branches, code, copying, states, targets
 
 
@@ -43,7 +43,6 @@ def create_environment() -> jinja2.Environment:
         branches=branches,
         copying=copying,
         describe=describe,
-        review_notes=notes_on,
         set_names=set_names,
         states=states,
         targets=targets,
