@@ -39,7 +39,7 @@ def no_op(directory, scale):
         "A no-op block, from the call to the saved record",
         statistics.median(early),
         statistics.median(spawns),
-        3,
+        2.5,
     )
 
     count = 1000 * scale
@@ -58,8 +58,8 @@ def output(directory, scale):
     assert len(LINE) == 80
     leaking = LINE[: -len(SECRETS["A"]) - 1] + SECRETS["A"] + "\n"
     shapes = [
-        ("of 80-byte lines, 3 secrets", LINE * 100, 2.5),
-        ("as one line", LINE.replace("\n", " ") * 100, 2.5),
+        ("of 80-byte lines, 3 secrets", LINE * 100, 1.3),
+        ("as one line", LINE.replace("\n", " ") * 100, 1.3),
         ("with a secret in every 100th line", LINE * 99 + leaking, 6),
     ]
     declared = ", ".join(
