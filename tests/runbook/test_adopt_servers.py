@@ -64,9 +64,21 @@ def test_where_the_last_block_runs(tmp_path, body, kind):
     [
         ("git checkout release_xx.yy", ["xx.yy"]),
         ("relayctl show 6543217", ["6543217"]),
+        ("relayctl load ./path/to/dump", ["./path/to/dump"]),
         ("relayctl limit 1048576 250000", []),
     ],
 )
 def test_a_version_or_an_id_may_be_an_example(tmp_path, code, guesses):
     (block,) = Runbook.load(write(tmp_path / "notes.md", shell(code)), adopt=True).blocks.values()
     assert [each.text for each in block.placeholders] == guesses
+
+
+def test_more_ways_to_say_where_a_block_runs(tmp_path):
+    for prose in (
+        "On the edge proxy:",
+        "When inside the pod it has a client.",
+        "On the mail server we keep a script.",
+    ):
+        assert kinds(tmp_path, f"{prose}\n{shell('relayctl list')}")[0] == ["terminal"]
+    body = f"{fence('me@relay-1$ relayctl list', 'console')}\nDelete it from there:\n{shell('aws s3 ls')}"
+    assert kinds(tmp_path, body)[0] == ["terminal", "run"]

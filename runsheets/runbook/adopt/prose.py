@@ -52,13 +52,13 @@ _EXAMPLE = re.compile(
 _WORDS = r"(?:(?!(?:and|to|of|on|in|for|with|by|is|are)[ ])[\w`'’<>./$-]{1,40}[ ]){0,3}?"
 _MACHINE = rf"""(?:(?:each|one|any|all)[ ]of[ ])?{_WORDS}
     (?P<machine>host|node|server|machine|instance|box|vm|pod|container|bastion|jumpbox|primary|replica
-      |standby|master|worker|leader|appliance|router)(?:e?s)?(?![\w/'’-])"""
+      |standby|master|worker|leader|appliance|router|proxy)(?:e?s)?(?![\w/'’-])"""
 _HOST_NAME = r"`?(?-i:[a-z]{2,30}(?:[\w.]{0,30}-[\w.-]{0,30}\d|\d\d))[\w.-]{0,60}+`?"
 _SOMEWHERE = rf"(?:{_MACHINE}|{_HOST_NAME})"
 _SOMEWHERE_TOO = _SOMEWHERE.replace("<machine>", "<kind>")  # A pattern can use a group's name only once.
 # Otherwise "in the pod spec" and "on the node pool" would name machines.
 _NO_NOUN_FOLLOWS = r"""(?=[,.:;)]|$|[ ][`(]
-    |[ ](?:run|execute|where|that|which|with|as|and|to|using|by|for|in|of|you|itself|check|do|first)\b
+    |[ ](?:run|execute|where|that|which|with|as|and|to|using|by|for|in|of|you|we|it|itself|check|do|first)\b
     |[ ][a-z]{2,20}ed[ ](?:in|by|above|below|earlier)\b)"""
 
 
@@ -104,7 +104,7 @@ _PLACES = {
             \bconnect[ ]to[ ]{_SOMEWHERE}{_NO_NOUN_FOLLOWS}
           | \blog[ ]?(?:in|on)[ ]?to[ ](?:the|an?|each)[ ]\w{{1,30}}""",
         Place.STILL: r"""
-            \b(?:still|while|once|from)[ ](?:there|inside|logged[ ]in|connected)\b
+            (?:\b(?:still|while|once)|(?:^|(?<=[.:,][ ]))from)[ ](?:there|inside|logged[ ]in|connected)\b
           | \b(?:on|in|from)[ ](?:the[ ]same|that)[ ](?:shell|session|prompt|host|machine|server|node)\b""",
     }.items()
 }

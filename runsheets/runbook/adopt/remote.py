@@ -32,7 +32,8 @@ _SERVICES = """
 """
 _FOR_A_SERVER = frozenset(_SERVICES.split())
 _SERVER_PATH = re.compile(
-    r"/(?:var/(?:log|lib|opt|spool|www|run|backups?)|srv|proc|data)(?:/|$)|/dev/(?:[sv]d|xvd|nvme|mapper)"
+    r"/(?:var/(?:log|lib|opt|spool|www|run|backups?)|srv|proc|data)(?:/|$)"
+    r"|/dev/(?:[sv]d|xvd|nvme|mapper)|/opt/(?!homebrew|local)"
 )
 _FOR_TOOLS = frozenset({"docker", "podman", "pip", "pip3", "npm", "gem", "install", "make"})  # With sudo.
 _CLIENT_SETTING = re.compile(r"(?:KUBECONFIG|DOCKER_\w+|CONTAINER_HOST)(?==)")
