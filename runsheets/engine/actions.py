@@ -312,9 +312,6 @@ class Actions(Reviews):
             else None
         )
 
-    def _block(self, block_id: str, seen: str | None) -> Block:
-        return self._block_as_shown(block_id, seen)
-
     def _resolve_for(self, block_id: str, by: Operator | None) -> None:
         """Ahead of the lock, as it may run a program."""
         if (block := self.runbook.find_block(block_id)) and block.on and not block.disabled:

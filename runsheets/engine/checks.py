@@ -101,7 +101,7 @@ def _prepare(run: Run, block: Block, checks: Sequence[Block]) -> None:
     step = runbook.documents[block.step]
     if not block.executable:
         raise _Skip(f"it cannot run: {block.blocked_reason}")
-    if run.needs_approval(step):
+    if run.runbook.needs_approval(step):
         raise _Skip("its step needs approval")
     if needed := carried_state_needed(runbook, block, checks):
         raise _Skip(f"it needs carried state: {needed}")

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from runsheets import runbook as runbooks
 from runsheets.engine import consent, inputs
-from runsheets.engine.approvals import Approvals
+from runsheets.engine.approval_exchange import ApprovalExchange
 from runsheets.engine.identity import Operator
 from runsheets.errors import InputError, RunError, TargetError
 from runsheets.runbook import Block, Placeholder, SeenTarget
@@ -22,7 +22,7 @@ _WORDS = {
 }
 
 
-class Reviews(Approvals):
+class Reviews(ApprovalExchange):
     """Nothing here outlasts the run, or an edit of the block in its file."""
 
     last_target = ""  # As it was typed.
@@ -40,7 +40,7 @@ class Reviews(Approvals):
         """The block as it would now run. With `here`, on this machine whatever was chosen."""
         if not (block.adoption and (self._places or self._edits)):
             return block
-        original = self.runbook.blocks.get(block.id, block)
+        original = self._as_written(block)
         script = self._edits.get(self._key(original))
         now = runbooks.corrections.edited(original, script) if script else original
         place = self._places.get(self._key(block))
@@ -53,7 +53,7 @@ class Reviews(Approvals):
 
     def _shell_of(self, block: Block) -> Hashable:
         """With its values: after `ssh <host>`, another host is another shell."""
-        shell = runbooks.corrections.shell_of(self.runbook.blocks.get(block.id, block))
+        shell = runbooks.corrections.shell_of(self._as_written(block))
         if isinstance(shell, SeenTarget):
             return shell, *map(self._filled_in, (shell.name, *shell.options, shell.container or ""))
         return shell
@@ -110,9 +110,7 @@ class Reviews(Approvals):
             yield f"The blocks after it run on `{place.text}`. This one logs in by itself, so it is not sent."
         if seen and seen.doubt and (now.on or not now.executable):
             yield f"Check the target before you use one: {seen.doubt}."
-        if now.executable and (
-            command := runbooks.corrections.goes_on_after(self.runbook.blocks.get(now.id, now))
-        ):
+        if now.executable and (command := runbooks.corrections.goes_on_after(self._as_written(now))):
             yield f"As written, the lines after `{command}` are for another shell than those before it."
         if now.executable and (reason := self.ran_otherwise(block)):
             yield f"Mind that {reason}."
@@ -174,7 +172,7 @@ class Reviews(Approvals):
             return
         if block.adoption.unedited is not None:
             self._checked_script(block.code)  # Again, as a secret may have become known since.
-        elif block.on and (command := runbooks.corrections.goes_on_after(self.runbook.blocks[block.id])):
+        elif block.on and (command := runbooks.corrections.goes_on_after(self._as_written(block))):
             raise RunError(f"block {block.id} has lines after `{command}`, which would never run on a target")
         apart = [each for each in self._above(block) if block.on or each.on]
         names = runbooks.corrections.set_only_by(apart, block)
@@ -187,15 +185,15 @@ class Reviews(Approvals):
             raise RunError(f"the script or the place of block {block.id} has been changed; review it again")
 
     def _correctable(self, id: str, digest: str | None) -> Block:
-        block = self._block_as_shown(id, digest)
+        block = self._block(id, digest)
         self._require_as_reviewed(block, digest)
         if not (block.adoption and block.command and not block.disabled):
             raise InputError(f"block {id} is not one that is reviewed")
-        if self.needs_approval(self.runbook.documents[block.step]):
+        if self.runbook.needs_approval(self.runbook.documents[block.step]):
             raise RunError(f"step {block.step} needs approval, so its blocks run only as they are written")
         return block
 
-    def _block_as_shown(self, id: str, digest: str | None) -> Block:
+    def _block(self, id: str, digest: str | None) -> Block:
         """The runbook's own block. `digest` may be of that, or of what a review has made of it."""
         runbook = self._as_seen(digest)
         block = consent.find_block(runbook, id, None)
@@ -203,8 +201,11 @@ class Reviews(Approvals):
             consent.find_block(runbook, id, digest)
         return block
 
+    def _as_written(self, block: Block) -> Block:
+        return self.runbook.blocks.get(block.id, block)
+
     def _key(self, block: Block) -> Hashable:
-        return self.state.tracker.blocks.get(block.id), self.runbook.blocks.get(block.id, block).digest
+        return self.state.tracker.blocks.get(block.id), self._as_written(block).digest
 
     def _target(self, block: Block, text: str) -> TargetSet:
         assert block.adoption

@@ -294,7 +294,7 @@ class Rolling(AwaitingApproval):
             if (answer := (yield from self._ask(question))).choice == "skip":
                 raise Skipped(answer)
         self._lists_seen.add(roll.on)
-        if self._run.needs_approval(planned.step):
+        if self._run.runbook.needs_approval(planned.step):
             left = {name: self._blocks_left(roll, name) for name in names}
             work = {block: [name for name in names if block in left[name]] for block in roll.blocks}
             yield from self._get_approval(planned, work)

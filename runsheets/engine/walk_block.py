@@ -88,12 +88,9 @@ class BlockWalk(GivingUp):
             answers[question.kind] = answer
             if answer.choice == "skip":
                 return False
-            if self._corrections(written) != standing and (question.kind, answer.choice) != (
-                "by_hand",
-                "yes",
-            ):
-                return (yield from self._block(planned, written))
             if question.kind != "by_hand" or answer.choice != "yes":  # What they ran by hand goes on record.
+                if self._corrections(written) != standing:
+                    return (yield from self._block(planned, written))
                 self._notice_changes(planned)
             if answer.choice == "no":
                 raise Failure(block.id, "not confirmed")

@@ -47,7 +47,7 @@ class Reviewer:
     def labels(self, block: Block) -> dict[str, str]:
         """For a menu. A piped line is never a correction, as its further questions would take the next."""
         run = self._run
-        if not self._console.attended or run.needs_approval(run.runbook.documents[block.step]):
+        if not self._console.attended or run.runbook.needs_approval(run.runbook.documents[block.step]):
             return {}
         return {"where": "it runs", **({} if run.commands_refused else {"edit": ""})}
 

@@ -237,7 +237,7 @@ class TerminalWalk:
             display.show_earlier_tries(screen, self.run.state, planned.blocks)
             if step.destructive:
                 display.show_blast_radius(screen, self.run.runbook)
-            if self.run.needs_approval(step):
+            if self.run.runbook.needs_approval(step):
                 screen.say("It runs only once a second person has approved it.", fg="yellow")
 
     def start_roll(self, roll: RollStarted) -> rolling.RollDisplay:
