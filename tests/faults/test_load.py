@@ -56,7 +56,11 @@ def test_fifty_blocks_at_once(session, tmp_path):
     assert log_of(session).count("] > ") == sum(range(1, 51))
 
 
-def test_many_executions_leak_nothing(root, tmp_path):
+def test_many_executions_leak_nothing(root, tmp_path, monkeypatch):
+    # The buffers of a save that is under way in the background would count as growth.
+    monkeypatch.setattr("runsheets.record.writer.LAG_AFTER_EXECUTIONS", 1000)
+    monkeypatch.setattr("runsheets.record.writer.LAG_AFTER_BYTES", float("inf"))
+
     def held():
         gc.collect()
         return psutil.Process().num_fds(), threading.active_count()
