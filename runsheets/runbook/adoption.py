@@ -7,7 +7,7 @@ PLACEHOLDER_PREFIX = "RUNSHEETS_VALUE_"
 NOT_VALID = "it is not valid shell"
 # What these do holds for later blocks in one shell, but not on a target.
 KEEP_STATE = frozenset({"cd", "pushd", "export", "source", ".", "alias", "set", "umask"})
-
+EXITS = frozenset({"exit", "logout"})
 
 NAMELESS_PROMPT = re.compile(r"(?:-?(?:ba|z|k)?sh-[\d.]+|[/~][\w/-]* )?[$#]")  # It names no machine.
 
@@ -72,10 +72,6 @@ class Adoption(NamedTuple):
     since: int = 0  # The line of the last block before which the runbook may have changed machines.
     programs: tuple[str, ...] = ()  # Those that the author's own lines start.
     unedited: str | None = None  # The script as it was made from the fence, once a review has edited it.
-
-    @property
-    def surely_elsewhere(self) -> bool:
-        return bool(self.elsewhere) and any(each.sure for each in self.reasons if each.about == "place")
 
     @property
     def notes(self) -> list[str]:

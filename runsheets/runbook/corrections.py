@@ -7,13 +7,15 @@ from typing import Literal
 
 from runsheets.errors import InputError, TargetError
 from runsheets.humanize import clip
-from runsheets.runbook.adoption import KEEP_STATE, NAMELESS_PROMPT, Placeholder, SeenTarget
+from runsheets.runbook.adopt.guesses import reads_from_outside
+from runsheets.runbook.adopt.logins import set_entry
+from runsheets.runbook.adoption import EXITS, KEEP_STATE, NAMELESS_PROMPT, Placeholder, SeenTarget
 from runsheets.runbook.model import Block, Runbook
 from runsheets.runbook.target_sets import IN_PLACE, Sets
 from runsheets.runbook.unplanned import danger_in
-from runsheets.shell import names_set, scan, syntax_problem, unguarded_reads
-from runsheets.targets import TARGET, TargetSet
-from runsheets.yaml_text import Fields
+from runsheets.shell import names_set, scan, syntax_problem
+from runsheets.targets import TargetSet
+from runsheets.yaml_text import Fields, Value
 
 Place = Literal["here", "hand"] | TargetSet
 
@@ -44,7 +46,7 @@ def goes_on_after(block: Block) -> str | None:
     if adoption.target and logs_in(block):
         is_last = adoption.programs[-1] in adoption.target.command.split()
         return None if is_last else adoption.target.command
-    leaves = (each for each in adoption.programs[:-1] if each in ("exit", "logout"))
+    leaves = (each for each in adoption.programs[:-1] if each in EXITS)
     return next(leaves, None) if shell_of(block) else None
 
 
@@ -57,7 +59,7 @@ def logs_in(block: Block) -> bool:
 
 def only_logs_in_or_out(block: Block) -> bool:
     programs = block.adoption.programs if block.adoption and block.adoption.unedited is None else ()
-    return len(programs) == 1 and (logs_in(block) or programs[0] in ("exit", "logout"))
+    return len(programs) == 1 and (logs_in(block) or programs[0] in EXITS)
 
 
 def placed(block: Block, place: Place) -> Block:
@@ -116,17 +118,20 @@ def target_named(text: str, seen: SeenTarget | None, filled: Callable[[str], str
     words = [*options, *(["-c", container] if container else [])]
     if unknown := next(filter(_UNKNOWN.search, words), None):
         raise TargetError(f"`{seen.command}` has `{unknown}`, whose value is not known")
-    text = f"{found.text} ({' '.join(words)})"
-    if prefix == "ssh":
-        return replace(found, text=text, kind="command", command=("ssh", *options, f"${TARGET}"))
-    return replace(found, text=text, options=options, container=container)
+    entry = set_entry(seen._replace(name=name, options=options, container=container))
+    return replace(_read_entry(entry), text=f"{found.text} ({' '.join(words)})")
+
+
+def _read_entry(entry: dict[str, Value]) -> TargetSet:
+    front_matter, sets, fields = Fields(), Fields(), Fields()
+    fields.update(entry)
+    front_matter["targets"], sets["seen"] = sets, fields
+    return Sets(front_matter).named("seen")
 
 
 def set_only_by(others: Iterable[Block], block: Block) -> list[str]:
     """The variables that it reads, does not set, and that one of the others sets."""
-    scanned = scan(block.code)
-    reads = {each.name for each in unguarded_reads(scanned)} - names_set(block.code, scanned)
-    reads -= {each.variable for each in block.placeholders}
+    reads = reads_from_outside(block.code) - {each.variable for each in block.placeholders}
     return sorted(
         reads & {name for each in others if reads for name in names_set(each.code, scan(each.code))}
     )

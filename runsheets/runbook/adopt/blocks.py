@@ -46,6 +46,10 @@ class Fence:
     def own_prose(self) -> str:
         return self.prose if self.after_code is None else self.after_code
 
+    @property
+    def has_attributes(self) -> bool:
+        return bool(_LANGUAGE.sub("", self.info, count=1).strip("{} \t"))
+
 
 class Adopted(NamedTuple):
     block: Block
@@ -71,13 +75,6 @@ class _Reading(NamedTuple):
     shell: str | None  # None if another interpreter runs it.
     transcript: Transcript
     script: Script
-
-
-def adopt_fences(
-    fences: Sequence[Fence], *, shell: str | None, cwd: str | None, interpreters: Interpreters
-) -> list[Block]:
-    """Return one block for each fence of a file. `shell` and `cwd` come from the front matter."""
-    return [each.block for each in FileReader(fences, Defaults(shell, cwd, interpreters)).read()]
 
 
 class FileReader:

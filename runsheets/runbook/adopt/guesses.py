@@ -5,10 +5,11 @@ from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
+from runsheets.runbook.adopt.logins import KUBECTL
 from runsheets.runbook.adopt.prose import examples_to_replace
 from runsheets.runbook.adopt.rereading import AS_NAME, Rereadings
 from runsheets.runbook.lint_variables import comes_with_the_shell
-from runsheets.shell import ASSIGNMENT, Command, Scanner, Word, unguarded_reads
+from runsheets.shell import ASSIGNMENT, Command, Scanner, Word, names_set, scan, unguarded_reads
 
 _NOUNS = """
     name id uid uuid pod node host hostname namespace cluster container service server instance ip address
@@ -110,6 +111,12 @@ def unset_variables(scanned: Scanner, known: Collection[str]) -> list[str]:
     return [name for name in names if name not in known and not comes_with_the_shell(name)]
 
 
+def reads_from_outside(script: str) -> set[str]:
+    """The variables that it reads and does not set."""
+    scanned = scan(script)
+    return {each.name for each in unguarded_reads(scanned)} - names_set(script, scanned)
+
+
 def sets_unseen_variables(scanned: Scanner, rereadings: Rereadings) -> bool:
     is_named_by_value = any(rereadings.of(slot.word) is AS_NAME for slot in scanned.slots)
     return is_named_by_value or any(
@@ -161,7 +168,7 @@ def _is_value(kind: str, text: str, word: Word, rereadings: Rereadings) -> bool:
         case "dots":
             return not is_text
         case "generated":
-            return command.program in ("kubectl", "oc", "k")
+            return command.program in KUBECTL
         case "example":
             return parts[0] != "my" or parts[-1] in _VALUE_WORDS
         case _:

@@ -7,12 +7,14 @@ from typing import Literal, NamedTuple
 
 from runsheets.runbook.adoption import SeenTarget
 from runsheets.shell import CLIENTS, SHELLS, SUDO_VALUE_OPTIONS, base_name, from_first_operand, scan, shorten
+from runsheets.targets import TARGET
+from runsheets.yaml_text import Value
 
 _MAX_ARGUMENTS = 64
 _SSH_VALUE_OPTIONS = tuple(f"-{letter}" for letter in "BbcDEeFIiJLlmOoPpQRSWw")
-_CONTAINER_TOOLS = frozenset(
-    {"kubectl", "oc", "k", "docker", "docker-compose", "podman", "nerdctl", "crictl", "lxc"}
-)
+KUBECTL = frozenset({"kubectl", "oc", "k"})
+AS_ROOT = frozenset({"sudo", "doas"})
+_CONTAINER_TOOLS = KUBECTL | {"docker", "docker-compose", "podman", "nerdctl", "crictl", "lxc"}
 _CONTAINER_VERBS = frozenset({"exec", "rsh", "debug", "attach", "run"})
 _CONTAINER_VALUE_OPTIONS = (
     *("-n", "-c", "-u", "-e", "-w", "-v", "-p", "-f", "--namespace", "--container", "--context"),
@@ -31,6 +33,7 @@ _CLIENT_WORK = re.compile(
 _LOGIN_OPTION = re.compile(r"-[A-Za-z]*[is]u?|--login|--shell")
 _TERMINAL_OPTION = re.compile(r"-(?:it|ti|i|t)|--(?:stdin|tty|interactive)")
 _HARMLESS = re.compile(r"-(?:it|ti|i|[tAXYvqC46]+)|--(?:(?:stdin|tty|interactive)(?:=true)?)?")
+_NEEDS_NO_QUOTES = re.compile(r"""[^\s'"\\]+""")
 _CONSOLES = ("console", "dbconsole", "dbshell", "repl")
 _MAX_CONSOLE_WORDS = 5
 _CLUSTER_OPTIONS = ("-n", "--namespace", "--context", "--kubeconfig")
@@ -63,7 +66,7 @@ def login_by(call: Sequence[str]) -> Login | None:
         return None
     program, rest = base_name(call[0]), call[1:]
     staying = Login(Opened.SHELL, stays=True)
-    if program in ("sudo", "doas"):
+    if program in AS_ROOT:
         if inner := from_first_operand(rest, SUDO_VALUE_OPTIONS):
             return (login := _login_by_inner(inner)) and login.without(program)
         return staying if any(map(_LOGIN_OPTION.fullmatch, rest)) else None
@@ -86,7 +89,7 @@ def login_by(call: Sequence[str]) -> Login | None:
 
 def may_open_console(call: Sequence[str]) -> bool:
     """By its words alone, as `shop console` and `shop-psql` may."""
-    words = from_first_operand(call[1:], SUDO_VALUE_OPTIONS) if call[:1] == ["sudo"] else call
+    words = without_sudo(call)
     if "connect" in words and any(word.rpartition("-")[2] in _CONSOLES for word in words):
         return True
     if not 0 < len(words) <= _MAX_CONSOLE_WORDS:
@@ -95,11 +98,31 @@ def may_open_console(call: Sequence[str]) -> bool:
     return _client_prompts(client, words[1:]) if client else len(words) > 1 and words[-1] in _CONSOLES
 
 
+def without_sudo(call: Sequence[str]) -> Sequence[str]:
+    is_wrapped = call and base_name(call[0]) in AS_ROOT
+    return from_first_operand(call[1:], SUDO_VALUE_OPTIONS) if is_wrapped else call
+
+
 def reaches_another_machine(call: Sequence[str]) -> bool:
     """Whether it logs in by itself, if only for one command."""
     names = [base_name(word) for word in call[:_MAX_ARGUMENTS]]
     in_container = bool(_CONTAINER_TOOLS.intersection(names[:2]) and _CONTAINER_VERBS.intersection(names))
     return in_container or bool({"ssh", "pdsh", "pssh"}.intersection(names[:4])) or bool(login_by(call))
+
+
+def set_entry(seen: SeenTarget) -> dict[str, Value]:
+    """The set that reaches it, as it is written under `targets`."""
+    options: list[Value] = [*seen.options]
+    if seen.kind == "kubectl":
+        is_plain = all(map(_NEEDS_NO_QUOTES.fullmatch, seen.options))
+        entry: dict[str, Value] = {
+            "kubectl": " ".join(seen.options) if is_plain else options,
+            "pod": seen.name,
+        }
+        return {**entry, "container": seen.container} if seen.container else entry
+    if options:
+        return {"names": seen.name, "command": ["ssh", *options, f"${TARGET}"]}
+    return {seen.kind: seen.name}
 
 
 def _login_by_inner(inner: Sequence[str]) -> Login | None:
@@ -173,7 +196,7 @@ def _target(program: str, name: str, arguments: Sequence[str]) -> SeenTarget | N
     if program == kind:
         as_other_user = any(_options(arguments, ("-u", "--user")))
         return SeenTarget(kind, name, is_direct=not as_other_user)
-    if program not in ("kubectl", "oc", "k") and (program in _CONTAINER_TOOLS or "--" not in arguments):
+    if program not in KUBECTL and (program in _CONTAINER_TOOLS or "--" not in arguments):
         return None
     *_, container = None, *_options(arguments, ("-c", "--container"))
     return SeenTarget("kubectl", name, tuple(_options(arguments, _CLUSTER_OPTIONS)), container)

@@ -6,13 +6,15 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from runsheets.runbook.adopt.blocks import Adopted
+from runsheets.runbook.adopt.guesses import reads_from_outside
+from runsheets.runbook.adopt.logins import set_entry
 from runsheets.runbook.adopt.placeholders import PLAIN_VALUE, WHOLE_NUMBER, Marked
-from runsheets.runbook.adoption import KEEP_STATE, Adoption, Placeholder, SeenTarget
+from runsheets.runbook.adoption import EXITS, KEEP_STATE, Adoption, Placeholder, SeenTarget
 from runsheets.runbook.ignored import name_problem
 from runsheets.runbook.lint_variables import comes_with_the_shell
 from runsheets.runbook.model import Block, Runbook
 from runsheets.runbook.target_sets import LOCAL
-from runsheets.shell import names_set, scan, unguarded_reads
+from runsheets.shell import names_set, scan
 from runsheets.yaml_text import Fields
 
 _LITERAL = re.compile(r"[\w./@:=-]+")
@@ -55,7 +57,7 @@ class Flagger:
             return Rewrite(comment=doubt)
         assert marked
         on = self._sets.get(adoption.target) if adoption.target else None
-        if on and (adoption.opens_shell or _programs(marked) == ["exit"]):
+        if on and (adoption.opens_shell or _only_exits(marked)):
             return Rewrite(comment=f"the blocks with on={on} log in and out by themselves")
         if (on or not adoption.elsewhere) and self._unflagged & {block.step, None}:
             return Rewrite(comment="it may rely on a block above, which is not flagged")
@@ -160,7 +162,13 @@ class Flagger:
             return None
         self._declare(opener.marked)
         written = {word: f"${self._variable(by_text[word])}" if word in by_text else word for word in words}
-        fields = _fields(target, written)
+        fields = set_entry(
+            target._replace(
+                name=written[target.name],
+                options=tuple(written[each] for each in target.options),
+                container=target.container and written[target.container],
+            )
+        )
         name = re.sub(r"[^\w.-]+", "-", target.name.rpartition("@")[2].lower()).strip("-.") or "target"
         while name == LOCAL or self.targets.setdefault(name, fields) != fields:
             name += "-2"
@@ -171,25 +179,21 @@ class Flagger:
         adoption, marked = adopted.block.adoption, adopted.marked
         if not (adoption and marked) or adoption.opens_shell or self._doubt(adopted):
             return False
-        if "exit" in adoption.programs[:-1]:
+        if not EXITS.isdisjoint(adoption.programs[:-1]):
             return False
         if adoption.foreign_prompt or not KEEP_STATE.isdisjoint(_programs(marked)):
             return False
-        scanned = scan(marked.text)
-        return {each.name for each in unguarded_reads(scanned)} <= names_set(marked.text, scanned)
+        return not reads_from_outside(marked.text)
 
 
 def _is_reserved(variable: str) -> bool:
     return comes_with_the_shell(variable) or bool(name_problem(variable, is_input=True))
 
 
+def _only_exits(marked: Marked) -> bool:
+    programs = _programs(marked)
+    return len(programs) == 1 and programs[0] in EXITS
+
+
 def _programs(marked: Marked) -> list[str]:
     return [each.program for each in scan(marked.text).commands if each.words]
-
-
-def _fields(target: SeenTarget, written: dict[str, str]) -> dict[str, Any]:
-    name, options = written[target.name], [written[each] for each in target.options]
-    if target.kind == "kubectl":
-        container = {"container": written[target.container]} if target.container else {}
-        return {"kubectl": " ".join(options), "pod": name, **container}
-    return {"names": name, "command": ["ssh", *options, "$TARGET"]} if options else {target.kind: name}

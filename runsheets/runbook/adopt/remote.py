@@ -5,18 +5,27 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from runsheets.runbook.adopt.logins import Login, Opened, login_by, may_open_console, reaches_another_machine
+from runsheets.runbook.adopt.logins import (
+    AS_ROOT,
+    KUBECTL,
+    Login,
+    Opened,
+    login_by,
+    may_open_console,
+    reaches_another_machine,
+    without_sudo,
+)
 from runsheets.runbook.adopt.prompts import Prompt, prompt_in_prose
 from runsheets.runbook.adopt.prose import Place, Said, mentions_servers, places_in, starts_section
 from runsheets.runbook.adopt.script import Transcript
-from runsheets.runbook.adoption import NAMELESS_PROMPT, Reason, SeenTarget
-from runsheets.shell import CLIENTS, SUDO_VALUE_OPTIONS, Command, base_name, from_first_operand, scan, shorten
+from runsheets.runbook.adoption import EXITS, NAMELESS_PROMPT, Reason, SeenTarget
+from runsheets.shell import CLIENTS, Command, base_name, scan, shorten
 
 _NEW_PASSAGE = re.compile(r"^(?:\S|[ \t]*+(?:[-*+]|\d++[.)]) )", re.MULTILINE)
 
 # These act on a cluster or an account from wherever they run, and are rarely installed on its machines.
 _ACCOUNT = frozenset({"aws", "gcloud", "az", "terraform", "gh"})
-_CONTROL = _ACCOUNT | {"kubectl", "oc", "k", "helm", "virtctl"}
+_CONTROL = _ACCOUNT | KUBECTL | {"helm", "virtctl"}
 _NETWORK = CLIENTS | {"curl", "wget", "ping", "dig", "nc", "scp", "rsync", "ansible", "ansible-playbook"}
 _ADMINISTRATION = """
     sudo systemctl service journalctl dmesg df du free top ps ss netstat lsof lsblk mount umount ip iptables
@@ -297,15 +306,14 @@ def _names(text: str, target: SeenTarget) -> bool:
 
 
 def _exits(command: Command) -> bool:
-    return command.program in ("exit", "logout") and not command.conditional
+    return command.program in EXITS and not command.conditional
 
 
 def _sign_of_a_server(command: Command) -> str | None:
-    is_sudo = command.program in ("sudo", "doas")
-    call = from_first_operand(command.call[1:], SUDO_VALUE_OPTIONS) if is_sudo else command.call
+    call = without_sudo(command.call)
     if call and base_name(call[0]) in _FOR_A_SERVER and "--user" not in call:
         return call[0]
-    if is_sudo and _FOR_TOOLS.isdisjoint(call[:2]):
+    if command.program in AS_ROOT and _FOR_TOOLS.isdisjoint(call[:2]):
         return shorten(" ".join(command.call[:3]))
     return next(map(shorten, filter(_SERVER_PATH.match, call)), None)
 

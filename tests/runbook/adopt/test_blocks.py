@@ -3,16 +3,8 @@ import subprocess
 import pytest
 from hypothesis import given, strategies as st
 
-from runsheets.runbook.adopt.blocks import Fence, adopt_fences
-
-
-def adopt_all(*codes, info="bash", prose="Then:", shell=None, cwd=None):
-    fences = [Fence(f"s-{n}", "s", info, code + "\n", n, prose, None) for n, code in enumerate(codes, 1)]
-    return adopt_fences(fences, shell=shell, cwd=cwd, interpreters={"bash": ("bash",)})
-
-
-def adopt(code, **options):
-    return adopt_all(code, **options)[0]
+from runsheets.runbook.adopt.blocks import Fence
+from tests.runbook.adopt.helpers import adopt, adopt_all, adopt_fences
 
 
 @pytest.mark.parametrize(

@@ -39,10 +39,6 @@ def test_a_program_that_was_run_after_a_login_stays_there_under_a_new_heading(tm
     assert kinds(tmp_path, body)[0] == ["terminal", "terminal", "run"]
 
 
-def test_a_placeholder_shows_that_a_fence_with_no_language_is_a_command(tmp_path):
-    assert kinds(tmp_path, fence("relayctl <env> deploy", ""))[0] == ["run"]
-
-
 @pytest.mark.parametrize(
     ("body", "kind"),
     [
@@ -57,20 +53,6 @@ def test_a_placeholder_shows_that_a_fence_with_no_language_is_a_command(tmp_path
 )
 def test_where_the_last_block_runs(tmp_path, body, kind):
     assert kinds(tmp_path, body)[0][-1] == kind
-
-
-@pytest.mark.parametrize(
-    ("code", "guesses"),
-    [
-        ("git checkout release_xx.yy", ["xx.yy"]),
-        ("relayctl show 6543217", ["6543217"]),
-        ("relayctl load ./path/to/dump", ["./path/to/dump"]),
-        ("relayctl limit 1048576 250000", []),
-    ],
-)
-def test_a_version_or_an_id_may_be_an_example(tmp_path, code, guesses):
-    (block,) = Runbook.load(write(tmp_path / "notes.md", shell(code)), adopt=True).blocks.values()
-    assert [each.text for each in block.placeholders] == guesses
 
 
 def test_more_ways_to_say_where_a_block_runs(tmp_path):

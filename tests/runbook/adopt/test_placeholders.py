@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from hypothesis import given, strategies as st
 
-from tests.runbook.test_adopt_blocks import adopt
+from tests.runbook.adopt.helpers import adopt
 
 HOSTILE = [
     "two  words *",
