@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from runsheets.errors import RunbookError
+from runsheets.runbook.adopt.blocks import Fence
 from runsheets.runbook.adopt.load import PlainFile, find_title, flags_a_block
 from runsheets.runbook.adopt.native_blocks import Flagger, Rewrite
 from runsheets.runbook.assembly import Origin
@@ -52,7 +53,7 @@ def as_native(path: str | os.PathLike[str]) -> Native:
     rewrites = [flagger.rewrite(each) for each in plain.adopted]
     for fence, rewrite in zip(plain.fences, rewrites, strict=True):
         if not fence.disabled:  # It is hidden, or has no end for a comment to follow.
-            text.rewrite(fence.line, fence.end, fence.code, rewrite)
+            text.rewrite(fence, rewrite)
     if plain.is_one_step:
         text.add_heading(source, outline)
     fields = {"title": title, "carry": True, "inputs": [*flagger.inputs.values()], "targets": flagger.targets}
@@ -85,6 +86,10 @@ def _check(path: Path, data: bytes, flagged: int) -> tuple[str, ...]:
     return runbook.warnings
 
 
+def _comment(text: str) -> str:
+    return f"<!-- {_NOT_IN_A_COMMENT.sub(lambda found: ' '.join(found[0]), text)} -->"
+
+
 class _Text:
     """A file's lines. An edit fills the entries of the lines that it replaces, so no number changes."""
 
@@ -95,7 +100,8 @@ class _Text:
         if self._lines and not exact.endswith(("\r", "\n")):
             self._lines[-1] += self._newline
 
-    def rewrite(self, line: int, end: int, code: str, rewrite: Rewrite) -> None:
+    def rewrite(self, fence: Fence, rewrite: Rewrite) -> None:
+        line, end, code = fence.line, fence.end, fence.code
         first = self._lines[line - 1]
         if opening := _OPENING.match(first) if end - line > code.count("\n") else None:
             start, marker = opening.groups()
@@ -107,14 +113,15 @@ class _Text:
             start = start[: max(0, len(start) - 4 - (len(code) - len(code.lstrip(" "))))]
         margin = re.sub(r"[^>\t]", " ", start)
         if rewrite.comment:
-            why = _NOT_IN_A_COMMENT.sub(lambda found: " ".join(found[0]), rewrite.comment)
-            self._lines[end - 2] += self._joined(margin, [f"<!-- Not flagged to run, because {why}. -->"])
+            why = _comment(f"Not flagged to run, because {rewrite.comment}.")
+            self._lines[end - 2] += self._joined(margin, [why])
         elif rewrite.info:
             body = rewrite.code.removesuffix("\n").split("\n")
             shown = ["", f"{marker}text", *rewrite.left_out, marker] if rewrite.left_out else []
-            new = (
-                f"{start}{marker}{rewrite.info}{self._newline}{self._joined(margin, [*body, marker, *shown])}"
-            )
+            # Beside a flag, another tool's attributes would be unknown flags.
+            old = [_comment(f"Before it was flagged, this fence said {fence.info}")] * fence.has_attributes
+            rest = self._joined(margin, [*body, marker, *old, *shown])
+            new = f"{start}{marker}{rewrite.info}{self._newline}{rest}"
             self._lines[line - 1 : end - 1] = [new, *[""] * (end - line - 1)]
 
     def add_heading(self, source: Source, outline: Outline) -> None:

@@ -167,8 +167,9 @@ def test_inputs_keep_what_placeholders_promised(convert):
         ("docker exec -it web sh", "on=web", "docker: web"),
     ],
 )
-def test_the_blocks_in_a_shell_get_its_target(convert, opener, flag, target):
-    runbook, text = convert(opener, "df", "exit", "ls")
+@pytest.mark.parametrize("leave", ["exit", "logout"])
+def test_the_blocks_in_a_shell_get_its_target(convert, opener, flag, target, leave):
+    runbook, text = convert(opener, "df", leave, "ls")
     assert (labels(runbook), runbook.warnings) == (["bash", f"bash run {flag}", "bash", "bash run"], ())
     assert target in text
 
@@ -203,6 +204,21 @@ def test_what_may_be_misread_gets_only_a_comment(convert, tmp_path, code):
     (comment,) = (line for line in lines if "<!-- Not flagged to run" in line)
     assert [line for line in lines if line != comment] == (tmp_path / "plain.md").read_text().splitlines()
     assert (comment.count("-->"), runbook.steps[0].actions) == (1, [])
+
+
+@pytest.mark.parametrize(
+    "info",
+    ['sh {"name":"look","tag":"disk"}', 'bash title="on: web" linenums="1"', "{ .sh .wide }", "sh retry=3"],
+)
+def test_a_fence_s_attributes_are_kept_in_a_comment(convert, info):
+    runbook, text = convert(f"\n- Look:\n  ```{info}\n  $ ls\n  a.txt\n  ```\n")
+    assert f"  ```\n  <!-- Before it was flagged, this fence said {info} -->\n" in text
+    assert (labels(runbook), runbook.warnings) == (["bash run", "text"], ())
+
+
+@pytest.mark.parametrize(("info", "comments"), [("{ .sh }", 0), ("console", 0), ('sh title="a --> b"', 1)])
+def test_that_comment_is_only_for_attributes_and_ends_once(convert, info, comments):
+    assert convert(f"\n```{info}\nls\n```\n")[1].count("-->") == comments
 
 
 def test_a_block_in_a_later_step_gets_no_target(convert):
