@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Sequence
 
-from runsheets.record.outline import words_in
+from runsheets.record.outline import outer_words, words_in
 from runsheets.runbook import Block, Runbook, outer_names
 from runsheets.targets import mentioned
 
@@ -13,12 +13,9 @@ _EXPORT = re.compile(r"\bexport +(\w+)")
 _CHANGES_THE_SHELL = re.compile(r"^[ \t]*(cd|pushd|source|\.|eval)[ \t]", re.MULTILINE)
 
 
-def _words(block: Block) -> set[str]:
-    return set(outer_names(words_in(block.code), block.bindings))
-
-
 def names_in(block: Block) -> set[str]:
-    return {*_words(block), *block.needs, *outer_names(block.on.send if block.on else (), block.bindings)}
+    sent = outer_names(block.on.send if block.on else (), block.bindings)
+    return {*outer_words(block), *block.needs, *sent}
 
 
 def inputs_read_by(runbook: Runbook, block: Block) -> list[str]:
@@ -29,7 +26,7 @@ def inputs_read_by(runbook: Runbook, block: Block) -> list[str]:
         *(name for step in runbook.documents.values() for w in step.when for name in w.needs),
     }
     for each in (each for step in runbook.documents.values() for each in step.actions):
-        elsewhere |= {*_words(each), *each.needs}
+        elsewhere |= {*outer_words(each), *each.needs}
     own = names_in(block)
     return [each.name for each in runbook.inputs if each.name in own or each.name not in elsewhere]
 

@@ -9,6 +9,12 @@ from runsheets.runbook import Block, Runbook, Step, outer_names, short_hash
 words_in = re.compile(r"[A-Za-z0-9_]+").findall
 
 
+def outer_words(block: Block) -> Iterable[str]:
+    """The words of its code, with the outermost runbook's names in place of an included one's inputs."""
+    words = words_in(block.code)
+    return outer_names(words, block.bindings) if block.bindings else words
+
+
 def outline_of(runbook: Runbook) -> list[StepOutline]:
     uses = _Uses(runbook)
     return [_step(runbook, step, uses) for step in runbook.documents.values()]
@@ -80,7 +86,7 @@ class _Uses:
         self._carry = runbook.carry
         self._captures = {name for block in blocks for name in block.captures}
         self._sources = {each.name: {each.name} for each in runbook.inputs}  # The inputs behind each value.
-        self._mentioned = {word for block in blocks for word in self._names(block)}
+        self._mentioned = {word for block in blocks for word in outer_words(block)}
         self._mentioned_bindings = {
             each for block in blocks for each in block.bindings if each.input.name in words_in(block.code)
         }
@@ -97,7 +103,7 @@ class _Uses:
 
     def of_block(self, block: Block) -> list[str]:
         """The inputs and placeholders that it uses, itself or through the blocks above it."""
-        names = [*self._names(block), *self._words(" ".join(block.on.command if block.on else ()))]
+        names = [*outer_words(block), *words_in(" ".join(block.on.command if block.on else ()))]
         unmentioned = (each for each in block.bindings if each not in self._mentioned_bindings)
         names += {name for each in unmentioned for name in each.sources} - self._not_asked_yet - self._tested
         # One that only says which targets there are makes no difference on any one of them.
@@ -112,7 +118,7 @@ class _Uses:
 
     def read_by(self, block: Block) -> list[str]:
         """A captured value that no block mentions is often just for the record, so that does not count."""
-        names = self._captures.intersection(self._names(block))
+        names = self._captures.intersection(outer_words(block))
         names |= set(block.referenced_variables if self._carry else ())
         return sorted(names)
 
@@ -120,17 +126,11 @@ class _Uses:
         if step.only_asks:
             return []
         sets = (name for block in step.actions if block.on for name in block.on.variables)
-        prose = self._words(" ".join([step.title, *(each.body for each in step.texts)]))
+        texts = [step.title, *(each.body for each in step.texts)] if self._sources else ()
+        prose = words_in(" ".join(texts))
         tested = (name for each in step.when for name in each.needs)
         own = self._behind([*prose, *sets, *tested]) - self._not_asked_yet
         return sorted(own.union(self._everywhere, *(self._of_blocks[block.id] for block in step.actions)))
 
     def _behind(self, names: Iterable[str]) -> set[str]:
         return set[str]().union(*(self._sources.get(name, ()) for name in names))
-
-    def _names(self, block: Block) -> Iterable[str]:
-        words = self._words(block.code)
-        return outer_names(words, block.bindings) if block.bindings else words
-
-    def _words(self, text: str) -> Iterable[str]:
-        return words_in(text) if self._sources or self._captures else ()
