@@ -22,6 +22,15 @@ class Simple:
     call: list[str]  # From the program on.
     substitutions: list[Node]
     has_array: bool = False
+    source: Command | None = None
+
+    def fed(self) -> Iterator[str]:
+        """The texts that may reach its input: heredocs, here-strings, and the words of its pipeline."""
+        command = self.source
+        while command:
+            yield from (word.text for word in command.input)
+            if command := command.piped_from:
+                yield " ".join(command.arguments)
 
 
 @dataclass
@@ -222,7 +231,7 @@ class _Parser:
         substitutions += [each for word in words for each in self._substitutions(word)]
         raw = [self._raw(word) for word in words]
         start = max(len(raw) - self.call_lengths.get(words[0].command, 0), 0) if words else 0
-        return Simple(raw[:start], raw[start:], substitutions, has_array)
+        return Simple(raw[:start], raw[start:], substitutions, has_array, words[0].command if words else None)
 
     def _redirection(self, targets: list[tuple[str, str]], substitutions: list[Node]) -> bool:
         if self._at_word or not ("<" in (operator := self._next) or ">" in operator):

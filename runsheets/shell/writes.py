@@ -33,8 +33,12 @@ _DESCRIPTOR = re.compile(r"[0-9]*-?")
 _DECLARES = frozenset({"export", "readonly", "declare", "typeset", "local"})
 _READS = frozenset({"read", "mapfile", "readarray", "getopts", "let", "unset"})
 _WRITERS = ("tee", "cp", "mv")
+# They may run the code that is fed to them, as `bash <<EOF` and `sudo -i <<EOF` do.
+_RUNS_INPUT = SHELLS | {"source", ".", "sudo", "doas", "su", "runuser", "env", "flock", "parallel"}
 # They run a command that is in their arguments, on words or in a directory that only running them shows.
-_RUNS_TEXT = SHELLS | {"eval", "trap", "xargs", "find", "parallel", "sudo", "su", "env", "watch", "flock"}
+_RUNS_TEXT = _RUNS_INPUT | {"eval", "trap", "xargs", "find", "watch"}
+_SEDS = ("sed", "gsed")
+_KNOWN = {*_WRITERS, *_RUNS_TEXT, *_SEDS} - {"."}
 _MOST_STATES = 8
 _MOST_CALLS = 16
 
@@ -281,16 +285,18 @@ class _Finder:
 
     def _program(self, command: tree.Simple, state: State) -> None:
         call = command.call
-        if call[0].startswith(("$", '"$')) and call[1:2] and call[1] in _WRITERS:  # As in `$SUDO cp`.
+        if call[0].startswith(("$", '"$')) and call[1:2] and call[1] in _KNOWN:  # As in `$SUDO cp`.
             call = call[1:]
         program, text = base_name(call[0].strip("\\'\"")), " ".join([*command.before, *command.call])
-        edits_in_place = program in ("sed", "gsed") and any(map(_IN_PLACE.fullmatch, call[1:]))
+        edits_in_place = program in _SEDS and any(map(_IN_PLACE.fullmatch, call[1:]))
         if program == "mkdir":
             with contextlib.suppress(UnknownError):
                 for operand in filter(None, self._fields(call[1:], state)):
                     self._made.add(os.path.normpath(self._absolute(operand, state)))
         elif edits_in_place or ((program in _RUNS_TEXT or "xargs" in command.before) and may_write(text)):
             self.writes.outside[text] = None
+        elif program in _RUNS_INPUT and any(map(may_write, command.fed())):
+            self.writes.outside[f"the code that is fed to {text}"] = None
         elif program in _WRITERS:
             with self._working_out(text, state):
                 words = [word for word in call[1:] if not word.startswith(">(")]

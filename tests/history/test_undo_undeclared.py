@@ -85,6 +85,12 @@ def test_with_nothing_declared_plain_undo_changes_nothing(root, app):
     refused(cli("undo", "latest", "--all"), "written by: sed -i s/x/y/ app.conf")
 
 
+def test_a_write_in_a_heredoc_for_a_shell_is_told(root, app):
+    make_run(root, one_block("bash <<EOF\necho x > app.conf\nEOF"))
+    assert app.read_text() == "x\n"
+    refused(cli("undo", "latest", "--all"), "written by: the code that is fed to bash")
+
+
 def test_steps_are_undone_last_first_whichever_of_them_declares_the_file(root, app):
     body = steps("echo 1 >> app.conf", "echo 2 >> app.conf", "echo 3 >> app.conf")
     make_run(root, body.replace("## S2\n", "## S2\n<!-- backup: app.conf -->\n"))

@@ -100,6 +100,17 @@ def test_it_finds_what_bash_writes(place, script, spare):
         "find . -exec mv {} d \\;",
         "sudo sh -c 'echo > a'",
         "eval 'echo > a'",
+        "bash <<EOF\necho > a\nEOF",
+        "sudo -u app /bin/sh -e <<-'EOF'\n\tcp a b\n\tEOF",
+        "sudo -i <<EOF\nsed -i s/a/b/ a\nEOF",
+        "$SUDO bash <<EOF\nmv a b\nEOF",
+        "cat <<EOF | grep -v x | bash\necho > a\nEOF",
+        "x=$(bash <<EOF\necho > a\nEOF\n)",
+        "bash <<< 'echo > a'",
+        "echo 'echo > a' | su app",
+        ". /dev/stdin <<EOF\necho > a\nEOF",
+        "source <(echo 'echo > a')",
+        "$SUDO sed -i s/a/b/ a",
         "f() { f; }; f; echo > a",
         "(" + " (" * 5000 + " echo > a",
         "echo > a #" + "x" * limits.SAVED_SCAN,
@@ -114,6 +125,14 @@ def test_what_cannot_be_worked_out_is_said_and_never_guessed(place, script):
         True,
         False,
     )
+
+
+@pytest.mark.parametrize(
+    "script",
+    ["bash >n <<EOF\nls\nEOF", "sudo tee n <<EOF\ncp a b\nEOF", "ssh web1 bash >n <<EOF\necho > a\nEOF"],
+)
+def test_other_heredocs_are_no_cause_for_doubt(place, script):
+    assert found_in(place, script) == ({"n"}, {})
 
 
 def test_a_carried_function_is_followed(place):
