@@ -1,11 +1,11 @@
-"""What differed between two runs. Blocks are compared by their latest executions."""
+"""What differed between two runs, each with those that it resumes. Blocks go by their latest executions."""
 
 import difflib
 import itertools
 import json
 import operator
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 from runsheets import ansi, humanize, limits
@@ -14,6 +14,7 @@ from runsheets.history.sets import all_of, limit_of, pins_text
 from runsheets.history.stored import StoredRun
 from runsheets.history.trace import Tracer
 from runsheets.record import finding
+from runsheets.record.execution import ExecutionRecord
 from runsheets.record.folding import fold_attempts
 from runsheets.record.tracked import WORDS
 from runsheets.targets import fold
@@ -41,7 +42,12 @@ def diff(first: StoredRun, second: StoredRun) -> Report:
     if len(finding.by_file(filter(None, openings))) > 1:
         warnings.append("these are runs of different runbooks")
     verdicts = {
-        side: {"verdict": run.verdict.state, "reasons": run.verdict.reasons, "status": run.status}
+        side: {
+            "verdict": run.verdict.state,
+            "reasons": run.verdict.reasons,
+            "status": run.status,
+            "resumes": run.resumes,
+        }
         for side, run in (("first", first), ("second", second))
     }
     summary = tally(counted, len(rows), first=first.name, second=second.name, verdicts=verdicts)
@@ -72,10 +78,9 @@ def _changed(kind: str, old: dict[Any, Any], new: dict[Any, Any]) -> Iterator[Ro
 
 
 def _differences(*runs: StoredRun) -> Iterator[Row]:
-    tracers = [Tracer(run) for run in runs]
     yield from _changed("run", *({"verdict": run.verdict.state, "status": run.status} for run in runs))
     yield from _changed("run", *({"environment": run.state.environment} for run in runs))
-    yield from _changed("input", *(t.inputs(run.record.inputs) for t, run in zip(tracers, runs, strict=True)))
+    yield from _changed("input", *(Tracer(run).inputs(run.record.inputs) for run in runs))
     yield from _changed(
         "mark", *({s.slug: run.state_in_words(s) for s in run.steps if s.mark} for run in runs)
     )
@@ -84,7 +89,7 @@ def _differences(*runs: StoredRun) -> Iterator[Row]:
         yield {"kind": "unplanned", "name": "commands", "lines": line_changes(*commands)}
     yield from _lists(*runs)
     alike: dict[str, tuple[Row, list[str]]] = {}  # One row serves for all the targets that differ in one way.
-    for target, row in itertools.chain(_target_differences(*runs), _block_differences(runs, tracers)):
+    for target, row in itertools.chain(_target_differences(*runs), _block_differences(*runs)):
         alike.setdefault(json.dumps(row), (row, []))[1].extend([target] if target else [])
     for row, names in alike.values():
         yield row | {"name": f"{row['name']} on {fold(names)}", "targets": names} if names else row
@@ -93,7 +98,7 @@ def _differences(*runs: StoredRun) -> Iterator[Row]:
 def _approvals(run: StoredRun) -> dict[str, str]:
     """Who answered is no more of a difference than who ran it."""
     states: dict[str, list[str]] = {}
-    for each in run.state.approvals:
+    for each in run.state.tracker.people.approvals:
         signed = (" (signed)" if each.signer else " (not signed)") if each.answered else ""
         states.setdefault(each.step.slug, []).append(each.state + signed)
     return {slug: ", then ".join(each) for slug, each in states.items()}
@@ -102,7 +107,7 @@ def _approvals(run: StoredRun) -> dict[str, str]:
 def _commands(run: StoredRun) -> list[str]:
     """They are compared as a list, since the third command of one run has nothing to do with another's."""
     lines = []
-    for block in run.commands:
+    for block in run.state.commands:
         code = (each.execution.code() for each in block.attempts if each.execution)
         lines += (next(code, None) or "").rstrip("\n").split("\n")
         for alike in fold_attempts(block.attempts, by_output=False) if block.on else ():
@@ -138,25 +143,29 @@ def _skips(run: StoredRun) -> dict[_Place, str]:
 
 
 def _confirmations(run: StoredRun) -> dict[_Place, str]:
-    return {(run.block_ids[ack.block], ack.target): "run by hand" for step in run.steps for ack in step.acks}
+    acks = (each for step in run.steps for each in step.attempts if not each.execution)
+    return {(run.block_ids[ack.block], ack.target): "run by hand" for ack in acks}
 
 
-def _block_differences(runs: Sequence[StoredRun], tracers: list[Tracer]) -> Iterator[tuple[str | None, Row]]:
-    latest = [
-        {(run.block_of(each), each.target): each for each in run.state.latest_executions()} for run in runs
-    ]
-    attempts = [
-        Counter((run.block_of(each), each.target) for each in run.record.execution_records()) for run in runs
-    ]
-    for place in latest[0] | latest[1]:
+def _executions(run: StoredRun) -> dict[_Place, list[tuple[Tracer, ExecutionRecord]]]:
+    """Each has the tracer of the run that made it, which knows the ids and paths in its output."""
+    tracers = {each.record.id: Tracer(each) for each in run.chain}
+    found = defaultdict(list)
+    for block in (block for step in run.state.tracker.all_steps for block in step.all_blocks):
+        for each in block.attempts:
+            if each.execution:
+                found[run.block_ids[block], each.target].append((tracers[each.run.id], each.execution))
+    return found
+
+
+def _block_differences(*runs: StoredRun) -> Iterator[tuple[str | None, Row]]:
+    sides = [*map(_executions, runs)]
+    for place in sides[0] | sides[1]:
         block, target = place
-        old, new = (
-            tracer.execution(ran[place]) if place in ran else {}
-            for tracer, ran in zip(tracers, latest, strict=True)
-        )
+        old, new = (Tracer.execution(*each[place][-1]) if place in each else {} for each in sides)
         rows = [*_changed("outcome", {block: _outcome(old)}, {block: _outcome(new)})]
         if old and new:
-            rows += _changed("attempts", *({block: each[place]} for each in attempts))
+            rows += _changed("attempts", *({block: len(each[place])} for each in sides))
             rows += _changed("interpreter", *({block: " ".join(each["command"])} for each in (old, new)))
             if old["code"] != new["code"]:
                 rows.append({"kind": "code", "name": block, "lines": line_changes(old["code"], new["code"])})

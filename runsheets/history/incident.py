@@ -117,15 +117,11 @@ def _warnings(part: Part, numbers: dict[str, int]) -> Iterator[str]:
     if part.verification.state == "altered":
         yield f"the record has been altered: {part.verification.message}"
     yield from run.warnings
-    if (earlier := _resumes(run)) and earlier not in numbers:
-        yield f"it resumes {earlier}, which is not in this timeline"
+    if run.resumes and run.resumes not in numbers:
+        yield f"it resumes {run.resumes}, which is not in this timeline"
     for later in run.later[:1]:
         if later.found.name not in numbers:
             yield f"it was {later.verb.lower()} later in {later.found.name}, which is not in this timeline"
-
-
-def _resumes(run: StoredRun) -> str | None:
-    return "/".join(run.record.resumes) if run.record.resumes else None
 
 
 def _lines(part: Part, number: int, numbers: dict[str, int]) -> Iterator[Line]:
@@ -147,7 +143,7 @@ def _opening(run: StoredRun, numbers: dict[str, int]) -> str:
     text = f"started {'a test of ' if run.record.is_test else ''}“{run.record.title}”"
     text = "started a run with no runbook" if run.record.is_blank else text
     text += f" in {run.environment}" if run.environment else ""
-    if earlier := _resumes(run):
+    if earlier := run.resumes:
         text += f", going on from run {numbers.get(earlier, earlier)}"
     inputs = _pairs(run.opening.get("inputs", {}))
     return f"{text}, with {inputs}" if inputs else text

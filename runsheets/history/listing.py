@@ -104,7 +104,7 @@ def overview(run: StoredRun) -> Row:
         "reasons": [humanize.clip(reason) for reason in run.verdict.reasons],
         "status": run.status,
         "concerns": run.state.concerns(),
-        "resumes": record.resumes and "/".join(record.resumes),
+        "resumes": run.resumes,
         "engineer": run.engineer,
         "people": [humanize.clip(name, 200) for name in run.people],
         "assisted": run.assisted,

@@ -80,6 +80,10 @@ def versions(entries: list[Entry]) -> list[Open | Version]:
     return [entry for entry in entries if entry["type"] == "open" or entry["type"] == "version"]
 
 
+def _name_resumed(record: RunRecord) -> str | None:
+    return "/".join(record.resumes) if record.resumes else None
+
+
 def _session_note(at: str, text: str) -> Event:
     """`session.json` has no key for a colleague's name, so it is at the end of their text."""
     note = {"type": "note", "at": at, "note": text, "scope": "session"}
@@ -310,10 +314,13 @@ class StoredRun:
         return [*map(StoredRun, earlier), self]
 
     @property
+    def resumes(self) -> str | None:
+        return _name_resumed(self.record)
+
+    @property
     def missing(self) -> str | None:
         """The run before the first of `chain`, if there was one."""
-        resumes = (self.record.earlier or [self.record])[0].resumes
-        return "/".join(resumes) if resumes else None
+        return _name_resumed((self.record.earlier or [self.record])[0])
 
     @cached_property
     def later(self) -> list[Later]:

@@ -36,8 +36,7 @@ class Undo:
         self.session_id: str | None = None  # The session that `apply` logged in.
         stored = StoredRun(RunRecord.load(locate(self.root, run)))
         self.run = stored.name
-        resumes = stored.record.resumes
-        self.resumed = resumes and "/".join(resumes)  # That run has its own backups.
+        self.resumed = stored.resumes  # That run has its own backups.
         if reason := refusal(stored):
             raise RecordError(reason)
         slug = None if step is None else _find_step(stored, step)
@@ -66,7 +65,7 @@ class Undo:
             self.files = [restore.not_written(Path(selected))]
         elif not (histories or self.others):
             scope = f"step {slug} of {self.run}" if slug else self.run
-            hints = [f"it resumed {self.resumed}, so try that"] if resumes else []
+            hints = [f"it resumed {self.resumed}, so try that"] if self.resumed else []
             hints += [describe_outside(self.outside)] if self.outside else []
             hint = "; ".join(hints) or "a step's `backup:` names the files to keep whatever writes them"
             raise RecordError(f"nothing to undo: no copy was kept by {scope}; {hint}")

@@ -89,6 +89,26 @@ def test_diff_leads_with_the_verdicts(failed, resumed):
     text = cli("history", "diff", failed.record.id, "latest").out
     assert text.startswith(f"--- {name(failed)}: failed\n  - block 020-move-1: exit 1\n")
     assert "run verdict: failed -> succeeded" in text
+    assert f"With the work of {name(failed)}, which it resumes." in text
+
+
+def test_diff_counts_all_that_a_resumed_run_took_over(root, tmp_path):
+    body = one_block('echo "$RUNSHEETS_RUN_ID $RUNSHEETS_RUN_DIR"') + "```bash terminal\necho by hand\n```\n"
+    runbook, names = runbook_from(tmp_path, f"{body}## Last\nSay so.\n"), []
+    for is_resumed in (False, True):
+        with shift(root, "day shift") as session:
+            run = session.open(runbook)
+            run.execute("010-only-1").wait()
+            run.acknowledge("010-only-2")
+            run.execute_command("true").wait()
+            run.mark_step("010-only")
+            if not is_resumed:
+                run.mark_step("020-last")
+        if is_resumed:
+            with shift(root, "night shift") as session:
+                (run := session.resume(runbook)).mark_step("020-last")
+        names.append(name(run))
+    assert History(root).diff(*names).data == []
 
 
 def test_a_live_run_is_in_progress_even_if_the_gem_has_closed_it(root, session, tmp_path):

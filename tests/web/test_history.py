@@ -145,6 +145,14 @@ def test_two_runs_are_compared_with_the_earlier_first(server, root):
     assert (answer.status_code, "choose two runs" in answer.text) == (422, True)
 
 
+def test_a_resumed_run_is_compared_with_the_work_that_it_took_over(job, root, failed, resumed):
+    clean = work(root, "a test", body=BODY)
+    page = look(job(one_block("true"), opened=False), "/history/compare", run=[name(resumed), name(clean)])
+    rows = [[cell.text for cell in row.select("th, td")] for row in page.select(".changes tbody tr")]
+    assert rows == [["attempts 020-move-1", "2", "1"]]
+    assert link(page, name(failed)).endswith(failed.record.id)
+
+
 def test_the_plot_has_a_bar_for_each_run_that_reached_a_step(
     job, root, tmp_path, failed, resumed, monkeypatch
 ):
@@ -160,7 +168,8 @@ def test_the_plot_has_a_bar_for_each_run_that_reached_a_step(
         ("tone-good", clean.record.id),
         ("tone-bad", broken.record.id),
     ]
-    assert "Failed in 1 of 3 runs" in moving.text
+    assert "Failed in 2 of 3 runs, and later succeeded in 1 " in moving.text
+    assert "Failed in 0 of 3 runs · " in prepare.text
     assert "succeeded after a failure" in moving.table.text
     assert server.get("/history/trends", runbook="no").status_code == 404
     monkeypatch.setattr(stats, "_TREND_RUNS", 2)

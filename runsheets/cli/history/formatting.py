@@ -110,6 +110,8 @@ def print_diff(report: Report) -> None:
         run = report.summary["verdicts"][side]
         output.say(f"{sign} {report.summary[side]}: {_headline(run)}")
         _print_reasons(run)
+        if run["resumes"]:
+            output.say(output.cell(f"With the work of {run['resumes']}, which it resumes.", humanize.CELL))
     for row in report.data:
         click.echo(
             click.style(output.cell(f"{row['kind']} {row['name']}:", humanize.CELL), bold=True),
