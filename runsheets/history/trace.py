@@ -1,4 +1,4 @@
-"""A run without its times, ids and paths, so that equal runs compare equal."""
+"""A run without its times, ids and paths, so that equal runs compare equal. Only a shared one has names."""
 
 import hashlib
 import itertools
@@ -38,6 +38,7 @@ class Tracer:
 
     def trace(self) -> dict[str, Any]:
         run, record = self._run, self._run.record
+        handovers = [{"by": run.author(each), "to": each["to"]} for each in run.state.handovers]
         return {
             "runbook": record.runbook,
             "title": record.title,
@@ -47,7 +48,12 @@ class Tracer:
             "events": self._events(),
             **({"targets": targets} if (targets := self._targets()) else {}),
             **({"approvals": approvals} if (approvals := self._approvals()) else {}),
+            **self._named(people=run.people, handovers=handovers),
         }
+
+    def _named(self, **people: Any) -> dict[str, Any]:
+        """The same work by one person gives the same trace whoever that is."""
+        return {key: each for key, each in people.items() if each and self._run.is_shared}
 
     def _events(self) -> list[dict[str, Any]]:
         """Targets that are under way together finish in any order, so they are listed by name."""
@@ -71,6 +77,7 @@ class Tracer:
         state = self._run.state
         return [
             {"step": each.step.slug, "state": each.state, "signed": bool(each.signer)}
+            | self._named(asked_by=each.request["name"], answered_by=each.answered and each.name)
             | ({"reason": self._text(each.note)} if each.state == "overridden" else {})
             for each in state.tracker.people.approvals
             if each.run is state.run or each.state == "overridden"
@@ -104,7 +111,8 @@ class Tracer:
         }
         if event["type"] == "execute" and (execution := self._run.record.execution(event["execution"])):
             place = {"block": execution.block_id, "target": execution.target} if execution.target else {}
-            return kept | place | self.execution(execution)
+            return kept | place | self._named(by=execution.details.by) | self.execution(execution)
+        kept |= self._named(by=self._run.state.actors.get((event["at"], event["type"])))
         if event["type"] == "inputs":
             return kept | {"inputs": self.inputs(event["inputs"])}
         return kept | {"note": self._text(str(event["note"]))} if event.get("note") else kept

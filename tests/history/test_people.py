@@ -147,6 +147,28 @@ def test_json_has_them_too(root, shared):
     assert "private-code" in said("output", "latest", "unplanned-1")
 
 
+def test_the_trace_names_people_only_if_there_were_several(root, shared):
+    trace = json.loads(History(root).export("latest", format="trace"))
+    assert trace["people"] == ["oncall", "dba", "second"]
+    assert [(each["type"], each["by"]) for each in trace["events"][:4]] == [
+        ("execute", "oncall"),
+        ("ack", "dba"),
+        ("step", "dba"),
+        ("execute", "dba"),
+    ]
+    assert [(each["asked_by"], each.get("answered_by")) for each in trace["approvals"]] == [
+        ("oncall", "second"),
+        ("oncall", None),
+    ]
+    assert trace["handovers"] == [{"by": "oncall", "to": "dba"}]
+    alone = set()
+    for engineer in ("oncall", "dba"):
+        with Session(engineer=engineer, why="alone", runs_root=root) as session:
+            session.open(shared.runbook).execute("010-look-1").wait()
+        alone.add(History(root).export("latest", format="trace"))
+    assert len(alone) == 1
+
+
 def test_inspect_withholds_what_people_wrote_and_who_they_are(shared):
     for query in ([], ["type"], ["approval"]):
         text = said("inspect", "latest", *query)
