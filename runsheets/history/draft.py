@@ -17,9 +17,10 @@ import yaml
 from runsheets import humanize, targets
 from runsheets.ansi import visible
 from runsheets.errors import RecordError, RunbookError
+from runsheets.history.draft_sources import Copy
 from runsheets.history.draft_work import Note, Work, read_work
-from runsheets.history.stored import StoredRun
-from runsheets.history.transcript import Part, parts_of
+from runsheets.history.stored import StoredRun, versions
+from runsheets.history.transcript import Part, parts_of, visible_prose, visible_span
 from runsheets.record import transcript
 from runsheets.record.outline import words_in
 from runsheets.redact import is_secret
@@ -83,7 +84,7 @@ class _Draft:
     def text(self) -> str:
         preamble, steps = self._steps()
         sections = [self._section(step, is_last=step is steps[-1]) for step in steps]
-        body = "".join([*self._introduction(), *map(_note, preamble), *sections])
+        body = "".join([*self._introduction(), *_losses(self._run), *map(_note, preamble), *sections])
         return f"---\n{_yaml(self._front_matter())}---\n\n{body}".removesuffix("\n")
 
     def _placed(self, work: Work) -> Work:
@@ -146,10 +147,10 @@ class _Draft:
     def _introduction(self) -> Iterator[str]:
         run = self._run
         why = f" Its reason was: {_prose(run.why)}" if run.why else ""
-        yield f"Drafted from run {transcript.code_span(visible(run.name))} ({run.headline}).{why}\n\n"
+        yield f"Drafted from run {visible_span(run.name)} ({run.headline}).{why}\n\n"
         yield "Read every step before you use it. It has what passed, in order, and no failed attempt.\n\n"
         if self._home:
-            yield f"It ran in {transcript.code_span(visible(self._home))}, where its paths start.\n\n"
+            yield f"It ran in {visible_span(self._home)}, where its paths start.\n\n"
         for part in (part for part in self._parts if part.verification.state == "altered"):
             yield f"**The record of run {_prose(part.run.name)} has been altered.**\n\n"
         if run.missing:
@@ -222,6 +223,21 @@ class _Draft:
         )
 
 
+def _losses(run: StoredRun) -> Iterator[str]:
+    """A guard that the draft lacks must not go unmentioned."""
+    if not (known := versions(run.entries)):
+        yield "**The record has no copy of its runbook, so any settings of its steps are lost.**\n\n"
+        return
+    lines = [
+        f"- In {_prose(_title(place))}: {', '.join(visible_span(humanize.clip(each)) for each in lost)}\n"
+        for place, lost in Copy(run, known[-1]["version"]).not_taken_over()
+        if lost
+    ]
+    if lines:
+        yield "**The runbook had these settings, and this draft does not.** Put back those that you need.\n\n"
+        yield "".join([*lines, "\n"])
+
+
 def _directory(run: StoredRun) -> str | None:
     """That of the runbook, which is where its blocks ran unless they said otherwise."""
     if not (path := run.opening.get("path")):
@@ -265,7 +281,7 @@ def _title(text: str) -> str:
 
 
 def _prose(text: str) -> str:
-    return transcript.prose(visible(text.replace("\r", "\n"))).replace("~", "\\~")
+    return visible_prose(text.replace("\r", "\n"))
 
 
 def _note(note: Note) -> str:

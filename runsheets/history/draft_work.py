@@ -59,12 +59,12 @@ def read_work(parts: list[Part]) -> list[Work | Note]:
     done: list[Work] = []
     for part in parts:
         copies = {each["version"]: Copy(part.run, each["version"]) for each in versions(part.run.entries)}
-        acks = {id(each.entry): each for step in part.run.steps for each in step.acks}
         for item in part.items:
             copy = copies.get(item.event.get("version", "")) or Copy(part.run, None)
-            passed = _passed(part.run, item, acks)
-            work = _work(part.run, copy, item, passed) if passed else _by_hand(part.run, item)
+            passed = _passed(item)
+            work = _work(copy, item, passed) if passed else _by_hand(part.run, item)
             if work and not _repeats(work, done):
+                work.remarks += _conditions(copy, item)
                 found.append(work)
                 done.append(work)
             if item.event.get("note") and "when" not in item.event:
@@ -72,10 +72,9 @@ def read_work(parts: list[Part]) -> list[Work | Note]:
     return found
 
 
-def _passed(run: StoredRun, item: Item, acks: dict[int, Attempt]) -> list[Attempt]:
+def _passed(item: Item) -> list[Attempt]:
     attempts = [each for group in item.groups for each in group.alike.attempts]
-    alone = run.state.tracker.attempts.get(item.execution.id) if item.execution else acks.get(id(item.event))
-    return [each for each in attempts or filter(None, [alone]) if each.passed]
+    return [each for each in attempts or filter(None, [item.attempt]) if each.passed]
 
 
 def _repeats(work: Work, done: list[Work]) -> bool:
@@ -98,7 +97,7 @@ def _by_hand(run: StoredRun, item: Item) -> Work | None:
     return Work(item.event["step"], item.title or "", remarks=[remark])
 
 
-def _work(run: StoredRun, copy: Copy, item: Item, passed: list[Attempt]) -> Work:
+def _work(copy: Copy, item: Item, passed: list[Attempt]) -> Work:
     first, title = passed[0], item.title or ""
     entry, execution = first.entry, first.execution
     written = None if item.unplanned else copy.written(entry.get("digest"))
@@ -119,9 +118,17 @@ def _work(run: StoredRun, copy: Copy, item: Item, passed: list[Attempt]) -> Work
         work.on = entry.get("set") or next((each.get("on") for each in outlined if each), None) or ""
         work.definition = copy.set_named(work.on)
         work.local = "on=local" in written.block.flags if written else False if "set" in entry else None
-    if when := next((each.get("when") for each in copy.outline if each["slug"] == work.step), None):
-        work.remarks.append(f"In its runbook, this applied only when {when}.")
     return work
+
+
+def _conditions(copy: Copy, item: Item) -> Iterator[str]:
+    """What the work had depended on. In the draft it does not."""
+    for step in (each for each in copy.outline if each["slug"] == item.event["step"]):
+        if "when" in step:
+            yield f"In its runbook, this applied only when {step['when']}."
+        action = step.get("actions", {}).get(item.event.get("block", ""))
+        if action and "undoes" in action:
+            yield f"In its runbook, this ran only if {' or '.join(action['undoes'])} had started."
 
 
 def _take_execution(

@@ -8,6 +8,7 @@ from runsheets.ansi import visible
 from runsheets.errors import RecordError
 from runsheets.history.export import html_template, valid_text
 from runsheets.history.incident import Incident, Line
+from runsheets.history.transcript import visible_prose as _prose, visible_span as _span
 from runsheets.record import transcript
 
 TIMELINE_FORMATS = ("md", "html")
@@ -30,14 +31,6 @@ def _days(incident: Incident) -> list[tuple[str, list[Line]]]:
 def _offset(line: Line) -> str:
     offset = f"{line.at:%z}"
     return f"UTC{offset[:3]}:{offset[3:5]}" if line.at.utcoffset() else "UTC"
-
-
-def _prose(text: str) -> str:
-    return transcript.prose(visible(text)).replace("~", "\\~")  # GitHub strikes out what is between two.
-
-
-def _span(text: str) -> str:
-    return transcript.code_span(visible(text))
 
 
 def _fence(text: str, language: str) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from runsheets import humanize
+from runsheets.ansi import visible
 from runsheets.errors import RecordError
 from runsheets.history import people
 from runsheets.history.branches import ENTRY_TYPES, describe_branch
@@ -14,6 +15,7 @@ from runsheets.history.result import Row
 from runsheets.history.sets import all_of, describe_targets, durations, limit_of, pins_text, set_rows
 from runsheets.history.stored import NOT_APPLICABLE, StoredRun, versions
 from runsheets.history.verify import Verification, verify_run
+from runsheets.record import transcript
 from runsheets.record.execution import ExecutionRecord
 from runsheets.record.folding import Alike, fold_attempts
 from runsheets.record.gem import Event, time_of
@@ -55,6 +57,7 @@ class Item:
     by: str | None
     title: str | None = None  # Of its step, at the time.
     execution: ExecutionRecord | None = None
+    attempt: Attempt | None = None  # Its execution or confirmation, as the verdict counts it.
     moved_to: str | None = None  # The id that an edit has given its block since.
     groups: list[Group] = field(default_factory=list)  # Of a block with targets. The rest is of its first.
     description: str | None = None  # For an event that needs no more than a line of plain text.
@@ -88,6 +91,14 @@ class Part(NamedTuple):
     run: StoredRun
     verification: Verification
     items: list[Item]
+
+
+def visible_prose(text: str) -> str:
+    return transcript.prose(visible(text)).replace("~", "\\~")  # GitHub strikes out what is between two.
+
+
+def visible_span(text: str) -> str:
+    return transcript.code_span(visible(text))
 
 
 def parts_of(run: StoredRun) -> list[Part]:
@@ -137,6 +148,7 @@ def _folded(run: StoredRun, items: Iterable[Item]) -> list[Item]:
     for item in items:
         event = item.event
         attempt = run.state.tracker.attempts.get(item.execution.id) if item.execution else acks.get(id(event))
+        item.attempt = attempt
         if not (attempt and attempt.target):
             kept.append(item)
             step = step if event["type"] in ("note", "skip", *people.ENTRY_TYPES) else None

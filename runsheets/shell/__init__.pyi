@@ -10,7 +10,6 @@ from .syntax import (
     Command as Command,
     Heredoc as Heredoc,
     Quoting as Quoting,
-    Redirection as Redirection,
     Slot as Slot,
     Word as Word,
     base_name as base_name,

@@ -116,6 +116,44 @@ def test_a_runbooks_own_blocks_keep_what_they_need(session, root, tmp_path):
     assert all(again.execute(each.id).wait().passed for each in actions(drafted) if each.executable)
 
 
+def test_every_guard_that_is_not_taken_over_is_named(session, root, tmp_path):
+    runbook_from(tmp_path, f"## Inner\n<!-- timeout: 5 -->\n{fence('true')}", name="part")
+    body = (
+        f"## Edit\n<!-- when: WHY == 'disk', backup: [a.conf, b.conf], ask: WHY -->\n{fence('true')}"
+        f'## Roll\n<!-- each: "N in 1, 2", batch: 2, max_failures: 1, include: part.md -->\n'
+        "## Phone\n<!-- when: WHY != 'fire' -->\nSay hello.\n"
+        f"## Tidy\n<!-- always: true, backup: false -->\n{fence('echo tidy')}"
+        f"## Rollback\n{fence('echo back', 'bash run undoes=edit')}"
+    )
+    front = "exclusive: true\ninputs: [{name: WHY, choices: [disk, fire]}, {name: ID, fetch: echo 7}]"
+    run = session.open(runbook_from(tmp_path, body, front), {"WHY": "disk"})
+    run.walk(steps=["010-edit", "020-roll--inner"])
+    run.mark_step("030-phone")
+    run.execute("rollback-1").wait()
+    drafted = draft(root, tmp_path)
+    assert [line for line in drafted.landing.body.splitlines() if line.startswith("- ")] == [
+        "- In job.md: `exclusive: true`",
+        "- In input WHY: `choices`",
+        "- In input ID: `fetch`",
+        "- In step “Edit”: `when: WHY == 'disk'`, `backup: [a.conf, b.conf]`, `ask: WHY`",
+        "- In step “Roll”: `batch: 2`, `max_failures: 1`",
+        "- In step “Phone”: `when: WHY != 'fire'`",
+        "- In step “Tidy”: `always: true`, `backup: false`",
+        "- In step “Inner”: `timeout: 5`",
+    ]
+    assert "only when WHY == 'disk'" in drafted.steps[0].body
+    assert "only when WHY != 'fire'" in drafted.steps[2].body
+    assert "only if 010-edit had started" in drafted.rollback.body
+
+
+def test_a_step_files_guards_are_named_too(session, root, tmp_path):
+    write(tmp_path / "job" / "runbook.md", "---\ntitle: Job\n---\n")
+    front = "kind: automated\nbackup:\n  - a\n  - '<!-- on: web -->'"
+    write(tmp_path / "job" / "steps" / "1-go.md", f"---\n{front}\n---\n{fence('true')}")
+    session.open(Runbook.load(tmp_path / "job")).walk()
+    assert "- In steps/1-go.md: `backup: - a - '<!-- on: web -->'`" in draft(root, tmp_path).landing.body
+
+
 def test_approval_is_kept_and_an_override_is_told(root, tmp_path):
     shared_run(root, tmp_path)
     drafted = draft(root, tmp_path)
@@ -188,7 +226,8 @@ def test_an_adopted_blocks_placeholder_becomes_an_input(root, tmp_path):
 
 def test_the_gems_runs_can_be_drafted(gem, tmp_path):
     for slug in ("rotate-keys", "endings", "odd-output", "input-names", "no-steps"):
-        assert actions(draft(gem, tmp_path, slug))
+        assert actions(drafted := draft(gem, tmp_path, slug))
+        assert "no copy of its runbook" in drafted.landing.body
 
 
 def test_a_run_in_which_nothing_passed_is_refused(session):
