@@ -10,7 +10,7 @@ from runsheets.runbook import MAIN_FILE, Runbook
 _PLACE = re.compile(r" \((/(?:(?! \(/).)*):([0-9]+)\)$")
 _LINE_OF_FILE = re.compile(r"\bline ([0-9]+) of the file")
 _SECTION = re.compile(r"section '.*' \(line ([0-9]+)\): ")
-_BLOCK = re.compile(r"block (\S+): ")
+_BLOCK = re.compile(r"(?:.*?: )??block (\S+): ")  # An included step's warning first names its file.
 
 
 class Problem(NamedTuple):

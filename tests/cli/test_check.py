@@ -92,6 +92,12 @@ def test_json_places_errors_warnings_and_findings(tmp_path, monkeypatch):
     ]
 
 
+def test_a_warning_about_an_included_block_has_that_blocks_line(tmp_path):
+    part = write(tmp_path / "part.md", "---\ntitle: Part\n---\n## In\nText\n\n```bash run loudly\n:\n```\n")
+    job = write(tmp_path / "job.md", "---\ntitle: Job\n---\n## One\n<!-- include: part.md -->\n")
+    assert [(each["file"], each["line"]) for each in problems(job)] == [(str(part), 7)]
+
+
 @pytest.mark.parametrize("name", ["absent.md", "plain.md", "."])
 def test_json_is_still_json_when_nothing_loads(tmp_path, name):
     write(tmp_path / "plain.md", "# Notes\n")
