@@ -93,7 +93,9 @@ class RunCache:
         body, directory = json.dumps(self._entries, separators=(",", ":")).encode(), self._path.parent
         with contextlib.suppress(OSError):
             # Under sudo, HOME may be another account's, which could not use what we made there.
-            if next(filter(Path.exists, self._path.parents)).stat().st_uid != os.geteuid():
+            # Nor is a missing home ours to make: with none known, it would be `~` in the working directory.
+            nearest = next(filter(Path.exists, self._path.parents[:3]), None)
+            if nearest is None or nearest.stat().st_uid != os.geteuid():
                 return
             files.make_directories(directory, files.Modes())
             fd, name = tempfile.mkstemp(dir=directory)  # Two reports may save at once.

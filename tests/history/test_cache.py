@@ -181,6 +181,12 @@ def test_nothing_is_made_in_the_home_of_another_account(root, runbook, home):
     assert (answers(root), list(home.iterdir())) == (uncached(root), [])
 
 
+def test_a_missing_home_is_not_made(root, runbook, home, monkeypatch):
+    monkeypatch.setenv("HOME", str(home / "absent"))
+    assert answers(root) == uncached(root)
+    assert not (home / "absent").exists()
+
+
 def test_it_holds_no_value_code_or_output(root, runbook, folder):
     make_run(root, one_block('echo "printed for $WHO"; false'), name="other", inputs={"WHO": "planted"})
     answers(root)
