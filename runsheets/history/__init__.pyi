@@ -4,7 +4,12 @@ from .export import FORMATS as FORMATS, render_export as render_export
 from .filters import STATUSES as STATUSES
 from .history import History as History
 from .incident_export import TIMELINE_FORMATS as TIMELINE_FORMATS
-from .inspection import WITHHELD as WITHHELD, safe_details as safe_details, safe_overview as safe_overview
+from .inspection import (
+    WITHHELD as WITHHELD,
+    safe_details as safe_details,
+    safe_overview as safe_overview,
+    safe_warnings as safe_warnings,
+)
 from .last_time import Index as Index, LastTime as LastTime, Past as Past
 from .lookup import Named as Named, locate as locate
 from .result import Report as Report, Row as Row

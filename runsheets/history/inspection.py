@@ -96,7 +96,16 @@ def inspect(run: StoredRun, query: str | None) -> Report:
         "events" if query is None else "matches": [humanize.clip(line) for line in shown],
         "withheld": list(WITHHELD),
     }
-    return Report(data, tally(len(lines), len(shown)), run.warnings)
+    return Report(data, tally(len(lines), len(shown)), safe_warnings(run))
+
+
+def safe_warnings(run: StoredRun) -> list[str]:
+    """One about lost output begins with its execution's label, which has the target's name."""
+    warnings = run.warnings
+    for each in (each for each in run.state.executions.values() if each.details.incomplete):
+        said = each.details.missing_output
+        warnings = [f"{each.block_id}: {said}" if one == f"{each.label}: {said}" else one for one in warnings]
+    return warnings
 
 
 def safe_overview(row: Row) -> Row:

@@ -18,6 +18,7 @@ TEXT = 12_000  # Characters, of one page of a runbook or of a block's output.
 
 # The assistant passes these back, so a short secret that happens to be in one must not spoil it.
 _IDS = ("run", "runbook", "version", "step", "block", "id", "cursor")
+_VALUES = ("inputs", "filled", "values")  # An author chose their keys, so an `id` in one is no id of ours.
 _SIZES = ((200, 2000), (100, 500), (50, 200), (20, 200), (10, 100), (4, 100), (2, 50))  # Rows and characters.
 
 
@@ -53,7 +54,9 @@ def _written_secrets(runbook: Runbook) -> Iterator[tuple[str, str]]:
     for declared in runbook.inputs:
         name = declared.name
         preset = (each.inputs.get(name) for each in runbook.environments.values())
-        for value in filter(None, (declared.default, os.environ.get(name), *preset)):
+        for value in filter(
+            None, (declared.default, *(declared.choices or ()), os.environ.get(name), *preset)
+        ):
             if declared.secret or is_secret(name, value):
                 yield name, value
 
@@ -84,7 +87,10 @@ def render(data: Data, redact: Callable[[str], str]) -> str:
 
 def _clean(value: Any, redact: Callable[[str], str], key: str = "") -> Any:
     if isinstance(value, Mapping):
-        return {ansi.visible(name): _clean(each, redact, name) for name, each in value.items()}
+        return {
+            ansi.visible(name): _clean(each, redact, "" if key in _VALUES else name)
+            for name, each in value.items()
+        }
     if isinstance(value, list | tuple):
         return [_clean(each, redact) for each in value]
     if isinstance(value, str):

@@ -1,14 +1,16 @@
 """The tools that read the records of runs."""
 
+import contextlib
+from dataclasses import replace
 from typing import Annotated
 
 from pydantic import Field
 
 from runsheets.engine import MASK
 from runsheets.errors import RecordError
-from runsheets.history import WITHHELD, History, Report, StoredRun, safe_details, safe_overview
+from runsheets.history import WITHHELD, History, Report, StoredRun, safe_details, safe_overview, safe_warnings
 from runsheets.mcp.answers import TEXT, UNTRUSTED, Data, Redactor
-from runsheets.record import VERDICTS
+from runsheets.record import VERDICTS, RunRecord
 from runsheets.redact import is_secret
 
 RunName = Annotated[str, Field(description="As list_runs gives it, or `latest`. It is not a path.")]
@@ -28,15 +30,19 @@ class RecordTools:
     ) -> Data:
         """List recorded runs, newest first."""
         report = self._history.list(runbook, verdict=verdict, since=since, limit=limit, cursor=cursor)
-        rows = report.data if self._allow_output else [*map(safe_overview, report.data)]
-        return self._answer({"runs": rows}, report)
+        if not self._allow_output:
+            return self._answer({"runs": [*map(safe_overview, report.data)]}, report)
+        for row in report.data:  # A verdict's reasons quote values.
+            with contextlib.suppress(RecordError):
+                self._read(RunRecord.load(self._history.root / row["run"]))
+        return self._answer({"runs": report.data}, report)
 
     def show_run(self, run: RunName) -> Data:
         """Show a run's verdict, and how each step and each execution went."""
         stored = self._stored(run)
         report = self._history.show(stored.record.dir)
         if not self._allow_output:
-            return self._answer(safe_details(report.data), report)
+            return self._answer(safe_details(report.data), replace(report, warnings=safe_warnings(stored)))
         data = {key: value for key, value in report.data.items() if key != "dir"}
         inputs = {
             name: MASK if is_secret(name, text) else text for name, text in stored.record.inputs.items()
@@ -76,7 +82,10 @@ class RecordTools:
     def _stored(self, run: str) -> StoredRun:
         if run in ("current", "previous"):  # These may lead out of the runs directory.
             raise RecordError(f"`{run}` is only for a block's own use; try `latest`")
-        stored = StoredRun(self._history.find(run))
+        return self._read(self._history.find(run))
+
+    def _read(self, record: RunRecord) -> StoredRun:
+        stored = StoredRun(record)
         for each in (stored.opening, *stored.record.events, stored.record.data):
             self._redact.add_inputs(each.get("inputs") or {})
         return stored

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated
 
 from pydantic import Field
@@ -92,9 +93,11 @@ class RunbookTools:
         runbooks, library = self._workspace.runbooks(), self._workspace.library
         found: list[tuple[Runbook, list[str]]] = [(each, []) for each in runbooks]
         if query.strip():
+            # Again without secrets: a query could test the start of one, and an excerpt could cut one in two.
+            redacted = [self._redacted(each.runbook) for each in search_runbooks(runbooks, query)]
             found = [
                 (each.runbook, ["".join(part.text for part in one.parts) for one in each.snippets])
-                for each in search_runbooks(runbooks, query)
+                for each in search_runbooks(redacted, query)
             ]
         rows = [
             {"runbook": each.slug, "title": each.title, "when_to_use": each.when_to_use, "matches": matches}
@@ -104,6 +107,29 @@ class RunbookTools:
         pages = max(-(-len(found) // _RESULTS), 1)
         counts = {"found": len(found), "page": page, "pages": pages}
         return {"notice": UNTRUSTED, "runbooks": rows, **counts, "do_not_load": broken}
+
+    def _redacted(self, runbook: Runbook) -> Runbook:
+        """A copy, with no secret in any text that a search reads."""
+        redact = self._redact
+
+        def step(each: Step) -> Step:
+            parts = tuple(map(step, each.parts))
+            return replace(each, title=redact(each.title), body=redact(each.body), parts=parts)
+
+        return replace(
+            runbook,
+            title=redact(runbook.title),
+            when_to_use=redact(runbook.when_to_use or "") or None,
+            blast_radius=redact(runbook.blast_radius or ""),
+            escalation=redact(runbook.escalation or ""),
+            prerequisites=tuple(map(redact, runbook.prerequisites)),
+            tags=tuple(map(redact, runbook.tags)),
+            inputs=tuple(replace(each, prompt=redact(each.prompt)) for each in runbook.inputs),
+            landing=step(runbook.landing),
+            steps=tuple(map(step, runbook.steps)),
+            verify=runbook.verify and step(runbook.verify),
+            rollback=runbook.rollback and step(runbook.rollback),
+        )
 
     def read_runbook(
         self,

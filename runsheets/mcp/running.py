@@ -16,6 +16,8 @@ from runsheets.mcp.runbooks import EnvironmentName, Inputs, Slug, check_given, d
 Seconds = Annotated[float, Field(ge=0, le=50, description="How long to wait for news.")]
 
 _ON_THE_PAGE = "Tell the person to go to the runsheets page. Its link is for them alone: do not look for it."
+_NOT_KEPT = "The inputs that you gave were not kept. Tell the person which values to enter."
+_NOT_ALONE = "Someone else was running this runbook when the run opened. Ask the person before you walk it."
 
 
 class Page(NamedTuple):
@@ -58,7 +60,7 @@ class RunTools:
                     raise
                 self._workspace.ask_to_open(found)
                 self._page.call_person()
-                return self._awaited(found.slug)
+                return self._awaited(found.slug) | ({"warning": _NOT_KEPT} if given else {})
         if session.redact(why.strip()) != session.record.why:  # A run has its session's reason.
             run.note(f"opened for: {why}", by=self._assistant)
         return self._state(run)
@@ -200,6 +202,8 @@ class RunTools:
             "steps": [{"step": step.slug, "state": run.step_state(step)} for step in run.runbook.steps],
             "running": list(dict.fromkeys(each.block_id for each in run.active_executions())),
         }
+        if run.others and not walk:
+            data |= {"warning": _NOT_ALONE, "other_runs": [each.run for each in run.others]}
         if result:
             data["outcome"] = result.outcome
         elif question:

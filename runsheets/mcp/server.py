@@ -37,10 +37,11 @@ _RUNNING = (
 class _Server(MCPServer[None]):
     async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
         """The package drops an unknown argument, so a misspelt `inputs` would mean the defaults."""
-        for tool in (each for each in await self.list_tools() if each.name == name):
-            known = tool.input_schema["properties"]
-            if unknown := [each for each in arguments if each not in known]:
-                raise ToolError(f"{name} has no argument {humanize.some(unknown)}; it has {', '.join(known)}")
+        tools = {each.name: each.input_schema["properties"] for each in await self.list_tools()}
+        if (known := tools.get(name)) is None:
+            raise ToolError(f"Unknown tool: {humanize.clip(name, 200)}")
+        if unknown := [each for each in arguments if each not in known]:
+            raise ToolError(f"{name} has no argument {humanize.some(unknown)}; it has {', '.join(known)}")
         return await super().call_tool(name, arguments, context)
 
 

@@ -72,6 +72,7 @@ def test_every_answer_is_bounded(job, library, root):
         assert assistant.call("show_run", run="latest")["left_out"] >= 400
         assert not assistant.call("read_output", run="latest")["is_whole"]
         assert "256 KiB" in assistant.call("lint_draft", text="x" * (limits.DRAFT + 1))["error"]
+        assistant.refused("x" * limits.ANSWER)
         sizes = [len(json.loads(each)["content"][0]["text"].encode()) for each in assistant.heard]
     assert max(sizes) <= limits.ANSWER
 
@@ -195,6 +196,45 @@ def test_allow_output_shows_all_but_what_looks_secret(recorded, library, root):
         assert assistant.call("read_output", run="latest")["text"] == "the-output [redacted API_TOKEN]\n"
         assert assistant.call("show_run", run="latest")["inputs"]["API_TOKEN"] == "[secret]"
         assert [word for word in (*PRIVATE, "4471") if word not in "".join(assistant.heard)] == ["4471"]
+
+
+def test_a_warning_of_lost_output_names_no_target(job, library, root):
+    body = '## Go\n<!-- each: "ITEM in the-item" -->\n```bash run\nyes | head -c 4000000\n```\n'
+    with Session(engineer="on-call", why="a test", runs_root=root, max_output=2 * limits.MIB) as session:
+        session.open(job(body)).walk()
+    with connected(library, root) as assistant:
+        for tool in ("show_run", "inspect_run"):
+            (warning,) = assistant.call(tool, run="latest")["warnings"]
+            assert warning.startswith("010-go-1: ")
+            assert warning.endswith("could not be stored")
+
+
+def test_an_input_that_looks_secret_is_masked_inside_other_values(job, library, root):
+    runbook = job("## Go\n```bash run\ntest $id = b\n```\n", "inputs: [{name: API_TOKEN}, {name: id}]")
+    with Session(engineer="on-call", why="a test", runs_root=root) as session:
+        run = session.open(runbook, {"API_TOKEN": "undeclared-4471", "id": "a:undeclared-4471"})
+        for value in ("b", "c:undeclared-4471"):
+            run.execute("010-go-1").wait()
+            run.change_inputs({"API_TOKEN": "undeclared-4471", "id": value})
+    with connected(library, root, "--allow-output") as assistant:
+        assert "id=a:[redacted API_TOKEN]" in assistant.call("list_runs")["runs"][0]["reasons"][0]
+        assert assistant.call("show_run", run="latest")["inputs"]["id"] == "c:[redacted API_TOKEN]"
+
+
+def test_a_search_gives_away_no_part_of_a_secret(job, library, root):
+    secret = "open-sesame-77-and-more"
+    text = f"needle {'x' * 105} {secret}"
+    inputs = f"inputs: [{{name: KEY, secret: true, default: {secret}, prompt: {text}}}]"
+    about = f"when_to_use: {text}\nblast_radius: {text}\nescalation: {text}\nprerequisites: [{text}]"
+    job(f"{text}\n## Go\n{text}\n## Verify\n{text}\n## Rollback\n{text}\n", f"{inputs}\n{about}")
+    job(f"## Go\n{text}\n", name="inner")
+    job("## Go\n<!-- include: inner.md -->\n", name="outer")
+    job(HELLO, "inputs: [{name: API_TOKEN, default: a, choices: [open-the-other-one]}]", name="chosen")
+    with connected(library, root) as assistant:
+        assert assistant.call("search_runbooks", query="needle")["found"] == 3
+        assert assistant.call("search_runbooks", query=secret[:7])["found"] == 0
+        assert "must be one of [redacted" in assistant.call("read_runbook", runbook="chosen")["warnings"][0]
+        assert "open-" not in "".join(assistant.heard)
 
 
 def test_without_the_extra_the_error_says_what_to_install():

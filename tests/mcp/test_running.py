@@ -3,7 +3,7 @@
 import base64
 import re
 
-from runsheets import History
+from runsheets import History, Session
 from tests.mcp.client import RUNNING, connected, walk_on
 from tests.support import entries, runsheets, until, write
 
@@ -135,7 +135,7 @@ def test_the_person_gives_a_secret_a_code_and_a_sign_off_and_none_reaches_the_as
 
 def test_a_protected_environment_waits_to_be_opened_and_before_each_step(job, library, root):
     front = """
-        inputs: [{name: HOST}]
+        inputs: [{name: HOST}, {name: SIZE, default: 1}]
         environments: {staging: {inputs: {HOST: a}}, live: {protected: true, inputs: {HOST: b}}}
     """
     version = job(HELLO + HELLO.replace("Go", "Again"), front).version
@@ -144,7 +144,8 @@ def test_a_protected_environment_waits_to_be_opened_and_before_each_step(job, li
         assert "needs an environment" in assistant.refused("open_run", **arguments)
         refusal = assistant.refused("open_run", **arguments, environment="staging", inputs={"HOST": "b"})
         assert "which an environment sets" in refusal
-        assert assistant.call("open_run", **arguments, environment="live")["waiting"]["kind"] == "protected"
+        asked = assistant.call("open_run", **arguments, environment="live", inputs={"SIZE": "2"})
+        assert (asked["waiting"]["kind"], "were not kept" in asked["warning"]) == ("protected", True)
         assert assistant.call("wait_for_run", runbook="job", wait=0)["run"] is None
         assert "no open run" in assistant.refused("walk_run", runbook="job", version=version)
         page = assistant.page()
@@ -173,6 +174,16 @@ def test_approval_takes_the_person_and_then_a_second_one(job, library, root):
         assert runsheets(*approve, "on-call").returncode == 1
         assert runsheets(*approve, "dba").returncode == 0
         assert assistant.wait("walk_ended")["outcome"] == "finished"
+
+
+def test_it_is_told_that_someone_else_is_running_the_runbook(job, library, root):
+    with Session(engineer="the-person", why="the-reason", runs_root=root) as session:
+        other = session.open(job(HELLO))
+        with connected(library, root, *RUNNING) as assistant:
+            opened = assistant.call("open_run", runbook="job", why="INC-1")
+    assert opened["other_runs"] == [f"job/{other.record.id}"]
+    assert "Someone else" in opened["warning"]
+    assert not re.search("the-person|the-reason", "".join(assistant.heard))
 
 
 def test_an_adopted_block_waits_for_review(library, root):
