@@ -132,12 +132,15 @@ class BlockWalk(GivingUp):
             return False
         if planned.inherited or (planned.step.slug in self._repeat and not is_new):
             return False
+
+        def why_not_kept() -> str:
+            return self._state.tracker.out_of_date(last) or self._run.ran_otherwise(block) or ""
+
         while True:
-            reason = self._state.tracker.out_of_date(last) or self._run.ran_otherwise(block) or ""
-            choices = ("run",) if reason else ("keep", "run")
+            choices = ("run",) if (reason := why_not_kept()) else ("keep", "run")
             if (yield from self._ask(Question("again", planned, choices, block, reason))).choice == "run":
                 return False
-            if not self._state.tracker.out_of_date(last):  # It may be so by now.
+            if not why_not_kept():  # There may be a reason by now.
                 return True
 
     def _start(self, planned: PlannedStep, block: Block, answers: dict[str, Answer]) -> Updates[Execution]:

@@ -319,6 +319,15 @@ def test_a_block_that_leaves_its_shell_halfway_is_not_sent(hosts, adopt):
     assert "on=" not in native(run)
 
 
+def test_a_result_is_not_kept_if_the_place_was_changed_while_that_was_asked(hosts, adopt):
+    run = adopt(shell("true"))
+    agreed(run, 1)
+    assert until_needed(walk := start(run)).choices == ("keep", "run")
+    run.choose_place("010-go-1", "ssh:db-1")
+    answer(walk, "again", "keep")
+    assert (until_needed(walk).choices, run.record.steps) == (("run",), {})
+
+
 def test_a_result_in_another_place_is_not_kept_and_a_resume_recalls_the_place(hosts, adopt, session):
     run = adopt(shell("true"))
     agreed(run, 1)
