@@ -135,13 +135,18 @@ def preview(
     given = [*values, *variables.captured]
     used |= {name: shown(name) for name in (*given, *exported) if name in words}
     others = {name: shown(name) for name in given if name not in used and name not in blank}
-    for name, value in _bound(runbook, block, values, variables, target or f"${TARGET}").items():
+    bound = _bound(runbook, block, values, variables, target or f"${TARGET}")
+    for name, value in bound.items():
         is_mentioned = name in words or name in block.referenced_variables
         used.pop(name, None)
         others.pop(name, None)
         if value is not None:
             hidden = value and any(each.input.secret and each.input.name == name for each in block.bindings)
             (used if is_mentioned else others)[name] = inputs.MASK if hidden else variables.shown(name, value)
+    if block.is_remote:
+        own = {name: value for name, value in bound.items() if value is not None}
+        sent = _sent(runbook, block, values | variables.captured | own, variables)
+        others = {name: text for name, text in others.items() if name in sent}
     unfilled = []
     for placeholder in block.placeholders:
         if value := variables.filled.get(placeholder.name, ""):

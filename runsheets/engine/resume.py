@@ -19,7 +19,7 @@ from runsheets.errors import InputError, RecordError, RunError
 from runsheets.record import finding, layout
 from runsheets.record.entries import Origin, VariableChanges
 from runsheets.record.outline import outline_of
-from runsheets.record.people import assistant_for, is_assistant
+from runsheets.record.people import names_in
 from runsheets.record.run import RunRecord
 from runsheets.record.session import SessionRecord, run_is_live
 from runsheets.record.state import RunState
@@ -36,7 +36,7 @@ class Resumption:
 
     record: RunRecord
     state: RunState  # Of that run, against the runbook and the inputs of the new one.
-    engineer: str | None
+    people: list[str]  # Who acted in it.
     inputs: dict[str, str]  # The plain ones that come back.
     secrets: list[str]  # Inputs that must be given again.
     values: dict[str, str] = field(repr=False)  # All the inputs of the new run.
@@ -216,13 +216,11 @@ def _plan(
     undone_by = _rolled_back_apart(runs, runbook, record, tracker)
     _mark_preamble(tracker, tracker.steps[runbook.landing.slug], known if record.journal else None)
 
-    session = SessionRecord.find(runs.root, record.session)
-    engineer = record.opening["engineer"] if record.opening else session.engineer if session else None
-    if engineer and record.opening and is_assistant(record.opening.get("by")):
-        engineer = assistant_for(engineer)
-    plan = Resumption(
-        record, state, engineer, restored, [name for name in declared if name in secret], values
-    )
+    if record.journal:
+        people = names_in(record.journal.entries)
+    else:
+        people = [session.engineer] if (session := SessionRecord.find(runs.root, record.session)) else []
+    plan = Resumption(record, state, people, restored, [name for name in declared if name in secret], values)
     _drop_values_of_other_inputs(tracker, variables)
     for step in (runbook.landing, *runbook.steps):
         tracked = tracker.steps[step.slug]

@@ -13,7 +13,7 @@ from runsheets.errors import RecordError
 from runsheets.history.filters import RunFilter
 from runsheets.history.lookup import zone_named
 from runsheets.history.stored import NOT_APPLICABLE, StoredRun, seconds, session_of, why_of
-from runsheets.history.transcript import Item, Part, parts_for
+from runsheets.history.transcript import Item, Part, groups_of, parts_for
 from runsheets.record import layout
 from runsheets.record.execution import ExecutionRecord
 from runsheets.record.gem import Event, time_of
@@ -145,7 +145,7 @@ def _opening(run: StoredRun, numbers: dict[str, int]) -> str:
     text += f" in {run.environment}" if run.environment else ""
     if earlier := run.resumes:
         text += f", going on from run {numbers.get(earlier, earlier)}"
-    inputs = _pairs(run.opening.get("inputs", {}))
+    inputs = _pairs({name: value for name, value in run.opening.get("inputs", {}).items() if value})
     return f"{text}, with {inputs}" if inputs else text
 
 
@@ -157,7 +157,8 @@ def _line(run: StoredRun, number: int, item: Item) -> Line:
     event, execution = item.event, item.execution
     line = Line(time_of(event), None if "scope" in event else number, item.by, _words(item))
     if execution is None and not item.groups:
-        return replace(line, note=str(event.get("note") or ""))
+        note = str(event.get("note") or "")
+        return replace(line, note=note.removeprefix(f"{NOT_APPLICABLE}: ") if "when" in event else note)
     outcomes = [*_outcomes(run, item)]
     if execution is None:
         return replace(line, outcomes=outcomes)
@@ -193,6 +194,9 @@ def _outcomes(run: StoredRun, item: Item) -> Iterator[Outcome]:
         execution, took = item.execution, humanize.span(seconds(item.execution.duration))
         text = run.state.outcome(execution) + (took and f", after {took}")
         yield _outcome(run.state.result(execution), text, execution)
+    if not item.unplanned:  # The output of those that passed is not shown, so it does not set them apart.
+        passed = (each for each in groups_of(item.attempts, by_output=False) if each.alike.first.passed)
+        item = replace(item, groups=[*(each for each in item.groups if not each.alike.first.passed), *passed])
     for group in item.groups[:_GROUPS]:
         first = group.alike.first
         text = f"{group.names}: {first.outcome}{group.remarks and f' ({group.remarks})'}"

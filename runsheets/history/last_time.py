@@ -38,7 +38,7 @@ class Sketch(NamedTuple):
 class Summary(NamedTuple):
     verdict: Verdict
     status: str
-    engineer: str | None
+    people: list[str]
     end: datetime
 
     @property
@@ -84,12 +84,8 @@ class PastRun:
     @cached_property
     def summary(self) -> Summary:
         if stored := self._stored():
-            return Summary(stored.verdict, stored.status, stored.engineer, stored.end)
-        return Summary(Verdict("unknown", ["the record cannot be read"]), UNAVAILABLE, None, self.started_at)
-
-    @property
-    def engineer(self) -> str | None:
-        return self.summary.engineer
+            return Summary(stored.verdict, stored.status, stored.people, stored.end)
+        return Summary(Verdict("unknown", ["the record cannot be read"]), UNAVAILABLE, [], self.started_at)
 
     def tries(self, version: str, outline: Callable[[], list[StepOutline]]) -> dict[str, list[LastTime]]:
         """What it did with each block, newest first, by the block's id in that version of the runbook."""
@@ -104,17 +100,17 @@ class PastRun:
                     ]
                     if on_targets := [each for each in block.latest(tracker.run) if each.target]:
                         own = sorted([*own, _typical(on_targets)], key=lambda each: -each.order)
-                    tries[id] = [*map(self._try, own)]
+                    tries[id] = [self._try(each, stored.author(each.entry)) for each in own]
             self._tries = version, tries
         return tries
 
-    def _try(self, attempt: Attempt) -> LastTime:
+    def _try(self, attempt: Attempt, by: str | None) -> LastTime:
         execution, at = attempt.execution, time_of(attempt.entry)
         if not attempt.passed or (execution and not execution.ended):
-            return LastTime(self, at, "tried", attempt.code)
+            return LastTime(self, at, by, "tried", attempt.code, target=attempt.target)
         outcome, ended = ("succeeded", execution.finished_at or at) if execution else ("confirmed", at)
         changed = attempt.code.differs(attempt.block.code)
-        return LastTime(self, ended, outcome, attempt.code, execution, changed=changed)
+        return LastTime(self, ended, by, outcome, attempt.code, execution, changed=changed)
 
 
 def _typical(attempts: list[Attempt]) -> Attempt:
@@ -132,11 +128,13 @@ class LastTime:
 
     run: PastRun
     at: datetime
+    by: str | None
     outcome: str  # succeeded, confirmed or tried
     code: Code
     execution: ExecutionRecord | None = None
     usual_seconds: float | None = None
     changed: bool = False  # Whether its code has changed since.
+    target: str | None = None  # One on which a try did not succeed.
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from runsheets.record import finding, layout
 from runsheets.record.entries import Entry, Open, Version
 from runsheets.record.execution import ExecutionRecord
 from runsheets.record.gem import Event
-from runsheets.record.people import People, author_of, is_assistant
+from runsheets.record.people import author_of, is_assistant, names_in
 from runsheets.record.run import RunRecord
 from runsheets.record.session import SessionRecord, run_is_live
 from runsheets.record.tracked import Attempt, TrackedBlock, TrackedRun, TrackedStep
@@ -194,10 +194,7 @@ class StoredRun:
     @cached_property
     def people(self) -> list[str]:
         """Whoever opened the run, and then each other who acted in it. Not those of a run that it resumes."""
-        people = People()
-        for entry in self.entries:
-            people.note_who(entry)
-        return people.names or [*filter(None, [self.engineer])]
+        return names_in(self.entries) or [*filter(None, [self.engineer])]
 
     @property
     def assisted(self) -> bool:

@@ -59,7 +59,8 @@ class Item:
     execution: ExecutionRecord | None = None
     attempt: Attempt | None = None  # Its execution or confirmation, as the verdict counts it.
     moved_to: str | None = None  # The id that an edit has given its block since.
-    groups: list[Group] = field(default_factory=list)  # Of a block with targets. The rest is of its first.
+    attempts: list[Attempt] = field(default_factory=list)  # On targets. The rest is of the first of them.
+    groups: list[Group] = field(default_factory=list)  # The same attempts, folded.
     description: str | None = None  # For an event that needs no more than a line of plain text.
     shared: bool = False  # Its run had more than one person.
     helped: list[str] = field(default_factory=list)  # As in `stopped by dba`, in a shared run.
@@ -143,7 +144,8 @@ def _folded(run: StoredRun, items: Iterable[Item]) -> list[Item]:
     acks = {id(each.entry): each for step in run.steps for each in step.acks}
     kept: list[Item] = []
     rolls: list[list[tuple[Item, list[Attempt]]]] = []
-    blocks: dict[Hashable, list[Attempt]] = {}
+    blocks: dict[Hashable, int] = {}  # The place of each one's latest item in the roll.
+    reached: dict[str, int] = {}  # And of each target's.
     step = None
     for item in items:
         event = item.event
@@ -154,20 +156,23 @@ def _folded(run: StoredRun, items: Iterable[Item]) -> list[Item]:
             step = step if event["type"] in ("note", "skip", *people.ENTRY_TYPES) else None
             continue
         if attempt.block.step is not step:
-            step, blocks = attempt.block.step, {}
+            step, blocks, reached = attempt.block.step, {}, {}
             rolls.append([])
         key = (attempt.block, item.by, *map(attempt.entry.get, ("cmd_sha256", "confirmed")))
-        if key not in blocks:
-            item.event = attempt.entry
+        # After a retry, an earlier item would have a host restarted before it was drained.
+        if blocks.get(key, -1) < reached.get(attempt.target, 0):
+            item.event, blocks[key] = attempt.entry, len(rolls[-1])
             kept.append(item)
-            rolls[-1].append((item, blocks.setdefault(key, [])))
-        blocks[key].append(attempt)
+            rolls[-1].append((item, []))
+        reached[attempt.target] = blocks[key]
+        rolls[-1][blocks[key]][1].append(attempt)
     for roll in rolls:
         # Targets start their first block in the list's order, and later ones as they get to them.
         names = dict.fromkeys(each.target for _, attempts in roll for each in attempts)
         places = {name: place for place, name in enumerate(names)}
         for item, attempts in roll:
-            item.groups = _groups(sorted(attempts, key=lambda each: places[each.target]))
+            item.attempts = sorted(attempts, key=lambda each: places[each.target])
+            item.groups = groups_of(item.attempts)
     if run.is_shared:
         _add_help(run, kept)
     return kept
@@ -179,15 +184,15 @@ def _add_help(run: StoredRun, items: list[Item]) -> None:
         if entry["type"] in _HELP and (name := run.author(entry)):
             helped[entry.get("execution")].append(f"{_HELP[entry['type']]} {name}")
     for item in items:
-        executions = [item.execution, *(each.execution for one in item.groups for each in one.alike.attempts)]
+        executions = [item.execution, *(each.execution for each in item.attempts)]
         item.helped = [*dict.fromkeys(text for each in executions if each for text in helped[each.id])]
 
 
-def _groups(attempts: list[Attempt]) -> list[Group]:
+def groups_of(attempts: list[Attempt], *, by_output: bool = True) -> list[Group]:
     last = {each.target: each for each in attempts}
     earlier = (each for each in attempts if each is not last[each.target])
-    groups = [Group(each, False) for each in fold_attempts(last.values())]
-    groups += [Group(each, True) for each in fold_attempts(earlier)]
+    groups = [Group(each, False) for each in fold_attempts(last.values(), by_output=by_output)]
+    groups += [Group(each, True) for each in fold_attempts(earlier, by_output=by_output)]
     return sorted(groups, key=lambda each: each.alike.first.passed)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Literal
@@ -33,6 +33,14 @@ def assistant_for(name: str) -> str:
 def author_of(by: Mapping[str, object]) -> str:
     """Who took an action, as every view of the record names them."""
     return assistant_for(str(by["name"])) if is_assistant(by) else str(by["name"])
+
+
+def names_in(entries: Iterable[Mapping[str, object]]) -> list[str]:
+    """Whoever opened a run, and then each other who acted in it."""
+    people = People()
+    for entry in entries:
+        people.note_who(dict(entry))
+    return people.names
 
 
 def _folded(name: str) -> str:

@@ -67,6 +67,21 @@ def test_a_second_person_refuses_and_then_approves_what_they_are_shown(job, visi
         expect(output(block(page, "010-drop-1"))).to_have_text("dropped shop")
 
 
+def test_on_a_phone_nothing_covers_the_request_and_no_question_is_for_the_approver(job, visit, invite):
+    server = job(DROP.replace("bash run", "bash destructive"), INPUTS)
+    owner = visit(server, "/steps/010-drop")
+    dba = invite(owner, "dba", "Approve")
+    dba.set_viewport_size({"width": 390, "height": 500})
+    button(owner, "Run step").click()
+    dba.locator(".region-calls").get_by_role("link", name="Drop").click()
+    button(dba, "Approve").scroll_into_view_if_needed()
+    expect(dba.locator(".region-calls")).not_to_be_in_viewport()
+    expect(dba.get_by_role("link", name="Session")).to_be_in_viewport(ratio=1)
+    button(dba, "Approve").click()
+    expect(owner.locator(".walk")).to_contain_text("waiting for you")
+    expect(dba.locator(".walk")).to_contain_text("waiting for an operator")
+
+
 def test_the_page_follows_a_walk_while_it_offers_a_handover(job, visit, invite):
     owner = visit(job(f"{step('true')}\n{DROP}", INPUTS), "/")
     invite(owner, "next", "Operate")

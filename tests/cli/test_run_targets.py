@@ -41,6 +41,12 @@ def test_shows_the_list_the_output_by_target_and_a_recap(job):
     assert ran(job.dir) == ["web1", "web2", "web2", "web3"]
 
 
+def test_a_block_that_runs_here_is_not_said_to_run_on_the_targets(job):
+    rolling(job, fence("true", "bash run on=local"), "true", names="web1")
+    started = re.findall("^-> (.*): true", job.run().stdout, re.MULTILINE)
+    assert started == ["010-roll-1 here, for each of web", "010-roll-2 on web"]
+
+
 def test_a_dry_run_names_the_targets_and_reaches_none(job):
     rolling(job, fence(LOG, "bash destructive"), attributes="on: web, batch: 50%")
     plan = job.run("--dry-run").stdout

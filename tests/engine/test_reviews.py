@@ -322,7 +322,8 @@ def test_a_block_that_leaves_its_shell_halfway_is_not_sent(hosts, adopt):
 def test_a_result_is_not_kept_if_the_place_was_changed_while_that_was_asked(hosts, adopt):
     run = adopt(shell("true"))
     agreed(run, 1)
-    assert until_needed(walk := start(run)).choices == ("keep", "run")
+    walk = start(run)
+    assert until_needed(walk).choices == ("keep", "run")
     run.choose_place("010-go-1", "ssh:db-1")
     answer(walk, "again", "keep")
     assert (until_needed(walk).choices, run.record.steps) == (("run",), {})

@@ -320,6 +320,17 @@ def test_only_what_a_target_needs_is_sent(session, book, tmp_path, monkeypatch):
     assert b"hush-" not in stored(session.root)
 
 
+def test_a_preview_lists_only_the_values_that_the_target_gets(session, book):
+    front = "inputs: [{name: A, default: a}, {name: KEPT, secret: true}, {name: SENT, secret: true}]"
+    blocks = "env | cut -d= -f1", fence("true", "bash run on=local")
+    runbook = book(*blocks, names="web1", front=front, more=", send: [SENT]")
+    run = session.open(runbook, {"KEPT": "hush-hush-1", "SENT": "hush-hush-2"})
+    there, here = (set(run.preview(block).others) for block in runbook.steps[0].blocks)
+    assert run.walk().ok
+    assert there == here & set(run.latest("010-roll-1", "web1").output().split()) == {"A", "SENT"}
+    assert "KEPT" in here
+
+
 def test_a_secret_captured_on_each_target_is_in_no_file(session, book, tmp_path):
     blocks = (
         fence("echo hush-$TARGET-$((6 * 7))", "bash run capture-secret=K"),

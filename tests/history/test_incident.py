@@ -168,6 +168,20 @@ def test_targets_that_went_the_same_way_are_one_result(root, tmp_path):
     assert all(text.index("web4: exit") < text.index("web[1-3]: ok") for text in texts(root))
 
 
+def test_each_target_keeps_its_order_after_a_retry_and_passes_are_one_result(root, tmp_path):
+    body = ROLL.replace("batch: all, max_failures: 9", "batch: 1").replace("drained", "drained $TARGET")
+    (broken := tmp_path / "broken-web1").touch()
+    with Session(engineer="oncall", why="INC-206", runs_root=root) as session:
+        (run := session.open(runbook_from(tmp_path, body, fleet(tmp_path, "web[1-4]")))).walk()
+        broken.unlink()
+        run.execute_command("true").wait()
+        assert run.walk().ok
+    for text in texts(root):
+        after_the_retry = text.partition("ran an unplanned command")[2]
+        order = re.findall(r"echo (drained|restarted).*?(web\S+): ok", after_the_retry)
+        assert order == [("restarted", "web1"), ("drained", "web[2-4]"), ("restarted", "web[2-4]")]
+
+
 def test_damaged_records_are_named(root):
     runs = [work(root, "INC-206", body=one_block(f"echo {word}")) for word in ("one", "two", "three")]
     (runs[0].record.dir / "run.json").write_text("{")

@@ -28,7 +28,7 @@ def test_the_last_success_is_one_that_matched_and_survives_renumbering(tmp_path,
     work(root, runbook, "night shift", "no")
     past = Index(root).past(runbook)
     last = past.of_block(runbook.find_block("010-check-1"))
-    assert (last.outcome, last.run.engineer, last.execution.output(), last.changed) == (
+    assert (last.outcome, last.by, last.execution.output(), last.changed) == (
         "succeeded",
         "day shift",
         "yes",

@@ -157,6 +157,21 @@ def test_a_run_is_handed_only_to_someone_who_can_operate_and_its_block_goes_on(j
     assert server.wait(execution)["success"]
 
 
+def test_whoever_resumes_is_told_who_had_the_run_and_what_they_left(job):
+    server = job(BODY, "", "--commands")
+    with server.colleague("next", "operate") as colleague:
+        server.post("/run/handover", to="next", note="<b>the lock is cleared</b>")
+        colleague.start("010-go-1")
+        assert colleague.post("/run/commands", code="true").is_success
+    server.post("/run/finish")
+    overview, page = (server.get(path).text for path in ("/", f"/runs/{journal(server)[0]['id']}/resume"))
+    for text in (overview, page):
+        assert re.search("on-call, next(?s:.*)over to next(?s:.*)&lt;b&gt;the lock is cleared", text)
+    assert "1 unplanned command, which a resume does not repeat" in page
+    server.post("/run/resume")
+    assert re.findall(r"Last tried .*?</a> by (\w+)", server.get("/steps/010-go").text) == ["next"]
+
+
 def test_the_page_says_who_else_is_running_it_and_exclusive_refuses(job):
     first = job(BODY, "exclusive: true")
     second = job(BODY, "exclusive: true", opened=False)

@@ -44,7 +44,7 @@ def show_others(screen: Screen, others: Sequence[OtherRun]) -> None:
 
 
 def show_resumption(screen: Screen, resumption: Resumption) -> None:
-    who = f" by {resumption.engineer}" if resumption.engineer else ""
+    who = f" by {', '.join(resumption.people)}" if resumption.people else ""
     age = humanize.span(resumption.age.total_seconds(), whole=True)
     screen.say(f"Resuming run {resumption.record.id}{who}, last active {age} ago", bold=True)
     show_values(screen, "Its inputs", resumption.inputs)
@@ -152,7 +152,7 @@ def show_text(screen: Screen, step: Step) -> None:
 
 def glimpse(block: Block) -> str:
     first, *rest = block.code.strip().split("\n")
-    where = f" on {block.on.text}" if block.on else ""
+    where = f" {'on' if block.is_remote else 'here, for each of'} {block.on.text}" if block.on else ""
     return f"-> {block.id}{where}: {first[:_GLIMPSE]}{' ...' if rest or len(first) > _GLIMPSE else ''}"
 
 

@@ -7,6 +7,7 @@ from runsheets import humanize
 from runsheets.engine import Execution, Run, Walk
 from runsheets.record import TrackedBlock
 from runsheets.runbook import Step
+from runsheets.web.people import Person
 from runsheets.web.render import branches, targets
 
 
@@ -69,7 +70,11 @@ def of_checks(run: Run) -> Counter[str]:
     return Counter(map(standing, filter(None, blocks)))
 
 
-def of_walk(walk: Walk, run: Run) -> State:
+def operator_to(reader: Person) -> str:
+    return "you" if reader.can("operate") else "an operator"
+
+
+def of_walk(walk: Walk, run: Run, reader: Person) -> State:
     if result := walk.result:
         if result.ok and (failures := sum(len(run.state.failures(step.slug)) for step in result.steps)):
             return State("warn", f"finished, with {humanize.count(failures, 'unresolved failure')}")
@@ -86,7 +91,7 @@ def of_walk(walk: Walk, run: Run) -> State:
         if question.kind == "failure" and question.block is None:
             count = humanize.count(len(question.names), "target")
             return State("bad", f"{count} did not pass" if question.names else "the step cannot go on")
-        return special.get(question.kind, State("warn", "waiting for you"))
+        return special.get(question.kind, State("warn", f"waiting for {operator_to(reader)}"))
     unit = "the targets under way" if targets.being_started(run) else "this block"
     doing = "cleaning up" if walk.current and walk.current.is_cleanup else "running"
     return State("busy", "stopping" if walk.stopping else f"pausing after {unit}" if walk.pausing else doing)
