@@ -168,7 +168,8 @@ def user_file() -> Path:
 
 
 def cache_dir() -> Path:
-    return absolute(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "runsheets"
+    home = os.environ.get("XDG_CACHE_HOME", "")  # The XDG specification says to ignore a relative one.
+    return absolute(home if os.path.isabs(home) else "~/.cache") / "runsheets"
 
 
 def notify_command() -> str | None:

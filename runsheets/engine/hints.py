@@ -42,14 +42,14 @@ class MissingCommands:
     def __init__(self, execution: ExecutionRecord) -> None:
         self._execution = execution
         self._names: dict[str, None] = {}
-        self._recent = b""
+        self._script, self._recent = os.fsencode(execution.cmd), b""
 
     def feed(self, data: bytes) -> None:
         data = self._recent + data
         self._recent = data[-_LONGEST_MESSAGE:]
-        if len(self._names) < _MOST_NAMES and (b".cmd:" in data or b": command not found" in data):
-            script = re.escape(os.fsencode(self._execution.cmd))
-            for found in re.finditer(_NOT_FOUND % script, data, re.VERBOSE):
+        # The longer a text is, the quicker it is to look for.
+        if len(self._names) < _MOST_NAMES and (self._script + b":" in data or b": command not found" in data):
+            for found in re.finditer(_NOT_FOUND % re.escape(self._script), data, re.VERBOSE):
                 self._names[b"".join(found.groups(b"")).decode(errors="replace")] = None
 
     def notice(self) -> str | None:

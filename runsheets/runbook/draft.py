@@ -6,12 +6,13 @@ from pathlib import Path
 from runsheets import limits
 from runsheets.errors import RunbookError
 from runsheets.runbook.assembly import Origin
+from runsheets.runbook.library import is_record
 from runsheets.runbook.load import file_stem, read_runbook
 from runsheets.runbook.model import Runbook
 from runsheets.runbook.secret_defaults import public_bytes, public_yaml
 from runsheets.runbook.stamps import Stamps
 
-_OUTSIDE = "a draft can use only files that are in the library and are not hidden"
+_OUTSIDE = "a draft can use only files that are in the library, and none that is hidden or in a record"
 
 
 def load_draft(text: str, library: Path, name: str, *, adopt: bool = False) -> Runbook:
@@ -25,6 +26,10 @@ def load_draft(text: str, library: Path, name: str, *, adopt: bool = False) -> R
     return read_runbook(Origin(path, file_stem(path.name), True, adopt), stamps)
 
 
+def _is_closed(path: Path) -> bool:
+    return path.name.startswith(".") or is_record(lambda name: os.path.lexists(path / name))
+
+
 class _DraftStamps(Stamps):
     def __init__(self, library: Path, path: str, data: bytes) -> None:
         super().__init__()
@@ -35,10 +40,10 @@ class _DraftStamps(Stamps):
 
     def may_read(self, path: str) -> bool:
         try:
-            parts = Path(os.path.realpath(path)).relative_to(self._library).parts
+            inside = Path(os.path.realpath(path)).relative_to(self._library)
         except ValueError:
             return False
-        return not any(part.startswith(".") for part in parts)
+        return not any(_is_closed(self._library / each) for each in (inside, *inside.parents) if each.name)
 
     def read(self, path: str) -> bytes:
         """Secret values are blanked, or a draft's `pattern` could be used to guess them."""

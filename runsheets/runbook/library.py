@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -195,6 +195,12 @@ def _is_directory_runbook(path: str, *, adopt: bool) -> bool:
     return not adopt or os.path.isdir(os.path.join(path, "steps"))
 
 
+def is_record(has: Callable[[str], bool]) -> bool:
+    """Whether a directory is a run's or a session's, by the files that it has."""
+    pairs = ("run.json", "run.md"), ("session.json", "session.log")
+    return has("record.jsonl") or any(all(map(has, pair)) for pair in pairs)
+
+
 def _list(listing: _Listing, ancestors: tuple[str, ...], adopt: bool) -> _Listing:
     """`ancestors` are real paths, ending with the listing's own."""
     try:
@@ -203,8 +209,8 @@ def _list(listing: _Listing, ancestors: tuple[str, ...], adopt: bool) -> _Listin
     except OSError as error:
         listing.error = f"the folder cannot be read: {cause(error)}"
         return listing
-    if "record.jsonl" in found or {"run.json", "run.md"} <= found.keys():
-        return listing  # Skip a run's record, which holds copies of a runbook.
+    if is_record(found.__contains__):
+        return listing  # A run's record holds copies of a runbook.
     if adopt:
         found.pop("node_modules", None)  # It holds thousands of third-party READMEs.
     for name, item in sorted(found.items()):

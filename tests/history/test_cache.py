@@ -187,6 +187,13 @@ def test_a_missing_home_is_not_made(root, runbook, home, monkeypatch):
     assert not (home / "absent").exists()
 
 
+def test_a_relative_cache_home_is_ignored(root, runbook, folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", "relative")
+    answers(root)
+    assert (bool(snapshot(folder)), (tmp_path / "relative").exists()) == (True, False)
+
+
 def test_it_holds_no_value_code_or_output(root, runbook, folder):
     make_run(root, one_block('echo "printed for $WHO"; false'), name="other", inputs={"WHO": "planted"})
     answers(root)

@@ -96,13 +96,14 @@ def test_a_draft_is_linted_in_its_place_and_not_saved(job, library, root):
 
 def test_a_draft_reads_nothing_outside_the_library(job, library, root, home):
     job(HELLO)
-    for folder in (library.parent, home, library / ".hidden"):
+    write(library / "runs/job/1/record.jsonl", "")
+    for folder in (library.parent, home, library / ".hidden", library / "runs/job/1/blocks"):
         write(folder / "private.md", "---\ntitle: Private\n---\n## Marker\n```bash run\nmarker_x\n```\n")
         write(folder / "private.yml", "marker: 1\n")
     (library / "link").symlink_to(home)
     approved = "## Go\n<!-- approval: true -->\n```bash run\ntrue\n```\n"
     with connected(library / "job.md", root) as assistant:
-        for place in ("..", str(home), "~", "link", ".hidden", "../absent"):
+        for place in ("..", str(home), "~", "link", ".hidden", "../absent", "runs/job/1/blocks"):
             for front, body in (
                 ("", f"## Go\n<!-- include: {place}/private.md -->\n"),
                 (f"environments: {place}/private.yml", HELLO),
