@@ -8,6 +8,8 @@ here       right to run on this machine as it stands
 values     for this machine, once a placeholder or an example value is replaced
 elsewhere  for another machine or prompt, or it opens one
 shown      output, a file's contents, or anything else that bash cannot run
+
+Where a half also has a `second_label`, that is scored against the first as if it were runsheets' reading.
 """
 
 import csv
@@ -87,22 +89,34 @@ def figures(shell, bare):
         "Blocks called ready that are right as they stand": share(
             [each.label == "here" for each in (*shell, *bare) if each.read == "here"]
         ),
-        "Blocks called ready that fail bash -n": sum(
-            not parses(each.script) for each in (*shell, *bare) if each.read == "here"
-        ),
     }
+
+
+def second_opinions(table, half, fence):
+    rows = rows_of(table, half, fence)
+    return [Answer("", row["label"], row["second_label"], "") for row in rows if row.get("second_label")]
+
+
+def rows_of(table, half, fence):
+    rows = csv.DictReader(table.read_text().splitlines())
+    return [row for row in rows if row["half"] == half and row.get("fence", "shell") == fence]
 
 
 def labelled(table, half, fence):
     files = defaultdict(dict)
-    for row in csv.DictReader(table.read_text().splitlines()):
-        if row["half"] == half and row.get("fence", "shell") == fence:
-            files[f"{row['repository']}/{row['path']}"][int(row["line"])] = row["label"]
+    for row in rows_of(table, half, fence):
+        files[f"{row['repository']}/{row['path']}"][int(row["line"])] = row["label"]
     return files.items()
 
 
 def scored(corpus, files, read):
     return [answer for name, labels in files for answer in read(corpus / name, name, labels)]
+
+
+def show(heading, shell, bare):
+    click.echo(heading)
+    for title, figure in figures(shell, bare).items():
+        click.echo(f"  {title}: {figure}")
 
 
 @click.command(help=__doc__)
@@ -111,20 +125,26 @@ def scored(corpus, files, read):
 @click.option("--half", "halves", type=click.Choice(HALVES), multiple=True, default=HALVES)
 @click.option("--misses", is_flag=True, help="List the fences that were misread.")
 def main(corpus, sample, halves, misses):
+    table = SAMPLE_LABELS if sample else LABELS
     for half in halves:
-        files = labelled(SAMPLE_LABELS if sample else LABELS, half, "shell")
+        files = labelled(table, half, "shell")
         shell = scored(corpus, files, answers)
         if sample:
-            bare = scored(corpus, labelled(SAMPLE_LABELS, half, "bare"), answers)
+            bare = scored(corpus, labelled(table, half, "bare"), answers)
         else:
             # Every fence in these files has a language.
             bare = scored(corpus, files, without_languages)
-        click.echo(half)
-        for title, figure in figures(shell, bare).items():
-            click.echo(f"  {title}: {figure}")
+        show(half, shell, bare)
+        failing = sum(not parses(each.script) for each in (*shell, *bare) if each.read == "here")
+        click.echo(f"  Blocks called ready that fail bash -n: {failing}")
         for kind, found in (("shell", shell), ("no language", bare)) if misses else ():
             for each in (each for each in found if each.read != each.label):
                 click.echo(f"  {each.place} ({kind}): {each.label}, read as {each.read}")
+        if second := second_opinions(table, half, "shell"):
+            show(f"{half}, the second labels", second, second_opinions(table, half, "bare"))
+            pairs = zip(shell, second, strict=True)
+            agreed = [each.read == each.label for each, other in pairs if other.read == other.label]
+            click.echo(f"  Shell fences with two like labels that runsheets reads rightly: {share(agreed)}")
 
 
 if __name__ == "__main__":
