@@ -172,6 +172,16 @@ def test_whoever_resumes_is_told_who_had_the_run_and_what_they_left(job):
     assert re.findall(r"Last tried .*?</a> by (\w+)", server.get("/steps/010-go").text) == ["next"]
 
 
+def test_no_new_request_is_offered_while_the_approved_step_runs(job, tmp_path):
+    server = job(f"## Go\n<!-- approval: true -->\n{fence(WAITS)}")
+    server.post("/steps/010-go/approval/override", note="nobody is awake")
+    execution = server.start("010-go-1")
+    assert "Ask for approval" not in server.get("/steps/010-go").text
+    (tmp_path / "books" / "go").touch()
+    server.wait(execution)
+    assert "Ask for approval again" in server.get("/steps/010-go").text
+
+
 def test_the_page_says_who_else_is_running_it_and_exclusive_refuses(job):
     first = job(BODY, "exclusive: true")
     second = job(BODY, "exclusive: true", opened=False)
