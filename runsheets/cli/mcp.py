@@ -52,7 +52,8 @@ def command(path: str, allow_output: bool, allow_run: bool, adopt: bool, **overr
     try:
         from runsheets.mcp import create_server
     except ImportError as error:
-        raise ConfigError(f"this needs the mcp extra: pip install 'runsheets[mcp]' ({error})") from None
+        how = "pip install 'runsheets[mcp]', or with pipx: pipx inject runsheets mcp"
+        raise ConfigError(f"this needs the mcp extra: {how} ({error})") from None
     from runsheets.engine import Workspace
     from runsheets.runbook import load_path
     from runsheets.stream_writer import fill_closed_streams
