@@ -6,8 +6,8 @@ from runsheets import limits
 
 CELL = 800  # The most characters of one value in a report.
 
-_SECONDS = re.compile(r"[0-9]{1,6}(?:\.[0-9]+)?")
-_DURATION = re.compile(rf"(?:([0-9]{{1,4}})h)?(?:([0-9]{{1,6}})m)?(?:({_SECONDS.pattern})s)?")
+SECONDS = re.compile(r"[0-9]{1,6}(?:\.[0-9]+)?")
+_DURATION = re.compile(rf"(?:([0-9]{{1,4}})h)?(?:([0-9]{{1,6}})m)?(?:({SECONDS.pattern})s)?")
 # By a state's first word.
 _TONES = {
     **dict.fromkeys(("ok", "done", "carried", "completed", "succeeded", "passed", "intact"), "good"),
@@ -55,7 +55,7 @@ def span(seconds: float | None, *, whole: bool = False) -> str:
 
 def seconds_in(duration: str) -> float:
     """Read a time such as `90`, `90s`, `5m` or `1h30m`. It is 0 if it cannot be read."""
-    if not (found := _DURATION.fullmatch(f"{duration}s" if _SECONDS.fullmatch(duration) else duration)):
+    if not (found := _DURATION.fullmatch(f"{duration}s" if SECONDS.fullmatch(duration) else duration)):
         return 0
     hours, minutes, seconds = (float(part or 0) for part in found.groups())
     return hours * 3600 + minutes * 60 + seconds

@@ -2,20 +2,20 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, TypedDict
 
 from runsheets import humanize, limits
 from runsheets.errors import TargetError
+from runsheets.variable_names import REFERENCE, mentioned
 
 # A set of the kind `environment` stands for one that only the environments define, until one is chosen.
 Kind = Literal["ssh", "inventory", "kubectl", "docker", "command", "each", "environment"]
 
 TARGET = "TARGET"
 
-_VARIABLE = re.compile(r"\$(?:\{([A-Za-z_][A-Za-z0-9_]*)\}|([A-Za-z_][A-Za-z0-9_]*))")
 _WORD = re.compile(r"(?:\[[^\[\]]*\]|[^\s,])+")  # A comma between brackets is part of a range.
 _BRACKETS = re.compile(r"\[([^\[\]]*)\]")
 _RANGE = re.compile(r"([0-9]+)-([0-9]+)(?:/([0-9]+))?")
@@ -81,16 +81,6 @@ class TargetList(TypedDict):
     hosts: dict[str, dict[str, str]]  # What an inventory says of each, such as `address`, `user` and `port`.
 
 
-def mentioned(*texts: str) -> list[str]:
-    """The name of each `$NAME`, once."""
-    return list(dict.fromkeys(braced or bare for text in texts for braced, bare in _VARIABLE.findall(text)))
-
-
-def pieces(text: str) -> Iterator[tuple[str, bool]]:
-    """The plain text and the name of each `$NAME`, in order, and whether each is a name."""
-    return ((piece, at % 3 > 0) for at, piece in enumerate(_VARIABLE.split(text)) if piece)
-
-
 def substitute(text: str, values: Mapping[str, str]) -> str:
     """Put each value in place of its `$NAME`, once. No shell reads the result."""
 
@@ -99,7 +89,7 @@ def substitute(text: str, values: Mapping[str, str]) -> str:
             raise TargetError(f"{name} has no value")
         return values[name]
 
-    return _VARIABLE.sub(value_of, text)
+    return REFERENCE.sub(value_of, text)
 
 
 def split_names(text: str, *, items: bool = False) -> list[str]:
@@ -117,10 +107,10 @@ def check_written_names(text: str, *, items: bool = False) -> None:
     """Refuse what `split_names` would, as far as that is known before each `$NAME` has a value."""
     if not (words := _WORD.findall(text)):
         raise TargetError("it names nothing")
-    if "$" in _VARIABLE.sub("", text):
+    if "$" in REFERENCE.sub("", text):
         raise TargetError("no shell reads it, so a $ can only start $NAME or ${NAME}")
     known = (word for word in words if not ("[" in word and "$" in word))
-    split_names(_VARIABLE.sub(lambda found: found[1] or found[2], " ".join(known)), items=items)
+    split_names(REFERENCE.sub(lambda found: found[1] or found[2], " ".join(known)), items=items)
 
 
 def check_name(name: str, *, item: bool = False) -> None:

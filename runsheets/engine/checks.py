@@ -14,7 +14,7 @@ from runsheets.engine.questions import Policy
 from runsheets.engine.run import Run
 from runsheets.errors import FetchError, RunError
 from runsheets.runbook import Block, Finding, Runbook, Step, is_hidden
-from runsheets.targets import mentioned
+from runsheets.variable_names import mentioned
 
 Outcome = Literal["passed", "failed", "skipped"]
 

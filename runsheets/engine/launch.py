@@ -21,6 +21,7 @@ from runsheets.record.outline import words_in
 from runsheets.redact import is_secret
 from runsheets.runbook import Block, Placeholder, Runbook, outer_names
 from runsheets.targets import TARGET
+from runsheets.variable_names import VARIABLE_NAME
 
 DEFAULT_WINDOW = WindowSize(24, 100)
 
@@ -327,8 +328,7 @@ def _sent(runbook: Runbook, block: Block, values: Mapping[str, str], variables: 
     return {
         name: value
         for name, value in values.items()
-        if name.isidentifier()
-        and name.isascii()
+        if VARIABLE_NAME.fullmatch(name)
         and (
             name in wanted
             or not (name in secret or is_secret(name, value) or variables.secrets.found_in(value))

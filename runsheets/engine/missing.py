@@ -17,7 +17,7 @@ from runsheets.record.undoing import nothing_to_undo
 from runsheets.redact import Secrets, is_secret
 from runsheets.runbook import Block, Runbook, short_hash
 from runsheets.runbook.conditions import NotKnownYet
-from runsheets.targets import mentioned
+from runsheets.variable_names import mentioned
 
 
 def values_digest(

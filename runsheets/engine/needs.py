@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from runsheets.record.outline import outer_words, words_in
 from runsheets.runbook import Block, Runbook, outer_names
-from runsheets.targets import mentioned
+from runsheets.variable_names import mentioned
 
 _DEFINITION = re.compile(r"(?<![-\w])([A-Za-z_]\w*)(?:\+?=|\s*\(\))|\b(?:function|read(?: +-\w+)*) +(\w+)")
 _EXPORT = re.compile(r"\bexport +(\w+)")

@@ -12,7 +12,8 @@ from runsheets.engine.approval_exchange import ApprovalExchange
 from runsheets.engine.identity import Operator
 from runsheets.errors import InputError, RunError, TargetError
 from runsheets.runbook import Block, Placeholder, SeenTarget
-from runsheets.targets import TargetSet, mentioned, substitute
+from runsheets.targets import TargetSet, substitute
+from runsheets.variable_names import mentioned
 
 HERE, THAT_HOST, BY_HAND = "here", "host", "hand"
 _WORDS = {

@@ -14,7 +14,7 @@ from runsheets.record.entries import Inputs
 from runsheets.record.outline import words_in
 from runsheets.redact import is_secret
 from runsheets.runbook import Input
-from runsheets.targets import mentioned
+from runsheets.variable_names import mentioned
 
 Wait = Callable[[], object]  # Returns after the next change in the session, or raises to give up.
 

@@ -25,11 +25,11 @@ from runsheets.record import transcript
 from runsheets.record.outline import words_in
 from runsheets.redact import is_secret
 from runsheets.runbook import ROLES, Block, load_runbook
-from runsheets.runbook.blocks import VARIABLE_NAME
 from runsheets.runbook.header import BUILT_IN
 from runsheets.runbook.ignored import name_problem, unused_shebang
 from runsheets.runbook.model import DEFAULT_TIMEOUT
 from runsheets.runbook.target_sets import IN_PLACE
+from runsheets.variable_names import VARIABLE_NAME
 from runsheets.yaml_text import Value
 
 _LONGEST_DEFAULT = 1000

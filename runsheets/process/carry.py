@@ -15,6 +15,7 @@ from runsheets.process.carry_checks import restorable, without_large_exports
 from runsheets.process.request import Request
 from runsheets.process.shell_state import ShellChange, ShellState, Variable
 from runsheets.process.streams import Streams, dup_high, pipe
+from runsheets.variable_names import VARIABLE_NAME
 
 _REPORT_SCRIPT = Path(__file__).with_name("carry.bash")
 
@@ -27,7 +28,6 @@ _RESUME_OPTIONS = """{
     builtin unset -v __runsheets_flags
 } >/dev/null 2>&1"""
 
-_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _NEEDS_ESCAPE = re.compile(r"[^ -~]|['\\]")
 
 _Item = TypeVar("_Item")
@@ -132,7 +132,7 @@ def _users_bash_env(setting: str | None) -> Iterator[str]:
 
 def _restore_lines(state: ShellState) -> Iterator[str]:
     for name, variable in state.variables.items():
-        if _NAME.fullmatch(name):
+        if VARIABLE_NAME.fullmatch(name):
             # Unset first, to drop an inherited export. That fails only for a read-only name.
             yield f"if builtin unset -v {name}; then"
             yield from _assignment_lines(name, variable) if variable else ["builtin :"]

@@ -8,6 +8,7 @@ from pathlib import Path
 from shlex import join, quote
 
 from runsheets.process.request import Request
+from runsheets.variable_names import VARIABLE_NAME
 
 BEAT = 5  # Seconds between heartbeats.
 SILENCE = 60  # Seconds without one, after which either end takes the connection for cut.
@@ -15,7 +16,6 @@ PROC = "/proc"
 
 # Not the local mark, which a `command` that stays on this machine passes on, for the guard to find.
 _MARK = "_RUNSHEETS_TARGET_MARK"
-_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _HOME = re.compile(r"(~[A-Za-z0-9_.-]*)(?:/(.*))?", re.DOTALL)
 
 
@@ -34,7 +34,7 @@ def greeting(token: str, sudo: str | None) -> bytes:
 
 def script(token: str, request: Request) -> bytes:
     """One compound command, so that none of it runs unless all of it arrives."""
-    if bad := [name for name in request.env if not _VARIABLE.fullmatch(name)]:
+    if bad := [name for name in request.env if not VARIABLE_NAME.fullmatch(name)]:
         raise OSError(errno.EINVAL, f"{bad[0]!r} cannot be the name of a variable on a target")
     mark = f"{_MARK}={os.urandom(12).hex()}"
     settings = {

@@ -14,8 +14,7 @@ from runsheets.errors import RunError, cause
 from runsheets.record import files, layout
 from runsheets.record.entries import FileState
 from runsheets.record.files import CHUNK
-
-_VARIABLE = re.compile(r"\$(?:\{([A-Za-z_]\w*)\}|([A-Za-z_]\w*))", re.ASCII)
+from runsheets.variable_names import REFERENCE
 
 # Endings of the names that belong to files which no step declares.
 SAVED = ".saved"
@@ -54,7 +53,7 @@ def backup_paths(written: Sequence[str], cwd: Path, value_of: Callable[[str], st
         return value
 
     # Links are resolved, because the file behind one is what a block's write would change.
-    paths = (os.path.realpath(cwd / _VARIABLE.sub(expand, os.path.expanduser(path))) for path in written)
+    paths = (os.path.realpath(cwd / REFERENCE.sub(expand, os.path.expanduser(path))) for path in written)
     try:
         return [Path(path) for path in dict.fromkeys(paths)]
     except UnicodeEncodeError:

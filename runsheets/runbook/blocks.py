@@ -4,21 +4,20 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from runsheets.humanize import seconds_in
+from runsheets.humanize import SECONDS, seconds_in
 from runsheets.runbook.ignored import name_problem
 from runsheets.runbook.model import RUNNABLE, Block
 from runsheets.runbook.outline import Fence, is_hidden
+from runsheets.variable_names import VARIABLE_NAME
 
 Interpreters = Mapping[str, tuple[str, ...]]
 
 KINDS = (*RUNNABLE, "terminal", "expect")
 # Each is written NAME=VALUE.
 OPTIONS = ("retry", "retry-for", "delay", "capture", "capture-secret", "on", "undoes")
-VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 DEFAULT_DELAY = 1.0
 
 _ATTEMPTS = re.compile(r"[1-9][0-9]{0,5}")
-_SECONDS = re.compile(r"[0-9]{1,6}(?:\.[0-9]+)?")
 _FOR_A_TERMINAL = ("on=", "undoes=")
 
 
@@ -155,7 +154,7 @@ def _read_retry(parsed: _Flags, attempts: str | None, duration: str | None, dela
         parsed.attempts, parsed.delay = int(attempts or 1), DEFAULT_DELAY
         if duration and attempts != "1":  # Beside `retry_for`, one attempt would mean no limit.
             parsed.retry_for = seconds_in(duration)
-        if delay is not None and _SECONDS.fullmatch(delay):
+        if delay is not None and SECONDS.fullmatch(delay):
             parsed.delay = float(delay)
         elif delay is not None:
             parsed.warnings.append(f"delay must be a number of seconds (using {DEFAULT_DELAY:g})")

@@ -10,13 +10,13 @@ from typing import NamedTuple
 from runsheets import limits
 from runsheets.errors import RunbookError
 from runsheets.runbook import front_matter
-from runsheets.runbook.blocks import VARIABLE_NAME
 from runsheets.runbook.ignored import suggestion
 from runsheets.runbook.secret_defaults import blank_bytes, blank_shared_file, environment_inputs
 from runsheets.runbook.source import Source, locate, record_name
 from runsheets.runbook.steps import read_switch
 from runsheets.runbook.values import Environment, Input
 from runsheets.textfile import TextError, decode
+from runsheets.variable_names import VARIABLE_NAME
 from runsheets.yaml_text import Fields, Value, YamlError
 
 KEY = "environments"

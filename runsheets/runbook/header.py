@@ -4,12 +4,13 @@ import shlex
 from typing import NamedTuple
 
 from runsheets import limits
-from runsheets.runbook.blocks import VARIABLE_NAME, Interpreters
+from runsheets.runbook.blocks import Interpreters
 from runsheets.runbook.ignored import name_problem
 from runsheets.runbook.pattern import pattern_problem
 from runsheets.runbook.source import Source
 from runsheets.runbook.steps import read_switch
 from runsheets.runbook.values import Input
+from runsheets.variable_names import VARIABLE_NAME
 from runsheets.yaml_text import Fields, as_text, as_texts
 
 BUILT_IN: Interpreters = {language: (language,) for language in ("bash", "sh", "zsh", "ruby")}

@@ -8,7 +8,8 @@ from pathlib import Path
 from runsheets.errors import TargetError
 from runsheets.runbook.lint_finding import Rule
 from runsheets.runbook.target_sets import Sets
-from runsheets.targets import TargetSet, mentioned
+from runsheets.targets import TargetSet
+from runsheets.variable_names import mentioned
 from runsheets.yaml_text import Fields
 
 

@@ -13,7 +13,8 @@ from runsheets.runbook.environments import KEY, are_ours
 from runsheets.runbook.step_flow import Names
 from runsheets.runbook.target_sets import LOCAL, Sets, read_each, set_text
 from runsheets.runbook.values import Reference
-from runsheets.targets import TARGET, TargetSet, check_written_names, mentioned, pieces
+from runsheets.targets import TARGET, TargetSet, check_written_names
+from runsheets.variable_names import mentioned, pieces
 from runsheets.yaml_text import Fields, Value
 
 _RELATIVE = re.compile(r"(--?[\w-]+=|)(\.\.?/.*)", re.DOTALL)

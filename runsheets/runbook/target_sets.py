@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from runsheets.errors import TargetError
 from runsheets.humanize import clip
-from runsheets.runbook.blocks import VARIABLE_NAME
 from runsheets.runbook.ignored import is_set_for_a_block, suggestion
-from runsheets.targets import TARGET, TargetSet, check_written_names, mentioned
+from runsheets.targets import TARGET, TargetSet, check_written_names
+from runsheets.variable_names import VARIABLE_NAME, mentioned
 from runsheets.yaml_text import Fields, Value, as_boolean
 
 LOCAL = "local"

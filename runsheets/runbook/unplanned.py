@@ -8,7 +8,6 @@ from runsheets.errors import TargetError
 from runsheets.redact import is_secret
 from runsheets.runbook.adopt.danger import find_danger
 from runsheets.runbook.adopt.rereading import Rereadings
-from runsheets.runbook.blocks import VARIABLE_NAME
 from runsheets.runbook.model import Block, Runbook, Step
 from runsheets.runbook.set_lookup import EnvironmentSets, SetLookup
 from runsheets.runbook.step_flow import Names, captures_in
@@ -17,6 +16,7 @@ from runsheets.runbook.target_sets import Sets
 from runsheets.runbook.values import Input
 from runsheets.shell import scan
 from runsheets.targets import TargetSet
+from runsheets.variable_names import VARIABLE_NAME
 from runsheets.yaml_text import Fields
 
 UNPLANNED = "unplanned"

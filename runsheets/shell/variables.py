@@ -5,12 +5,12 @@ from itertools import pairwise
 
 from runsheets.shell.scanner import Scanner
 from runsheets.shell.syntax import Expansion
+from runsheets.variable_names import VARIABLE_NAME
 
 # Loose on purpose, to cover arithmetic, `{fd}>`, and text that `trap` or `alias` will run.
 _SET = re.compile(
     r"(?<![\w$-])([A-Za-z_]\w*+)(?:(?:\[[^\]\n]{0,80}\])?[ ]?[-+*/]?=(?![=~])|\+\+|--|\}[<>])", re.ASCII
 )
-_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _SET_THEIR_ARGUMENTS = frozenset(
     {"read", "mapfile", "readarray", "getopts", "declare", "typeset", "local", "readonly", "let", "wait"}
 )
@@ -24,13 +24,13 @@ def names_set(script: str, scanned: Scanner) -> set[str]:
     for command in scanned.commands:
         arguments = command.call[1:]
         if command.program in _SET_THEIR_ARGUMENTS:
-            names.update(_NAME.findall(" ".join(arguments)))
+            names.update(VARIABLE_NAME.findall(" ".join(arguments)))
         elif command.program in ("for", "select"):
             names.update(arguments[:1])
         elif command.program == "coproc":
             names.update(name + suffix for name in arguments[:1] for suffix in ("", "_PID"))
         elif command.program == "printf" and arguments[:1] == ["-v"]:
-            names.update(_NAME.findall(" ".join(arguments[1:2])))
+            names.update(VARIABLE_NAME.findall(" ".join(arguments[1:2])))
     return names
 
 
@@ -42,5 +42,5 @@ def unguarded_reads(scanned: Scanner) -> list[Expansion]:
             is_about_blank = len(command.call) <= 3 or not {"", "x"}.isdisjoint(command.call)
             for option, operand in pairwise(command.call):
                 if is_about_blank or option in ("-n", "-z", "-v"):
-                    guarded.update(_NAME.findall(operand))
+                    guarded.update(VARIABLE_NAME.findall(operand))
     return [each for each in scanned.expansions if not (each.is_fallback or each.name in guarded)]

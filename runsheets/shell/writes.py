@@ -20,12 +20,12 @@ from runsheets.shell import copying, tree
 from runsheets.shell.expand import Expander, UnknownError
 from runsheets.shell.precheck import may_write
 from runsheets.shell.syntax import ASSIGNMENT, SHELLS, base_name
+from runsheets.variable_names import VARIABLE_NAME
 
 _SET_BY_THE_SHELL = re.compile(
     r"_|[0-9]+|BASH\w*|E?[UG]ID|EPOCH\w+|FUNCNAME|HOST(?:NAME|TYPE)?|LINENO|OSTYPE|OPT(?:ARG|IND)|PPID"
     r"|MACHTYPE|PIPESTATUS|REPLY|S?RANDOM|SECONDS|SHLVL"
 )
-_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _DEFAULTED = re.compile(r"\$\{([A-Za-z_]\w*):?=[^{}]*\}", re.ASCII)
 _COUNTED = re.compile(r"(?<![\w$])([A-Za-z_]\w*+) *+(?:[-+*/%]?=(?!=)|\+\+|--)|(?:\+\+|--)(\w+)", re.ASCII)
 _IN_PLACE = re.compile(r"-[A-Za-z]*i.*|--in-place.*", re.DOTALL)
@@ -247,7 +247,7 @@ class _Finder:
             return self._assign(arguments, state, not has_array and all(set(o) <= {*"-xrg"} for o in options))
         if name in _READS or (name == "printf" and arguments[:1] == ["-v"]):
             return state | dict.fromkeys(
-                _NAME.findall(" ".join(arguments[: 2 if name == "printf" else None]))
+                VARIABLE_NAME.findall(" ".join(arguments[: 2 if name == "printf" else None]))
             )
         if name == "shift" or (name == "set" and "--" in arguments):
             return state | dict.fromkeys("123456789")

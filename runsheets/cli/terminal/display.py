@@ -65,7 +65,7 @@ def show_earlier_tries(screen: Screen, state: RunState, blocks: Sequence[Block])
             last = attempts[-1]
             since = f", but {why}" if (why := state.tracker.out_of_date(last)) else ""
             where = "Earlier in this run" if last.run.live else "In the earlier run"
-            screen.say(f"{where}, {block.id}: {last.outcome}{since}. The step would run it again.", fg="yellow")
+            screen.say(f"{where}, {block.id}: {last.outcome}{since}. The step would repeat it.", fg="yellow")
 
 
 def show_verdict(screen: Screen, verdict: Verdict) -> None:

@@ -13,7 +13,8 @@ from runsheets.runbook.model import step_name
 from runsheets.runbook.parsed import Parsed
 from runsheets.runbook.step_flow import IncludeError, Names, captures_in
 from runsheets.runbook.values import Binding, Input, Reference
-from runsheets.targets import TARGET, mentioned, pieces
+from runsheets.targets import TARGET
+from runsheets.variable_names import mentioned, pieces
 from runsheets.yaml_text import Fields, as_text, as_texts
 
 Parts = tuple[str | Reference, ...]
