@@ -1,0 +1,1 @@
+echo "port in use"

@@ -1,0 +1,1 @@
+read -r answer; echo "$answer" > pool.conf; mv pool.conf pool.old
