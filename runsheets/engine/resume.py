@@ -35,6 +35,7 @@ class Resumption:
     """Steps go by their slugs in the runbook as it is now. The preamble may be among them."""
 
     record: RunRecord
+    runs: finding.Listing  # For the next look at the same runs, which is then quicker.
     state: RunState  # Of that run, against the runbook and the inputs of the new one.
     people: list[str]  # Who acted in it.
     inputs: dict[str, str]  # The plain ones that come back.
@@ -220,7 +221,8 @@ def _plan(
         people = names_in(record.journal.entries)
     else:
         people = [session.engineer] if (session := SessionRecord.find(runs.root, record.session)) else []
-    plan = Resumption(record, state, people, restored, [name for name in declared if name in secret], values)
+    secrets = [name for name in declared if name in secret]
+    plan = Resumption(record, runs, state, people, restored, secrets, values)
     _drop_values_of_other_inputs(tracker, variables)
     for step in (runbook.landing, *runbook.steps):
         tracked = tracker.steps[step.slug]

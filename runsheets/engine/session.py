@@ -86,6 +86,7 @@ class Session(SessionBase):
         record: RunRecord | None = None,
         rollback: bool = False,
         seen: str | None = None,
+        runs: Listing | None = None,
         again: Collection[str] = (),
         environment: str | None = None,
         fetch: bool = True,
@@ -93,8 +94,9 @@ class Session(SessionBase):
     ) -> Run:
         """Continue `record`, or else the runbook's last run if that is unfinished, as a new run.
 
-        `seen` is the id of the last run as the operator was shown it; `again` has the finished steps to
-        repeat. `rollback` says that the run is to be rolled back, which one that succeeded can be too.
+        `seen` is the id of the last run as the operator was shown it, and `runs` is from that plan.
+        `again` has the finished steps to repeat.
+        `rollback` says that the run is to be rolled back, which one that succeeded can be too.
         With `fetch` false, the caller is to call `Run.fetch`, and then `Run.restart_background`.
         """
         assistant.require_person(by, "resume a run")
@@ -104,7 +106,7 @@ class Session(SessionBase):
             if runbook.slug in self._runs:
                 raise RunError(f"this session already has a run of {runbook.slug}")
             record = record and RunRecord.load(record.dir)
-            runs = Listing(self.root)
+            runs = runs or Listing(self.root)
             plan = plan_resumption(self.root, runbook, record, inputs, rollback=rollback, runs=runs)
             plan = plan.repeating(again)
             if seen and seen != plan.record.id:

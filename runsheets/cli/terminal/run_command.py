@@ -297,6 +297,7 @@ class RunCommand:
                 self._given,
                 record=request.record,
                 seen=earlier.record.id,
+                runs=earlier.runs,
                 again=self._plan.again,
                 rollback=request.rollback,
                 fetch=False,
