@@ -351,16 +351,13 @@ class Rolling(AwaitingApproval):
                     yield Running(None, min(timeouts, default=None))
 
     def _take_target(self, roll: _Roll, name: str) -> Updates[None]:
-        tracker = self._state.tracker
-        step = tracker.steps[roll.planned.step.slug]
+        step = self._state.tracker.steps[roll.planned.step.slug]
         was_skipped = step.skipped.get(name)
         try:
             for block in self._blocks_left(roll, name):
                 if self.stopping or self._run.ending:
                     self._check(roll.planned)
-                if step.skipped.get(name, was_skipped) is not was_skipped or not tracker.is_within_limit(
-                    name
-                ):
+                if step.skipped.get(name, was_skipped) is not was_skipped:
                     return
                 try:
                     yield from self._take_block(roll, block, name)

@@ -51,6 +51,14 @@ class Run(Commands):
                 why = f"; {Applicability('not_applicable', **when).reason}" if when else ""
                 self._mark(step.slug, status, when, f"carried over from {resumption.record.id}{why}", by)
 
+    def limit_to(self, names: Sequence[str], *, by: Operator | None = None) -> None:
+        with self._acting():
+            if self.walking:  # A target that was taken out might be left partway.
+                raise RunError(
+                    "steps are being run; let them finish, or stop them, before you change the limit"
+                )
+            super().limit_to(names, by=by)
+
     def restart_background(self, *, by: Operator | None = None) -> None:
         """The first block that needs a person or a value, and all after it, wait in `to_repeat`."""
         blocks = (self.runbook.blocks[block_id] for block_id in self.to_repeat)

@@ -242,11 +242,11 @@ def test_nothing_beside_a_rolling_step_leaves_it_half_done(session, book, tmp_pa
     with pytest.raises(RunError, match="is under way"):
         run.request_approval(STEP)
     run.execute("020-look-1").wait()
-    run.limit_to(["web[1-2]"])
     (tmp_path / "go").touch()
     thread.join()
     walk.abandon()
-    assert (run.approval(STEP).void, ran(tmp_path)) == (None, ["web1", "web2"])
+    run.limit_to(["web[1-2]"])
+    assert (run.approval(STEP).void, ran(tmp_path)) == (None, ["web1", "web2", "web3"])
 
 
 def test_it_is_used_once_but_covers_its_own_captures_and_a_retry(session, book, tmp_path):

@@ -167,17 +167,15 @@ def test_a_skipped_target_lets_the_rest_go_on_and_its_failure_stays(session, boo
     )
 
 
-def test_a_limit_that_is_narrowed_during_a_roll_fails_no_target(session, book, tmp_path):
-    run = session.open(book(WAITS, LOG, attributes="on: web, batch: 2"))
+def test_the_limit_cannot_be_changed_during_a_roll(session, book, tmp_path):
+    run = session.open(book(WAITS, LOG, names="web[1-2]"))
     thread = in_background(walk := start(run))
-    until(lambda: len([*tmp_path.glob("began-*")]) == 2)
-    run.limit_to(["web1", "web4"])
+    until((tmp_path / "began-web1").exists)
+    with pytest.raises(RunError, match="steps are being run"):
+        run.limit_to(["web2"])
     (tmp_path / "go").touch()
     thread.join()
-    assert (outcomes(walk.result), ran(tmp_path)) == (["partial"], ["web1", "web4"])
-    assert states(run) == {"web1": "ok", "web2": "partway", "web3": "left out", "web4": "ok"}
-    assert verdict_of(run).state == "incomplete"
-    assert any("web2" in reason and "partway" in reason for reason in run.verdict.reasons)
+    assert (walk.result.ok, ran(tmp_path)) == (True, ["web1", "web2"])
 
 
 def test_only_the_chosen_targets_are_tried_again(session, book, tmp_path):

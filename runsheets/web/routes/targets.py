@@ -7,7 +7,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from runsheets.engine import PlannedTargets, Run, read_limit
-from runsheets.errors import InputError, NotFound, RunError
+from runsheets.errors import InputError, NotFound
 from runsheets.runbook import Runbook
 from runsheets.targets import fold, split_names
 from runsheets.web.render import targets
@@ -33,8 +33,6 @@ def resolve(context: RequestContext) -> Response:
 
 def change_limit(context: RequestContext) -> Response:
     run = context.run("limiting its targets")
-    if run.walking:
-        raise RunError("steps are being run; let them finish, or stop them, before you change the limit")
     check_limit(context, run.runbook, run.values)
     apply_limit(context, run)
     return Response(status_code=204)
