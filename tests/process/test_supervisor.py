@@ -73,7 +73,7 @@ class TestOnAnySystem:
 
     def test_many_blocks_leak_nothing(self, start, run, supervisor):
         before = held()
-        together = [start(f"echo {n}; sleep 99") for n in range(50)]
+        together = [start(f"echo {n}; sleep 3600") for n in range(50)]  # Longer than the soak takes.
         for n, block in enumerate(together):
             block.shows(f"{n}\n")
         for kind in KINDS + [{}] * (5000 if os.environ.get("SOAK") else 100):

@@ -164,7 +164,7 @@ def test_any_includes_give_a_whole_runbook_or_an_error(tmp_path_factory, a, b, c
         return
     for runbook in (unbound, *(each for each in unbound.bound.values() if not isinstance(each, str))):
         blocks = [block for step in runbook.documents.values() for block in step.blocks]
-        known = {"TARGET", "C", *(each.name for each in runbook.inputs)}
+        known = {"TARGET", "C", *runbook.captured_by, *(each.name for each in runbook.inputs)}
         assert list(runbook.blocks.values()) == blocks
         assert [step.position for step in runbook.numbered.values()] == list(range(1, len(runbook.steps) + 1))
         assert len({block.on for block in blocks if block.on}) == len({b.on.text for b in blocks if b.on})
