@@ -29,7 +29,7 @@ from runsheets.engine import (
     start_session,
 )
 from runsheets.errors import RunbookError, RunError
-from runsheets.record import Grid, require_free
+from runsheets.record import Grid, OpenSessions, require_free
 from runsheets.runbook import Block, Runbook, Step
 from runsheets.signals import Interrupted
 
@@ -188,7 +188,8 @@ def _ask_inputs(console: Console, plan: Plan) -> dict[str, str]:
 
 
 def _run(console: Console, plan: Plan, settings: Settings) -> WalkResult:
-    display.show_others(console.screen, require_free(settings.runs_dir, plan.runbook))
+    open_sessions = OpenSessions(settings.runs_dir)
+    display.show_others(console.screen, require_free(open_sessions, plan.runbook))
     engineer, why = prompts.ask_identity(console, settings)
     given = _ask_inputs(console, plan)
     environments.show(console.screen, plan.runbook, resolve_inputs(plan.runbook, given))
@@ -198,7 +199,8 @@ def _run(console: Console, plan: Plan, settings: Settings) -> WalkResult:
     plan = make_plan(plan.runbook, plan.selection, progress, attended=True)
     console.screen.flush()
     console.signals.check()
-    session = start_session(settings, engineer, why, plan.runbook, "cli", None if settings.quiet else STDOUT)
+    echo = None if settings.quiet else STDOUT
+    session = start_session(settings, engineer, why, plan.runbook, "cli", echo, open_sessions=open_sessions)
 
     def work() -> WalkResult:
         run = session.open(plan.runbook, given, fetch=False)

@@ -20,6 +20,7 @@ from runsheets.record.files import claim_directory, locked, removed_on_failure
 from runsheets.record.finding import Listing
 from runsheets.record.run import RunRecord
 from runsheets.record.running import require_free
+from runsheets.record.session import OpenSessions
 from runsheets.record.writer import opening_paths
 from runsheets.runbook import Runbook
 from runsheets.signals import signals_postponed
@@ -194,7 +195,7 @@ class Session(SessionBase):
         with recording("the run", self.root), contextlib.ExitStack() as alone:
             if runbook.exclusive and not is_test:  # Or two who start at once would not see each other.
                 alone.enter_context(locked(self.dir.parent, wait=True))
-            others = [] if is_test else require_free(self.root, runbook, self.id)
+            others = [] if is_test else require_free(self.open_sessions, runbook, self.id)
             directory = claim_directory(parent, self.id, context.modes)
             listed = {
                 "runbook": runbook.slug,
@@ -237,6 +238,7 @@ def start_session(
     echo: int | None = None,
     *,
     commands: bool = False,
+    open_sessions: OpenSessions | None = None,
 ) -> Session:
     runbook, library = (served, None) if isinstance(served, Runbook) else (None, served)
     return Session(
@@ -252,4 +254,5 @@ def start_session(
         via=via,
         commands=commands,
         key=settings.key,
+        open_sessions=open_sessions,
     )

@@ -21,7 +21,7 @@ from runsheets.errors import ConfigError, RunError
 from runsheets.record import layout, recovery
 from runsheets.record.files import Modes
 from runsheets.record.log import SessionLog, quoted
-from runsheets.record.session import SessionRecord, SessionWriter
+from runsheets.record.session import OpenSessions, SessionRecord, SessionWriter
 from runsheets.redact import Secrets
 from runsheets.runbook import Runbook
 from runsheets.signals import signals_postponed
@@ -49,8 +49,12 @@ class SessionBase:
         via: Via = "api",
         commands: bool = True,
         key: str | os.PathLike[str] | None = None,
+        open_sessions: OpenSessions | None = None,
     ) -> None:
-        """`echo` is a file descriptor that is shown the log as it is written."""
+        """`echo` is a file descriptor that is shown the log as it is written.
+
+        `open_sessions` is of the same runs directory, if the caller has looked there already.
+        """
         secrets = Secrets()
         secrets.add_environment(os.environ)
         if runbook:
@@ -65,7 +69,8 @@ class SessionBase:
         options = Options(*numbers, commands, config.notify_command(), key)
         self.root = config.absolute(runs_root or config.runs_dir())
         self._place_for(layout.SESSIONS)
-        interrupted = self.close_interrupted(self.root)
+        self.open_sessions = open_sessions or OpenSessions(self.root)
+        interrupted = recovery.close_interrupted(self.open_sessions)
         modes = Modes.under(self.root)
         with recording("the session", self.root):
             files = SessionWriter(self.root, modes, engineer, why, library.dir if library else None)
@@ -89,7 +94,7 @@ class SessionBase:
     @staticmethod
     def close_interrupted(root: str | os.PathLike[str]) -> list[str]:
         """Close every session whose process is gone, and return their ids."""
-        return recovery.close_interrupted(config.absolute(root))
+        return recovery.close_interrupted(OpenSessions(config.absolute(root)))
 
     @property
     def record(self) -> SessionRecord:

@@ -16,7 +16,7 @@ from .output import gap_line as gap_line
 from .people import Approval as Approval, author_of as author_of, same_person as same_person
 from .run import RunRecord as RunRecord
 from .running import OtherRun as OtherRun, others_running as others_running, require_free as require_free
-from .session import SessionRecord as SessionRecord
+from .session import OpenSessions as OpenSessions, SessionRecord as SessionRecord
 from .signatures import require_key as require_key
 from .state import RunState as RunState
 from .tracked import Attempt as Attempt, TrackedBlock as TrackedBlock, condition_values as condition_values

@@ -2,7 +2,6 @@
 
 import contextlib
 from datetime import datetime
-from pathlib import Path
 
 from runsheets import clock
 from runsheets.errors import RecordError
@@ -11,21 +10,21 @@ from runsheets.record.entries import Closed, Measure
 from runsheets.record.files import measure, read_json
 from runsheets.record.journal import Journal, read_journal
 from runsheets.record.run import RunRecord, is_cut_short
-from runsheets.record.session import SessionRecord
+from runsheets.record.session import OpenSessions, SessionRecord
 from runsheets.record.views import Views
 from runsheets.record.writer import seal
 
 
-def close_interrupted(root: Path) -> list[str]:
+def close_interrupted(sessions: OpenSessions) -> list[str]:
     """The ids of the sessions closed. One that cannot be closed now is left for a later start."""
     closed = []
-    for found in SessionRecord.each(root, skip_ended=True):
+    for found in sessions:
         if found.status != "running" or found.is_live():
             continue
         with contextlib.suppress(OSError, RecordError), files.locked(found.dir):
             # Read it again: it may have ended, or been closed by another start, since we looked.
             if (session := SessionRecord.load(found.dir)).status == "running":
-                _close_session(session, files.Modes.under(root))
+                _close_session(session, files.Modes.under(sessions.root))
                 closed.append(session.id)
     return sorted(closed)
 

@@ -3,7 +3,7 @@
 import contextlib
 import os
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,10 +11,8 @@ from runsheets import clock, humanize
 from runsheets.errors import RecordError, RunError
 from runsheets.record import finding, layout
 from runsheets.record.run import RunRecord
-from runsheets.record.session import SessionRecord, may_be_open
+from runsheets.record.session import OpenSessions, SessionRecord
 from runsheets.runbook import Runbook
-
-_GEM_SESSIONS = timedelta(days=2)  # The gem takes no lock, so its sessions are found by their age.
 
 
 class OtherRun(NamedTuple):
@@ -34,10 +32,10 @@ class OtherRun(NamedTuple):
         )
 
 
-def others_running(root: Path, runbook: Runbook, but: str | None = None) -> list[OtherRun]:
+def others_running(sessions: OpenSessions, runbook: Runbook, but: str | None = None) -> list[OtherRun]:
     """The open runs of this runbook in its environment, in every live session except `but`."""
     found = []
-    for session, title, opening in () if runbook.blank else _open_runs(root, but):
+    for session, title, opening in () if runbook.blank else _open_runs(sessions, but):
         if _is_of(opening, title, runbook):
             holder, name = _holder(opening.dir) or session.engineer, f"{opening.slug}/{opening.dir.name}"
             found.append(
@@ -48,39 +46,27 @@ def others_running(root: Path, runbook: Runbook, but: str | None = None) -> list
 
 def open_runs(root: Path) -> list[Path]:
     """The directory of each run that a live session has open, the latest first."""
-    found = (opening for _, _, opening in _open_runs(root, None))
+    found = (opening for _, _, opening in _open_runs(OpenSessions(root), None))
     return [each.dir for each in sorted(found, key=lambda each: each.began, reverse=True)]
 
 
-def _open_runs(root: Path, but: str | None) -> Iterator[tuple[SessionRecord, str | None, finding.Found]]:
-    for session in _live_sessions(root, but):
+def _open_runs(
+    sessions: OpenSessions, but: str | None
+) -> Iterator[tuple[SessionRecord, str | None, finding.Found]]:
+    for session in (each for each in sessions if each.id != but and each.is_live()):
         for listed in (each for each in session.data["runs"] if each["status"] == "running"):
             name = f"{listed['runbook']}/{str(listed.get('dir')).rpartition('/')[2]}"
-            directory = layout.runbook_dir(root, name)
+            directory = layout.runbook_dir(sessions.root, name)
             if opening := directory and finding.read_opening(directory, listed["runbook"]):
                 yield session, listed.get("title"), opening
 
 
-def require_free(root: Path, runbook: Runbook, but: str | None = None) -> list[OtherRun]:
+def require_free(sessions: OpenSessions, runbook: Runbook, but: str | None = None) -> list[OtherRun]:
     """Return the other runs, or refuse if the runbook allows none."""
-    others = others_running(root, runbook, but)
+    others = others_running(sessions, runbook, but)
     if others and runbook.exclusive:
         raise RunError(f"{runbook.slug} is exclusive, and {others[0]}")
     return others
-
-
-def _live_sessions(root: Path, but: str | None) -> Iterator[SessionRecord]:
-    recent = f"{clock.now() - _GEM_SESSIONS:%Y%m%d}"
-
-    def may_be_live(name: str, sessions_fd: int) -> bool:
-        if name >= recent:
-            return may_be_open(name, sessions_fd)
-        return os.access(f"{name}/{layout.SESSION_LOCK}", os.F_OK, dir_fd=sessions_fd)
-
-    for directory in layout.session_dirs(root, may_be_live):
-        with contextlib.suppress(RecordError):
-            if directory.name != but and (session := SessionRecord.load(directory)).is_live():
-                yield session
 
 
 def _is_of(run: finding.Found, title: str | None, runbook: Runbook) -> bool:

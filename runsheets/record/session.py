@@ -6,7 +6,7 @@ import contextlib
 import fcntl
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
 from types import NoneType
@@ -69,16 +69,39 @@ def lock_is_held(session_dir: Path) -> bool:
     return False
 
 
-def may_be_open(name: str, sessions_fd: int) -> bool:
-    """False if the start of `session.json` shows that it ended, which is far quicker than to parse it."""
-    try:
-        fd = os.open(f"{name}/{layout.SESSION_JSON}", _READING, dir_fd=sessions_fd)
+class OpenSessions:
+    """Finds the sessions that have not ended. One that has never opens again, so it is read only once."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._ended: set[str] = set()
+
+    def __iter__(self) -> Iterator[SessionRecord]:
+        return _readable(layout.session_dirs(self.root, self._may_be_open))
+
+    def _may_be_open(self, name: str, sessions_fd: int) -> bool:
+        """By the start of `session.json`, which is far quicker than to parse it."""
+        if name in self._ended:
+            return False
         try:
-            return _ENDED not in os.read(fd, 1024)
-        finally:
-            os.close(fd)
-    except OSError:
-        return True
+            fd = os.open(f"{name}/{layout.SESSION_JSON}", _READING, dir_fd=sessions_fd)
+            try:
+                if _ENDED in os.read(fd, 1024):
+                    self._ended.add(name)
+            finally:
+                os.close(fd)
+        except OSError:
+            return True
+        return name not in self._ended
+
+
+def _readable(directories: Iterable[Path]) -> Iterator[SessionRecord]:
+    for directory in directories:
+        try:
+            session = SessionRecord.load(directory)
+        except RecordError:
+            continue
+        yield session
 
 
 class SessionRecord:
@@ -109,14 +132,9 @@ class SessionRecord:
         return None
 
     @classmethod
-    def each(cls, root: Path, *, skip_ended: bool = False) -> Iterator[SessionRecord]:
-        """Every session that can be read, the highest id first. `skip_ended` is only for speed."""
-        for directory in reversed(layout.session_dirs(root, may_be_open if skip_ended else None)):
-            try:
-                session = cls.load(directory)
-            except RecordError:
-                continue
-            yield session
+    def each(cls, root: Path) -> Iterator[SessionRecord]:
+        """Every session that can be read, the highest id first."""
+        return _readable(reversed(layout.session_dirs(root)))
 
     @property
     def status(self) -> str:

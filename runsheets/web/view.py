@@ -210,7 +210,7 @@ class View:
         """The runbook's open runs in other sessions."""
         if not (self.runbook and self.session):
             return []
-        return others_running(self.session.root, self.runbook, self.session.id)
+        return others_running(self.session.open_sessions, self.runbook, self.session.id)
 
     def past_of(self, runbook: Runbook) -> Past:
         if (key := (runbook.slug, runbook.environment_name)) not in self._pasts:

@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 from runsheets import RunError, Session, clock
-from runsheets.record import finding, others_running
+from runsheets.record import OpenSessions, finding, others_running
 from tests.history.support import edit_json, rewrite_journal
 from tests.many_runs import fill, five_steps, real_run
 
@@ -68,10 +68,18 @@ def test_an_old_session_with_no_lock_is_closed_whatever_its_text_says(root, runb
     assert Session.close_interrupted(root) == [path.parent.name]
 
 
+def test_a_second_look_sees_a_session_that_has_begun_or_ended_since(root, runbook):
+    sessions = OpenSessions(root)
+    assert [*sessions] == []
+    with Session(engineer="dba", why="a test", runs_root=root) as session:
+        assert [each.id for each in sessions] == [session.id]
+    assert [*sessions] == []
+
+
 def test_an_old_session_that_is_live_is_seen(root, runbook, session):
     session.open(runbook)
     session.dir.rename(old := session.dir.with_name("20200101T000000"))
     try:
-        assert [other.name for other in others_running(root, runbook)] == ["on-call"]
+        assert [other.name for other in others_running(OpenSessions(root), runbook)] == ["on-call"]
     finally:
         old.rename(session.dir)

@@ -40,7 +40,7 @@ from runsheets.engine import (
     to_fetch,
 )
 from runsheets.errors import Error, RunError
-from runsheets.record import OtherRun, RunRecord, require_free
+from runsheets.record import OpenSessions, OtherRun, RunRecord, require_free
 from runsheets.runbook import Runbook
 from runsheets.signals import Interrupted
 from runsheets.targets import fold
@@ -121,6 +121,7 @@ class RunCommand:
             wait_for_approval=request.wait_for_approval,
             override_approval=request.override_approval,
         )
+        self._open_sessions = OpenSessions(settings.runs_dir)
         self._takes_commands = attended or runbook.blank  # A blank run's can be piped in.
         self._given = dict(request.inputs)
         self._others: list[OtherRun] = []
@@ -166,7 +167,7 @@ class RunCommand:
         for text in self._runbook.ignored if request.as_json else ():
             complain(f"warning: {text}")
         try:
-            self._others = require_free(self._settings.runs_dir, self._runbook)
+            self._others = require_free(self._open_sessions, self._runbook)
         except RunError as error:
             needs.append(str(error))
             problems += [] if request.dry_run or not self._policy.attended else [str(error)]
@@ -247,7 +248,13 @@ class RunCommand:
             console.say(commands.HINT, dim=True)
         console.signals.check()
         session = start_session(
-            self._settings, engineer, why, self._runbook, "cli", commands=self._takes_commands
+            self._settings,
+            engineer,
+            why,
+            self._runbook,
+            "cli",
+            commands=self._takes_commands,
+            open_sessions=self._open_sessions,
         )
         try:
             result = in_session(console, session, lambda: self._work(session))
