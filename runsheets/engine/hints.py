@@ -45,8 +45,12 @@ class MissingCommands:
         self._script, self._recent = os.fsencode(execution.cmd), b""
 
     def feed(self, data: bytes) -> None:
-        data = self._recent + data
-        self._recent = data[-_LONGEST_MESSAGE:]
+        self._search(self._recent + data[:_LONGEST_MESSAGE])  # To join all of it would be slow.
+        if len(data) > _LONGEST_MESSAGE:
+            self._search(data)
+        self._recent = (self._recent + data[-_LONGEST_MESSAGE:])[-_LONGEST_MESSAGE:]
+
+    def _search(self, data: bytes) -> None:
         # The longer a text is, the quicker it is to look for.
         if len(self._names) < _MOST_NAMES and (self._script + b":" in data or b": command not found" in data):
             for found in re.finditer(_NOT_FOUND % re.escape(self._script), data, re.VERBOSE):

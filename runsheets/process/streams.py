@@ -17,6 +17,7 @@ Sink = Callable[[bytes], None]
 
 _USUAL_PIPE = 64 * KIB
 _LARGE_PIPE = 1 * MIB
+_LARGE_READ = 128 * KIB  # With more, each copy on the way to the record takes fresh pages from the kernel.
 _GATHER = 0.0003  # Seconds for which a large pipe is left to fill: a few large reads beat many small ones.
 
 # Above the numbers that scripts pick (3 to 9, and 100 or 200 for `flock`), and under macOS's limit of 256.
@@ -134,7 +135,7 @@ class Streams:
         self._bytes_read[descriptor] += size
         if before < _LARGE_PIPE <= before + size and _enlarge(descriptor, _LARGE_PIPE):
             self._enlarged.add(descriptor)
-            self._buffer = memoryview(bytearray(_LARGE_PIPE))
+            self._buffer = memoryview(bytearray(_LARGE_READ))
 
     def _write_some(self, descriptor: int) -> None:
         data, done = self._unwritten[descriptor]

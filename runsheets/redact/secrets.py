@@ -136,10 +136,11 @@ class Stream:
                 done, self._last_name = end, name
         pieces.append(whole[done:cut])
 
+        is_unchanged = len(pieces) == 1 and (done, cut) == (len(data) - len(new), len(data))
         self._context = search.context_before(data, cut)
         self._held = data[cut:]
         self._covered = max(0, done - cut)
-        return b"".join(pieces)
+        return new if is_unchanged else b"".join(pieces)  # Most output needs no copy.
 
 
 def _longest_first(match: Match) -> tuple[int, int]:

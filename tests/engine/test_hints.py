@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from runsheets.engine.hints import MissingCommands
 from tests.cli.terminal import WHO, Job, Terminal, fence
 from tests.engine.support import block, log_of, opened, said
 from tests.support import runsheets, until
@@ -36,6 +37,16 @@ def test_an_alias_or_function_of_the_operators_shell(session, tmp_path, home, sh
 @pytest.mark.parametrize("info", ["bash run capture=V", "bash run capture-secret=V", "bash run interactive"])
 def test_it_is_seen_however_the_output_is_taken(session, tmp_path, info):
     assert "not found: pg_dumpx" in notices(session, tmp_path, "pg_dumpx | cat; echo value", info)[-1]
+
+
+@pytest.mark.parametrize("cut", [0, 1000, 1010, 1030, 2000])
+def test_it_is_seen_wherever_the_output_is_cut(session, tmp_path, cut):
+    execution = opened(session, tmp_path, "true").execute(block(1)).wait()
+    output = f"{'x' * 999}\n{execution.cmd}: line 1: nope: command not found\n{'y' * 1000}".encode()
+    missing = MissingCommands(execution)
+    for piece in (output[:cut], output[cut:]):
+        missing.feed(piece)
+    assert missing.notice().startswith("command not found: nope")
 
 
 def test_it_is_seen_in_a_carried_function(session, tmp_path):
