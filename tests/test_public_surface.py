@@ -13,6 +13,7 @@ import yaml
 
 import runsheets as package
 from runsheets import ConfirmationRequired, History, Library, Runbook, RunRecord, Session, Store, Undo
+from runsheets.web import app
 from tests.support import runsheets, write
 from tests.web.serving import free_port, serving
 
@@ -40,7 +41,7 @@ ATTRIBUTES = {
     "Block": """id lang flags kind code line executable expect_for digest referenced_variables placeholders
         warnings destructive""",
     "Library": "entries",
-    "Session": "id dir status runs",
+    "Session": "id dir status runs seal_error",
     "Run": "record digest undecided to_repeat verdict environment overrides others",
     "Execution": """id block_id step command background state pid started_at finished_at duration exit_status
         signal error cmd log success failure passed result target unplanned""",
@@ -94,13 +95,30 @@ def walk(
     limit=(),
     targets=None,
     rollback_on_failure=False,
+    wait_for_approval=None,
+    override_approval=None,
     on_event=None,
+): ...
+
+
+def new_session(
+    *,
+    engineer,
+    why,
+    runs_root=None,
+    runbook=None,
+    library=None,
+    log_level="info",
+    max_output=None,
+    fanout=None,
+    key=None,
 ): ...
 
 
 def history_list(
     runbook=None,
     *,
+    verdict=None,
     why=None,
     until=None,
     status=None,
@@ -123,7 +141,7 @@ CALLS = {
     "Library.find": lambda slug: ...,
     "Library.search": lambda query: ...,
     "Library.refresh": lambda: ...,
-    "Session": lambda *, engineer, why, runs_root=None, runbook=None, library=None, log_level="info": ...,
+    "Session": new_session,
     "Session.open": lambda runbook, inputs=None, *, environment=None: ...,
     "Session.test": lambda runbook, *, environment=None: ...,
     "Session.resume": lambda runbook, inputs=None, *, record=None, rollback=False, environment=None: ...,
@@ -133,7 +151,7 @@ CALLS = {
     "Session.stop": lambda execution_id: ...,
     "Session.end": lambda how="finished": ...,
     "Session.close_interrupted": lambda root: ...,
-    "Run.execute": lambda id, confirm=None, *, review=None, target=None: ...,
+    "Run.execute": lambda id, confirm=None, *, review=None, digest=None, target=None: ...,
     "Run.execute_command": lambda code, confirm=None, *, timeout=None, by=None: ...,
     "Run.command_targets": lambda on: ...,
     "Run.execute_command_on": lambda on, targets, code, confirm=None, *, timeout=None, by=None: ...,
@@ -180,14 +198,14 @@ CALLS = {
     "History.events": lambda run, *, page=1: ...,
     "History.log": lambda run, *, page=1: ...,
     "History.record": lambda run, *, page=1: ...,
-    "History.output": lambda run, block=None, *, attempt=None: ...,
+    "History.output": lambda run, block=None, *, attempt=None, target=None: ...,
     "History.grep": lambda text, run=None: ...,
     "History.inspect": lambda run, query=None: ...,
     "History.diff": lambda first, second: ...,
     "History.stats": lambda runbook=None: ...,
     "History.find": lambda run: ...,
     "History.follow": lambda run: ...,
-    "History.raw_output": lambda run, block=None, *, attempt=None: ...,
+    "History.raw_output": lambda run, block=None, *, attempt=None, target=None: ...,
     "History.raw_record": lambda run: ...,
     "History.verify": lambda run, digest=None: ...,
     "History.export": lambda run, path=None, *, format=None: ...,
@@ -196,7 +214,7 @@ CALLS = {
     "Store.remove": lambda session: ...,
     "Store.sweep": lambda before: ...,
     "Store.compact": lambda: ...,
-    "cleanup_plan.apply": lambda: ...,
+    "cleanup_plan.apply": lambda progress=None: ...,
     "Undo": lambda root, run, path=None, *, step=None, force=False, all=False: ...,
     "Undo.apply": lambda *, engineer, why=None: ...,
 }
@@ -227,12 +245,12 @@ COMMANDS = {
     "history": ("COMMAND", ""),
     "history list": (
         "[RUNBOOK]",
-        "--status -e,--engineer --since --failed -n,--limit --cursor --json --env -w,--why --until",
+        "--status -e,--engineer --since --failed -n,--limit --cursor --json --env -w,--why --until --verdict",
     ),
     "history timeline": ("[PATH]", "-w,--why --zone --since --until --format"),
     "history show": ("RUN", "--dir --json"),
     "history events": ("RUN", "--dir --json --page -f,--follow"),
-    "history output": ("RUN [BLOCK]", "--dir --json --attempt --raw"),
+    "history output": ("RUN [BLOCK]", "--dir --json --attempt --raw --target"),
     "history checklist": ("RUN", "--dir --json"),
     "history request": ("RUN", "--dir --json"),
     "history record": ("RUN", "--dir --json --page --raw"),
@@ -313,6 +331,13 @@ ROUTES = [
     ("POST", "/run/undo-all", {"note": "all the same"}, 204),
     ("POST", "/session/end", {}, 200),
 ]
+
+# These need a walk, targets or a second person, and tests/web has requests that succeed.
+OTHER_ROUTES = """
+    POST /links/*/revoke, POST /run/commands, POST /steps/*/approval, POST /steps/*/approval/withdraw,
+    POST /steps/*/approval/override, POST /approvals/*, GET /approvals/*/request, GET /runs/*/output/*,
+    GET /history/compare, GET /history/*/runs/*/undo, POST /history/*/runs/*/undo
+"""
 
 JSON_KEYS = {
     "/executions/{execution}": f"{EXECUTION_KEYS} output output_size output_truncated success expected",
@@ -425,6 +450,11 @@ def objects(books, root):
 
 def entries(table):
     return [(owner, name) for owner, names in table.items() for name in names.split()]
+
+
+def test_other_routes():
+    served = {f"{method} {re.sub('{[^}]+}', '*', path)}" for method, path, _ in app.ROUTES}
+    assert {each.strip() for each in OTHER_ROUTES.split(",")} <= served
 
 
 def test_exports():
