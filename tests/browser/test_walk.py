@@ -44,7 +44,9 @@ def test_the_tab_follows_the_walk_and_is_asked_in_place(job, visit):
     page.keyboard.press("Enter")
     page.wait_for_url(re.compile("050-s5"))
     button(panel(page), "It is done").click()
-    expect(panel(page)).to_contain_text("Run the rest: finished")
+    expect(panel(page)).to_contain_text(
+        re.compile("Run the rest: finished.*The run is still open", re.DOTALL)
+    )
     assert list(marks(server).values()) == ["done"] * 5
     assert server.record("job")["acks"]["030-s3-1"]["note"] == "on <b>db-1</b>"
     page.get_by_role("link", name="See the verdict").click()
