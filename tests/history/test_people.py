@@ -2,6 +2,7 @@
 
 import html
 import json
+import re
 import shutil
 
 import pytest
@@ -172,7 +173,7 @@ def test_the_trace_names_people_only_if_there_were_several(root, shared):
 def test_inspect_withholds_what_people_wrote_and_who_they_are(shared):
     for query in ([], ["type"], ["approval"]):
         text = said("inspect", "latest", *query)
-        assert [each for each in ("private", "oncall", "dba", "second", "echo") if each in text] == []
+        assert re.findall(r"private|oncall|\bdba\b|second|echo", text) == []  # An id may hold `dba`.
     assert "status=approved signed=False" in text
     assert json.loads(text)["data"]["metadata"]["approvals_overridden"] == ["030-purge"]
 
